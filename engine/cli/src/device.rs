@@ -1,0 +1,220 @@
+//! The host or a GPU, with the few things that the commands do on either.
+
+use std::ops::Range;
+use std::sync::Arc;
+use std::time::Instant;
+
+use anyhow::Result;
+use cudarc::driver::sys::CUevent_flags;
+use cudarc::driver::{CudaSlice, CudaStream, DevicePtr, result};
+use restride::{Buffer, BufferMut, Error, Host, Place, Stream};
+
+/// The `--device` flag.
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+pub enum Choice {
+    /// The first GPU if it can be used, and otherwise the host.
+    Auto,
+    Host,
+    Cuda,
+}
+
+pub enum Device {
+    Host(Host),
+    Cuda(Arc<CudaStream>),
+}
+
+/// An allocation. Its start is aligned for any element.
+pub enum Memory {
+    Host(Vec<u128>),
+    Cuda(CudaSlice<u8>),
+}
+
+/// An allocation that the device has no room for.
+#[derive(Debug, thiserror::Error)]
+#[error("needs {} but {} are free on {place}", size(*needed), size(*free))]
+pub struct NoRoom {
+    needed: usize,
+    free: usize,
+    place: Place,
+}
+
+pub fn size(bytes: usize) -> indicatif::BinaryBytes {
+    indicatif::BinaryBytes(bytes as u64)
+}
+
+impl Device {
+    pub fn open(choice: Choice) -> Result<Self> {
+        match choice {
+            Choice::Host => Ok(Self::Host(Host::new())),
+            Choice::Cuda => Ok(Self::cuda()?),
+            Choice::Auto => Ok(Self::cuda().unwrap_or_else(|error| {
+                eprintln!("running on the host: {error}");
+                Self::Host(Host::new())
+            })),
+        }
+    }
+
+    fn cuda() -> Result<Self, Error> {
+        let context = restride::cuda::open(0)?;
+        let device = Self::Cuda(context.default_stream());
+        restride::cuda::compile("", capability(&context.default_stream())?).map(|_| device)
+    }
+
+    pub fn stream(&self) -> &dyn Stream {
+        match self {
+            Self::Host(host) => host,
+            Self::Cuda(stream) => stream,
+        }
+    }
+
+    /// As the flag spells it.
+    pub fn kind(&self) -> &'static str {
+        match self {
+            Self::Host(_) => "host",
+            Self::Cuda(_) => "cuda",
+        }
+    }
+
+    pub fn name(&self) -> Result<String, Error> {
+        match self {
+            Self::Host(_) => Ok("the host".into()),
+            Self::Cuda(stream) => Ok(format!("cuda ({})", stream.context().name()?)),
+        }
+    }
+
+    /// Zeroed allocations of these sizes, or [`NoRoom`] before any is made.
+    pub fn allocate<const N: usize>(&self, sizes: [usize; N]) -> Result<[Memory; N]> {
+        let needed = sizes.iter().fold(0_usize, |sum, &bytes| sum.saturating_add(bytes));
+        let (free, place) = match self {
+            Self::Host(_) => (free_on_host(), Place::Host),
+            Self::Cuda(stream) => {
+                // Memory that was freed on the stream comes back at a synchronisation.
+                stream.synchronize()?;
+                (stream.context().mem_get_info()?.0, Place::Gpu(0))
+            }
+        };
+        let no_room = || NoRoom { needed, free, place };
+        if needed > free - free / 16 {
+            return Err(no_room().into());
+        }
+        let memories = sizes.map(|bytes| match self {
+            Self::Host(_) => bytemuck::try_zeroed_vec(bytes.div_ceil(16)).ok().map(Memory::Host),
+            Self::Cuda(stream) => {
+                stream.alloc_zeros(bytes.max(1).next_multiple_of(16)).ok().map(Memory::Cuda)
+            }
+        });
+        let memories: Vec<Memory> = memories.into_iter().flatten().collect();
+        Ok(memories.try_into().map_err(|_| no_room())?)
+    }
+
+    /// The seconds that `work` keeps the device busy.
+    pub fn time(&self, work: impl FnOnce() -> Result<()>) -> Result<f64> {
+        let Self::Cuda(stream) = self else {
+            let start = Instant::now();
+            return work().map(|()| start.elapsed().as_secs_f64());
+        };
+        let timed = Some(CUevent_flags::CU_EVENT_DEFAULT);
+        let (start, end) = (stream.context().new_event(timed)?, stream.context().new_event(timed)?);
+        start.record(stream)?;
+        work()?;
+        end.record(stream)?;
+        Ok(f64::from(start.elapsed_ms(&end)?) / 1e3)
+    }
+}
+
+pub fn capability(stream: &CudaStream) -> Result<(u32, u32), Error> {
+    let (major, minor) = stream.context().compute_capability()?;
+    Ok((major as u32, minor as u32))
+}
+
+fn free_on_host() -> usize {
+    let mut system = sysinfo::System::new();
+    system.refresh_memory();
+    let allowed = system.cgroup_limits().map_or(u64::MAX, |c| c.total_memory.saturating_sub(c.rss));
+    system.available_memory().min(allowed) as usize
+}
+
+impl Memory {
+    fn raw<T>(&self, bytes: Range<usize>) -> (Place, *mut T, usize) {
+        let Self::Cuda(slice) = self else { unreachable!("host memory is borrowed as a slice") };
+        assert!(bytes.end <= slice.len());
+        let start = slice.device_ptr(slice.stream()).0 as usize + bytes.start;
+        (Place::Gpu(slice.ordinal()), start as *mut T, bytes.len() / size_of::<T>())
+    }
+
+    pub fn buffer<T: bytemuck::Pod>(&self, bytes: Range<usize>) -> Buffer<'_, T> {
+        if let Self::Host(words) = self {
+            return bytemuck::cast_slice::<u8, T>(&bytemuck::cast_slice(words)[bytes]).into();
+        }
+        let (place, start, len) = self.raw(bytes);
+        // SAFETY: the range is inside the allocation, which is used and freed on one stream.
+        unsafe { Buffer::from_raw(place, start, len) }
+    }
+
+    pub fn buffer_mut<T: bytemuck::Pod>(&mut self, bytes: Range<usize>) -> BufferMut<'_, T> {
+        if let Self::Host(words) = self {
+            return bytemuck::cast_slice_mut::<u8, T>(&mut bytemuck::cast_slice_mut(words)[bytes])
+                .into();
+        }
+        let (place, start, len) = self.raw(bytes);
+        // SAFETY: the range is inside the allocation, which is used and freed on one stream.
+        unsafe { BufferMut::from_raw(place, start, len) }
+    }
+
+    /// The platform's own copy of the first bytes of `source`, which is on the same device.
+    pub fn memcpy(&mut self, source: &Self, bytes: usize) -> Result<()> {
+        match (self, source) {
+            (Self::Host(to), Self::Host(from)) => {
+                let to: &mut [u8] = bytemuck::cast_slice_mut(to);
+                std::hint::black_box(to)[..bytes]
+                    .copy_from_slice(&bytemuck::cast_slice(from)[..bytes]);
+            }
+            (to, from) => {
+                let Self::Cuda(slice) = from else { unreachable!("both are on one device") };
+                let [to, from] = [&*to, from].map(|memory| memory.raw::<u8>(0..bytes).1 as u64);
+                // SAFETY: both hold the bytes, and are used and freed on this stream.
+                unsafe { result::memcpy_dtod_async(to, from, bytes, slice.stream().cu_stream())? }
+            }
+        }
+        Ok(())
+    }
+
+    /// Lets `fill` write the first bytes.
+    pub fn write(
+        &mut self,
+        bytes: usize,
+        fill: impl FnOnce(&mut [u8]) -> Result<()>,
+    ) -> Result<()> {
+        match self {
+            Self::Host(words) => fill(&mut bytemuck::cast_slice_mut(words)[..bytes]),
+            Self::Cuda(slice) => {
+                let mut staged = staging(bytes)?;
+                let staged = &mut bytemuck::cast_slice_mut(&mut staged)[..bytes];
+                fill(staged)?;
+                Ok(slice.stream().clone().memcpy_htod(staged, slice)?)
+            }
+        }
+    }
+
+    /// Shows the first bytes to `inspect`.
+    pub fn read<R>(&self, bytes: usize, inspect: impl FnOnce(&[u8]) -> Result<R>) -> Result<R> {
+        match self {
+            Self::Host(words) => inspect(&bytemuck::cast_slice(words)[..bytes]),
+            Self::Cuda(slice) => {
+                let mut staged = staging(bytes)?;
+                let staged = &mut bytemuck::cast_slice_mut(&mut staged)[..bytes];
+                slice.stream().memcpy_dtoh(&slice.slice(..bytes), staged)?;
+                slice.stream().synchronize()?;
+                inspect(staged)
+            }
+        }
+    }
+}
+
+/// Host memory through which a GPU's is reached.
+fn staging(bytes: usize) -> Result<Vec<u128>> {
+    match Device::Host(Host::new()).allocate([bytes])? {
+        [Memory::Host(words)] => Ok(words),
+        _ => unreachable!("the host allocates host memory"),
+    }
+}

@@ -1,0 +1,39 @@
+//! Explains, runs and benchmarks restride's plans.
+
+mod bench;
+mod device;
+mod explain;
+mod npy;
+mod relayout;
+
+use std::io::{self, ErrorKind};
+use std::process::ExitCode;
+
+use clap::Parser;
+
+/// Explains, runs and benchmarks copies between strided layouts.
+#[derive(Parser)]
+#[command(version)]
+enum Command {
+    /// Shows how a copy would run. Needs no GPU.
+    Explain(explain::Arguments),
+    /// Slices, flips and permutes a NumPy file, in that order.
+    Copy(relayout::Arguments),
+    /// Checks operations, and times them beside a memcpy of as many bytes.
+    Bench(bench::Arguments),
+}
+
+fn main() -> ExitCode {
+    let out = &mut io::stdout();
+    let outcome = match Command::parse() {
+        Command::Explain(arguments) => explain::run(&arguments, out),
+        Command::Copy(arguments) => relayout::run(&arguments, out),
+        Command::Bench(arguments) => bench::run(&arguments, out),
+    };
+    let Err(error) = outcome else { return ExitCode::SUCCESS };
+    // A reader such as `head` has seen all that it wants.
+    if error.downcast_ref::<io::Error>().is_none_or(|error| error.kind() != ErrorKind::BrokenPipe) {
+        eprintln!("error: {error:#}");
+    }
+    ExitCode::FAILURE
+}

@@ -1,0 +1,166 @@
+//! `copy`: re-lays a NumPy file.
+
+use std::fs::{self, File};
+use std::io::{Read, Seek, Write};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use itertools::Itertools;
+use restride::{CopyPlan, Layout, Slice, Target, View, ViewMut};
+
+use crate::device::{Choice, Device, size};
+use crate::npy::Header;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// The .npy file to read.
+    input: PathBuf,
+    /// The .npy file to write. It appears whole or not at all.
+    output: PathBuf,
+    /// A NumPy index such as '::2,10:20' or '...,0'.
+    #[arg(long, allow_hyphen_values = true)]
+    slice: Option<String>,
+    /// The axes to reverse, such as 0,-1.
+    #[arg(long, value_name = "AXES", allow_hyphen_values = true)]
+    flip: Option<String>,
+    /// The new order of the axes, such as 0,3,1,2.
+    #[arg(long, value_name = "AXES", allow_hyphen_values = true)]
+    permute: Option<String>,
+    /// The output's order in memory.
+    #[arg(long, value_enum, ignore_case = true, default_value = "c")]
+    order: Order,
+    /// Where to copy.
+    #[arg(long, value_enum, default_value = "auto")]
+    device: Choice,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+enum Order {
+    /// Row-major.
+    C,
+    /// Column-major, as in Fortran.
+    F,
+}
+
+pub fn run(arguments: &Arguments, out: &mut impl Write) -> Result<()> {
+    let (input, output) = (&arguments.input, &arguments.output);
+    let (mut file, mut header, src_bytes) =
+        open(input).with_context(|| format!("cannot read {}", input.display()))?;
+    let src = arguments.view(header.layout()?)?;
+    (header.shape, header.fortran_order) = (src.shape().into(), arguments.order == Order::F);
+    let (dst, element) = (header.layout()?, header.element_size()?);
+    let dst_bytes = dst.len() * element;
+
+    let device = Device::open(arguments.device)?;
+    let [mut from, mut to] = device.allocate([src_bytes, dst_bytes])?;
+    from.write(src_bytes, |bytes| Ok(file.read_exact(bytes)?))?;
+    let mut report = "nothing to copy".into();
+    if dst_bytes > 0 {
+        let plan = CopyPlan::new(&src, &dst, element, &Target::of(device.stream())?)?;
+        plan.compile(device.stream())?;
+        let src = View::untyped(from.buffer(0..src_bytes), element, src)?;
+        let dst = ViewMut::untyped(to.buffer_mut(0..dst_bytes), element, dst)?;
+        let seconds = device.time(|| Ok(plan.run(src, dst, device.stream())?))?;
+        let (ms, speed) = (seconds * 1e3, 2.0 * dst_bytes as f64 / seconds / 1e9);
+        report = format!("{} kernel, {ms:.3} ms, {speed:.1} GB/s read and written", plan.kernel());
+    }
+    to.read(dst_bytes, |data| save(output, &header, data))
+        .with_context(|| format!("cannot write {}", output.display()))?;
+
+    let (shape, name) = (header.shape.iter().format(","), device.name()?);
+    Ok(writeln!(out, "{}: ({shape}), {}, on {name}: {report}", output.display(), size(dst_bytes))?)
+}
+
+/// The file at its first element, its header, and the bytes of its elements.
+fn open(path: &Path) -> Result<(File, Header, usize)> {
+    let mut file = File::open(path)?;
+    let about = file.metadata()?;
+    ensure!(about.is_file(), "it is not a regular file");
+    let header = Header::read(&mut file)?;
+    let needed = header.layout()?.len() as u128 * header.element_size()? as u128;
+    let held = about.len().saturating_sub(file.stream_position()?);
+    ensure!(needed <= held.into(), "its shape needs {needed} bytes of data, but it has {held}");
+    if needed < held.into() {
+        eprintln!("note: ignoring {} bytes after the first array", u128::from(held) - needed);
+    }
+    Ok((file, header, needed as usize))
+}
+
+fn save(path: &Path, header: &Header, data: &[u8]) -> Result<()> {
+    // Write through a symbolic link, and keep the permissions of a file that is replaced.
+    let path = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
+    let replaced = path.metadata().ok();
+    ensure!(replaced.as_ref().is_none_or(|old| old.is_file()), "it is not a regular file");
+    let folder = path.parent().context("it has no folder")?;
+    ensure!(folder.is_dir(), "there is no folder {}", folder.display());
+    let mut file = tempfile::Builder::new().make_in(folder, |path| File::create_new(path))?;
+    if let Some(old) = replaced {
+        file.as_file().set_permissions(old.permissions())?;
+    }
+    header.write(&mut file)?;
+    file.write_all(data)?;
+    file.as_file().sync_all()?;
+    file.persist(path)?;
+    Ok(())
+}
+
+impl Arguments {
+    fn view(&self, mut layout: Layout) -> Result<Layout> {
+        if let Some(index) = &self.slice {
+            layout = apply_index(layout, index).context("bad --slice")?;
+        }
+        if let Some(text) = &self.flip {
+            for axis in axes(text, layout.rank()).context("bad --flip")? {
+                layout = layout.flip(axis)?;
+            }
+        }
+        if let Some(text) = &self.permute {
+            let permuted = axes(text, layout.rank()).and_then(|axes| Ok(layout.permute(axes)?));
+            layout = permuted.context("bad --permute")?;
+        }
+        Ok(layout)
+    }
+}
+
+/// The items of a list as Python would write it, with or without brackets.
+fn items(text: &str) -> Vec<&str> {
+    let text = text.trim().trim_start_matches(['(', '[']).trim_end_matches([')', ']']);
+    text.trim().split_terminator(',').map(str::trim).collect()
+}
+
+/// Reads a place among `count`, where a negative one counts from the end.
+fn place(text: &str, what: &str, count: usize) -> Result<usize> {
+    let number: i128 = text.parse().ok().with_context(|| format!("{text:?} is not an {what}"))?;
+    let count = count as i128;
+    ensure!(
+        (-count..count).contains(&number),
+        "{what} {number} is out of range: there are {count}"
+    );
+    Ok(number.rem_euclid(count) as usize)
+}
+
+fn axes(text: &str, rank: usize) -> Result<Vec<usize>> {
+    let axes: Vec<usize> =
+        items(text).into_iter().map(|item| place(item, "axis", rank)).try_collect()?;
+    ensure!(axes.iter().all_unique(), "{text} names an axis twice");
+    Ok(axes)
+}
+
+/// NumPy's basic indexing: slices, integers, `None` and one `...`.
+fn apply_index(mut layout: Layout, index: &str) -> Result<Layout> {
+    let items = items(index);
+    let (named, rank) =
+        (items.iter().filter(|item| !["...", "None"].contains(item)).count(), layout.rank());
+    ensure!(named <= rank, "it indexes {named} axes, but the array has {rank}");
+    ensure!(items.iter().filter(|&&item| item == "...").count() <= 1, "it has ... twice");
+    let mut axis = 0;
+    for item in items {
+        (layout, axis) = match item {
+            "..." => (layout, axis + rank - named),
+            "None" => (layout.unsqueeze(axis)?, axis + 1),
+            _ if item.contains(':') => (layout.slice(axis, item.parse::<Slice>()?)?, axis + 1),
+            _ => (layout.select(axis, place(item, "index", layout.shape()[axis])?)?, axis),
+        };
+    }
+    Ok(layout)
+}

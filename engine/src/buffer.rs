@@ -1,0 +1,120 @@
+//! Borrowed memory, on the host or a GPU.
+
+use std::fmt;
+use std::marker::PhantomData;
+
+use bytemuck::NoUninit;
+
+use crate::cuda::buffer::{Readable, Writable};
+
+/// Where memory lies, or a stream runs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Place {
+    /// The CPU.
+    Host,
+    /// The GPU with this CUDA ordinal.
+    Gpu(usize),
+}
+
+impl fmt::Display for Place {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Host => f.write_str("the host"),
+            Self::Gpu(ordinal) => write!(f, "GPU {ordinal}"),
+        }
+    }
+}
+
+/// The way to a buffer's address. cudarc gives it out for one stream at a time, so that it can
+/// order that stream's work after the buffer's other uses.
+pub(crate) enum Handle<'a> {
+    Address(u64),
+    Read(&'a dyn Readable),
+    Write(&'a mut dyn Writable),
+}
+
+/// A buffer without its type.
+pub(crate) struct Memory<'a> {
+    pub handle: Handle<'a>,
+    pub place: Place,
+    pub bytes: usize,
+}
+
+impl<'a> Memory<'a> {
+    fn raw<T>(place: Place, start: *const T, len: usize) -> Self {
+        let handle = Handle::Address(start.expose_provenance() as u64);
+        Self { handle, place, bytes: len.saturating_mul(size_of::<T>()) }
+    }
+
+    pub fn share(&self) -> Memory<'_> {
+        let handle = match &self.handle {
+            Handle::Address(address) => Handle::Address(*address),
+            Handle::Read(buffer) => Handle::Read(*buffer),
+            Handle::Write(buffer) => Handle::Read(&**buffer),
+        };
+        Memory { handle, ..*self }
+    }
+
+    pub fn reborrow(&mut self) -> Memory<'_> {
+        let handle = match &mut self.handle {
+            Handle::Address(address) => Handle::Address(*address),
+            Handle::Read(buffer) => Handle::Read(*buffer),
+            Handle::Write(buffer) => Handle::Write(&mut **buffer),
+        };
+        Memory { handle, place: self.place, bytes: self.bytes }
+    }
+}
+
+/// Memory that a [`View`](crate::View) can read.
+///
+/// References to slices, arrays, vectors and cudarc's buffers convert to this.
+pub struct Buffer<'a, T>(pub(crate) Memory<'a>, pub(crate) PhantomData<&'a [T]>);
+
+/// Memory that a [`ViewMut`](crate::ViewMut) can write.
+///
+/// Mutable references to slices, arrays, vectors and cudarc's buffers convert to this.
+pub struct BufferMut<'a, T>(pub(crate) Memory<'a>, pub(crate) PhantomData<&'a mut [T]>);
+
+impl<T: NoUninit> Buffer<'_, T> {
+    /// The `len` elements at `start`, which need not be aligned.
+    ///
+    /// # Safety
+    ///
+    /// They must lie in one allocation at `place`. It must stay alive, and nothing may write the
+    /// elements that a view names, until the work of each call that is given the view is done.
+    pub unsafe fn from_raw(place: Place, start: *const T, len: usize) -> Self {
+        Self(Memory::raw(place, start, len), PhantomData)
+    }
+}
+
+impl<T: NoUninit> BufferMut<'_, T> {
+    /// The `len` elements at `start`, which need not be aligned.
+    ///
+    /// # Safety
+    ///
+    /// They must lie in one allocation at `place`. It must stay alive, and nothing else may read
+    /// or write the elements that a view names, until the work of each call that is given the view
+    /// is done.
+    pub unsafe fn from_raw(place: Place, start: *mut T, len: usize) -> Self {
+        Self(Memory::raw(place, start, len), PhantomData)
+    }
+}
+
+macro_rules! host_buffers {
+    ($($container:ty $(where const $n:ident)?),*) => {$(
+        impl<'a, T: NoUninit $(, const $n: usize)?> From<&'a $container> for Buffer<'a, T> {
+            fn from(items: &'a $container) -> Self {
+                Self(Memory::raw(Place::Host, items.as_ptr(), items.len()), PhantomData)
+            }
+        }
+
+        impl<'a, T: NoUninit $(, const $n: usize)?> From<&'a mut $container> for BufferMut<'a, T> {
+            fn from(items: &'a mut $container) -> Self {
+                Self(Memory::raw(Place::Host, items.as_mut_ptr(), items.len()), PhantomData)
+            }
+        }
+    )*};
+}
+
+host_buffers!([T], Vec<T>, [T; N] where const N);

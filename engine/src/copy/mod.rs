@@ -1,0 +1,71 @@
+//! The strided copy.
+
+mod choice;
+mod plan;
+mod tile;
+mod walk;
+mod work;
+
+use restride_layout::Pair;
+
+pub use choice::CopyKernel;
+pub use plan::{CopyPlan, Geometry};
+use work::Work;
+
+use crate::backend::Backend;
+use crate::view::Operand;
+use crate::{Error, Stream, View, ViewMut};
+
+/// Copies each element of `src` to the same index of `dst`.
+///
+/// The source broadcasts to the destination's shape by NumPy's rule. Both views must lie where
+/// `stream` runs. On a GPU the copy is queued, and the first use of a kernel compiles it.
+///
+/// ```no_run
+/// use restride::{Layout, View, ViewMut};
+///
+/// let stream = restride::cuda::open(0)?.default_stream();
+/// let [n, h, w, c] = [8, 224, 224, 3];
+/// let input = stream.alloc_zeros::<f32>(n * h * w * c)?;
+/// let mut output = stream.alloc_zeros::<f32>(n * h * w * c)?;
+///
+/// let src = View::new(&input, Layout::row_major([n, h, w, c])?.permute([0, 3, 1, 2])?)?;
+/// let dst = ViewMut::new(&mut output, Layout::row_major([n, c, h, w])?)?;
+/// restride::copy(src, dst, &stream)?;
+/// # Ok::<(), restride::Error>(())
+/// ```
+pub fn copy<T>(
+    mut src: View<'_, T>,
+    mut dst: ViewMut<'_, T>,
+    stream: &(impl Stream + ?Sized),
+) -> Result<(), Error> {
+    run(&mut src.0, &mut dst.0, stream.backend(), None)
+}
+
+/// Uses the work of `plan` if it suits the views' alignment, and plans now otherwise.
+fn run(
+    src: &mut Operand<'_>,
+    dst: &mut Operand<'_>,
+    backend: Backend<'_>,
+    plan: Option<&CopyPlan>,
+) -> Result<(), Error> {
+    if src.element != dst.element {
+        return Err(Error::ElementMismatch { src: src.element, dst: dst.element });
+    }
+    let pair = Pair::new(&src.layout, &dst.layout, src.element)?;
+    let (src, dst) = (backend.lease(src)?, backend.lease(dst)?);
+    src.check_apart(&dst)?;
+    let origins = [src.origin, dst.origin];
+    let planned;
+    let work = match plan {
+        Some(plan) if plan.work.suits(origins) => &plan.work,
+        _ => {
+            let target = plan.map_or_else(|| backend.target(), |plan| Ok(plan.target.clone()))?;
+            planned = Work::new(pair, origins, &target)?;
+            &planned
+        }
+    };
+    // SAFETY: the work is for these views, which fit their buffers and lie apart, and the leases
+    // last until it is queued.
+    unsafe { work.run(origins, backend) }
+}

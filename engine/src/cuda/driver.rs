@@ -1,0 +1,173 @@
+//! A CUDA stream as a device: loads kernels and launches them.
+
+use std::collections::HashMap;
+use std::ffi::c_void;
+use std::ptr::null_mut;
+use std::sync::{Arc, LazyLock, Mutex, OnceLock, PoisonError, RwLock};
+
+use cudarc::driver::sys::{self, CUdevice_attribute, CUresult};
+use cudarc::driver::{CudaContext, CudaStream, DriverError};
+use restride_kernels::{Buffers, Kernel, Launch};
+
+use crate::backend::{Backend, Device};
+use crate::{Error, Place, Stream};
+
+/// Kernels are never unloaded, because a captured graph may hold one. This bounds their memory.
+const MAX_KERNELS: usize = 4096;
+
+/// A `CUkernel`, which serves every context of its GPU.
+#[derive(Clone, Copy)]
+struct Loaded(sys::CUkernel);
+
+// SAFETY: the driver's handles may be used from any thread.
+unsafe impl Send for Loaded {}
+// SAFETY: as above.
+unsafe impl Sync for Loaded {}
+
+/// The threads that want a kernel wait for the one that compiles it, and no others do.
+#[derive(Default)]
+struct Slot {
+    loaded: OnceLock<Loaded>,
+    compiling: Mutex<()>,
+}
+
+/// By GPU ordinal and kernel.
+type Slots = HashMap<(usize, Kernel), Arc<Slot>>;
+
+static SLOTS: LazyLock<RwLock<Slots>> = LazyLock::new(RwLock::default);
+
+fn find_or_load(context: &CudaContext, kernel: &Kernel) -> Result<Loaded, Error> {
+    let key = (context.ordinal(), kernel.clone());
+    let slots = SLOTS.read().unwrap_or_else(PoisonError::into_inner);
+    if let Some(&loaded) = slots.get(&key).and_then(|slot| slot.loaded.get()) {
+        return Ok(loaded);
+    }
+    drop(slots);
+
+    let slot = {
+        let mut slots = SLOTS.write().unwrap_or_else(PoisonError::into_inner);
+        // Forget the kernels that failed, unless some thread is trying again.
+        slots.retain(|_, slot| slot.loaded.get().is_some() || Arc::strong_count(slot) > 1);
+        if slots.len() >= MAX_KERNELS && !slots.contains_key(&key) {
+            let needed = slots.len() + 1;
+            return Err(Error::OverLimit { what: "loaded kernels", needed, limit: MAX_KERNELS });
+        }
+        slots.entry(key).or_default().clone()
+    };
+    let _compiling = slot.compiling.lock().unwrap_or_else(PoisonError::into_inner);
+    let loaded = slot.loaded.get().map_or_else(|| load(context, kernel), |&loaded| Ok(loaded))?;
+    Ok(*slot.loaded.get_or_init(|| loaded))
+}
+
+fn load(context: &CudaContext, kernel: &Kernel) -> Result<Loaded, Error> {
+    major_version()?;
+    let (major, minor) = context.compute_capability()?;
+    let (major, minor) = (major as u32, minor as u32);
+    if (major, minor) < (7, 5) {
+        return Err(Error::OldGpu { major, minor });
+    }
+    let _span = tracing::debug_span!("load", %kernel).entered();
+    let cubin = super::compile(&kernel.source(), (major, minor))?;
+    let (mut library, mut entry) = (null_mut(), null_mut());
+    // SAFETY: the cubin is whole, as NVRTC made it or the cache checked it. The driver copies it.
+    unsafe {
+        let code = cubin.as_ptr().cast();
+        sys::cuLibraryLoadData(
+            &mut library,
+            code,
+            null_mut(),
+            null_mut(),
+            0,
+            null_mut(),
+            null_mut(),
+            0,
+        )
+        .result()?;
+        sys::cuLibraryGetKernel(&mut entry, library, c"entry".as_ptr()).result()?;
+    }
+    Ok(Loaded(entry))
+}
+
+// SAFETY: a stream runs its kernels in order, in a context on that GPU.
+unsafe impl Device for CudaStream {
+    fn place(&self) -> Place {
+        Place::Gpu(self.context().ordinal())
+    }
+
+    fn cuda(&self) -> Option<&CudaStream> {
+        Some(self)
+    }
+
+    fn multiprocessors(&self) -> Result<usize, Error> {
+        let attribute = CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT;
+        Ok(self.context().attribute(attribute)? as usize)
+    }
+
+    fn prepare(&self, kernel: &Kernel) -> Result<(), Error> {
+        self.context().bind_to_thread()?;
+        let Loaded(entry) = find_or_load(self.context(), kernel)?;
+        // SAFETY: the handle is live. Asking for its function loads it into the context.
+        Ok(unsafe { sys::cuKernelGetFunction(&mut null_mut(), entry) }.result()?)
+    }
+
+    unsafe fn launch(&self, launch: &Launch, buffers: &Buffers) -> Result<(), Error> {
+        self.context().bind_to_thread()?;
+        let Loaded(entry) = find_or_load(self.context(), &launch.kernel)?;
+        let mut arguments: [*mut c_void; 2] =
+            [buffers.as_ptr().cast_mut().cast(), launch.params.bytes().as_ptr().cast_mut().cast()];
+        let config = sys::CUlaunchConfig {
+            gridDimX: launch.blocks as u32,
+            gridDimY: 1,
+            gridDimZ: 1,
+            blockDimX: launch.threads as u32,
+            blockDimY: 1,
+            blockDimZ: 1,
+            sharedMemBytes: launch.shared_bytes as u32,
+            hStream: self.cu_stream(),
+            attrs: null_mut(),
+            numAttrs: 0,
+        };
+        // SAFETY: the arguments are those of `entry`, and the caller answers for the buffers.
+        let status = unsafe {
+            sys::cuLaunchKernelEx(&config, entry.cast(), arguments.as_mut_ptr(), null_mut())
+        };
+        Ok(status.result()?)
+    }
+}
+
+impl Stream for CudaStream {
+    fn backend(&self) -> Backend<'_> {
+        Backend::on(self)
+    }
+}
+
+/// The newest major version of CUDA that the driver runs.
+pub(super) fn major_version() -> Result<u32, Error> {
+    let name = if cfg!(windows) { "nvcuda.dll" } else { "libcuda.so.1" };
+    // cudarc panics if the library is missing, so look for it first.
+    // SAFETY: this is the library that cudarc loads.
+    let library = unsafe { libloading::Library::new(name) };
+    let _library =
+        library.map_err(|_| Error::NoDriver { cause: format!("{name} did not load") })?;
+    let mut version = 0;
+    // SAFETY: the call only writes `version`.
+    unsafe { sys::cuDriverGetVersion(&mut version) }.result()?;
+    match version as u32 / 1000 {
+        major @ 12.. => Ok(major),
+        major => Err(Error::NoDriver { cause: format!("this one is for CUDA {major}") }),
+    }
+}
+
+pub(super) fn describe(error: DriverError) -> String {
+    let text = error.error_string().map_or("unknown error".into(), |text| text.to_string_lossy());
+    format!("{text}, {:?}", error.0)
+}
+
+impl From<DriverError> for Error {
+    fn from(error: DriverError) -> Self {
+        match error.0 {
+            CUresult::CUDA_ERROR_OUT_OF_MEMORY => Self::OutOfMemory,
+            code => Self::Driver { code: code as u32, message: describe(error) },
+        }
+    }
+}

@@ -1,0 +1,82 @@
+use crate::{LayoutError, Place};
+
+/// Why a call did nothing. Layouts in messages are written `shape:strides+offset`.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "each message says what its fields are")]
+pub enum Error {
+    #[error(transparent)]
+    Layout(#[from] LayoutError),
+
+    #[error("{layout} needs a buffer of {needed} elements, but this one has {len}")]
+    #[non_exhaustive]
+    OutOfBounds { layout: String, needed: usize, len: usize },
+
+    #[error("destination {layout} puts two elements at one address; give each its own")]
+    #[non_exhaustive]
+    SelfOverlap { layout: String },
+
+    #[error(
+        "the strides of destination {layout} interleave in too many ways to show that no two \
+         elements share an address; copy it in parts"
+    )]
+    #[non_exhaustive]
+    UndecidedOverlap { layout: String },
+
+    #[error("two views of this call share {bytes} bytes of memory; go through another buffer")]
+    #[non_exhaustive]
+    Aliased { bytes: usize },
+
+    #[error("an element must have at least 1 byte")]
+    EmptyElement,
+
+    #[error("the source has elements of {src} bytes and the destination of {dst}; they must match")]
+    #[non_exhaustive]
+    ElementMismatch { src: usize, dst: usize },
+
+    #[error("a buffer is on {buffer} but the stream runs on {stream}; use a stream of {buffer}")]
+    #[non_exhaustive]
+    WrongPlace { buffer: Place, stream: Place },
+
+    #[error("the plan is for {planned}, but was given {given}; make a plan for that")]
+    #[non_exhaustive]
+    PlanMismatch { planned: String, given: String },
+
+    #[error("the call needs {needed} {what}, over the limit of {limit}")]
+    #[non_exhaustive]
+    OverLimit { what: &'static str, needed: usize, limit: usize },
+
+    #[error("cannot read policy setting {setting:?}: {problem}")]
+    #[non_exhaustive]
+    Policy { setting: String, problem: String },
+
+    #[error("no usable NVIDIA driver ({cause}); install one for CUDA 12 or newer, or use the host")]
+    #[non_exhaustive]
+    NoDriver { cause: String },
+
+    #[error("there is no GPU {ordinal}: the driver sees {count}")]
+    #[non_exhaustive]
+    NoSuchGpu { ordinal: usize, count: usize },
+
+    #[error("the GPU has compute capability {major}.{minor}, but 7.5 or newer is needed")]
+    #[non_exhaustive]
+    OldGpu { major: u32, minor: u32 },
+
+    #[error(
+        "NVRTC, which compiles the kernels, was not found ({cause}); install the CUDA toolkit, or \
+         run `pip install --target FOLDER {wheel}` and set RESTRIDE_NVRTC=FOLDER"
+    )]
+    #[non_exhaustive]
+    NoNvrtc { cause: String, wheel: &'static str },
+
+    #[error("a kernel did not compile:\n{log}")]
+    #[non_exhaustive]
+    Compile { log: String },
+
+    #[error("the GPU is out of memory; free some and call again")]
+    OutOfMemory,
+
+    #[error("the CUDA driver failed: {message}")]
+    #[non_exhaustive]
+    Driver { code: u32, message: String },
+}

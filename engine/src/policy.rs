@@ -1,0 +1,131 @@
+//! Every number that tuning chose.
+
+use std::fmt;
+use std::str::FromStr;
+
+use crate::Error;
+
+/// The values that a setting may take.
+enum Allowed {
+    Any,
+    /// The powers of two from the first to the second.
+    Powers(usize, usize),
+    /// Names for 0, 1, 2 and so on.
+    Names(&'static [&'static str]),
+}
+
+use Allowed::{Any, Names, Powers};
+
+macro_rules! settings {
+    ($($(#[doc = $doc:literal])+ $name:ident = $default:expr, $allowed:expr;)*) => {
+        /// The thresholds and sizes by which planners choose. No policy changes a result.
+        ///
+        /// The default is tuned on an H100. A policy prints as `name=value` settings with commas
+        /// between them, and parses from any of those; the rest keep their defaults.
+        ///
+        /// ```
+        /// let policy: restride::Policy = "copy_kernel=generic, flat_threads=128".parse()?;
+        /// assert_eq!(policy.to_string().parse(), Ok(policy));
+        /// # Ok::<(), restride::Error>(())
+        /// ```
+        ///
+        /// # Settings
+        ///
+        $(#[doc = concat!("- `", stringify!($name), "`:")] $(#[doc = $doc])+)*
+        #[derive(Clone, Debug, PartialEq, Eq)]
+        pub struct Policy {
+            $(pub(crate) $name: usize,)*
+        }
+
+        impl Policy {
+            pub(crate) const DEFAULT: Self = Self { $($name: $default,)* };
+
+            fn settings(&mut self) -> impl Iterator<Item = (&'static str, &mut usize, Allowed)> {
+                [$((stringify!($name), &mut self.$name, $allowed)),*].into_iter()
+            }
+        }
+    };
+}
+
+settings! {
+    /// `auto`, or the kernel to use whatever the layouts: `memcpy`, `transpose` or `generic`.
+    copy_kernel = 0, Names(&["auto", "memcpy", "transpose", "generic"]);
+    /// a copy under so many bytes takes no longer than its launch, and is never tiled.
+    tiny_bytes = 32 << 10, Any;
+    /// shared runs of so many bytes go to the memcpy kernel.
+    long_run = 512, Any;
+    /// so do runs of so many bytes between gaps in the destination.
+    gapped_run = 48, Any;
+    /// a source that destination order reads in pieces of so many bytes needs no tile.
+    coherent_run = 128, Any;
+    /// threads of a block of the memcpy and generic kernels.
+    flat_threads = 256, Powers(32, 512);
+    /// vectors that a thread of the memcpy kernel moves.
+    memcpy_vectors = 2, Powers(1, 8);
+    /// bytes that a thread of the generic kernel moves, in at most 8 words.
+    generic_bytes = 16, Powers(1, 64);
+    /// whether to fetch partly written sectors early: `off` or `on`.
+    prefetch = 1, Names(&["off", "on"]);
+    /// the most items that are indexed in 32 bits.
+    narrow_items = 1 << 31, Any;
+    /// threads of a block of the transpose kernel.
+    tile_threads = 256, Powers(32, 512);
+    /// the payload of a tile.
+    tile_bytes = 16 << 10, Powers(16, 32 << 10);
+    /// the least to which a tile shrinks so that a small copy fills the GPU.
+    least_tile_bytes = 4 << 10, Powers(16, 32 << 10);
+    /// the most that a halo may add to a tile, in percent.
+    halo_percent = 50, Any;
+    /// a copy of so many bytes is worth a search for the walk with the fewest bank conflicts.
+    search_bytes = 4 << 20, Any;
+    /// the payload of a tile on the host.
+    host_tile_bytes = 8 << 10, Powers(16, 1 << 20);
+}
+
+impl Default for Policy {
+    fn default() -> Self {
+        Self::DEFAULT
+    }
+}
+
+impl Allowed {
+    fn read(&self, text: &str) -> Result<usize, String> {
+        let number = text.parse::<usize>().ok();
+        match *self {
+            Any => number.ok_or("it must be a whole number".into()),
+            Powers(low, high) => number
+                .filter(|number| number.is_power_of_two() && (low..=high).contains(number))
+                .ok_or(format!("it must be a power of two from {low} to {high}")),
+            Names(names) => (names.iter().position(|&name| name == text))
+                .ok_or(format!("it must be one of {}", names.join(", "))),
+        }
+    }
+}
+
+impl FromStr for Policy {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self, Error> {
+        let mut policy = Self::DEFAULT;
+        for setting in text.split(',').map(str::trim).filter(|setting| !setting.is_empty()) {
+            let refuse = |problem| Error::Policy { setting: setting.into(), problem };
+            let (name, text) = setting.split_once('=').unwrap_or((setting, ""));
+            let Some((_, value, allowed)) = policy.settings().find(|s| s.0 == name.trim()) else {
+                return Err(refuse(format!("the settings are {}", Self::DEFAULT)));
+            };
+            *value = allowed.read(text.trim()).map_err(refuse)?;
+        }
+        Ok(policy)
+    }
+}
+
+impl fmt::Display for Policy {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut policy = self.clone();
+        let settings = policy.settings().map(|(name, value, allowed)| match allowed {
+            Names(names) => format!("{name}={}", names[*value]),
+            _ => format!("{name}={value}"),
+        });
+        f.write_str(&settings.collect::<Vec<_>>().join(","))
+    }
+}

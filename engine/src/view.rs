@@ -1,0 +1,133 @@
+//! Views: a buffer and a layout that is known to fit it.
+
+use std::fmt;
+use std::marker::PhantomData;
+
+use restride_layout::Overlap;
+
+use crate::buffer::Memory;
+use crate::{Buffer, BufferMut, Error, Layout};
+
+/// The element type of a view whose element size is given at run time.
+#[derive(Clone, Copy, Debug)]
+pub enum Untyped {}
+
+/// A view without its type.
+pub(crate) struct Operand<'a> {
+    pub memory: Memory<'a>,
+    pub layout: Layout,
+    pub element: usize,
+}
+
+impl<'a> Operand<'a> {
+    fn new(memory: Memory<'a>, element: usize, layout: Layout) -> Result<Self, Error> {
+        let len = memory.bytes.checked_div(element).ok_or(Error::EmptyElement)?;
+        match layout.span().end {
+            needed if needed <= len => Ok(Self { memory, layout, element }),
+            needed => Err(Error::OutOfBounds { layout: layout.to_string(), needed, len }),
+        }
+    }
+
+    fn writable(memory: Memory<'a>, element: usize, layout: Layout) -> Result<Self, Error> {
+        let operand = Self::new(memory, element, layout)?;
+        check_writable(&operand.layout).map(|()| operand)
+    }
+
+    fn share(&self) -> Operand<'_> {
+        Operand { memory: self.memory.share(), layout: self.layout.clone(), element: self.element }
+    }
+}
+
+/// Refuses a destination unless each index has an address of its own.
+pub(crate) fn check_writable(layout: &Layout) -> Result<(), Error> {
+    match layout.overlap() {
+        Overlap::No => Ok(()),
+        Overlap::Yes => Err(Error::SelfOverlap { layout: layout.to_string() }),
+        Overlap::Unknown => Err(Error::UndecidedOverlap { layout: layout.to_string() }),
+    }
+}
+
+/// A tensor to read.
+///
+/// `T` is any plain data without padding, as [`bytemuck::NoUninit`] says.
+pub struct View<'a, T>(pub(crate) Operand<'a>, PhantomData<&'a [T]>);
+
+/// A tensor to write. No two of its elements share an address.
+pub struct ViewMut<'a, T>(pub(crate) Operand<'a>, PhantomData<&'a mut [T]>);
+
+impl<'a, T> View<'a, T> {
+    /// Views `buffer` through `layout`, which must stay inside it.
+    pub fn new(buffer: impl Into<Buffer<'a, T>>, layout: Layout) -> Result<Self, Error> {
+        Ok(Self(Operand::new(buffer.into().0, size_of::<T>(), layout)?, PhantomData))
+    }
+
+    /// The layout.
+    pub fn layout(&self) -> &Layout {
+        &self.0.layout
+    }
+
+    /// The same view, to give to a call while this one is kept.
+    pub fn reborrow(&self) -> View<'_, T> {
+        View(self.0.share(), PhantomData)
+    }
+}
+
+impl<'a> View<'a, Untyped> {
+    /// Views `bytes` as elements of `element_size` bytes, which `layout` counts.
+    pub fn untyped(
+        bytes: impl Into<Buffer<'a, u8>>,
+        element_size: usize,
+        layout: Layout,
+    ) -> Result<Self, Error> {
+        Ok(Self(Operand::new(bytes.into().0, element_size, layout)?, PhantomData))
+    }
+}
+
+impl<'a, T> ViewMut<'a, T> {
+    /// Views `buffer` through `layout`, which must stay inside it and not overlap itself.
+    pub fn new(buffer: impl Into<BufferMut<'a, T>>, layout: Layout) -> Result<Self, Error> {
+        Ok(Self(Operand::writable(buffer.into().0, size_of::<T>(), layout)?, PhantomData))
+    }
+
+    /// The layout.
+    pub fn layout(&self) -> &Layout {
+        &self.0.layout
+    }
+
+    /// The same view, to give to a call while this one is kept.
+    pub fn reborrow(&mut self) -> ViewMut<'_, T> {
+        let Operand { memory, layout, element } = &mut self.0;
+        let operand =
+            Operand { memory: memory.reborrow(), layout: layout.clone(), element: *element };
+        ViewMut(operand, PhantomData)
+    }
+}
+
+impl<'a> ViewMut<'a, Untyped> {
+    /// Views `bytes` as elements of `element_size` bytes, which `layout` counts.
+    pub fn untyped(
+        bytes: impl Into<BufferMut<'a, u8>>,
+        element_size: usize,
+        layout: Layout,
+    ) -> Result<Self, Error> {
+        Ok(Self(Operand::writable(bytes.into().0, element_size, layout)?, PhantomData))
+    }
+}
+
+impl fmt::Display for Operand<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} of {}-byte elements on {}", self.layout, self.element, self.memory.place)
+    }
+}
+
+impl<T> fmt::Debug for View<'_, T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "View({})", self.0)
+    }
+}
+
+impl<T> fmt::Debug for ViewMut<'_, T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "ViewMut({})", self.0)
+    }
+}

@@ -1,0 +1,4 @@
+// The entry point of every module. `Kernel` is the instance that the Rust side asked for.
+ENTRY(Kernel::MAX_THREADS) void entry(BY_VALUE Buffers buffers, BY_VALUE Kernel::Params params) {
+  Kernel::run(buffers, params);
+}

@@ -1,0 +1,64 @@
+// From a flat index to offsets in the source and the destination, without a divide instruction.
+#pragma once
+#include "intrinsics.cuh"
+
+template <class T>
+DEVICE T lesser(T a, T b) {
+  return b < a ? b : a;
+}
+
+template <class T>
+DEVICE T greater(T a, T b) {
+  return a < b ? b : a;
+}
+
+// `unit` is a power of two.
+template <class T>
+DEVICE T round_down(T value, u32 unit) {
+  return value & ~T(unit - 1);
+}
+
+template <class T>
+DEVICE T round_up(T value, u32 unit) {
+  return round_down<T>(value + (unit - 1), unit);
+}
+
+// Exact for dividends whose top bit is clear.
+struct Divisor {
+  u64 multiplier;
+  u64 shift;
+
+  template <class Index>
+  DEVICE Index divide(Index dividend) const {
+    return multiply_high(Index(2 * dividend), Index(multiplier)) >> u32(shift);
+  }
+};
+
+struct Offsets {
+  u64 src, dst;
+};
+
+// Index x of a box lies at the sum of (x / inner count) * carry over the box's dimensions, where a
+// carry is the dimension's stride less the reach of the one inside it. Unlike a sum over digits,
+// this needs no remainders, and no term waits for another.
+template <u32 MAX_RANK>
+struct Indexer {
+  struct Term {
+    Divisor inner_count;
+    Offsets carry;
+  };
+  u64 rank;
+  Term terms[MAX_RANK];
+
+  template <class Index>
+  DEVICE Offsets operator()(Index index) const {
+    Offsets sum = {index * terms[0].carry.src, index * terms[0].carry.dst};
+    UNROLL for (u32 k = 1; k < MAX_RANK; k++) {
+      if (k >= u32(rank)) break;
+      const Index quotient = terms[k].inner_count.divide(index);
+      sum.src += quotient * terms[k].carry.src;
+      sum.dst += quotient * terms[k].carry.dst;
+    }
+    return sum;
+  }
+};

@@ -1,0 +1,39 @@
+// The generic kernel: any pair, one word per access, in destination order.
+//
+// Buffers: source, destination.
+#pragma once
+#include "index.cuh"
+
+template <class Word, class Index, u32 WORDS_PER_THREAD, u32 MAX_RANK>
+struct Strided {
+  static constexpr u32 MAX_THREADS = 512;
+
+  struct Params {
+    Offsets origin;
+    u64 words;
+    // Set if the destination's sectors are all written in part. Fetching them while the source
+    // loads hides the read that L2 would make later.
+    u64 prefetch;
+    Indexer<MAX_RANK> indexer;
+  };
+
+  static DEVICE void run(const Buffers& buffers, const Params& p) {
+    const Address src = buffers.at[0] + p.origin.src, dst = buffers.at[1] + p.origin.dst;
+    const Index first = Index(block_index()) * thread_count() * WORDS_PER_THREAD + thread_index();
+
+    Word words[WORDS_PER_THREAD];
+    Address targets[WORDS_PER_THREAD];
+    UNROLL for (u32 k = 0; k < WORDS_PER_THREAD; k++) {
+      const Index index = first + k * thread_count();
+      if (index >= Index(p.words)) break;
+      const Offsets offsets = p.indexer(index);
+      targets[k] = dst + offsets.dst;
+      if (p.prefetch) prefetch_to_l2(targets[k]);
+      words[k] = load<Word>(src + offsets.src);
+    }
+    UNROLL for (u32 k = 0; k < WORDS_PER_THREAD; k++) {
+      if (first + k * thread_count() >= Index(p.words)) break;
+      store(targets[k], words[k]);
+    }
+  }
+};

@@ -1,0 +1,231 @@
+// The N-dimensional tiled transpose. A block moves one tile, a box of the index space:
+//
+//   source rows --load--> shared memory --permute--> shared memory --store--> destination rows
+//
+// Both images in shared memory keep each row at its global address modulo 16. So loads and stores
+// are aligned vectors whatever the pitches are, and the permutation between the images is affine.
+// A flip is a negative pitch in the first image, and a broadcast a pitch of zero.
+//
+// The tile's shape is a run-time value, so one kernel for each word size serves every layout.
+//
+// Buffers: source, destination.
+#pragma once
+#include "vector.cuh"
+
+// Exact while dividend * divisor < 2^31, as within a tile.
+struct TileDivisor {
+  u32 multiplier;
+
+  DEVICE u32 divide(u32 dividend) const { return multiply_high(2 * dividend, multiplier); }
+};
+
+// The rows of one side of a tile, located as by Indexer.
+template <u32 MAX_RANK>
+struct Rows {
+  struct Term {
+    TileDivisor inner_count;
+    Shared shared;
+    u64 global;
+  };
+  struct Row {
+    Shared shared;
+    Address global;
+  };
+  u32 count, rank;
+  Term terms[MAX_RANK];
+
+  DEVICE Row locate(Row first, u32 row) const {
+    Row sum = {first.shared + row * terms[0].shared, first.global + row * terms[0].global};
+    UNROLL for (u32 k = 1; k < MAX_RANK; k++) {
+      if (k >= rank) break;
+      const u32 quotient = terms[k].inner_count.divide(row);
+      sum.shared += quotient * terms[k].shared;
+      sum.global += quotient * terms[k].global;
+    }
+    return sum;
+  }
+
+  // Shares out `slots` items of every row among the block's threads.
+  template <class Visit>
+  DEVICE void for_each(Row first, u32 slots, TileDivisor to_row, Visit visit) const {
+    NO_UNROLL for (u32 item = thread_index(); item < count * slots; item += thread_count()) {
+      const u32 row = to_row.divide(item);
+      visit(locate(first, row), item - row * slots);
+    }
+  }
+};
+
+template <class Word, u32 MAX_RANK>
+struct Transpose {
+  static constexpr u32 MAX_THREADS = 512;
+  // No tile has more words than 2^16.
+  static constexpr u32 TILE_RANK = MAX_RANK < 16 ? MAX_RANK : 16;
+  using Row = typename Rows<TILE_RANK>::Row;
+
+  // A dimension along which there is more than one tile.
+  struct GridDim {
+    Divisor to_outer;
+    u32 tiles, step;
+    u64 last_start;
+    Offsets stride;
+  };
+
+  struct Load {
+    Span span;
+    // How far before and after its first row's start a tile's loads may reach.
+    u64 reach_back, reach;
+    u32 vectors;
+    TileDivisor to_row;
+    Rows<TILE_RANK> rows;
+  };
+
+  // A thread walks `steps` words along one dimension, and one more if its place on that dimension
+  // is under `longer`. The starts of these walks form a box, located as by Indexer.
+  struct Permute {
+    struct Term {
+      TileDivisor inner_count;
+      Shared from, to;
+      u32 place;
+    };
+    Shared first_word;
+    u32 walks, rank, steps, longer;
+    Shared from_step, to_step, unused;
+    Term terms[TILE_RANK];
+  };
+
+  struct Store {
+    Shared image;
+    u32 row_bytes;
+    // The grid dimension that cuts the rows, if any, and its stride.
+    u32 cut_dim, cut_stride;
+    // Neighbours along that dimension part each row at a multiple of this. It is a sector if the
+    // tiles have a halo: no sector is then written by two blocks.
+    u32 seam;
+    u32 vectors;
+    TileDivisor vector_to_row;
+    // The most words of a row that lie outside its whole sectors.
+    u32 edge_words;
+    TileDivisor edge_to_row;
+    u32 grid_rank;
+    Rows<TILE_RANK> rows;
+  };
+
+  struct Params {
+    Offsets origin;
+    Load load;
+    Permute permute;
+    Store store;
+    GridDim grid[MAX_RANK];
+  };
+
+  // Where a tile lies, and which bytes of each destination row are its to write: from `begin` to
+  // `end`, each rounded up in memory to its own unit.
+  struct Tile {
+    Address src, dst;
+    u32 begin, begin_unit, end, end_unit;
+  };
+
+  static DEVICE Tile locate_tile(const Buffers& buffers, const Params& p) {
+    const Store& s = p.store;
+    Tile tile = {buffers.at[0] + p.origin.src, buffers.at[1] + p.origin.dst, 0, 1, s.row_bytes, 1};
+    u32 rest = block_index();
+    NO_UNROLL for (u32 k = 0; k < s.grid_rank; k++) {
+      const GridDim& dim = p.grid[k];
+      const u32 outer = dim.to_outer.divide(rest), place = rest - outer * dim.tiles;
+      const u64 wanted = u64(place) * dim.step, start = lesser(wanted, dim.last_start);
+      tile.src += start * dim.stride.src;
+      tile.dst += start * dim.stride.dst;
+      if (k == s.cut_dim) {
+        if (place > 0) tile.begin = u32(wanted - start) * s.cut_stride, tile.begin_unit = s.seam;
+        if (place + 1 < dim.tiles) tile.end = dim.step * s.cut_stride, tile.end_unit = s.seam;
+      }
+      rest = outer;
+    }
+    return tile;
+  }
+
+  static DEVICE void load_rows(const Load& p, Address buffer, Row first) {
+    const Span span = {buffer + p.span.begin, buffer + p.span.end};
+    const auto each_vector = [&](auto copy) {
+      p.rows.for_each(first, p.vectors, p.to_row, [&](Row row, u32 slot) {
+        copy(round_down(row.shared, VECTOR) + slot * VECTOR,
+             round_down(row.global, VECTOR) + slot * VECTOR);
+      });
+    };
+    if (span.holds(first.global - p.reach_back, p.reach_back + p.reach)) {
+      each_vector([](Shared to, Address from) { copy_to_shared(to, from); });
+    } else {
+      each_vector([&](Shared to, Address from) {
+        if (span.holds(from, VECTOR)) return copy_to_shared(to, from);
+        store_shared(to, load_clipped(from, span));
+      });
+    }
+    await_copies();
+  }
+
+  // Moves WORDS words of a walk. All are loaded before any is stored, to overlap the latencies.
+  template <u32 WORDS>
+  static DEVICE void advance(const Permute& p, Shared& from, Shared& to) {
+    Word words[WORDS];
+    UNROLL for (u32 k = 0; k < WORDS; k++) words[k] = load_shared<Word>(from + k * p.from_step);
+    UNROLL for (u32 k = 0; k < WORDS; k++) store_shared(to + k * p.to_step, words[k]);
+    from += WORDS * p.from_step;
+    to += WORDS * p.to_step;
+  }
+
+  static DEVICE void permute(const Permute& p, Shared src_image, Shared dst_image) {
+    constexpr u32 BATCH = sizeof(Word) < 8 ? 8 : 4;
+    NO_UNROLL for (u32 walk = thread_index(); walk < p.walks; walk += thread_count()) {
+      Shared from = src_image + p.first_word, to = dst_image;
+      u32 place = 0;
+      UNROLL for (u32 k = 0; k < TILE_RANK; k++) {
+        if (k >= p.rank) break;
+        const u32 quotient = k == 0 ? walk : p.terms[k].inner_count.divide(walk);
+        from += quotient * p.terms[k].from;
+        to += quotient * p.terms[k].to;
+        place += quotient * p.terms[k].place;
+      }
+      NO_UNROLL for (u32 k = p.steps / BATCH; k > 0; k--) advance<BATCH>(p, from, to);
+      if (p.steps % BATCH & 4) advance<4>(p, from, to);
+      if (p.steps & 2) advance<2>(p, from, to);
+      if (p.steps & 1) advance<1>(p, from, to);
+      if (place < p.longer) advance<1>(p, from, to);
+    }
+  }
+
+  static DEVICE void store_whole_sectors(const Store& p, const Tile& tile, Row first) {
+    p.rows.for_each(first, p.vectors, p.vector_to_row, [&](Row row, u32 slot) {
+      // Offsets from the row's first sector are small, which keeps this arithmetic in 32 bits.
+      const u32 skew = row.global % SECTOR;
+      const u32 at = round_up(skew + tile.begin, SECTOR) + slot * VECTOR;
+      if (at < round_down(round_up(skew + tile.end, tile.end_unit), SECTOR)) {
+        store(row.global - skew + at, load_shared<Vector>(row.shared - skew + at));
+      }
+    });
+  }
+
+  static DEVICE void store_edges(const Store& p, const Tile& tile, Row first) {
+    p.rows.for_each(first, p.edge_words, p.edge_to_row, [&](Row row, u32 slot) {
+      const u32 skew = row.global % SECTOR;
+      const u32 begin = round_up(skew + tile.begin, tile.begin_unit);
+      const u32 end = round_up(skew + tile.end, tile.end_unit);
+      const u32 body = round_up(begin, SECTOR), body_end = greater(body, round_down(end, SECTOR));
+      u32 at = begin + slot * sizeof(Word);
+      if (at >= body) at += body_end - body;
+      if (at < end) store(row.global - skew + at, load_shared<Word>(row.shared - skew + at));
+    });
+  }
+
+  static DEVICE void run(const Buffers& buffers, const Params& p) {
+    const Tile tile = locate_tile(buffers, p);
+    const Row src = {Shared(tile.src % VECTOR), tile.src};
+    const Row dst = {p.store.image + Shared(tile.dst % VECTOR), tile.dst};
+
+    load_rows(p.load, buffers.at[0], src);
+    sync_block();
+    permute(p.permute, src.shared, dst.shared);
+    sync_block();
+    store_whole_sectors(p.store, tile, dst);
+    if (lesser(tile.begin_unit, tile.end_unit) < SECTOR) store_edges(p.store, tile, dst);
+  }
+};

@@ -1,0 +1,89 @@
+//! The parameters of `memcpy.cuh` and `strided.cuh`, whose threads take items by a flat index.
+
+use restride_layout::{Dim, Pair};
+
+use super::max_rank;
+use crate::params::carries;
+use crate::{Kernel, Launch, Params, SECTOR, VECTOR, worst_skew};
+
+/// How the items are shared out.
+#[derive(Clone, Copy, Debug)]
+pub struct Flat {
+    /// The threads of a block.
+    pub threads: usize,
+    /// The items of a thread.
+    pub per_thread: usize,
+    /// The most items for which 32-bit indices are used, where they are enough.
+    pub narrow_items: usize,
+    /// Whether to fetch the destination's partly written sectors early.
+    pub prefetch: bool,
+}
+
+impl Flat {
+    fn index_bytes(self, items: usize) -> u8 {
+        if items <= self.narrow_items.min((1 << 31) - self.threads * self.per_thread) {
+            4
+        } else {
+            8
+        }
+    }
+
+    fn launch(self, kernel: Kernel, items: usize, params: Params) -> Launch {
+        let blocks = items.div_ceil(self.threads * self.per_thread);
+        Launch { kernel, blocks, threads: self.threads, shared_bytes: 0, params }
+    }
+}
+
+/// Copies the pair's shared runs, a vector at a time.
+pub fn memcpy(pair: &Pair, flat: Flat) -> Launch {
+    let (row_bytes, rows) = pair.shared_run();
+    let dst_steps = rows.iter().fold(0, |bits, dim| bits | dim.dst);
+    let per_row = (worst_skew(pair.dst_offset(), dst_steps, SECTOR) + row_bytes).div_ceil(VECTOR);
+    let vectors = rows.iter().fold(per_row, |vectors, dim| vectors.saturating_mul(dim.extent));
+    let shift = pair.src_offset() ^ pair.dst_offset();
+    let shifts = rows.iter().fold(shift, |bits, dim| bits | (dim.src ^ dim.dst));
+    let (index_bytes, span) = (flat.index_bytes(vectors), pair.src_span());
+
+    let mut params = Params::default();
+    params.offsets([pair.src_offset(), pair.dst_offset(), span.start, span.end]);
+    params.wide([row_bytes, vectors, per_row]);
+    params.divisor(per_row, index_bytes);
+    params.wide([flat.prefetch.into()]);
+    indexer(&mut params, rows, index_bytes);
+
+    let kernel = Kernel::Memcpy {
+        shifted: shifts % VECTOR as isize != 0,
+        index_bytes,
+        vectors_per_thread: flat.per_thread as u8,
+        max_rank: max_rank(rows.len()),
+    };
+    flat.launch(kernel, vectors, params)
+}
+
+/// Copies the pair, an element at a time.
+pub fn strided(pair: &Pair, flat: Flat) -> Launch {
+    let words = pair.bytes() / pair.element();
+    let index_bytes = flat.index_bytes(words);
+
+    let mut params = Params::default();
+    params.offsets([pair.src_offset(), pair.dst_offset()]);
+    params.wide([words, flat.prefetch.into()]);
+    indexer(&mut params, pair.dims(), index_bytes);
+
+    let kernel = Kernel::Strided {
+        word: pair.element() as u8,
+        index_bytes,
+        words_per_thread: flat.per_thread as u8,
+        max_rank: max_rank(pair.dims().len()),
+    };
+    flat.launch(kernel, words, params)
+}
+
+fn indexer(params: &mut Params, dims: &[Dim], index_bytes: u8) {
+    params.wide([dims.len()]);
+    let terms = carries(dims.iter().map(|dim| (dim.extent, [dim.src, dim.dst])));
+    params.array::<32, _>(max_rank(dims.len()).into(), terms, |params, (inner_count, carry)| {
+        params.divisor(inner_count, index_bytes);
+        params.offsets(carry);
+    });
+}

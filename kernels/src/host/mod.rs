@@ -1,0 +1,5 @@
+//! Kernels for the CPU.
+
+mod copy;
+
+pub use copy::copy;

@@ -1,0 +1,65 @@
+use crate::MAX_RANK;
+
+/// Why a layout could not be made.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "each message says what its fields are")]
+pub enum LayoutError {
+    #[error("rank {rank} is over the limit of {MAX_RANK}")]
+    #[non_exhaustive]
+    RankTooHigh { rank: usize },
+
+    #[error("the shape has {extents} extents but there are {strides} strides; give one per axis")]
+    #[non_exhaustive]
+    RankMismatch { extents: usize, strides: usize },
+
+    #[error("shape {shape:?} overflows: counts and addresses, in bytes too, must stay under 2^63")]
+    #[non_exhaustive]
+    Overflow { shape: Vec<usize> },
+
+    #[error("the layout reaches address -{by}, before its buffer; add {by} to its offset")]
+    #[non_exhaustive]
+    NegativeAddress { by: usize },
+
+    #[error("there is no axis {axis} in a layout of rank {rank}")]
+    #[non_exhaustive]
+    NoSuchAxis { axis: usize, rank: usize },
+
+    #[error("index {index} is outside axis {axis}, of extent {extent}")]
+    #[non_exhaustive]
+    NoSuchIndex { index: usize, axis: usize, extent: usize },
+
+    #[error("axes {axes:?} must name each of the {rank} axes once")]
+    #[non_exhaustive]
+    NotAPermutation { axes: Vec<usize>, rank: usize },
+
+    #[error("axis {axis} has extent {extent}, and only an extent of 1 can be squeezed")]
+    #[non_exhaustive]
+    NotSqueezable { axis: usize, extent: usize },
+
+    #[error("a diagonal needs two different axes, but both are {axis}")]
+    #[non_exhaustive]
+    SameAxis { axis: usize },
+
+    #[error("the step of a slice cannot be 0")]
+    ZeroStep,
+
+    #[error(
+        "shape {from:?} does not broadcast to {to:?}: matched from the last axis, \
+         each extent must be equal or 1"
+    )]
+    #[non_exhaustive]
+    ShapeMismatch { from: Vec<usize>, to: Vec<usize> },
+
+    #[error("shape {from:?} cannot become {to:?}: the element counts differ")]
+    #[non_exhaustive]
+    CountMismatch { from: Vec<usize>, to: Vec<usize> },
+
+    #[error("no strides view {layout} as shape {to:?}; copy it to a row-major layout first")]
+    #[non_exhaustive]
+    NoView { layout: String, to: Vec<usize> },
+
+    #[error("cannot read {text:?}: {problem}")]
+    #[non_exhaustive]
+    Syntax { text: String, problem: String },
+}

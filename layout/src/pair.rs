@@ -1,0 +1,217 @@
+//! The two sides of a copy, and the passes that normalise them.
+
+use smallvec::SmallVec;
+
+use crate::{Layout, LayoutError};
+
+/// One value for each dimension of a [`Pair`]: on the stack for layouts up to rank 8, to which
+/// [`Pair::widen`] may add one.
+pub type PerDim<T> = SmallVec<[T; 9]>;
+
+/// One dimension of a [`Pair`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Dim {
+    /// The number of indices.
+    pub extent: usize,
+    /// The source's stride, in bytes.
+    pub src: isize,
+    /// The destination's stride, in bytes.
+    pub dst: isize,
+}
+
+/// A copy, as a set of moves from a source byte to a destination byte.
+///
+/// The law of every pass is that it keeps this set. Strides and offsets count bytes here, because
+/// passes change the size of the element.
+///
+/// ```text
+/// given     4-byte  (2,3,4):(4,8,1) -> (2,3,4):(12,4,1)
+/// sort      4-byte  (4,3,2):(1,8,4) -> (4,3,2):(1,4,12)
+/// widen    16-byte  (3,2):(2,1)     -> (3,2):(1,3)
+/// ```
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Pair {
+    element: usize,
+    dims: PerDim<Dim>,
+    src_offset: isize,
+    dst_offset: isize,
+}
+
+/// A step of [`Pair::normalize`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Pass {
+    /// Removes the dimensions of extent 1.
+    DropUnitDims,
+    /// Walks backwards, on both sides, the dimensions whose destination stride is negative.
+    FlipNegativeStrides,
+    /// Orders the dimensions by destination stride, innermost first.
+    Sort,
+    /// Merges each dimension that continues the one before it on both sides.
+    Coalesce,
+    /// Makes the element the widest word that keeps every access aligned. See [`Pair::widen`].
+    Widen,
+}
+
+impl Pass {
+    /// The passes in the order in which they run.
+    pub const ALL: &[Self] =
+        &[Self::DropUnitDims, Self::FlipNegativeStrides, Self::Sort, Self::Coalesce, Self::Widen];
+
+    /// A name for people.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::DropUnitDims => "drop 1-sized",
+            Self::FlipNegativeStrides => "flip",
+            Self::Sort => "sort",
+            Self::Coalesce => "coalesce",
+            Self::Widen => "widen",
+        }
+    }
+}
+
+impl Pair {
+    /// The widest access that a thread can make, in bytes.
+    const WIDEST_WORD: usize = 16;
+
+    /// Pairs each element of `dst` with that of `src`, broadcast to its shape. Elements have
+    /// `element` bytes. A copy of no bytes becomes one dimension of extent 0.
+    pub fn new(src: &Layout, dst: &Layout, element: usize) -> Result<Self, LayoutError> {
+        let src_strides = src.broadcast_strides(dst.shape())?;
+        if dst.is_empty() || element == 0 {
+            let dims = PerDim::from_slice(&[Dim { extent: 0, src: 1, dst: 1 }]);
+            return Ok(Self { element: 1, dims, src_offset: 0, dst_offset: 0 });
+        }
+        let most = src.span().end.max(dst.span().end).max(dst.len());
+        if most.checked_mul(element).is_none_or(|bytes| bytes > isize::MAX as usize) {
+            return Err(LayoutError::Overflow { shape: dst.shape().into() });
+        }
+        // Only a stride that is never taken can overflow now.
+        let bytes = |stride: isize| stride.checked_mul(element as isize).unwrap_or(0);
+        let dims = dst.axes().zip(src_strides);
+        Ok(Self {
+            element,
+            dims: dims
+                .map(|((extent, d), s)| Dim { extent, src: bytes(s), dst: bytes(d) })
+                .collect(),
+            src_offset: (src.offset() * element) as isize,
+            dst_offset: (dst.offset() * element) as isize,
+        })
+    }
+
+    /// The same copy with index zero at these byte offsets, such as its addresses in memory.
+    #[must_use]
+    pub fn at(self, src_offset: isize, dst_offset: isize) -> Self {
+        Self { src_offset, dst_offset, ..self }
+    }
+
+    /// The size of the element, in bytes.
+    pub fn element(&self) -> usize {
+        self.element
+    }
+
+    /// The dimensions. After [`Pass::Sort`] the destination's innermost comes first.
+    pub fn dims(&self) -> &[Dim] {
+        &self.dims
+    }
+
+    /// The byte offset of index zero in the source.
+    pub fn src_offset(&self) -> isize {
+        self.src_offset
+    }
+
+    /// The byte offset of index zero in the destination.
+    pub fn dst_offset(&self) -> isize {
+        self.dst_offset
+    }
+
+    /// The number of bytes that the copy writes.
+    pub fn bytes(&self) -> usize {
+        self.dims.iter().fold(self.element, |bytes, dim| bytes * dim.extent)
+    }
+
+    /// The smallest range of byte offsets that holds the source of a copy that is not empty.
+    pub fn src_span(&self) -> std::ops::Range<isize> {
+        let reaches = self.dims.iter().map(|dim| (dim.extent as isize - 1) * dim.src);
+        let first = self.src_offset..self.src_offset + self.element as isize;
+        reaches.fold(first, |span, reach| span.start + reach.min(0)..span.end + reach.max(0))
+    }
+
+    /// The bytes that are contiguous on both sides, and the dimensions outside them.
+    pub fn shared_run(&self) -> (usize, &[Dim]) {
+        let element = self.element as isize;
+        match self.dims.split_first() {
+            Some((inner, outer)) if inner.src == element && inner.dst == element => {
+                (self.element * inner.extent, outer)
+            }
+            _ => (self.element, &self.dims),
+        }
+    }
+
+    /// The bytes that are contiguous in the destination of a sorted pair, and how many of the
+    /// leading dimensions make them up.
+    pub fn dst_run(&self) -> (usize, usize) {
+        let mut run = (self.element, 0);
+        while let Some(dim) = self.dims.get(run.1).filter(|dim| dim.dst == run.0 as isize) {
+            run = (run.0 * dim.extent, run.1 + 1);
+        }
+        run
+    }
+
+    /// Runs every pass.
+    #[must_use]
+    pub fn normalize(mut self) -> Self {
+        Pass::ALL.iter().for_each(|&pass| self.apply(pass));
+        self
+    }
+
+    /// Runs one pass.
+    pub fn apply(&mut self, pass: Pass) {
+        match pass {
+            Pass::DropUnitDims => self.dims.retain(|dim| dim.extent != 1),
+            Pass::FlipNegativeStrides => self.flip_negative_strides(),
+            Pass::Sort => self.dims.sort_unstable_by_key(|dim| dim.dst.unsigned_abs()),
+            Pass::Coalesce => self.coalesce(),
+            Pass::Widen => self.widen(Self::WIDEST_WORD),
+        }
+    }
+
+    /// Makes the element the largest power of two, up to `widest` bytes, that divides the shared
+    /// run, both offsets and every outer stride. What remains of the run is the first dimension,
+    /// so a 12-byte element becomes three words of 4 bytes.
+    pub fn widen(&mut self, widest: usize) {
+        let (run, outer) = self.shared_run();
+        let offsets = self.src_offset | self.dst_offset;
+        let bits = outer.iter().fold(offsets, |bits, dim| bits | dim.src | dim.dst) as usize | run;
+        let word = 1 << bits.trailing_zeros().min(widest.max(1).ilog2());
+        if outer.len() < self.dims.len() {
+            self.dims.remove(0);
+        }
+        if run != word {
+            let stride = word as isize;
+            self.dims.insert(0, Dim { extent: run / word, src: stride, dst: stride });
+        }
+        self.element = word;
+    }
+
+    fn flip_negative_strides(&mut self) {
+        for dim in self.dims.iter_mut().filter(|dim| dim.dst < 0 && dim.extent > 1) {
+            self.src_offset += (dim.extent as isize - 1) * dim.src;
+            self.dst_offset += (dim.extent as isize - 1) * dim.dst;
+            (dim.src, dim.dst) = (-dim.src, -dim.dst);
+        }
+    }
+
+    fn coalesce(&mut self) {
+        self.dims.dedup_by(|outer, inner| {
+            let continues = |inner_stride: isize, outer_stride| {
+                inner_stride.checked_mul(inner.extent as isize) == Some(outer_stride)
+            };
+            let merges = continues(inner.src, outer.src) && continues(inner.dst, outer.dst);
+            if merges {
+                inner.extent *= outer.extent;
+            }
+            merges
+        });
+    }
+}

@@ -1,0 +1,92 @@
+//! Layouts and slices as text.
+
+use std::fmt;
+use std::str::FromStr;
+
+use itertools::Itertools;
+
+use crate::{Layout, LayoutError, Slice};
+
+impl fmt::Display for Layout {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (shape, strides) = (self.shape().iter().format(","), self.strides().iter().format(","));
+        write!(f, "({shape}):({strides})")?;
+        if self.offset() == 0 { Ok(()) } else { write!(f, "+{}", self.offset()) }
+    }
+}
+
+impl fmt::Debug for Layout {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
+
+impl FromStr for Layout {
+    type Err = LayoutError;
+
+    fn from_str(text: &str) -> Result<Self, LayoutError> {
+        let syntax = |problem| {
+            syntax_error(text, format!("{problem}; a layout looks like (25,70):(1,25)+80"))
+        };
+        let (shape, rest) = tuple::<usize>(text, "an extent").map_err(syntax)?;
+        let (strides, rest) = match rest.strip_prefix(':') {
+            Some(rest) => tuple(rest, "a stride").map(|(all, rest)| (Some(all), rest)),
+            None => Ok((None, rest)),
+        }
+        .map_err(syntax)?;
+        let offset = match rest.strip_prefix('+') {
+            Some(offset) => number(offset, "an offset").map_err(syntax)?,
+            None if rest.is_empty() => 0,
+            None => return Err(syntax(format!("{:?} is unexpected", excerpt(rest)))),
+        };
+        match strides {
+            Some(strides) => Self::new(shape, strides, offset),
+            None => Self::row_major(shape)?.with_offset(offset),
+        }
+    }
+}
+
+impl FromStr for Slice {
+    type Err = LayoutError;
+
+    fn from_str(text: &str) -> Result<Self, LayoutError> {
+        let syntax =
+            |problem| syntax_error(text, format!("{problem}; a slice looks like start:stop:step"));
+        let parts = text.split(':').map(|part| match part.trim() {
+            "" | "None" => Ok(None),
+            part => number(part, "an index").map(Some),
+        });
+        match parts.collect::<Result<Vec<_>, _>>().map_err(syntax)?[..] {
+            [start, stop] => Ok(Self::new(start, stop)),
+            [start, stop, step] => Ok(Self::new(start, stop).step(step.unwrap_or(1))),
+            _ => Err(syntax("it needs one or two colons".into())),
+        }
+    }
+}
+
+/// Reads `(1, 2)` or `[1, 2]`, with Python's trailing comma allowed, and returns what follows.
+fn tuple<'a, T: FromStr>(text: &'a str, what: &str) -> Result<(Vec<T>, &'a str), String> {
+    let text = text.trim();
+    let (inside, rest) = [('(', ')'), ('[', ']')]
+        .iter()
+        .find_map(|&(open, close)| text.strip_prefix(open)?.split_once(close))
+        .ok_or_else(|| format!("{:?} is not a list in parentheses", excerpt(text)))?;
+    let numbers = inside.trim().split_terminator(',').map(|part| number(part, what));
+    Ok((numbers.try_collect()?, rest.trim()))
+}
+
+fn number<T: FromStr>(text: &str, what: &str) -> Result<T, String> {
+    text.trim().parse().map_err(|_| format!("{:?} is not {what}", excerpt(text.trim())))
+}
+
+fn syntax_error(text: &str, problem: String) -> LayoutError {
+    LayoutError::Syntax { text: excerpt(text), problem }
+}
+
+/// Keeps a message short whatever was typed.
+fn excerpt(text: &str) -> String {
+    match text.char_indices().nth(80) {
+        Some((end, _)) => format!("{}...", &text[..end]),
+        None => text.into(),
+    }
+}

@@ -1,0 +1,51 @@
+#!/usr/bin/env bash
+# The tests that need a GPU. `tests/gpu.sh` builds and runs them. Where the GPU's machine has no
+# cargo, run `tests/gpu.sh build FOLDER` elsewhere, and `tests/gpu.sh run FOLDER` there.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+folder=${2:-target/gpu}
+
+build() {
+  mkdir -p "$folder"
+  local messages
+  messages=$(cargo build --release --message-format json-render-diagnostics \
+    --workspace --bins --tests --bench call_cost)
+  keep() { strip -o "$folder/$1" "$(grep -oP "\"executable\":\"\K[^\"]*/$2(?=\")" <<<"$messages")"; }
+  keep suite 'suite-\w+'
+  keep call_cost 'call_cost-\w+'
+  keep cli-tests 'layout_planner-\w+'
+  keep layout-planner layout-planner
+}
+
+step() { printf '\n== %s\n' "$1"; }
+suite() { "$folder/suite" --ignored --quiet "$@"; }
+
+run() {
+  RESTRIDE_CACHE=$(mktemp -d)
+  export RESTRIDE_CACHE
+  trap 'rm -rf "$RESTRIDE_CACHE"' EXIT
+
+  step "16 threads from a cold cache"
+  suite sixteen_threads
+  step "100,000 random layouts"
+  RESTRIDE_CASES=100000 suite random_layouts_on_the_gpu
+  step "graphs, streams and memory, each in a process of its own"
+  for test in $(suite --list gpu:: --skip sixteen_threads | grep -oP '.*(?=: test)'); do
+    suite --exact "$test" --nocapture
+  done
+  step "the rest"
+  suite gpu --skip gpu:: --skip random_layouts_on_the_gpu --test-threads 4
+  "$folder/cli-tests" --ignored --quiet
+  for tool in memcheck racecheck; do
+    step "compute-sanitizer $tool"
+    RESTRIDE_CASES=1500 compute-sanitizer --tool $tool --error-exitcode 1 \
+      "$folder/suite" --ignored --quiet --test-threads 1 random_layouts_on_the_gpu
+  done
+}
+
+case ${1:-} in
+  build) build ;;
+  run) run ;;
+  "") build && run ;;
+  *) echo "usage: $0 [build FOLDER | run FOLDER]" >&2 && exit 2 ;;
+esac

@@ -1,0 +1,59 @@
+// The emulator's replacement for the kernels' intrinsics.cuh, which documents these functions.
+#pragma once
+#include "types.cuh"
+
+#define DEVICE inline
+#define UNROLL
+#define NO_UNROLL
+#define ENTRY(threads) inline
+#define BY_VALUE const
+
+// The twin of `Hardware` in thread.rs.
+struct Hardware {
+  u32 (*position)(u32 which);
+  void* (*global)(Address at, u32 bytes, bool is_store);
+  void* (*shared)(Shared at, u32 bytes);
+  void (*copy_to_shared)(Shared to, Address from);
+  void (*await_copies)();
+  void (*sync_block)();
+  const u64* (*exchange)(u64 value);
+  void (*give_way)();
+};
+static const Hardware* hardware;
+
+DEVICE u32 thread_index() { return hardware->position(0); }
+DEVICE u32 thread_count() { return hardware->position(1); }
+DEVICE u32 block_index() { return hardware->position(2); }
+DEVICE u32 block_count() { return hardware->position(3); }
+DEVICE void sync_block() { hardware->sync_block(); }
+
+DEVICE u32 multiply_high(u32 a, u32 b) { return u64(a) * b >> 32; }
+DEVICE u64 multiply_high(u64 a, u64 b) { return __uint128_t(a) * b >> 64; }
+DEVICE u32 funnel_shift(u32 low, u32 high, u32 bits) {
+  return (u64(high) << 32 | low) >> bits % 32;
+}
+
+template <class T>
+DEVICE T load(Address at) {
+  return *static_cast<T*>(hardware->global(at, sizeof(T), false));
+}
+
+template <class T>
+DEVICE void store(Address at, T value) {
+  *static_cast<T*>(hardware->global(at, sizeof(T), true)) = value;
+}
+
+DEVICE void prefetch_to_l2(Address at) { hardware->global(at, 1, false); }
+
+template <class T>
+DEVICE T load_shared(Shared at) {
+  return *static_cast<T*>(hardware->shared(at, sizeof(T)));
+}
+
+template <class T>
+DEVICE void store_shared(Shared at, T value) {
+  *static_cast<T*>(hardware->shared(at, sizeof(T))) = value;
+}
+
+DEVICE void copy_to_shared(Shared to, Address from) { hardware->copy_to_shared(to, from); }
+DEVICE void await_copies() { hardware->await_copies(); }

@@ -1,0 +1,104 @@
+//! Runs the real CUDA sources on host memory.
+//!
+//! The system's C++ compiler builds a kernel against a replacement for `intrinsics.cuh`. Each CUDA
+//! thread is a coroutine, and a seeded scheduler interleaves the threads of several blocks. An
+//! access that is misaligned, or outside shared memory or an uploaded block, fails the launch.
+
+mod compile;
+mod schedule;
+mod thread;
+
+use std::cell::RefCell;
+use std::collections::HashSet;
+use std::rc::{Rc, Weak};
+
+use cudarc::driver::CudaStream;
+use restride::backend::{Backend, Device, fault};
+use restride::{Error, Place, Stream};
+use restride_kernels::{Buffers, Kernel, Launch};
+
+use self::compile::Sources;
+use self::thread::Region;
+use crate::machine::{Block, Machine};
+
+/// A GPU in software.
+pub struct Emulator {
+    sources: Sources,
+    order: RefCell<fastrand::Rng>,
+    regions: RefCell<Vec<Weak<Region>>>,
+    launched: RefCell<HashSet<Kernel>>,
+}
+
+impl Emulator {
+    /// An emulator of the kernels as they are.
+    #[expect(clippy::new_without_default, reason = "it reads the environment")]
+    pub fn new() -> Self {
+        let order = RefCell::new(fastrand::Rng::with_seed(crate::seed()));
+        Self {
+            sources: Sources::new(),
+            order,
+            regions: RefCell::default(),
+            launched: RefCell::default(),
+        }
+    }
+
+    /// Plants a bug: replaces `right`, which must occur once in the header, by `wrong`.
+    #[must_use]
+    pub fn with_bug(mut self, header: &str, right: &str, wrong: &str) -> Self {
+        self.sources.replace(header, right, wrong);
+        self
+    }
+
+    /// Every kernel that has run.
+    pub fn launched(&self) -> HashSet<Kernel> {
+        self.launched.borrow().clone()
+    }
+}
+
+// SAFETY: a launch runs to its end before it returns, and touches only live blocks of the host.
+unsafe impl Device for Emulator {
+    fn place(&self) -> Place {
+        Place::Host
+    }
+
+    fn cuda(&self) -> Option<&CudaStream> {
+        None
+    }
+
+    fn multiprocessors(&self) -> Result<usize, Error> {
+        Ok(2)
+    }
+
+    fn prepare(&self, kernel: &Kernel) -> Result<(), Error> {
+        self.sources.module(kernel).map(|_| ()).map_err(fault)
+    }
+
+    unsafe fn launch(&self, launch: &Launch, buffers: &Buffers) -> Result<(), Error> {
+        let module = self.sources.module(&launch.kernel).map_err(fault)?;
+        let regions = self.regions.borrow().iter().filter_map(Weak::upgrade).collect();
+        self.launched.borrow_mut().insert(launch.kernel.clone());
+        schedule::run(module, launch, buffers, regions, &mut self.order.borrow_mut())
+            .map_err(|problem| fault(format!("{}: {problem}", launch.kernel)))
+    }
+}
+
+impl Stream for Emulator {
+    fn backend(&self) -> Backend<'_> {
+        Backend::on(self)
+    }
+}
+
+impl Machine for Emulator {
+    fn upload(&self, bytes: &[u8], skew: usize) -> Block {
+        let block = Block::on_host(bytes, skew);
+        let region = Rc::new(Region::new(block.start, block.len, block.owner));
+        let mut regions = self.regions.borrow_mut();
+        regions.retain(|region| region.strong_count() > 0);
+        regions.push(Rc::downgrade(&region));
+        Block { owner: Box::new(region), ..block }
+    }
+
+    fn written(&self, block: &Block) -> Option<Vec<bool>> {
+        block.owner.downcast_ref::<Rc<Region>>().map(|region| region.written())
+    }
+}

@@ -1,0 +1,73 @@
+//! Copies against the naive reference.
+
+use itertools::iproduct;
+use restride::Policy;
+use restride_kernels::Kernel;
+use restride_tests::case::Case;
+use restride_tests::emulator::Emulator;
+use restride_tests::machine::{Machine, gpu};
+use restride_tests::recipe::Recipe;
+use restride_tests::{check, on_every_machine};
+
+/// Every instance that the default sizes per thread allow.
+pub fn every_kernel() -> impl Iterator<Item = Kernel> {
+    let flat = || iproduct!([4, 8], [9, 64]);
+    let memcpy = iproduct!(flat(), [false, true]).map(|((index_bytes, max_rank), shifted)| {
+        Kernel::Memcpy { shifted, index_bytes, vectors_per_thread: 2, max_rank }
+    });
+    let strided = iproduct!(flat(), [1, 2, 4, 8, 16]).map(|((index_bytes, max_rank), word)| {
+        Kernel::Strided { word, index_bytes, words_per_thread: (16 / word).min(8), max_rank }
+    });
+    let transpose = iproduct!([1, 2, 4, 8, 16], [9, 64]);
+    memcpy
+        .chain(strided)
+        .chain(transpose.map(|(word, max_rank)| Kernel::Transpose { word, max_rank }))
+}
+
+#[test]
+fn random_layouts_on_the_host() {
+    check(5000, |recipe: &Recipe| recipe.check(&restride::Host::new()));
+}
+
+#[test]
+fn random_layouts_reach_every_kernel_on_the_emulator() {
+    let emulator = Emulator::new();
+    check(4000, |recipe: &Recipe| recipe.check(&emulator));
+    assert_eq!(emulator.launched(), every_kernel().collect());
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn random_layouts_on_the_gpu() {
+    let stream = gpu();
+    check(5000, |recipe: &Recipe| recipe.check(&stream));
+}
+
+fn check_file(machine: &impl Machine, file: &str, kernels: &[&str]) {
+    for case in Case::parse_all(file) {
+        for kernel in kernels {
+            let policy: Policy = format!("copy_kernel={kernel}").parse().unwrap();
+            assert_eq!(case.check(machine, &policy), Ok(()), "{} by {kernel}", case.name);
+        }
+    }
+}
+
+fn pitfalls(machine: &impl Machine, kernels: usize) {
+    let all = ["auto", "transpose", "generic", "memcpy"];
+    check_file(machine, include_str!("../cases/pitfalls.jsonl"), &all[..kernels]);
+}
+on_every_machine!(pitfalls, host: 4, emulator: 2, gpu: 4);
+
+const LARGE_PITFALLS: &str = include_str!("../cases/pitfalls_large.jsonl");
+
+#[test]
+#[ignore = "needs 24 GiB of memory and some minutes"]
+fn large_pitfalls_on_the_host() {
+    check_file(&restride::Host::new(), LARGE_PITFALLS, &["auto"]);
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn large_pitfalls_on_the_gpu() {
+    check_file(&gpu(), LARGE_PITFALLS, &["auto"]);
+}

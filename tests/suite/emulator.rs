@@ -1,0 +1,44 @@
+//! The emulator and the generator together find the bugs that are planted for them.
+
+use restride_tests::case::Case;
+use restride_tests::emulator::Emulator;
+use restride_tests::recipe::Recipe;
+use restride_tests::search;
+
+/// Asserts that the bug shows as `symptom`, and shrinks to a small case that is printed as a line.
+fn assert_found(header: &str, right: &str, wrong: &str, symptom: &str) {
+    let emulator = Emulator::new().with_bug(header, right, wrong);
+    // Other kernels would only take time to compile.
+    let kernel =
+        format!("copy_kernel={}", header.trim_end_matches(".cuh").replace("strided", "generic"));
+    let property = |recipe: &Recipe| recipe.case().check(&emulator, &kernel.parse().unwrap());
+    let report = search(500, property).expect_err("the bug should be found");
+    assert!(report.contains(symptom), "{report}");
+    let line = report.lines().find(|line| line.starts_with('{')).unwrap();
+    assert!(
+        Case::parse_all(line).all(|case| case.shape.iter().product::<usize>() < 200),
+        "{report}"
+    );
+}
+
+#[test]
+fn an_off_by_one_is_found() {
+    let (right, wrong) = ("if (index >= Index(p.words))", "if (index > Index(p.words))");
+    assert_found("strided.cuh", right, wrong, "outside the buffers");
+}
+
+#[test]
+fn a_missing_barrier_is_found() {
+    let (right, wrong) = ("sync_block();\n    permute(", "permute(");
+    assert_found("transpose.cuh", right, wrong, "the destination has");
+}
+
+#[test]
+fn a_missing_wait_for_copies_is_found() {
+    assert_found("transpose.cuh", "await_copies();", "", "the destination has");
+}
+
+#[test]
+fn a_misalignment_is_found() {
+    assert_found("memcpy.cuh", " - i64(dst % SECTOR)", "", "misaligned");
+}

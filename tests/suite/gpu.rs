@@ -1,0 +1,163 @@
+//! What only a GPU shows: graphs, streams, threads and memory. Run these one at a time.
+
+use std::sync::Arc;
+
+use cudarc::driver::sys::{CUgraphInstantiate_flags, CUstreamCaptureMode};
+use cudarc::driver::{CudaGraph, CudaSlice, CudaStream};
+use itertools::Itertools;
+use restride::{Error, Host, Layout, View, ViewMut};
+use restride_tests::check;
+use restride_tests::machine::{Machine, gpu};
+use restride_tests::recipe::Recipe;
+
+fn transpose(
+    from: &CudaSlice<u32>,
+    to: &mut CudaSlice<u32>,
+    shape: [usize; 2],
+    stream: &CudaStream,
+) {
+    let src = View::new(from, Layout::column_major(shape).unwrap()).unwrap();
+    restride::copy(src, ViewMut::new(to, Layout::row_major(shape).unwrap()).unwrap(), stream)
+        .unwrap();
+}
+
+fn transposed(input: &[u32], [rows, columns]: [usize; 2]) -> Vec<u32> {
+    (0..rows * columns).map(|k| input[k / columns + k % columns * rows]).collect()
+}
+
+/// Raw buffers have no events, which a capture could not wait for.
+pub fn capture(stream: &Arc<CudaStream>, work: impl FnOnce()) -> CudaGraph {
+    stream.begin_capture(CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_GLOBAL).unwrap();
+    work();
+    let flags = CUgraphInstantiate_flags::CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH;
+    stream.end_capture(flags).unwrap().unwrap()
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn a_graph_replays_with_new_data() {
+    let (stream, shape) = (gpu(), [701, 300]);
+    let mut blocks = [(); 4].map(|()| stream.upload(&vec![0; 701 * 300 * 4], 0));
+    let (row, column) = (Layout::row_major(shape).unwrap(), Layout::column_major(shape).unwrap());
+    // One step for each kernel, and none of them warm.
+    let graph = capture(&stream, || {
+        for (k, src) in [column, row.clone(), row.flip(1).unwrap()].into_iter().enumerate() {
+            let [from, to] = blocks.get_disjoint_mut([k, k + 1]).unwrap();
+            let src = View::<u32>::new(from.buffer(), src).unwrap();
+            restride::copy(src, ViewMut::new(to.buffer_mut(), row.clone()).unwrap(), &stream)
+                .unwrap();
+        }
+    });
+    for round in 0..100 {
+        let input = (0..701 * 300).map(|k| k * 100 + round).collect_vec();
+        blocks[0].overwrite(bytemuck::cast_slice(&input));
+        graph.launch().unwrap();
+        let mut wanted = transposed(&input, shape);
+        wanted.chunks_mut(300).for_each(<[u32]>::reverse);
+        assert!(blocks[3].download::<u32>() == wanted, "round {round}");
+    }
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn sixteen_threads_copy_on_their_own_streams() {
+    let start = std::sync::Barrier::new(16);
+    std::thread::scope(|scope| {
+        for _ in 0..16 {
+            scope.spawn(|| {
+                let stream = gpu();
+                start.wait();
+                check(300, |recipe: &Recipe| recipe.check(&stream));
+            });
+        }
+    });
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn a_copy_waits_for_the_stream_that_made_its_source() {
+    let (producer, consumer, n) = (gpu(), gpu(), 4096);
+    let input = (0..(n * n) as u32).collect_vec();
+    let seed = producer.clone_htod(&input).unwrap();
+    let [mut busy, mut made, mut copied] =
+        [(); 3].map(|()| producer.alloc_zeros::<u32>(n * n).unwrap());
+    for round in 0..10 {
+        // The producer is milliseconds behind when the consumer is called.
+        (0..100).for_each(|_| transpose(&seed, &mut busy, [n, n], &producer));
+        transpose(&seed, &mut made, [n, n], &producer);
+        transpose(&made, &mut copied, [n, n], &consumer);
+        // And this must wait until the consumer has read.
+        producer.memset_zeros(&mut made).unwrap();
+        assert!(producer.clone_dtoh(&copied).unwrap() == input, "round {round}");
+    }
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn a_million_calls_take_no_more_memory() {
+    let stream = gpu();
+    let [from, mut to] = [(); 2].map(|()| stream.alloc_zeros::<u32>(1 << 20).unwrap());
+    let mut run = |calls: usize| {
+        (0..calls).for_each(|k| transpose(&from, &mut to, [1 + k % 1009, 1 + k % 997], &stream));
+        stream.synchronize().unwrap();
+        let pages = std::fs::read_to_string("/proc/self/statm").unwrap();
+        let resident = 4096 * pages.split(' ').nth(1).unwrap().parse::<usize>().unwrap();
+        (resident, stream.context().mem_get_info().unwrap().0)
+    };
+    let ((host_before, free_before), (host_after, free_after)) = (run(50_000), run(1_000_000));
+    println!(
+        "host: {host_before} then {host_after} bytes; free on the GPU: {free_before} then {free_after}"
+    );
+    assert!(host_after < host_before + (1 << 20) && free_after >= free_before);
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn running_out_of_memory_is_an_error_and_passes() {
+    let stream = gpu();
+    let (input, shape) = ((0..1 << 20).collect_vec(), [1 << 10; 2]);
+    let (from, mut to) = (stream.clone_htod(&input).unwrap(), stream.alloc_zeros(1 << 20).unwrap());
+    let mut hoard = Vec::new();
+    for bytes in [1 << 30, 1 << 24, 1 << 16] {
+        let error = loop {
+            match stream.alloc_zeros::<u8>(bytes) {
+                Ok(slice) => hoard.push(slice),
+                Err(error) => break Error::from(error),
+            }
+        };
+        assert_eq!(error, Error::OutOfMemory);
+    }
+    // A cold kernel may or may not find room for its code.
+    let src = View::new(&from, Layout::column_major(shape).unwrap()).unwrap();
+    let starved = restride::copy(
+        src,
+        ViewMut::new(&mut to, Layout::row_major(shape).unwrap()).unwrap(),
+        &stream,
+    );
+    assert!(matches!(starved, Ok(()) | Err(Error::OutOfMemory)), "{starved:?}");
+    drop(hoard);
+    stream.synchronize().unwrap();
+    transpose(&from, &mut to, shape, &stream);
+    assert!(stream.clone_dtoh(&to).unwrap() == transposed(&input, shape));
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn cudarc_views_and_foreign_streams_work_and_places_are_checked() {
+    let stream = gpu();
+    // SAFETY: the stream is of the first GPU's primary context, and outlives the borrow.
+    let foreign = unsafe { restride::cuda::foreign_stream(0, stream.cu_stream().cast()) }.unwrap();
+    let mut memory = stream.clone_htod(&[1, 2, 3, 0, 0, 0, 0_i16]).unwrap();
+    let (from, mut to) = memory.split_at_mut(3);
+    let three = Layout::row_major([3]).unwrap();
+    let src = View::new(&from, three.flip(0).unwrap()).unwrap();
+    let mut dst = ViewMut::new(&mut to, three.clone()).unwrap();
+
+    let on_host = restride::copy(src.reborrow(), dst.reborrow(), &Host::new());
+    let from_host = restride::copy(View::new(&[0; 3], three).unwrap(), dst.reborrow(), &stream);
+    assert!(
+        [on_host, from_host].iter().all(|result| matches!(result, Err(Error::WrongPlace { .. })))
+    );
+    restride::copy(src, dst, &foreign).unwrap();
+    assert_eq!(stream.clone_dtoh(&memory).unwrap(), [1, 2, 3, 3, 2, 1, 0]);
+}
