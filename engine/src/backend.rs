@@ -4,7 +4,7 @@
 
 use std::ops::Range;
 
-use restride_kernels::{Buffers, Kernel, Launch};
+use restride_kernels::{Buffers, Kernel, Launch, Params};
 
 use crate::buffer::Handle;
 use crate::cuda::buffer::{CudaStream, SyncOnDrop};
@@ -37,7 +37,12 @@ pub unsafe trait Device {
     /// # Safety
     ///
     /// `buffers` must hold what `launch` was planned for, until it has run.
-    unsafe fn launch(&self, launch: &Launch, buffers: &Buffers) -> Result<(), Error>;
+    unsafe fn launch(
+        &self,
+        launch: &Launch,
+        params: &Params,
+        buffers: &Buffers,
+    ) -> Result<(), Error>;
 }
 
 /// What a [`Stream`](crate::Stream) comes down to.
@@ -98,9 +103,9 @@ impl Lease<'_> {
     }
 }
 
-/// Refuses a launch that no GPU can make.
-pub(crate) fn check_grid(launch: &Launch) -> Result<(), Error> {
-    match launch.blocks {
+/// Refuses a grid that no GPU can launch.
+pub(crate) fn check_grid(blocks: usize) -> Result<(), Error> {
+    match blocks {
         ..=MAX_BLOCKS => Ok(()),
         needed => Err(Error::OverLimit { what: "thread blocks", needed, limit: MAX_BLOCKS }),
     }

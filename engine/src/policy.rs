@@ -56,8 +56,8 @@ settings! {
     long_run = 512, Any;
     /// so do runs of so many bytes between gaps in the destination.
     gapped_run = 48, Any;
-    /// a source that destination order reads in pieces of so many bytes needs no tile.
-    coherent_run = 128, Any;
+    /// the piece of the source that should be read at one time.
+    line_bytes = 128, Any;
     /// threads of a block of the memcpy and generic kernels.
     flat_threads = 256, Powers(32, 512);
     /// vectors that a thread of the memcpy kernel moves.
@@ -68,16 +68,30 @@ settings! {
     prefetch = 1, Names(&["off", "on"]);
     /// the most items that are indexed in 32 bits.
     narrow_items = 1 << 31, Any;
-    /// threads of a block of the transpose kernel.
-    tile_threads = 256, Powers(32, 512);
+    /// the payload of a tile that one thread of the transpose kernel takes.
+    tile_thread_bytes = 100, Any;
     /// the payload of a tile.
-    tile_bytes = 16 << 10, Powers(16, 32 << 10);
+    tile_bytes = 16 << 10, Any;
+    /// the payload, in percent of that, up to which a tile grows to take a dimension whole.
+    whole_percent = 175, Any;
+    /// x
+    grid_order = 256, Any;
+    /// x
+    line_slack = 6, Any;
+    /// x
+    plain = 0, Any;
+    /// x
+    brk = 64, Any;
+    /// x
+    aspect = 4, Any;
+    /// x
+    use_laps = 1, Any;
     /// the least to which a tile shrinks so that a small copy fills the GPU.
-    least_tile_bytes = 4 << 10, Powers(16, 32 << 10);
+    least_tile_bytes = 4 << 10, Any;
     /// the most that a halo may add to a tile, in percent.
     halo_percent = 50, Any;
     /// a copy of so many bytes is worth a search for the walk with the fewest bank conflicts.
-    search_bytes = 4 << 20, Any;
+    search_bytes = 8 << 20, Any;
     /// the payload of a tile on the host.
     host_tile_bytes = 8 << 10, Powers(16, 1 << 20);
 }

@@ -19,38 +19,51 @@ struct TileDivisor {
   DEVICE u32 divide(u32 dividend) const { return multiply_high(2 * dividend, multiplier); }
 };
 
-// The rows of one side of a tile, located as by Indexer.
+// The start of a row in both memories.
+struct Row {
+  Shared shared;
+  Address global;
+};
+
+// The rows of one side of a tile. Each is located once, as by Indexer, and listed in shared memory:
+// its global offset in the high 48 bits of an entry, and its shared offset in the low 16.
 template <u32 MAX_RANK>
 struct Rows {
   struct Term {
     TileDivisor inner_count;
-    Shared shared;
-    u64 global;
-  };
-  struct Row {
-    Shared shared;
-    Address global;
+    u32 unused;
+    u64 carry;
   };
   u32 count, rank;
+  Shared table, unused;
   Term terms[MAX_RANK];
 
-  DEVICE Row locate(Row first, u32 row) const {
-    Row sum = {first.shared + row * terms[0].shared, first.global + row * terms[0].global};
-    UNROLL for (u32 k = 1; k < MAX_RANK; k++) {
-      if (k >= rank) break;
-      const u32 quotient = terms[k].inner_count.divide(row);
-      sum.shared += quotient * terms[k].shared;
-      sum.global += quotient * terms[k].global;
+  DEVICE void list(u32 thread) const {
+    NO_UNROLL for (u32 row = thread; row < count; row += thread_count()) {
+      u64 entry = row * terms[0].carry;
+      UNROLL for (u32 k = 1; k < MAX_RANK; k++) {
+        if (k >= rank) break;
+        entry += terms[k].inner_count.divide(row) * terms[k].carry;
+      }
+      store_shared(table + row * sizeof(u64), entry);
     }
-    return sum;
+  }
+
+  // Item `item` of a tile that has `slots` of them in each row: its row, and its slot there.
+  DEVICE Row locate(Row first, u32 item, u32 slots, TileDivisor to_row, u32& slot) const {
+    const u32 row = to_row.divide(item);
+    const i64 entry = load_shared<i64>(table + row * sizeof(u64));
+    slot = item - row * slots;
+    return {first.shared + u16(entry), first.global + (entry >> 16)};
   }
 
   // Shares out `slots` items of every row among the block's threads.
   template <class Visit>
   DEVICE void for_each(Row first, u32 slots, TileDivisor to_row, Visit visit) const {
     NO_UNROLL for (u32 item = thread_index(); item < count * slots; item += thread_count()) {
-      const u32 row = to_row.divide(item);
-      visit(locate(first, row), item - row * slots);
+      u32 slot;
+      const Row row = locate(first, item, slots, to_row, slot);
+      visit(row, slot);
     }
   }
 };
@@ -60,14 +73,14 @@ struct Transpose {
   static constexpr u32 MAX_THREADS = 512;
   // No tile has more words than 2^16.
   static constexpr u32 TILE_RANK = MAX_RANK < 16 ? MAX_RANK : 16;
-  using Row = typename Rows<TILE_RANK>::Row;
+  // No grid has more blocks than 2^31.
+  static constexpr u32 GRID_RANK = MAX_RANK < 31 ? MAX_RANK : 31;
 
-  // A dimension along which there is more than one tile.
+  // A dimension along which there is more than one tile. The last tile moves back to end with it.
   struct GridDim {
-    Divisor to_outer;
-    u32 tiles, step;
-    u64 last_start;
-    Offsets stride;
+    u32 multiplier, shift;
+    u32 tiles, cuts_rows;
+    Offsets step, last_moves_back;
   };
 
   struct Load {
@@ -80,7 +93,8 @@ struct Transpose {
   };
 
   // A thread walks `steps` words along one dimension, and one more if its place on that dimension
-  // is under `longer`. The starts of these walks form a box, located as by Indexer.
+  // is under `longer`. It does so `laps` times along another. The starts of these walks form a box,
+  // located as by Indexer.
   struct Permute {
     struct Term {
       TileDivisor inner_count;
@@ -89,17 +103,19 @@ struct Transpose {
     };
     Shared first_word;
     u32 walks, rank, steps, longer;
-    Shared from_step, to_step, unused;
+    Shared from_step, to_step;
+    u32 laps;
+    Shared from_lap, to_lap;
     Term terms[TILE_RANK];
   };
 
   struct Store {
     Shared image;
     u32 row_bytes;
-    // The grid dimension that cuts the rows, if any, and its stride.
-    u32 cut_dim, cut_stride;
-    // Neighbours along that dimension part each row at a multiple of this. It is a sector if the
-    // tiles have a halo: no sector is then written by two blocks.
+    // Where the next tile of a row starts, and where the last tile's own part does.
+    u32 next_begin, last_begin;
+    // Neighbours part each row at a multiple of this. It is a sector if the tiles have a halo: no
+    // sector is then written by two blocks.
     u32 seam;
     u32 vectors;
     TileDivisor vector_to_row;
@@ -112,15 +128,18 @@ struct Transpose {
 
   struct Params {
     Offsets origin;
+    // Where the block keeps its `Tile`.
+    Shared tile;
+    u32 plain;
     Load load;
     Permute permute;
     Store store;
-    GridDim grid[MAX_RANK];
+    GridDim grid[GRID_RANK];
   };
 
   // Where a tile lies, and which bytes of each destination row are its to write: from `begin` to
   // `end`, each rounded up in memory to its own unit.
-  struct Tile {
+  struct alignas(VECTOR) Tile {
     Address src, dst;
     u32 begin, begin_unit, end, end_unit;
   };
@@ -129,22 +148,26 @@ struct Transpose {
     const Store& s = p.store;
     Tile tile = {buffers.at[0] + p.origin.src, buffers.at[1] + p.origin.dst, 0, 1, s.row_bytes, 1};
     u32 rest = block_index();
-    NO_UNROLL for (u32 k = 0; k < s.grid_rank; k++) {
+    // Whether another tile has the part of each row before this one's, or after it.
+    bool follows = false, precedes = false;
+    UNROLL for (u32 k = 0; k < GRID_RANK; k++) {
+      if (k >= s.grid_rank) break;
       const GridDim& dim = p.grid[k];
-      const u32 outer = dim.to_outer.divide(rest), place = rest - outer * dim.tiles;
-      const u64 wanted = u64(place) * dim.step, start = lesser(wanted, dim.last_start);
-      tile.src += start * dim.stride.src;
-      tile.dst += start * dim.stride.dst;
-      if (k == s.cut_dim) {
-        if (place > 0) tile.begin = u32(wanted - start) * s.cut_stride, tile.begin_unit = s.seam;
-        if (place + 1 < dim.tiles) tile.end = dim.step * s.cut_stride, tile.end_unit = s.seam;
-      }
+      const u32 outer = multiply_high(2 * rest, dim.multiplier) >> dim.shift;
+      const u32 place = rest - outer * dim.tiles;
+      const bool is_last = place + 1 == dim.tiles;
+      tile.src += place * dim.step.src;
+      tile.dst += place * dim.step.dst;
+      if (is_last) tile.src -= dim.last_moves_back.src, tile.dst -= dim.last_moves_back.dst;
+      if (dim.cuts_rows) follows = place > 0, precedes = !is_last;
       rest = outer;
     }
+    if (follows) tile.begin = precedes ? 0 : s.last_begin, tile.begin_unit = s.seam;
+    if (precedes) tile.end = s.next_begin, tile.end_unit = s.seam;
     return tile;
   }
 
-  static DEVICE void load_rows(const Load& p, Address buffer, Row first) {
+  static DEVICE void load_rows(const Load& p, Address buffer, Row first, bool plain) {
     const Span span = {buffer + p.span.begin, buffer + p.span.end};
     const auto each_vector = [&](auto copy) {
       p.rows.for_each(first, p.vectors, p.to_row, [&](Row row, u32 slot) {
@@ -152,7 +175,24 @@ struct Transpose {
              round_down(row.global, VECTOR) + slot * VECTOR);
       });
     };
-    if (span.holds(first.global - p.reach_back, p.reach_back + p.reach)) {
+    if (plain && span.holds(first.global - p.reach_back, p.reach_back + p.reach)) {
+      const u32 items = p.rows.count * p.vectors;
+      NO_UNROLL for (u32 item = thread_index(); item < items; item += 4 * thread_count()) {
+        Vector v[4];
+        Shared to[4];
+        UNROLL for (u32 k = 0; k < 4; k++) {
+          if (item + k * thread_count() >= items) break;
+          u32 slot;
+          const Row row = p.rows.locate(first, item + k * thread_count(), p.vectors, p.to_row, slot);
+          to[k] = round_down(row.shared, VECTOR) + slot * VECTOR;
+          v[k] = load<Vector>(round_down(row.global, VECTOR) + slot * VECTOR);
+        }
+        UNROLL for (u32 k = 0; k < 4; k++) {
+          if (item + k * thread_count() >= items) break;
+          store_shared(to[k], v[k]);
+        }
+      }
+    } else if (span.holds(first.global - p.reach_back, p.reach_back + p.reach)) {
       each_vector([](Shared to, Address from) { copy_to_shared(to, from); });
     } else {
       each_vector([&](Shared to, Address from) {
@@ -173,8 +213,16 @@ struct Transpose {
     to += WORDS * p.to_step;
   }
 
-  static DEVICE void permute(const Permute& p, Shared src_image, Shared dst_image) {
+  static DEVICE void lap(const Permute& p, Shared from, Shared to, bool is_longer) {
     constexpr u32 BATCH = sizeof(Word) < 8 ? 8 : 4;
+    NO_UNROLL for (u32 k = p.steps / BATCH; k > 0; k--) advance<BATCH>(p, from, to);
+    if (p.steps % BATCH & 4) advance<4>(p, from, to);
+    if (p.steps & 2) advance<2>(p, from, to);
+    if (p.steps & 1) advance<1>(p, from, to);
+    if (is_longer) advance<1>(p, from, to);
+  }
+
+  static DEVICE void permute(const Permute& p, Shared src_image, Shared dst_image) {
     NO_UNROLL for (u32 walk = thread_index(); walk < p.walks; walk += thread_count()) {
       Shared from = src_image + p.first_word, to = dst_image;
       u32 place = 0;
@@ -185,11 +233,9 @@ struct Transpose {
         to += quotient * p.terms[k].to;
         place += quotient * p.terms[k].place;
       }
-      NO_UNROLL for (u32 k = p.steps / BATCH; k > 0; k--) advance<BATCH>(p, from, to);
-      if (p.steps % BATCH & 4) advance<4>(p, from, to);
-      if (p.steps & 2) advance<2>(p, from, to);
-      if (p.steps & 1) advance<1>(p, from, to);
-      if (place < p.longer) advance<1>(p, from, to);
+      NO_UNROLL for (u32 k = 0; k < p.laps; k++) {
+        lap(p, from + k * p.from_lap, to + k * p.to_lap, place < p.longer);
+      }
     }
   }
 
@@ -216,12 +262,22 @@ struct Transpose {
     });
   }
 
+  // Different warps locate the tile and list each side's rows, as far as there are warps.
+  static DEVICE Tile survey(const Buffers& buffers, const Params& p) {
+    const u32 thread = thread_index(), threads = thread_count();
+    if (thread == threads - 1) store_shared(p.tile, locate_tile(buffers, p));
+    p.load.rows.list(thread);
+    p.store.rows.list(thread ^ threads / 2);
+    sync_block();
+    return load_shared<Tile>(p.tile);
+  }
+
   static DEVICE void run(const Buffers& buffers, const Params& p) {
-    const Tile tile = locate_tile(buffers, p);
+    const Tile tile = survey(buffers, p);
     const Row src = {Shared(tile.src % VECTOR), tile.src};
     const Row dst = {p.store.image + Shared(tile.dst % VECTOR), tile.dst};
 
-    load_rows(p.load, buffers.at[0], src);
+    load_rows(p.load, buffers.at[0], src, p.plain);
     sync_block();
     permute(p.permute, src.shared, dst.shared);
     sync_block();

@@ -18,12 +18,12 @@ pub const SECTOR: usize = 32;
 /// The threads that run in lockstep.
 pub const WARP: usize = 32;
 /// The shared memory that a block may have on every GPU, in bytes.
-pub const MAX_SHARED: usize = 48 << 10;
+pub const MAX_SHARED: usize = 64 << 10;
 
 /// The addresses that a launch works on. Each kernel says which is which.
 pub type Buffers = [u64; 8];
 
-/// A kernel with everything that it needs but its buffers.
+/// A kernel and its grid. Its [`Params`] are kept apart, because they are slow to move.
 #[derive(Clone, Debug)]
 pub struct Launch {
     /// What to run.
@@ -34,11 +34,10 @@ pub struct Launch {
     pub threads: usize,
     /// The shared memory of a block, in bytes.
     pub shared_bytes: usize,
-    /// The kernel's `Params`.
-    pub params: Params,
 }
 
 /// The largest power of two, up to `limit`, that divides every number that was or-ed into `bits`.
+#[inline]
 pub fn alignment(bits: isize, limit: usize) -> usize {
     1 << (bits | limit as isize).trailing_zeros()
 }

@@ -4,7 +4,7 @@ use smallvec::SmallVec;
 
 /// The bytes of a kernel's `Params`. Those of layouts up to rank 8 stay on the stack.
 #[derive(Clone, Debug, Default)]
-pub struct Params(SmallVec<[u64; 128]>);
+pub struct Params(SmallVec<[u64; 136]>);
 
 impl Params {
     /// The struct, which is aligned to 8 bytes.
@@ -14,7 +14,7 @@ impl Params {
 
     /// 64-bit fields.
     pub(crate) fn wide<const N: usize>(&mut self, fields: [usize; N]) {
-        self.0.extend_from_slice(&fields.map(|field| field as u64));
+        fields.into_iter().for_each(|field| self.0.push(field as u64));
     }
 
     /// 64-bit fields that the kernel adds modulo 2^64.
@@ -29,12 +29,7 @@ impl Params {
 
     /// A `Divisor` for dividends of so many bytes.
     pub(crate) fn divisor(&mut self, divisor: usize, index_bytes: u8) {
-        let shift = divisor.next_power_of_two().ilog2();
-        let multiplier = match index_bytes {
-            4 => (1_usize << (31 + shift)).div_ceil(divisor),
-            _ => (1_u128 << (63 + shift)).div_ceil(divisor as u128) as usize,
-        };
-        self.wide([multiplier, shift as usize]);
+        self.wide::<2>(magic(divisor, index_bytes).into());
     }
 
     /// An array of `length` entries of `ENTRY_BYTES`, in which `write` fills one for each item.
@@ -47,8 +42,18 @@ impl Params {
         let end = self.0.len() + length * ENTRY_BYTES / 8;
         items.for_each(|item| write(self, item));
         assert!(self.0.len() <= end, "a kernel was given more dimensions than it was made for");
-        self.0.extend(std::iter::repeat_n(0, end - self.0.len()));
+        self.0.resize(end, 0);
     }
+}
+
+/// The multiplier and the shift of a `Divisor`.
+pub(crate) fn magic(divisor: usize, index_bytes: u8) -> (usize, usize) {
+    let shift = divisor.next_power_of_two().ilog2();
+    let multiplier = match index_bytes {
+        4 => (1_usize << (31 + shift)).div_ceil(divisor),
+        _ => (1_u128 << (63 + shift)).div_ceil(divisor as u128) as usize,
+    };
+    (multiplier, shift as usize)
 }
 
 /// The terms of an indexer over a box of `(extent, strides)`, innermost first: for each dimension,

@@ -56,37 +56,44 @@ impl Layout {
     }
 
     /// The extent of each axis.
+    #[inline]
     pub fn shape(&self) -> &[usize] {
         &self.shape
     }
 
     /// The stride of each axis.
+    #[inline]
     pub fn strides(&self) -> &[isize] {
         &self.strides
     }
 
     /// The address of the index that is all zeros.
+    #[inline]
     pub fn offset(&self) -> usize {
         self.offset
     }
 
     /// The number of axes.
+    #[inline]
     pub fn rank(&self) -> usize {
         self.shape.len()
     }
 
     /// The number of indices. A layout of rank 0 has one.
+    #[inline]
     pub fn len(&self) -> usize {
         if self.is_empty() { 0 } else { self.shape.iter().product() }
     }
 
     /// Whether some extent is 0.
+    #[inline]
     pub fn is_empty(&self) -> bool {
         self.shape.contains(&0)
     }
 
     /// The smallest range that holds every address, and `0..0` for an empty layout. A buffer
     /// needs `span().end` elements.
+    #[inline]
     pub fn span(&self) -> Range<usize> {
         if self.is_empty() {
             return 0..0;
@@ -131,7 +138,11 @@ impl Layout {
         axes: impl Iterator<Item = (usize, isize)>,
         offset: usize,
     ) -> Result<Self, LayoutError> {
-        let (shape, strides): (PerAxis<_>, PerAxis<_>) = axes.unzip();
+        let (mut shape, mut strides) = (PerAxis::new(), PerAxis::new());
+        axes.for_each(|(extent, stride)| {
+            shape.push(extent);
+            strides.push(stride);
+        });
         Self::checked(&shape, &strides, offset)
     }
 

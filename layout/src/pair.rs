@@ -101,31 +101,37 @@ impl Pair {
 
     /// The same copy with index zero at these byte offsets, such as its addresses in memory.
     #[must_use]
+    #[inline]
     pub fn at(self, src_offset: isize, dst_offset: isize) -> Self {
         Self { src_offset, dst_offset, ..self }
     }
 
     /// The size of the element, in bytes.
+    #[inline]
     pub fn element(&self) -> usize {
         self.element
     }
 
     /// The dimensions. After [`Pass::Sort`] the destination's innermost comes first.
+    #[inline]
     pub fn dims(&self) -> &[Dim] {
         &self.dims
     }
 
     /// The byte offset of index zero in the source.
+    #[inline]
     pub fn src_offset(&self) -> isize {
         self.src_offset
     }
 
     /// The byte offset of index zero in the destination.
+    #[inline]
     pub fn dst_offset(&self) -> isize {
         self.dst_offset
     }
 
     /// The number of bytes that the copy writes.
+    #[inline]
     pub fn bytes(&self) -> usize {
         self.dims.iter().fold(self.element, |bytes, dim| bytes * dim.extent)
     }
@@ -138,6 +144,7 @@ impl Pair {
     }
 
     /// The bytes that are contiguous on both sides, and the dimensions outside them.
+    #[inline]
     pub fn shared_run(&self) -> (usize, &[Dim]) {
         let element = self.element as isize;
         match self.dims.split_first() {
@@ -150,6 +157,7 @@ impl Pair {
 
     /// The bytes that are contiguous in the destination of a sorted pair, and how many of the
     /// leading dimensions make them up.
+    #[inline]
     pub fn dst_run(&self) -> (usize, usize) {
         let mut run = (self.element, 0);
         while let Some(dim) = self.dims.get(run.1).filter(|dim| dim.dst == run.0 as isize) {

@@ -18,34 +18,47 @@ pub struct Cut {
     extent: usize,
     length: usize,
     step: usize,
+    count: usize,
 }
 
 impl Cut {
     /// Tiles of `length` indices, clamped to the extent, of which the last `halo` are also the
     /// first of the next tile. The halo is clamped to leave a step of 1.
+    #[inline]
     pub fn new(extent: usize, length: usize, halo: usize) -> Self {
         let length = length.max(1).min(extent);
-        Self { extent, length, step: length.saturating_sub(halo).max(1) }
+        let step = length.saturating_sub(halo).max(1);
+        Self { extent, length, step, count: (extent - length).div_ceil(step) + 1 }
     }
 
     /// The number of indices in a tile.
+    #[inline]
     pub fn length(self) -> usize {
         self.length
     }
 
     /// The distance between the starts of neighbours, other than the last two.
+    #[inline]
     pub fn step(self) -> usize {
         self.step
     }
 
     /// The number of tiles.
+    #[inline]
     pub fn count(self) -> usize {
-        (self.extent - self.length).div_ceil(self.step) + 1
+        self.count
     }
 
     /// The first index of the last tile. Tile `k` starts at `min(k * step, last_start)`.
+    #[inline]
     pub fn last_start(self) -> usize {
         self.extent - self.length
+    }
+
+    /// How far the last tile moves back.
+    #[inline]
+    pub fn overshoot(self) -> usize {
+        (self.count - 1) * self.step - self.last_start()
     }
 }
 
@@ -64,36 +77,35 @@ impl Pair {
     /// `capacity` elements. A dimension goes in whole if it nearly fits.
     ///
     /// Law: each extent is between 1 and its dimension's, and their product is within `capacity`.
-    pub fn tile_extents(&self, capacity: usize) -> PerDim<usize> {
-        let orders = [(0..self.dims().len()).collect(), self.src_order()];
-        let mut extents = PerDim::from_elem(1, self.dims().len());
-        let mut volume = 1;
-        // The elements that each side has in a row, and the place in its order where it grows.
-        let mut sides = [Some((1, 0)); 2];
+    pub fn tile_extents(&self, capacity: usize, aspect: usize) -> PerDim<usize> {
+        let (dims, src_order) = (self.dims(), self.src_order());
+        let mut result = PerDim::from_elem(1, dims.len());
+        let (extents, mut volume) = (&mut result[..], 1);
+        let (mut dst_order, mut src_order) = (0..dims.len(), src_order.iter().copied());
+        // For each side, the elements of its whole dimensions, and the dimension that comes next.
+        let (mut dst, mut src) = ((4, dst_order.next()), (aspect, src_order.next()));
         loop {
-            let mut shortest: Option<(usize, usize, usize)> = None;
-            for (side, order) in orders.iter().enumerate() {
-                let Some((whole, place)) = &mut sides[side] else { continue };
-                while let Some(&k) = order.get(*place) {
-                    if extents[k] < self.dims()[k].extent {
-                        let run = *whole * extents[k];
-                        if shortest.is_none_or(|(least, ..)| run < least) {
-                            shortest = Some((run, side, k));
-                        }
-                        break;
-                    }
-                    (*whole, *place) = (*whole * extents[k], *place + 1);
-                }
+            while let Some(k) = dst.1.filter(|&k| extents[k] == dims[k].extent) {
+                dst = (dst.0 * extents[k], dst_order.next());
             }
-            let Some((_, side, k)) = shortest else { return extents };
-            let (extent, others) = (self.dims()[k].extent, volume / extents[k]);
-            let (room, doubled) = (capacity / others, 2 * extents[k]);
-            let grown = if extent <= room && extent < 2 * doubled { extent } else { doubled };
-            if grown > room {
-                sides[side] = None;
-                extents[k] = extents[k].max(room.min(extent));
-            } else {
-                extents[k] = grown.min(extent);
+            while let Some(k) = src.1.filter(|&k| extents[k] == dims[k].extent) {
+                src = (src.0 * extents[k], src_order.next());
+            }
+            let run = |(whole, next): (usize, Option<usize>)| {
+                next.map_or(usize::MAX, |k| whole * extents[k])
+            };
+            let shorter = if run(src) < run(dst) { &mut src } else { &mut dst };
+            let Some(k) = shorter.1 else { return result };
+            let (extent, length) = (dims[k].extent, extents[k]);
+            if extent >= 4 * length && 2 * volume <= capacity {
+                (extents[k], volume) = (2 * length, 2 * volume);
+                continue;
+            }
+            let others = volume / length;
+            extents[k] = (capacity / others).min(extent);
+            if extents[k] < extent {
+                extents[k] = extents[k].min(2 * length);
+                shorter.1 = shorter.1.filter(|_| extents[k] == 2 * length);
             }
             volume = others * extents[k];
         }

@@ -118,11 +118,12 @@ fn settings(rng: &mut Rng) -> Vec<String> {
     let all = [
         format!("copy_kernel={}", pick(rng, &["memcpy", "transpose", "transpose", "generic"])),
         "tiny_bytes=0".into(),
+        "plain=1".into(),
         "search_bytes=0".into(),
         "narrow_items=0".into(),
         format!("tile_bytes={tile},least_tile_bytes={tile},host_tile_bytes={tile}"),
         format!("halo_percent={}", pick(rng, &[0, 100])),
-        format!("tile_threads={0},flat_threads={0}", pick(rng, &[32, 64, 512])),
+        format!("tile_thread_bytes={0},flat_threads={0}", pick(rng, &[32, 64, 512])),
     ];
     all.into_iter().filter(|_| rng.u8(..3) > 0).collect()
 }

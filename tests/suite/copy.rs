@@ -11,14 +11,14 @@ use restride_tests::{check, on_every_machine};
 
 /// Every instance that the default sizes per thread allow.
 pub fn every_kernel() -> impl Iterator<Item = Kernel> {
-    let flat = || iproduct!([4, 8], [9, 64]);
+    let flat = || iproduct!([4, 8], [4, 9, 64]);
     let memcpy = iproduct!(flat(), [false, true]).map(|((index_bytes, max_rank), shifted)| {
         Kernel::Memcpy { shifted, index_bytes, vectors_per_thread: 2, max_rank }
     });
     let strided = iproduct!(flat(), [1, 2, 4, 8, 16]).map(|((index_bytes, max_rank), word)| {
         Kernel::Strided { word, index_bytes, words_per_thread: (16 / word).min(8), max_rank }
     });
-    let transpose = iproduct!([1, 2, 4, 8, 16], [9, 64]);
+    let transpose = iproduct!([1, 2, 4, 8, 16], [4, 9, 64]);
     memcpy
         .chain(strided)
         .chain(transpose.map(|(word, max_rank)| Kernel::Transpose { word, max_rank }))

@@ -75,7 +75,7 @@ fn plans_refuse_what_no_machine_holds() {
 #[test]
 fn policies_name_their_mistakes() {
     assert_says("tile_size=4".parse::<Policy>(), "the settings are copy_kernel=auto,");
-    assert_says("tile_threads=48".parse::<Policy>(), "a power of two from 32 to 512");
+    assert_says("flat_threads=48".parse::<Policy>(), "a power of two from 32 to 512");
     assert_says("copy_kernel".parse::<Policy>(), "one of auto, memcpy, transpose, generic");
 }
 

@@ -40,8 +40,7 @@ pub(super) fn choose(pair: &Pair, target: &Target) -> Choice {
     use CopyKernel::{Generic, Memcpy, Transpose};
     let (policy, word) = (&target.policy, pair.element());
     let ((run, rows), dst_run) = (pair.shared_run(), pair.dst_run().0);
-    let coherent = || coherent_bytes(pair) >= policy.coherent_run;
-    let sparse = || pair.dims().iter().all(|dim| dim.src.unsigned_abs() >= word + SECTOR);
+    let is_sparse = || pair.dims().iter().all(|dim| dim.src.unsigned_abs() >= word + SECTOR);
 
     let (kernel, reason) = if pair.bytes() == 0 {
         (Memcpy, "there is nothing to copy")
@@ -55,30 +54,28 @@ pub(super) fn choose(pair: &Pair, target: &Target) -> Choice {
         (Generic, "the copy is too small to gain from tiles")
     } else if word < VECTOR && run == dst_run && run >= policy.gapped_run {
         (Memcpy, "both sides have the same rows, and the destination has gaps between them")
-    } else if sparse() {
-        (Generic, "no two words of the source share a sector")
-    } else if dst_run < SECTOR && coherent() {
-        (Generic, "both sides are in the same order, and the destination has no whole sectors")
-    } else if (word >= 4 || target.multiprocessors.is_none()) && coherent() {
-        (Generic, "both sides are in the same order over whole cache lines")
-    } else if coherent() {
-        (Transpose, "the words are narrow, and a tile gathers them into vectors")
-    } else {
+    } else if revisits_lines(pair, policy.line_bytes) {
         (Transpose, "the two sides have different inner dimensions")
+    } else if word >= 4 || dst_run < SECTOR || target.multiprocessors.is_none() || is_sparse() {
+        (Generic, "the destination's order reads each line of the source once")
+    } else {
+        (Transpose, "the words are narrow, and a tile gathers them into vectors")
     };
     Choice { kernel, reason }
 }
 
-/// How far the destination's order goes through the source before it jumps.
-fn coherent_bytes(pair: &Pair) -> usize {
-    let mut reach = pair.element();
-    for dim in pair.dims() {
-        if dim.src.unsigned_abs() >= reach + SECTOR {
-            return reach;
-        }
-        reach += (dim.extent - 1) * dim.src.unsigned_abs();
-    }
-    usize::MAX
+/// Whether the destination's order comes back to a line of the source after a warp has left it.
+fn revisits_lines(pair: &Pair, line_bytes: usize) -> bool {
+    let mut inner_bytes = pair.element();
+    pair.dims().iter().any(|dim| {
+        let stride = dim.src.unsigned_abs();
+        // Runs that end inside a line share it with the next. L1 bridges more for whole sectors.
+        let near = if stride.is_multiple_of(2 * SECTOR) { line_bytes } else { 4 * line_bytes };
+        let bridged = if stride.is_multiple_of(SECTOR) { 4 << 10 } else { 2 * SECTOR };
+        let revisits = inner_bytes > bridged.max(stride) && (1..near).contains(&stride);
+        inner_bytes *= dim.extent;
+        revisits
+    })
 }
 
 /// Whether the destination's gaps leave sectors that no store of the copy completes.

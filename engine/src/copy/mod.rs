@@ -6,6 +6,7 @@ mod tile;
 mod walk;
 mod work;
 
+use restride_kernels::Params;
 use restride_layout::Pair;
 
 pub use choice::CopyKernel;
@@ -56,16 +57,15 @@ fn run(
     let (src, dst) = (backend.lease(src)?, backend.lease(dst)?);
     src.check_apart(&dst)?;
     let origins = [src.origin, dst.origin];
-    let planned;
-    let work = match plan {
-        Some(plan) if plan.work.suits(origins) => &plan.work,
-        _ => {
-            let target = plan.map_or_else(|| backend.target(), |plan| Ok(plan.target.clone()))?;
-            planned = Work::new(pair, origins, &target)?;
-            &planned
-        }
-    };
     // SAFETY: the work is for these views, which fit their buffers and lie apart, and the leases
     // last until it is queued.
-    unsafe { work.run(origins, backend) }
+    let run = |work: &Work, params: &Params| unsafe { work.run(params, origins, backend) };
+    match plan {
+        Some(plan) if plan.work.suits(origins) => run(&plan.work, &plan.params),
+        _ => {
+            let target = plan.map_or_else(|| backend.target(), |plan| Ok(plan.target.clone()))?;
+            let mut params = Params::default();
+            run(&Work::new(pair, origins, &target, &mut params)?, &params)
+        }
+    }
 }

@@ -1,6 +1,6 @@
 //! A copy that is planned once, to inspect or to run many times.
 
-use restride_kernels::VECTOR;
+use restride_kernels::{Params, VECTOR};
 use restride_layout::{Pair, Pass};
 
 use super::{CopyKernel, Work};
@@ -25,6 +25,7 @@ pub struct CopyPlan {
     element: usize,
     pub(super) target: Target,
     pub(super) work: Work,
+    pub(super) params: Params,
 }
 
 /// A kernel launch.
@@ -60,9 +61,10 @@ impl CopyPlan {
         let given = Pair::new(src, dst, element_size)?;
         check_writable(dst)?;
         let origins = [given.src_offset() as u64, given.dst_offset() as u64];
-        let work = Work::new(given.clone(), origins, target)?;
+        let mut params = Params::default();
+        let work = Work::new(given.clone(), origins, target, &mut params)?;
         let layouts = [src.clone(), dst.clone()];
-        Ok(Self { layouts, given, element: element_size, target: target.clone(), work })
+        Ok(Self { layouts, given, element: element_size, target: target.clone(), work, params })
     }
 
     /// The kernel that was chosen.

@@ -12,26 +12,36 @@ const BANKS: usize = 32;
 /// rows beside them they cover all banks.
 const LEADING_PARTS: usize = 4;
 
-pub(super) fn plan_walk(pair: &Pair, tile: &Tile, policy: &Policy) -> Walk {
+/// A walk this fast is hidden behind the traffic to global memory.
+const GOOD_BYTES_PER_CYCLE: usize = 14;
+
+pub(super) fn plan_walk(pair: &Pair, tile: &Tile, threads: usize, policy: &Policy) -> Walk {
     let length = |k: usize| tile.cuts[k].length();
     let dst_order: PerDim<usize> = (0..tile.cuts.len()).collect();
     let longest =
         |skip| dst_order.iter().copied().filter(|&k| Some(k) != skip).max_by_key(|&k| length(k));
     let first = longest(None).expect("a pair that is tiled has a dimension");
-    let volume: usize = tile.cuts.iter().map(|cut| cut.length()).product();
+    let volume = tile.volume();
 
     let walk = |along: usize, order: &[usize], leads: bool| {
         let mut order = PerDim::from_slice(order);
-        let mut parts = (policy.tile_threads * length(along) / volume).max(1);
+        let mut parts = (threads * length(along) / volume).max(1);
         if leads {
             order.retain(|k| *k != along);
             order.insert(0, along);
             parts = parts.max(LEADING_PARTS);
         }
-        Walk { along, parts: parts.min(length(along)), order }
+        let mut walk = Walk { along, parts: parts.min(length(along)), laps: None, order };
+        if policy.use_laps == 1 {
+            walk.laps = laps(&walk, tile, volume / length(along) * walk.parts, threads);
+        }
+        walk
     };
-    if pair.bytes() < policy.search_bytes {
-        return walk(first, &dst_order, true);
+    let usual = walk(first, &dst_order, true);
+    if pair.bytes() < policy.search_bytes
+        || cost(&usual, tile, pair.element()) * GOOD_BYTES_PER_CYCLE <= volume * pair.element()
+    {
+        return usual;
     }
     let mut src_order = dst_order.clone();
     src_order.sort_unstable_by_key(|&k| tile.src.pitches[k].unsigned_abs());
@@ -43,6 +53,18 @@ pub(super) fn plan_walk(pair: &Pair, tile: &Tile, policy: &Policy) -> Walk {
     candidates.min_by_key(|walk| cost(walk, tile, pair.element())).expect("there are candidates")
 }
 
+/// The longest dimension that a thread can take over while the first warp and the block stay full.
+fn laps(walk: &Walk, tile: &Tile, walks: usize, threads: usize) -> Option<usize> {
+    let mut inner = 1;
+    let outside_warp = walk.starts(tile).filter(|&(extent, _)| {
+        inner *= extent;
+        inner >= extent * WARP
+    });
+    let spare =
+        outside_warp.filter(|&(extent, k)| k != walk.along && 3 * threads * extent <= 4 * walks);
+    spare.max().map(|(_, k)| k)
+}
+
 /// Roughly the cycles that a multiprocessor spends on one tile's walks.
 fn cost(walk: &Walk, tile: &Tile, word: usize) -> usize {
     let (walks, rank) =
@@ -51,7 +73,8 @@ fn cost(walk: &Walk, tile: &Tile, word: usize) -> usize {
     let per_step = [&tile.src, &tile.dst].map(|image| {
         bank_cycles(walk.starts(tile).map(|(extent, k)| (extent, image.pitches[k])), word)
     });
-    walks.div_ceil(WARP) * (6 + rank + steps * (1 + per_step[0] + per_step[1]))
+    let laps = walk.laps.map_or(1, |k| tile.cuts[k].length());
+    walks.div_ceil(WARP) * (3 + 2 * rank + laps * (4 + steps * (per_step[0] + per_step[1])))
 }
 
 /// The cycles of one access by the first warp of a box of `(extent, pitch)`.

@@ -1,13 +1,13 @@
 //! A CUDA stream as a device: loads kernels and launches them.
 
-use std::collections::HashMap;
 use std::ffi::c_void;
 use std::ptr::null_mut;
 use std::sync::{Arc, LazyLock, Mutex, OnceLock, PoisonError, RwLock};
 
 use cudarc::driver::sys::{self, CUdevice_attribute, CUresult};
 use cudarc::driver::{CudaContext, CudaStream, DriverError};
-use restride_kernels::{Buffers, Kernel, Launch};
+use restride_kernels::{Buffers, Kernel, Launch, MAX_SHARED, Params};
+use rustc_hash::FxHashMap;
 
 use crate::backend::{Backend, Device};
 use crate::{Error, Place, Stream};
@@ -32,7 +32,7 @@ struct Slot {
 }
 
 /// By GPU ordinal and kernel.
-type Slots = HashMap<(usize, Kernel), Arc<Slot>>;
+type Slots = FxHashMap<(usize, Kernel), Arc<Slot>>;
 
 static SLOTS: LazyLock<RwLock<Slots>> = LazyLock::new(RwLock::default);
 
@@ -84,6 +84,9 @@ fn load(context: &CudaContext, kernel: &Kernel) -> Result<Loaded, Error> {
         )
         .result()?;
         sys::cuLibraryGetKernel(&mut entry, library, c"entry".as_ptr()).result()?;
+        let attribute = sys::CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
+        sys::cuKernelSetAttribute(attribute, MAX_SHARED as i32, entry, context.cu_device())
+            .result()?;
     }
     Ok(Loaded(entry))
 }
@@ -110,11 +113,16 @@ unsafe impl Device for CudaStream {
         Ok(unsafe { sys::cuKernelGetFunction(&mut null_mut(), entry) }.result()?)
     }
 
-    unsafe fn launch(&self, launch: &Launch, buffers: &Buffers) -> Result<(), Error> {
+    unsafe fn launch(
+        &self,
+        launch: &Launch,
+        params: &Params,
+        buffers: &Buffers,
+    ) -> Result<(), Error> {
         self.context().bind_to_thread()?;
         let Loaded(entry) = find_or_load(self.context(), &launch.kernel)?;
         let mut arguments: [*mut c_void; 2] =
-            [buffers.as_ptr().cast_mut().cast(), launch.params.bytes().as_ptr().cast_mut().cast()];
+            [buffers.as_ptr().cast_mut().cast(), params.bytes().as_ptr().cast_mut().cast()];
         let config = sys::CUlaunchConfig {
             gridDimX: launch.blocks as u32,
             gridDimY: 1,

@@ -28,14 +28,14 @@ impl Flat {
         }
     }
 
-    fn launch(self, kernel: Kernel, items: usize, params: Params) -> Launch {
+    fn launch(self, kernel: Kernel, items: usize) -> Launch {
         let blocks = items.div_ceil(self.threads * self.per_thread);
-        Launch { kernel, blocks, threads: self.threads, shared_bytes: 0, params }
+        Launch { kernel, blocks, threads: self.threads, shared_bytes: 0 }
     }
 }
 
 /// Copies the pair's shared runs, a vector at a time.
-pub fn memcpy(pair: &Pair, flat: Flat) -> Launch {
+pub fn memcpy(pair: &Pair, flat: Flat, params: &mut Params) -> Launch {
     let (row_bytes, rows) = pair.shared_run();
     let dst_steps = rows.iter().fold(0, |bits, dim| bits | dim.dst);
     let per_row = (worst_skew(pair.dst_offset(), dst_steps, SECTOR) + row_bytes).div_ceil(VECTOR);
@@ -44,12 +44,11 @@ pub fn memcpy(pair: &Pair, flat: Flat) -> Launch {
     let shifts = rows.iter().fold(shift, |bits, dim| bits | (dim.src ^ dim.dst));
     let (index_bytes, span) = (flat.index_bytes(vectors), pair.src_span());
 
-    let mut params = Params::default();
     params.offsets([pair.src_offset(), pair.dst_offset(), span.start, span.end]);
     params.wide([row_bytes, vectors, per_row]);
     params.divisor(per_row, index_bytes);
     params.wide([flat.prefetch.into()]);
-    indexer(&mut params, rows, index_bytes);
+    indexer(params, rows, index_bytes);
 
     let kernel = Kernel::Memcpy {
         shifted: shifts % VECTOR as isize != 0,
@@ -57,18 +56,17 @@ pub fn memcpy(pair: &Pair, flat: Flat) -> Launch {
         vectors_per_thread: flat.per_thread as u8,
         max_rank: max_rank(rows.len()),
     };
-    flat.launch(kernel, vectors, params)
+    flat.launch(kernel, vectors)
 }
 
 /// Copies the pair, an element at a time.
-pub fn strided(pair: &Pair, flat: Flat) -> Launch {
+pub fn strided(pair: &Pair, flat: Flat, params: &mut Params) -> Launch {
     let words = pair.bytes() / pair.element();
     let index_bytes = flat.index_bytes(words);
 
-    let mut params = Params::default();
     params.offsets([pair.src_offset(), pair.dst_offset()]);
     params.wide([words, flat.prefetch.into()]);
-    indexer(&mut params, pair.dims(), index_bytes);
+    indexer(params, pair.dims(), index_bytes);
 
     let kernel = Kernel::Strided {
         word: pair.element() as u8,
@@ -76,7 +74,7 @@ pub fn strided(pair: &Pair, flat: Flat) -> Launch {
         words_per_thread: flat.per_thread as u8,
         max_rank: max_rank(pair.dims().len()),
     };
-    flat.launch(kernel, words, params)
+    flat.launch(kernel, words)
 }
 
 fn indexer(params: &mut Params, dims: &[Dim], index_bytes: u8) {

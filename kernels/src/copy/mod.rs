@@ -12,5 +12,9 @@ pub use transpose::{Walk, transpose};
 /// The dimensions that a kernel has room for. Parameters take time to send, so the usual ranks
 /// have kernels of their own.
 fn max_rank(rank: usize) -> u8 {
-    if rank <= 9 { 9 } else { 64 }
+    match rank {
+        ..=4 => 4,
+        5..=9 => 9,
+        _ => 64,
+    }
 }

@@ -2,7 +2,7 @@
 
 use restride_layout::{Cut, Dim, Pair, PerDim};
 
-use crate::{SECTOR, VECTOR, worst_skew};
+use crate::{SECTOR, VECTOR, alignment, worst_skew};
 
 /// One side of a tile, as rows that are each a range of global memory.
 #[derive(Clone, Debug)]
@@ -11,6 +11,10 @@ pub struct Image {
     pub row_bytes: usize,
     /// The dimensions that lead from row to row, innermost in global memory first.
     pub rows: PerDim<usize>,
+    /// A power of two, up to a page, that divides the distance between the starts of any two rows.
+    pub alignment: usize,
+    /// The number of rows.
+    pub count: usize,
     /// Each dimension's stride in shared memory. It equals the global one modulo a vector.
     pub pitches: PerDim<isize>,
     /// The shared memory that the image takes, in whole vectors.
@@ -36,80 +40,105 @@ pub struct Tile {
 
 impl Tile {
     /// Lays out the images of tiles with these cuts.
-    pub fn new(pair: &Pair, cuts: PerDim<Cut>) -> Self {
+    pub fn new(pair: &Pair, cuts: PerDim<Cut>, brk: usize) -> Self {
         let (dims, in_tile) = (pair.dims(), |k: &usize| cuts[*k].length() > 1);
 
         let mut rows = pair.src_order();
         rows.retain(|k| in_tile(k));
         let (mut row_bytes, mut first_word) = (pair.element(), 0);
-        while let Some(&k) = rows.first().filter(|&&k| continues_row(row_bytes, dims[k].src)) {
+        while let Some(&k) = rows.first().filter(|&&k| continues_row(row_bytes, dims[k].src, brk)) {
             let reach = (cuts[k].length() - 1) * dims[k].src.unsigned_abs();
             row_bytes += reach;
             first_word += if dims[k].src < 0 { reach } else { 0 };
             rows.remove(0);
         }
-        let steps = start_steps(dims, &cuts, &rows, |dim| dim.src);
-        let skew = worst_skew(pair.src_offset() - first_word as isize, steps, VECTOR);
+        let period = row_alignment(dims, &cuts, &rows, |dim| dim.src);
+        let skew = worst_skew(pair.src_offset() - first_word as isize, period as isize, VECTOR);
         let src_vectors = (skew + row_bytes).div_ceil(VECTOR);
-        let src = Image::new(dims, &cuts, |dim| dim.src, rows, row_bytes, src_vectors * VECTOR);
+        let (pitches, count, bytes) =
+            stack(dims, &cuts, &rows, |dim| dim.src, src_vectors * VECTOR);
+        let src = Image { row_bytes, rows, alignment: period, count, pitches, bytes };
 
         let run_dims = pair.dst_run().1;
         let cut_dim = (0..run_dims).find(|&k| cuts[k].count() > 1);
         let row_dims = cut_dim.map_or(run_dims, |k| k + 1);
         let row_bytes = cuts[..row_dims].iter().fold(pair.element(), |n, cut| n * cut.length());
-        let rows = (row_dims..dims.len()).filter(in_tile).collect();
-        let dst = Image::new(dims, &cuts, |dim| dim.dst, rows, row_bytes, row_bytes);
+        let rows: PerDim<usize> = (row_dims..dims.len()).filter(in_tile).collect();
+        let alignment = row_alignment(dims, &cuts, &rows, |dim| dim.dst);
+        let (pitches, count, bytes) = stack(dims, &cuts, &rows, |dim| dim.dst, row_bytes);
+        let dst = Image { row_bytes, rows, alignment, count, pitches, bytes };
 
         Self { cuts, src, dst, first_word, src_vectors, cut_dim }
     }
 
-    /// The shared memory of both images.
+    /// The number of tiles.
+    pub fn count(&self) -> usize {
+        self.cuts.iter().map(|cut| cut.count()).product()
+    }
+
+    /// The elements of one tile.
+    pub fn volume(&self) -> usize {
+        self.cuts.iter().map(|cut| cut.length()).product()
+    }
+
+    /// The shared memory of a block.
     pub fn shared_bytes(&self) -> usize {
-        self.src.bytes + self.dst.bytes
+        self.shared_map()[4]
+    }
+
+    /// Where these start: the destination's image, the `Tile`, and each side's table of rows; and
+    /// where they end. The source's image is first.
+    pub(super) fn shared_map(&self) -> [usize; 5] {
+        let mut end = 0;
+        [self.src.bytes, self.dst.bytes, 32, 8 * self.src.count, 8 * self.dst.count].map(|bytes| {
+            end += bytes;
+            end
+        })
     }
 }
 
-impl Image {
-    /// Stacks rows that each take `room` bytes. They go in destination order, as a warp meets them.
-    fn new(
-        dims: &[Dim],
-        cuts: &[Cut],
-        stride: impl Fn(&Dim) -> isize,
-        rows: PerDim<usize>,
-        row_bytes: usize,
-        room: usize,
-    ) -> Self {
-        let mut pitches: PerDim<isize> = dims.iter().map(stride).collect();
-        let mut bytes = room;
-        for k in (0..dims.len()).filter(|k| rows.contains(k)) {
-            let mut pitch = bytes + (pitches[k] as usize).wrapping_sub(bytes) % VECTOR;
-            // Rows an odd number of vectors apart fall in different banks.
-            if pitch >= SECTOR && (pitch + VECTOR / 2) & VECTOR == 0 {
-                pitch += VECTOR;
-            }
-            (pitches[k], bytes) = (pitch as isize, bytes + (cuts[k].length() - 1) * pitch);
-        }
-        // The first row starts up to a vector into the image.
-        Self { row_bytes, rows, pitches, bytes: bytes.next_multiple_of(VECTOR) + VECTOR }
-    }
-}
-
-/// Whether a source row takes in the next dimension. A gap under a sector is fetched anyway. A
-/// stride of whole half-lines would pile onto a few banks, and costs nothing as a row's pitch.
-fn continues_row(row_bytes: usize, stride: isize) -> bool {
-    let stride = stride.unsigned_abs();
-    stride < row_bytes + SECTOR && (stride < row_bytes || !stride.is_multiple_of(2 * SECTOR))
-}
-
-/// The distances between the starts of rows, in all tiles, or-ed together.
-pub(super) fn start_steps(
+/// Stacks rows that each take `room` bytes, in destination order as a warp meets them. Gives the
+/// pitches, the number of rows, and the bytes of them all.
+fn stack(
     dims: &[Dim],
     cuts: &[Cut],
     rows: &[usize],
     stride: impl Fn(&Dim) -> isize,
-) -> isize {
-    let between_tiles = dims.iter().zip(cuts).filter(|(_, cut)| cut.last_start() > 0);
+    room: usize,
+) -> (PerDim<isize>, usize, usize) {
+    let (mut bytes, mut count) = (room, 1);
+    let pitches = dims.iter().zip(cuts).enumerate().map(|(k, (dim, cut))| {
+        if !rows.contains(&k) {
+            return stride(dim);
+        }
+        let mut pitch = bytes + (stride(dim) as usize).wrapping_sub(bytes) % VECTOR;
+        // Rows an odd number of vectors apart fall in different banks.
+        if pitch >= SECTOR && (pitch + VECTOR / 2) & VECTOR == 0 {
+            pitch += VECTOR;
+        }
+        (bytes, count) = (bytes + (cut.length() - 1) * pitch, count * cut.length());
+        pitch as isize
+    });
+    // The first row starts up to a vector into the image.
+    (pitches.collect(), count, bytes.next_multiple_of(VECTOR) + VECTOR)
+}
+
+/// Whether a source row takes in the next dimension. A gap under a sector is fetched anyway. A
+/// stride of whole half-lines would pile onto a few banks, and costs nothing as a row's pitch.
+fn continues_row(row_bytes: usize, stride: isize, brk: usize) -> bool {
+    let stride = stride.unsigned_abs();
+    stride < row_bytes + SECTOR && (stride < row_bytes || !stride.is_multiple_of(brk))
+}
+
+fn row_alignment(
+    dims: &[Dim],
+    cuts: &[Cut],
+    rows: &[usize],
+    stride: impl Fn(&Dim) -> isize,
+) -> usize {
+    let between_tiles = dims.iter().zip(cuts).filter(|(_, cut)| cut.count() > 1);
     let between_tiles = between_tiles
         .map(|(dim, cut)| ((cut.step() | cut.last_start()) as isize).wrapping_mul(stride(dim)));
-    between_tiles.chain(rows.iter().map(|&k| stride(&dims[k]))).fold(0, |bits, step| bits | step)
+    let steps = between_tiles.chain(rows.iter().map(|&k| stride(&dims[k])));
+    alignment(steps.fold(0, |bits, step| bits | step), 4096)
 }

@@ -2,9 +2,8 @@
 
 use restride_layout::{Dim, Pair, PerDim};
 
-use super::tile::start_steps;
 use super::{Image, Tile, max_rank};
-use crate::params::carries;
+use crate::params::{carries, magic};
 use crate::{Kernel, Launch, Params, SECTOR, VECTOR, alignment};
 
 /// How threads share the words of a tile on their way from one image to the other.
@@ -14,6 +13,8 @@ pub struct Walk {
     pub along: usize,
     /// The threads that take turns on that dimension.
     pub parts: usize,
+    /// A dimension that a thread takes whole, in a loop around the other.
+    pub laps: Option<usize>,
     /// The tile's dimensions, with the one on which neighbouring threads differ first.
     pub order: PerDim<usize>,
 }
@@ -21,29 +22,40 @@ pub struct Walk {
 impl Walk {
     /// The extent of each dimension of the box of threads, and which of the pair's it is.
     pub fn starts(&self, tile: &Tile) -> impl Iterator<Item = (usize, usize)> + Clone {
-        let extent =
-            move |k: usize| if k == self.along { self.parts } else { tile.cuts[k].length() };
+        let extent = move |k: usize| match k {
+            _ if k == self.along => self.parts,
+            _ if Some(k) == self.laps => 1,
+            _ => tile.cuts[k].length(),
+        };
         self.order.iter().map(move |&k| (extent(k), k)).filter(|&(extent, _)| extent > 1)
     }
 }
 
-/// Copies a pair of at least one dimension, a tile to a block. A halo on the dimension that cuts
-/// the destination's rows must reach the next sector from wherever a row may be cut.
-pub fn transpose(pair: &Pair, tile: &Tile, walk: &Walk, threads: usize) -> Launch {
+/// Copies a pair of at least one dimension, a tile to a block.
+///
+/// `grid` lists the dimensions that have several tiles, with the one on which neighbouring blocks
+/// differ first; there must be under 2^31 tiles. A halo on the dimension that cuts the
+/// destination's rows must reach the next sector from wherever a row may be cut.
+pub fn transpose(
+    pair: &Pair,
+    tile: &Tile,
+    walk: &Walk,
+    grid: &[usize],
+    threads: usize,
+    plain: usize,
+    params: &mut Params,
+) -> Launch {
     let max_rank = max_rank(pair.dims().len());
-    let mut writer = Writer { pair, tile, max_rank: max_rank.into(), params: Params::default() };
-    writer.params.offsets([pair.src_offset() - tile.first_word as isize, pair.dst_offset()]);
-    writer.load();
+    let [dst_image, place, src_table, dst_table, shared_bytes] = tile.shared_map();
+    params.offsets([pair.src_offset() - tile.first_word as isize, pair.dst_offset()]);
+    params.narrow(place, plain);
+    let mut writer = Writer { pair, tile, max_rank: max_rank.into(), params };
+    writer.load(src_table);
     writer.permute(walk);
-    writer.store();
-    writer.grid();
-    Launch {
-        kernel: Kernel::Transpose { word: pair.element() as u8, max_rank },
-        blocks: tile.cuts.iter().map(|cut| cut.count()).product(),
-        threads,
-        shared_bytes: tile.shared_bytes(),
-        params: writer.params,
-    }
+    writer.store(dst_image, dst_table, grid.len());
+    writer.grid(grid);
+    let kernel = Kernel::Transpose { word: pair.element() as u8, max_rank };
+    Launch { kernel, blocks: tile.count(), threads, shared_bytes }
 }
 
 /// Has a method for each struct of the kernel's parameters.
@@ -51,11 +63,11 @@ struct Writer<'a> {
     pair: &'a Pair,
     tile: &'a Tile,
     max_rank: usize,
-    params: Params,
+    params: &'a mut Params,
 }
 
 impl Writer<'_> {
-    fn load(&mut self) {
+    fn load(&mut self, table: usize) {
         let (tile, span) = (self.tile, self.pair.src_span());
         let (mut reach_back, mut reach) = (VECTOR, tile.src_vectors * VECTOR);
         for &k in &tile.src.rows {
@@ -66,7 +78,7 @@ impl Writer<'_> {
         self.params.offsets([span.start, span.end]);
         self.params.wide([reach_back, reach]);
         self.params.narrow(tile.src_vectors, tile_divisor(tile.src_vectors));
-        self.rows(&tile.src, |dim| dim.src);
+        self.rows(&tile.src, table, |dim| dim.src);
     }
 
     fn permute(&mut self, walk: &Walk) {
@@ -77,7 +89,9 @@ impl Writer<'_> {
         self.params.narrow(tile.first_word, starts.clone().map(|(extent, _)| extent).product());
         self.params.narrow(starts.clone().count(), length / walk.parts);
         self.params.narrow(length % walk.parts, step(from));
-        self.params.narrow(step(to), 0);
+        let lap = walk.laps.unwrap_or(walk.along);
+        self.params.narrow(step(to), walk.laps.map_or(1, |k| tile.cuts[k].length()));
+        self.params.narrow(from[lap] as usize, to[lap] as usize);
         let terms = carries(starts.map(|(n, k)| (n, [from[k], to[k], (k == walk.along).into()])));
         self.params.array::<16, _>(self.tile_rank(), terms, |params, (inner_count, carry)| {
             params.narrow(tile_divisor(inner_count), carry[0] as usize);
@@ -85,50 +99,47 @@ impl Writer<'_> {
         });
     }
 
-    fn store(&mut self) {
+    fn store(&mut self, image: usize, table: usize, grid_rank: usize) {
         let (pair, tile, row_bytes) = (self.pair, self.tile, self.tile.dst.row_bytes);
-        let steps = start_steps(pair.dims(), &tile.cuts, &tile.dst.rows, |dim| dim.dst);
-        let ends = alignment(pair.dst_offset() | steps | row_bytes as isize, SECTOR);
+        let ends = alignment(pair.dst_offset() | (tile.dst.alignment | row_bytes) as isize, SECTOR);
         let edge_words = row_bytes.min(2 * (SECTOR - ends)) / pair.element();
         let vectors = row_bytes / SECTOR * (SECTOR / VECTOR);
-        let in_grid = |dims: usize| tile.cuts[..dims].iter().filter(|c| c.last_start() > 0).count();
-        let (cut_dim, cut_stride, halo) = tile.cut_dim.map_or((usize::MAX, 0, false), |k| {
-            (in_grid(k), pair.dims()[k].dst as usize, tile.cuts[k].length() > tile.cuts[k].step())
+        let (next_begin, last_begin, halo) = tile.cut_dim.map_or((0, 0, false), |k| {
+            let (cut, stride) = (tile.cuts[k], pair.dims()[k].dst as usize);
+            (cut.step() * stride, cut.overshoot() * stride, cut.length() > cut.step())
         });
-        self.params.narrow(tile.src.bytes, row_bytes);
-        self.params.narrow(cut_dim, cut_stride);
+        self.params.narrow(image, row_bytes);
+        self.params.narrow(next_begin, last_begin);
         self.params.narrow(if halo { SECTOR } else { 1 }, vectors);
         self.params.narrow(tile_divisor(vectors), edge_words);
-        self.params.narrow(tile_divisor(edge_words), in_grid(tile.cuts.len()));
-        self.rows(&tile.dst, |dim| dim.dst);
+        self.params.narrow(tile_divisor(edge_words), grid_rank);
+        self.rows(&tile.dst, table, |dim| dim.dst);
     }
 
-    fn grid(&mut self) {
-        let dims = self.pair.dims().iter().zip(&self.tile.cuts);
-        let dims = dims.filter(|(_, cut)| cut.last_start() > 0);
-        self.params.array::<48, _>(self.max_rank, dims, |params, (dim, cut)| {
-            // A grid this long is refused before it is launched.
-            let tiles = cut.count().min(1 << 31);
-            params.divisor(tiles, 4);
-            params.narrow(tiles, cut.step());
-            params.wide([cut.last_start()]);
-            params.offsets([dim.src, dim.dst]);
+    fn grid(&mut self, order: &[usize]) {
+        let (dims, tile) = (self.pair.dims(), self.tile);
+        self.params.array::<48, _>(self.max_rank.min(31), order.iter(), |params, &k| {
+            let (Dim { src, dst, .. }, cut) = (dims[k], tile.cuts[k]);
+            let (multiplier, shift) = magic(cut.count(), 4);
+            params.narrow(multiplier, shift);
+            params.narrow(cut.count(), (tile.cut_dim == Some(k)).into());
+            for indices in [cut.step(), cut.overshoot()] {
+                params.offsets([src * indices as isize, dst * indices as isize]);
+            }
         });
     }
 
-    fn rows(&mut self, image: &Image, stride: fn(&Dim) -> isize) {
+    fn rows(&mut self, image: &Image, table: usize, stride: impl Fn(&Dim) -> isize) {
         let (dims, cuts) = (self.pair.dims(), &self.tile.cuts);
-        let rows =
-            image.rows.iter().map(|&k| (cuts[k].length(), [image.pitches[k], stride(&dims[k])]));
-        self.params.narrow(rows.clone().map(|(extent, _)| extent).product(), image.rows.len());
-        self.params.array::<16, _>(
-            self.tile_rank(),
-            carries(rows),
-            |params, (inner_count, carry)| {
-                params.narrow(tile_divisor(inner_count), carry[0] as usize);
-                params.offsets([carry[1]]);
-            },
-        );
+        // No GPU has addresses that this shift cuts.
+        let entry = |k: usize| (stride(&dims[k]) << 16).wrapping_add(image.pitches[k]);
+        let terms = carries(image.rows.iter().map(|&k| (cuts[k].length(), [entry(k)])));
+        self.params.narrow(image.count, image.rows.len());
+        self.params.narrow(table, 0);
+        self.params.array::<16, _>(self.tile_rank(), terms, |params, (inner_count, carry)| {
+            params.narrow(tile_divisor(inner_count), 0);
+            params.offsets(carry);
+        });
     }
 
     fn tile_rank(&self) -> usize {

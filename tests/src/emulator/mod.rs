@@ -15,7 +15,7 @@ use std::rc::{Rc, Weak};
 use cudarc::driver::CudaStream;
 use restride::backend::{Backend, Device, fault};
 use restride::{Error, Place, Stream};
-use restride_kernels::{Buffers, Kernel, Launch};
+use restride_kernels::{Buffers, Kernel, Launch, Params};
 
 use self::compile::Sources;
 use self::thread::Region;
@@ -73,11 +73,16 @@ unsafe impl Device for Emulator {
         self.sources.module(kernel).map(|_| ()).map_err(fault)
     }
 
-    unsafe fn launch(&self, launch: &Launch, buffers: &Buffers) -> Result<(), Error> {
+    unsafe fn launch(
+        &self,
+        launch: &Launch,
+        params: &Params,
+        buffers: &Buffers,
+    ) -> Result<(), Error> {
         let module = self.sources.module(&launch.kernel).map_err(fault)?;
         let regions = self.regions.borrow().iter().filter_map(Weak::upgrade).collect();
         self.launched.borrow_mut().insert(launch.kernel.clone());
-        schedule::run(module, launch, buffers, regions, &mut self.order.borrow_mut())
+        schedule::run(module, launch, params, buffers, regions, &mut self.order.borrow_mut())
             .map_err(|problem| fault(format!("{}: {problem}", launch.kernel)))
     }
 }

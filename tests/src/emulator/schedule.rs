@@ -6,7 +6,7 @@ use std::rc::Rc;
 use corosensei::stack::DefaultStack;
 use corosensei::{Coroutine, CoroutineResult};
 use fastrand::Rng;
-use restride_kernels::{Buffers, Launch, MAX_SHARED, WARP};
+use restride_kernels::{Buffers, Launch, MAX_SHARED, Params, WARP};
 
 use super::compile::Module;
 use super::thread::{BlockState, Region, Stop, Thread};
@@ -31,12 +31,13 @@ struct Block {
 pub fn run(
     module: Module,
     launch: &Launch,
+    params: &Params,
     buffers: &Buffers,
     regions: Vec<Rc<Region>>,
     order: &mut Rng,
 ) -> Result<(), String> {
     let Launch { blocks, threads, shared_bytes, .. } = *launch;
-    let (given, wanted) = (launch.params.bytes().len(), module.params_bytes);
+    let (given, wanted) = (params.bytes().len(), module.params_bytes);
     if given != wanted {
         return Err(format!("the parameters have {given} bytes, but the kernel's have {wanted}"));
     }
@@ -53,7 +54,15 @@ pub fn run(
         (order.usize(1..=most), 0..blocks, vec![], 0);
     loop {
         while let Some(index) = (resident.len() < room).then(|| waiting.next()).flatten() {
-            resident.push(Block::start(module, launch, buffers, regions.clone(), index, order));
+            resident.push(Block::start(
+                module,
+                launch,
+                params,
+                buffers,
+                regions.clone(),
+                index,
+                order,
+            ));
         }
         let Some(k) = order.choice(0..resident.len()) else { return Ok(()) };
         turns += 1;
@@ -70,6 +79,7 @@ impl Block {
     fn start(
         module: Module,
         launch: &Launch,
+        params: &Params,
         &buffers: &Buffers,
         regions: Vec<Rc<Region>>,
         index: usize,
@@ -79,7 +89,7 @@ impl Block {
         let shared = (0..shared_bytes.div_ceil(16)).map(|_| Cell::new(order.u128(..))).collect();
         let [given, exchanged] = [(); 2].map(|()| vec![Cell::new(0); count]);
         let state = Rc::new(BlockState { regions, shared, shared_bytes, given, exchanged });
-        let params = launch.params.bytes().as_ptr();
+        let params = params.bytes().as_ptr();
         let threads = (0..count).map(|thread| {
             let stack = STACKS.with_borrow_mut(Vec::pop);
             let stack = stack.unwrap_or_else(|| DefaultStack::new(STACK_BYTES).expect("a stack"));

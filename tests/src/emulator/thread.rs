@@ -78,7 +78,8 @@ impl Thread<'_> {
     }
 
     fn check_alignment(&self, space: &str, at: u64, bytes: u32) {
-        if !at.is_multiple_of(bytes.into()) {
+        // Anything wider than a vector is moved as several.
+        if !at.is_multiple_of(bytes.min(VECTOR as u32).into()) {
             self.fault(format!("misaligned {bytes}-byte access to {space} memory at {at:#x}"));
         }
     }

@@ -35,15 +35,16 @@ struct Line {
 
 /// Reads and validates every file before any case runs.
 pub fn load(paths: &[PathBuf]) -> Result<Vec<Group>> {
-    if paths.is_empty() {
-        return Ok(vec![parse("built-in", include_str!("built_in.jsonl"))?]);
-    }
     let group =
         |path: &Path| parse(&path.file_stem().unwrap_or_default().to_string_lossy(), &read(path)?);
     paths
         .iter()
         .map(|path| group(path).with_context(|| format!("cannot read {}", path.display())))
         .collect()
+}
+
+pub fn built_in() -> Result<Group> {
+    parse("built-in", include_str!("built_in.jsonl"))
 }
 
 fn read(path: &Path) -> Result<String> {

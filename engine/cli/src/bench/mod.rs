@@ -3,6 +3,7 @@
 mod cases;
 mod check;
 mod copy;
+mod random;
 mod report;
 
 use std::io::Write;
@@ -20,6 +21,12 @@ pub struct Arguments {
     /// A file of copies, one JSON object a line. Without any, a small built-in set runs.
     #[arg(long, value_name = "FILE.jsonl", num_args = 1..)]
     cases: Vec<PathBuf>,
+    /// Runs so many random permutations of 256 MiB.
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=100_000))]
+    random: Option<u32>,
+    /// The seed of the random permutations.
+    #[arg(long, value_name = "S", default_value_t = 0, requires = "random")]
+    seed: u64,
     /// Runs only the cases whose name contains this.
     #[arg(long, value_name = "TEXT")]
     filter: Option<String>,
@@ -63,6 +70,11 @@ pub fn run(arguments: &Arguments, out: &mut impl Write) -> Result<()> {
     let policies: Vec<Policy> =
         settings.iter().map(|text| text.parse()).collect::<Result<_, _>>()?;
     let mut groups = cases::load(&arguments.cases)?;
+    groups
+        .extend(arguments.random.map(|count| random::permutations(count as usize, arguments.seed)));
+    if groups.is_empty() {
+        groups.push(cases::built_in()?);
+    }
     if let Some(filter) = &arguments.filter {
         groups.iter_mut().for_each(|group| group.workloads.retain(|w| w.name().contains(filter)));
         groups.retain(|group| !group.workloads.is_empty());
