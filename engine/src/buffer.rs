@@ -2,10 +2,13 @@
 
 use std::fmt;
 use std::marker::PhantomData;
+use std::ptr::NonNull;
 
 use bytemuck::NoUninit;
 
-use crate::cuda::buffer::{Readable, Writable};
+use crate::Error;
+use crate::backend::Backend;
+use crate::cuda::buffer::{Access, Readable, Writable};
 
 /// Where memory lies, or a stream runs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -31,7 +34,31 @@ impl fmt::Display for Place {
 pub(crate) enum Handle<'a> {
     Address(u64),
     Read(&'a dyn Readable),
-    Write(&'a mut dyn Writable),
+    Write(Exclusive<'a>),
+}
+
+/// `&'a mut dyn Writable`, but covariant, so that views of different lifetimes can meet in a call.
+pub(crate) struct Exclusive<'a>(NonNull<dyn Writable + 'a>);
+
+// SAFETY: it is a reference to something that is `Send` and `Sync`.
+unsafe impl Send for Exclusive<'_> {}
+// SAFETY: as above.
+unsafe impl Sync for Exclusive<'_> {}
+
+impl<'a> Exclusive<'a> {
+    pub fn new(buffer: &'a mut dyn Writable) -> Self {
+        Self(buffer.into())
+    }
+
+    fn get(&self) -> &dyn Writable {
+        // SAFETY: the buffer is borrowed for `'a`.
+        unsafe { self.0.as_ref() }
+    }
+
+    fn get_mut(&mut self) -> &mut dyn Writable {
+        // SAFETY: likewise, and nothing of a shorter life can be stored through a trait object.
+        unsafe { self.0.as_mut() }
+    }
 }
 
 /// A buffer without its type.
@@ -44,14 +71,26 @@ pub(crate) struct Memory<'a> {
 impl<'a> Memory<'a> {
     fn raw<T>(place: Place, start: *const T, len: usize) -> Self {
         let handle = Handle::Address(start.expose_provenance() as u64);
-        Self { handle, place, bytes: len.saturating_mul(size_of::<T>()) }
+        Self { handle, place, bytes: len.saturating_mul(size_of::<T>()).min(isize::MAX as usize) }
+    }
+
+    /// The address of the first byte for work on `backend`, and a guard to hold until that is queued.
+    pub fn address_on<'s>(&'s mut self, backend: Backend<'s>) -> Result<Access<'s>, Error> {
+        let (buffer, stream) = (self.place, backend.place());
+        let cuda = backend.device.and_then(|device| device.cuda()).filter(|_| buffer == stream);
+        match (&mut self.handle, cuda) {
+            (Handle::Address(address), _) if buffer == stream => Ok((*address, None)),
+            (Handle::Read(buffer), Some(cuda)) => Ok(buffer.read_on(cuda)),
+            (Handle::Write(buffer), Some(cuda)) => Ok(buffer.get_mut().write_on(cuda)),
+            _ => Err(Error::WrongPlace { buffer, stream }),
+        }
     }
 
     pub fn share(&self) -> Memory<'_> {
         let handle = match &self.handle {
             Handle::Address(address) => Handle::Address(*address),
             Handle::Read(buffer) => Handle::Read(*buffer),
-            Handle::Write(buffer) => Handle::Read(&**buffer),
+            Handle::Write(buffer) => Handle::Read(buffer.get()),
         };
         Memory { handle, ..*self }
     }
@@ -60,7 +99,7 @@ impl<'a> Memory<'a> {
         let handle = match &mut self.handle {
             Handle::Address(address) => Handle::Address(*address),
             Handle::Read(buffer) => Handle::Read(*buffer),
-            Handle::Write(buffer) => Handle::Write(&mut **buffer),
+            Handle::Write(buffer) => Handle::Write(Exclusive::new(buffer.get_mut())),
         };
         Memory { handle, place: self.place, bytes: self.bytes }
     }

@@ -34,6 +34,29 @@ pub enum Error {
     #[non_exhaustive]
     ElementMismatch { src: usize, dst: usize },
 
+    #[error("{layout} must have one dimension here; reshape or copy it first")]
+    #[non_exhaustive]
+    NotOneDimensional { layout: String },
+
+    #[error("there are {} {} but {} {}; they must be as many", first.1, first.0, second.1, second.0)]
+    #[non_exhaustive]
+    LengthMismatch { first: (&'static str, usize), second: (&'static str, usize) },
+
+    #[error("a run among {len} items could overflow u32; use u64 for lengths and offsets")]
+    #[non_exhaustive]
+    NarrowLengths { len: usize },
+
+    #[error("a view of rank 0 has no pages; its first axis must count them")]
+    NoPageAxis,
+
+    #[error("a count must lie at a multiple of 8 bytes, not at {address:#x}")]
+    #[non_exhaustive]
+    MisalignedCount { address: u64 },
+
+    #[error("the call needs {needed} bytes of scratch, but was lent {len}; see scratch_bytes")]
+    #[non_exhaustive]
+    ScratchTooSmall { needed: usize, len: usize },
+
     #[error("a buffer is on {buffer} but the stream runs on {stream}; use a stream of {buffer}")]
     #[non_exhaustive]
     WrongPlace { buffer: Place, stream: Place },
@@ -79,4 +102,10 @@ pub enum Error {
     #[error("the CUDA driver failed: {message}")]
     #[non_exhaustive]
     Driver { code: u32, message: String },
+}
+
+impl Error {
+    pub(crate) fn check_limit(what: &'static str, needed: usize, limit: usize) -> Result<(), Self> {
+        if needed <= limit { Ok(()) } else { Err(Self::OverLimit { what, needed, limit }) }
+    }
 }

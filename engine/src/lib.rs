@@ -16,6 +16,15 @@
 //! # Ok::<(), restride::Error>(())
 //! ```
 //!
+//! The same views and streams serve the other operations:
+//!
+//! | Family | Functions |
+//! |---|---|
+//! | Batched copy | [`copy_buffers`], [`copy_pages`] |
+//! | Select | [`unique`], [`unique_by_key`], [`select_if`], [`select_flagged`], [`select_masked`] |
+//! | Scan | [`scan`], [`scan_by_key`] |
+//! | Run-length coding | [`run_length_encode`], [`non_trivial_runs`], [`run_length_decode`] |
+//!
 //! # Contracts
 //!
 //! - Exactly the destination's elements change. Its gaps are never written.
@@ -25,19 +34,34 @@
 
 #[doc(hidden)]
 pub mod backend;
+mod batch;
 mod buffer;
+mod call;
 mod copy;
+mod count;
 pub mod cuda;
 mod error;
+pub mod functions;
 mod policy;
+mod scratch;
+mod sequence;
 mod stream;
 mod view;
 
+pub use batch::{
+    AnyBytes, Descriptors, copy_buffers, copy_buffers_raw, copy_pages, copy_pages_raw,
+};
 pub use buffer::{Buffer, BufferMut, Place};
 pub use copy::{CopyKernel, CopyPlan, Geometry, copy};
+pub use count::Count;
 pub use error::Error;
 pub use policy::Policy;
 pub use restride_layout::{self as layout, Layout, LayoutError, Slice};
+pub use scratch::{WithScratch, scratch_bytes};
+pub use sequence::{
+    InOut, Item, Scan, Unsigned, in_place, non_trivial_runs, run_length_decode, run_length_encode,
+    scan, scan_by_key, select_flagged, select_if, select_masked, unique, unique_by_key,
+};
 pub use stream::{Host, Stream, Target, Tuned};
 pub use view::{Untyped, View, ViewMut};
 

@@ -8,13 +8,14 @@ use crate::Error;
 /// The values that a setting may take.
 enum Allowed {
     Any,
+    UpTo(usize),
     /// The powers of two from the first to the second.
     Powers(usize, usize),
     /// Names for 0, 1, 2 and so on.
     Names(&'static [&'static str]),
 }
 
-use Allowed::{Any, Names, Powers};
+use Allowed::{Any, Names, Powers, UpTo};
 
 macro_rules! settings {
     ($($(#[doc = $doc:literal])+ $name:ident = $default:expr, $allowed:expr;)*) => {
@@ -94,6 +95,30 @@ settings! {
     search_bytes = 8 << 20, Any;
     /// the payload of a tile on the host.
     host_tile_bytes = 8 << 10, Powers(16, 1 << 20);
+    /// threads of a block that selects or encodes.
+    select_threads = 256, Powers(32, 512);
+    /// the most input that such a thread takes.
+    select_thread_bytes = 112, UpTo(512);
+    /// threads of a block that scans.
+    scan_threads = 256, Powers(32, 512);
+    /// the most input that such a thread takes.
+    scan_thread_bytes = 120, UpTo(512);
+    /// nanoseconds between two polls of a look-back.
+    poll_delay = 100, UpTo(100_000);
+    /// tiles of descriptors for each multiprocessor, if a batch has so many.
+    batch_tiles = 32, Powers(1, 1024);
+    /// blocks for each multiprocessor that share the tiles with much to copy.
+    batch_helpers = 8, Powers(1, 64);
+    /// the most that a tile copies by itself.
+    batch_heavy_bytes = 128 << 10, Powers(32, 1 << 24);
+    /// what a helper copies at a time.
+    batch_piece_bytes = 32 << 10, Powers(32, 1 << 24);
+    /// vectors that a thread of a batch has in flight.
+    batch_vectors = 2, Powers(1, 4);
+    /// scattered buffers of whole 4-byte words go by words up to this mean length.
+    batch_word_mean = 128, UpTo(256);
+    /// other scattered buffers go by bytes up to this mean length.
+    batch_byte_mean = 48, UpTo(256);
 }
 
 impl Default for Policy {
@@ -107,6 +132,9 @@ impl Allowed {
         let number = text.parse::<usize>().ok();
         match *self {
             Any => number.ok_or("it must be a whole number".into()),
+            UpTo(high) => number
+                .filter(|&number| number <= high)
+                .ok_or(format!("it must be a whole number up to {high}")),
             Powers(low, high) => number
                 .filter(|number| number.is_power_of_two() && (low..=high).contains(number))
                 .ok_or(format!("it must be a power of two from {low} to {high}")),

@@ -5,7 +5,8 @@ use std::sync::Arc;
 use crate::backend::Backend;
 use crate::{Error, Policy};
 
-/// A place to run work: [`Host`], cudarc's `CudaStream`, or either of them [`Tuned`].
+/// A place to run work: [`Host`], cudarc's `CudaStream`, or one of them [`Tuned`] or
+/// [`WithScratch`](crate::WithScratch).
 ///
 /// Only this crate implements it.
 pub trait Stream {
@@ -39,7 +40,7 @@ impl Host {
 
 impl Stream for Host {
     fn backend(&self) -> Backend<'_> {
-        Backend { device: None, policy: &Policy::DEFAULT }
+        Backend::HOST
     }
 }
 

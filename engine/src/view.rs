@@ -33,6 +33,16 @@ impl<'a> Operand<'a> {
         check_writable(&operand.layout).map(|()| operand)
     }
 
+    /// All of `memory`, in one dimension. A call refuses an element of no bytes.
+    fn whole(memory: Memory<'a>, element: usize) -> Self {
+        let len = memory.bytes.checked_div(element).unwrap_or(0);
+        Self {
+            memory,
+            layout: Layout::row_major([len]).expect("a buffer has under 2^63 bytes"),
+            element,
+        }
+    }
+
     fn share(&self) -> Operand<'_> {
         Operand { memory: self.memory.share(), layout: self.layout.clone(), element: self.element }
     }
@@ -111,6 +121,20 @@ impl<'a> ViewMut<'a, Untyped> {
         layout: Layout,
     ) -> Result<Self, Error> {
         Ok(Self(Operand::writable(bytes.into().0, element_size, layout)?, PhantomData))
+    }
+}
+
+/// A whole buffer, in one dimension.
+impl<'a, T, B: Into<Buffer<'a, T>>> From<B> for View<'a, T> {
+    fn from(buffer: B) -> Self {
+        Self(Operand::whole(buffer.into().0, size_of::<T>()), PhantomData)
+    }
+}
+
+/// A whole buffer, in one dimension.
+impl<'a, T, B: Into<BufferMut<'a, T>>> From<B> for ViewMut<'a, T> {
+    fn from(buffer: B) -> Self {
+        Self(Operand::whole(buffer.into().0, size_of::<T>()), PhantomData)
     }
 }
 

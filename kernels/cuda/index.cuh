@@ -62,3 +62,9 @@ struct Indexer {
     return sum;
   }
 };
+
+// The threads that do the work of one block of a copy kernel. They are a block, unless Paged runs
+// it.
+struct Team {
+  u32 index = block_index(), member = thread_index(), size = thread_count();
+};

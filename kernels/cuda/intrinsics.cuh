@@ -67,3 +67,53 @@ DEVICE void await_copies() {
   asm volatile("cp.async.wait_all;" ::: "memory");
 #endif
 }
+
+// Accesses by which running blocks see each other's words. They order nothing else.
+DEVICE u64 load_relaxed(Address at) {
+  u64 word;
+  asm volatile("ld.relaxed.gpu.global.u64 %0, [%1];" : "=l"(word) : "l"(at) : "memory");
+  return word;
+}
+
+DEVICE void store_relaxed(Address at, u64 word) {
+  asm volatile("st.relaxed.gpu.global.u64 [%0], %1;" ::"l"(at), "l"(word) : "memory");
+}
+
+// Gives the word as it was.
+DEVICE u64 add_relaxed(Address at, u64 amount) {
+  return atomicAdd(reinterpret_cast<u64*>(at), amount);
+}
+
+// Orders this thread's accesses before it and after it, as the whole GPU sees them.
+DEVICE void fence() { __threadfence(); }
+
+DEVICE void pause(u32 nanoseconds) { __nanosleep(nanoseconds); }
+
+// Every thread of a warp takes part in these. A lane counts modulo 32.
+DEVICE u32 shuffle_word(u32 word, u32 lane) { return __shfl_sync(~0u, word, lane); }
+DEVICE u32 ballot(bool vote) { return __ballot_sync(~0u, vote); }
+
+DEVICE u32 count_ones(u32 bits) { return __popc(bits); }
+// The place of the highest bit that is set, and -1 if none is.
+DEVICE i32 highest_one(u32 bits) { return 31 - __clz(bits); }
+DEVICE u32 reverse_bits(u32 bits) { return __brev(bits); }
+
+DEVICE f32 widen_half(u16 half) {
+  f32 value;
+  asm("cvt.f32.f16 %0, %1;" : "=f"(value) : "h"(half));
+  return value;
+}
+
+DEVICE u16 round_to_half(f32 value) {
+  u16 half;
+  asm("cvt.rn.f16.f32 %0, %1;" : "=h"(half) : "f"(value));
+  return half;
+}
+
+// The first bytes of `from` as a `To`, with zeros after them if it is longer.
+template <class To, class From>
+DEVICE To reinterpret(const From& from) {
+  To to = {};
+  memcpy(&to, &from, sizeof(To) < sizeof(From) ? sizeof(To) : sizeof(From));
+  return to;
+}

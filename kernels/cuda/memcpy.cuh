@@ -19,15 +19,9 @@ struct Memcpy {
     u64 vectors;
     u64 vectors_per_row;
     Divisor to_row;
-    // Set if rows end in sectors that no other row completes; see Strided::Params.
+    // Set if rows end in sectors that no other row completes.
     u64 prefetch;
     Indexer<MAX_RANK> rows;
-  };
-
-  // One vector of the destination, of which bytes `begin` to `end` belong to the row.
-  struct Piece {
-    Address from, to;
-    u32 begin, end;
   };
 
   static DEVICE Piece locate(const Buffers& buffers, const Params& p, Index index) {
@@ -36,30 +30,19 @@ struct Memcpy {
     const Address src = buffers.at[0] + p.origin.src + offsets.src;
     const Address dst = buffers.at[1] + p.origin.dst + offsets.dst;
     const i64 place = i64(index - row * Index(p.vectors_per_row)) * VECTOR - i64(dst % SECTOR);
-    const auto clamp = [](i64 bytes) { return u32(lesser<i64>(greater<i64>(bytes, 0), VECTOR)); };
-    const u32 end = index < Index(p.vectors) ? clamp(i64(p.row_bytes) - place) : 0;
-    return {src + place, dst + place, clamp(-place), end};
+    return Piece::at(src + place, dst + place, -place,
+                     index < Index(p.vectors) ? i64(p.row_bytes) - place : 0);
   }
 
-  static DEVICE void run(const Buffers& buffers, const Params& p) {
+  static DEVICE void run(const Buffers& buffers, const Params& p, Team team = {}) {
     const Span span = {buffers.at[0] + p.src_span.begin, buffers.at[0] + p.src_span.end};
-    const Index first = Index(block_index()) * thread_count() * VECTORS_PER_THREAD + thread_index();
+    const Index first = Index(team.index) * team.size * VECTORS_PER_THREAD + team.member;
 
     Piece pieces[VECTORS_PER_THREAD];
-    Vector low[VECTORS_PER_THREAD] = {}, high[VECTORS_PER_THREAD] = {};
     UNROLL for (u32 k = 0; k < VECTORS_PER_THREAD; k++) {
-      const Piece piece = pieces[k] = locate(buffers, p, first + k * thread_count());
-      if (piece.begin >= piece.end) continue;
-      if (p.prefetch && piece.end - piece.begin < VECTOR) prefetch_to_l2(piece.to + piece.begin);
-      const Address aligned = round_down(piece.from, VECTOR);
-      low[k] = load_within(aligned, span);
-      if (SHIFTED) high[k] = load_within(aligned + VECTOR, span);
+      pieces[k] = locate(buffers, p, first + k * team.size);
+      pieces[k].template fetch<SHIFTED>(span, p.prefetch);
     }
-    UNROLL for (u32 k = 0; k < VECTORS_PER_THREAD; k++) {
-      const Piece piece = pieces[k];
-      if (piece.begin >= piece.end) continue;
-      const Vector value = SHIFTED ? realign(low[k], high[k], piece.from % VECTOR) : low[k];
-      store_part(piece.to, value, piece.begin, piece.end);
-    }
+    UNROLL for (const Piece& piece : pieces) piece.deliver<SHIFTED>();
   }
 };

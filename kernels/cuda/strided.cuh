@@ -17,14 +17,14 @@ struct Strided {
     Indexer<MAX_RANK> indexer;
   };
 
-  static DEVICE void run(const Buffers& buffers, const Params& p) {
+  static DEVICE void run(const Buffers& buffers, const Params& p, Team team = {}) {
     const Address src = buffers.at[0] + p.origin.src, dst = buffers.at[1] + p.origin.dst;
-    const Index first = Index(block_index()) * thread_count() * WORDS_PER_THREAD + thread_index();
+    const Index first = Index(team.index) * team.size * WORDS_PER_THREAD + team.member;
 
     Word words[WORDS_PER_THREAD];
     Address targets[WORDS_PER_THREAD];
     UNROLL for (u32 k = 0; k < WORDS_PER_THREAD; k++) {
-      const Index index = first + k * thread_count();
+      const Index index = first + k * team.size;
       if (index >= Index(p.words)) break;
       const Offsets offsets = p.indexer(index);
       targets[k] = dst + offsets.dst;
@@ -32,7 +32,7 @@ struct Strided {
       words[k] = load<Word>(src + offsets.src);
     }
     UNROLL for (u32 k = 0; k < WORDS_PER_THREAD; k++) {
-      if (first + k * thread_count() >= Index(p.words)) break;
+      if (first + k * team.size >= Index(p.words)) break;
       store(targets[k], words[k]);
     }
   }

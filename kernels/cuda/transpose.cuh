@@ -144,10 +144,9 @@ struct Transpose {
     u32 begin, begin_unit, end, end_unit;
   };
 
-  static DEVICE Tile locate_tile(const Buffers& buffers, const Params& p) {
+  static DEVICE Tile locate_tile(const Buffers& buffers, const Params& p, u32 rest) {
     const Store& s = p.store;
     Tile tile = {buffers.at[0] + p.origin.src, buffers.at[1] + p.origin.dst, 0, 1, s.row_bytes, 1};
-    u32 rest = block_index();
     // Whether another tile has the part of each row before this one's, or after it.
     bool follows = false, precedes = false;
     UNROLL for (u32 k = 0; k < GRID_RANK; k++) {
@@ -183,7 +182,8 @@ struct Transpose {
         UNROLL for (u32 k = 0; k < 4; k++) {
           if (item + k * thread_count() >= items) break;
           u32 slot;
-          const Row row = p.rows.locate(first, item + k * thread_count(), p.vectors, p.to_row, slot);
+          const Row row =
+              p.rows.locate(first, item + k * thread_count(), p.vectors, p.to_row, slot);
           to[k] = round_down(row.shared, VECTOR) + slot * VECTOR;
           v[k] = load<Vector>(round_down(row.global, VECTOR) + slot * VECTOR);
         }
@@ -263,17 +263,18 @@ struct Transpose {
   }
 
   // Different warps locate the tile and list each side's rows, as far as there are warps.
-  static DEVICE Tile survey(const Buffers& buffers, const Params& p) {
+  static DEVICE Tile survey(const Buffers& buffers, const Params& p, u32 index) {
     const u32 thread = thread_index(), threads = thread_count();
-    if (thread == threads - 1) store_shared(p.tile, locate_tile(buffers, p));
+    if (thread == threads - 1) store_shared(p.tile, locate_tile(buffers, p, index));
     p.load.rows.list(thread);
     p.store.rows.list(thread ^ threads / 2);
     sync_block();
     return load_shared<Tile>(p.tile);
   }
 
-  static DEVICE void run(const Buffers& buffers, const Params& p) {
-    const Tile tile = survey(buffers, p);
+  // The team must be a whole block.
+  static DEVICE void run(const Buffers& buffers, const Params& p, Team team = {}) {
+    const Tile tile = survey(buffers, p, team.index);
     const Row src = {Shared(tile.src % VECTOR), tile.src};
     const Row dst = {p.store.image + Shared(tile.dst % VECTOR), tile.dst};
 

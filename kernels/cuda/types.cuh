@@ -9,6 +9,10 @@ using i8 = signed char;
 using i16 = short;
 using i32 = int;
 using i64 = long long;
+using u128 = unsigned __int128;
+using i128 = __int128;
+using f32 = float;
+using f64 = double;
 
 // A byte address in global memory. Offsets that may be negative are added modulo 2^64.
 using Address = u64;
@@ -20,11 +24,48 @@ constexpr u32 VECTOR = 16;
 // The unit in which L2 is written. A sector written in part must first be read from DRAM.
 constexpr u32 SECTOR = 32;
 
+// The threads that run in lockstep.
+constexpr u32 WARP = 32;
+
 struct alignas(VECTOR) Vector {
   u32 word[4];
 };
 
 // The buffers of a launch. Each kernel says which is which.
 struct Buffers {
-  Address at[8];
+  Address at[6];
+  // Temporary memory. It starts with words that do not bear this launch's epoch; see Chain.
+  Address scratch;
+  u64 epoch;
 };
+
+template <class A, class B>
+constexpr bool IS_SAME = false;
+template <class A>
+constexpr bool IS_SAME<A, A> = true;
+
+template <bool CONDITION, class A, class B>
+struct Choose {
+  using Type = A;
+};
+template <class A, class B>
+struct Choose<false, A, B> {
+  using Type = B;
+};
+template <bool CONDITION, class A, class B>
+using Either = typename Choose<CONDITION, A, B>::Type;
+
+// The widest word of which so many bytes are a multiple.
+template <u32 BYTES>
+using WordOf = Either<
+    BYTES % 2 != 0, u8,
+    Either<BYTES % 4 != 0, u16, Either<BYTES % 8 != 0, u32, Either<BYTES % 16 != 0, u64, Vector>>>>;
+
+template <class T, u32 COUNT>
+struct Array {
+  T at[COUNT];
+};
+
+// An item that is only moved.
+template <u32 BYTES>
+using Bits = Array<WordOf<BYTES>, BYTES / sizeof(WordOf<BYTES>)>;

@@ -56,3 +56,36 @@ DEVICE void store_part(Address at, Vector value, u32 begin, u32 end) {
     }
   }
 }
+
+// One aligned vector of a destination, of which bytes `begin` to `end` are to be written. A thread
+// fetches several before it delivers any, so that their loads overlap.
+struct Piece {
+  Address to;
+  u32 begin, end, shift;
+  Address aligned_from;
+  Vector low, high;
+
+  // `first` and `last` count from `target`, and may lie outside the vector.
+  template <class Signed>
+  static DEVICE Piece at(Address from, Address target, Signed first, Signed last) {
+    const auto clamp = [](Signed bytes) {
+      return u32(lesser<Signed>(greater<Signed>(bytes, 0), VECTOR));
+    };
+    return {target, clamp(first), clamp(last), u32(from % VECTOR), round_down(from, VECTOR)};
+  }
+
+  // Unless SHIFTED, the source is aligned as the destination is. A sector that is written in part
+  // and never completed must be read first; a prefetch hides that behind the loads.
+  template <bool SHIFTED>
+  DEVICE void fetch(Span source, bool prefetch) {
+    if (begin >= end) return;
+    if (prefetch && end - begin < VECTOR) prefetch_to_l2(to + begin);
+    if (!SHIFTED || shift + begin < VECTOR) low = load_within(aligned_from, source);
+    if (SHIFTED && shift + end > VECTOR) high = load_within(aligned_from + VECTOR, source);
+  }
+
+  template <bool SHIFTED>
+  DEVICE void deliver() const {
+    if (begin < end) store_part(to, SHIFTED ? realign(low, high, shift) : low, begin, end);
+  }
+};

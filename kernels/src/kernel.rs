@@ -2,54 +2,121 @@
 
 use std::fmt;
 
+use crate::sequence::{Emitter, Function, Marker, Start};
+
 macro_rules! headers {
-    ($($name:literal),* $(,)?) => { &[$(($name, include_str!(concat!("../cuda/", $name)))),*] };
+    ($($name:ident)*) => {
+        &[$((
+            concat!(stringify!($name), ".cuh"),
+            include_str!(concat!("../cuda/", stringify!($name), ".cuh")),
+        )),*]
+    };
 }
 
 /// The name and text of each file that a [`Kernel::source`] may include.
-pub const HEADERS: &[(&str, &str)] = headers![
-    "entry.cuh",
-    "index.cuh",
-    "intrinsics.cuh",
-    "memcpy.cuh",
-    "strided.cuh",
-    "transpose.cuh",
-    "types.cuh",
-    "vector.cuh",
-];
+pub const HEADERS: &[(&str, &str)] = headers! {
+    batch column compact decode emitters entry function index intrinsics markers memcpy numbers
+    paged prefix scan sequence strided track transpose types vector
+};
 
 /// A CUDA template with its arguments. It prints as the C++ type.
 ///
-/// No argument depends on a shape's exact extents, so a program needs few kernels.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+/// No argument depends on a shape's exact extents, so a program needs few kernels. Sizes are in
+/// bytes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[allow(missing_docs, reason = "the templates explain their arguments")]
 pub enum Kernel {
-    Memcpy { shifted: bool, index_bytes: u8, vectors_per_thread: u8, max_rank: u8 },
-    Strided { word: u8, index_bytes: u8, words_per_thread: u8, max_rank: u8 },
+    Copy(Copier),
+    Paged { copier: Copier, number: u8 },
+    Batch { offset: u8, length: u8, checked: bool, per_thread: u8, vectors_per_thread: u8 },
+    Compact { marker: Marker, emitter: Emitter, key: u16, value: u16, per_thread: u8 },
+    Scan { operator: Function, equality: Option<Function>, start: Start, per_thread: u8 },
+    RunEnds { length: u8, per_thread: u8 },
+    Expand { key: u16 },
+}
+
+/// One of the three copy kernels.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[allow(missing_docs, reason = "the templates explain their arguments")]
+pub enum Copier {
+    Memcpy { shifted: bool, index: u8, vectors_per_thread: u8, max_rank: u8 },
+    Strided { word: u8, index: u8, words_per_thread: u8, max_rank: u8 },
     Transpose { word: u8, max_rank: u8 },
 }
 
 impl Kernel {
     /// The translation unit, whose one kernel is named `entry`.
     pub fn source(&self) -> String {
-        let header = match self {
-            Self::Memcpy { .. } => "memcpy",
-            Self::Strided { .. } => "strided",
-            Self::Transpose { .. } => "transpose",
+        let (header, functions) = match *self {
+            Self::Copy(Copier::Memcpy { .. }) => ("memcpy", [None, None]),
+            Self::Copy(Copier::Strided { .. }) => ("strided", [None, None]),
+            Self::Copy(Copier::Transpose { .. }) => ("transpose", [None, None]),
+            Self::Paged { .. } => ("paged", [None, None]),
+            Self::Batch { .. } => ("batch", [None, None]),
+            Self::Compact { marker, .. } => ("compact", [marker.function(), None]),
+            Self::Scan { operator, equality, .. } => ("scan", [Some(operator), equality]),
+            Self::RunEnds { .. } | Self::Expand { .. } => ("decode", [None, None]),
         };
-        format!("#include \"{header}.cuh\"\nusing Kernel = {self};\n#include \"entry.cuh\"\n")
+        let named = functions.iter().zip(["First", "Second"]);
+        let functions: String =
+            named.filter_map(|(f, name)| Some(f.as_ref()?.declare(name))).collect();
+        format!(
+            "#include \"{header}.cuh\"\n{functions}using Kernel = {self};\n#include \"entry.cuh\"\n"
+        )
     }
 }
 
 impl fmt::Display for Kernel {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match *self {
-            Self::Memcpy { shifted, index_bytes, vectors_per_thread, max_rank } => {
-                let index = bits(index_bytes);
-                write!(f, "Memcpy<{shifted}, {index}, {vectors_per_thread}, {max_rank}>")
+            Self::Copy(copier) => copier.fmt(f),
+            Self::Paged { copier, number } => write!(f, "Paged<{copier}, {}>", bits(number)),
+            Self::Batch { offset, length, checked, per_thread, vectors_per_thread } => {
+                let (offset, length) = (bits(offset), bits(length));
+                write!(
+                    f,
+                    "Batch<{offset}, {length}, {checked}, {per_thread}, {vectors_per_thread}>"
+                )
             }
-            Self::Strided { word, index_bytes, words_per_thread, max_rank } => {
-                let (word, index) = (bits(word), bits(index_bytes));
+            Self::Compact { marker, emitter, key, value, per_thread } => {
+                let marker = match marker {
+                    Marker::Passing(_) => "Passing<First>",
+                    Marker::SetBits => "SetBits",
+                    Marker::Heads(_) => "Heads<First>",
+                    Marker::LongRunEdges(_) => "LongRunEdges<First>",
+                };
+                let emitter = match emitter {
+                    Emitter::Items => format!("Items<{key}, {value}>"),
+                    Emitter::Values => format!("Items<0, {value}>"),
+                    Emitter::KeysAndLengths(length) => {
+                        format!("KeysAndLengths<{key}, {}>", bits(length))
+                    }
+                    Emitter::OffsetsAndLengths(length) => {
+                        format!("OffsetsAndLengths<{}>", bits(length))
+                    }
+                };
+                write!(f, "Compact<{marker}, {emitter}, {key}, {value}, {per_thread}>")
+            }
+            Self::Scan { equality, start, per_thread, .. } => {
+                let equality = if equality.is_some() { "Second" } else { "None" };
+                write!(f, "Scan<First, {equality}, Start::{start:?}, {per_thread}>")
+            }
+            Self::RunEnds { length, per_thread } => {
+                write!(f, "RunEnds<{}, {per_thread}>", bits(length))
+            }
+            Self::Expand { key } => write!(f, "Expand<{key}>"),
+        }
+    }
+}
+
+impl fmt::Display for Copier {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match *self {
+            Self::Memcpy { shifted, index, vectors_per_thread, max_rank } => {
+                write!(f, "Memcpy<{shifted}, {}, {vectors_per_thread}, {max_rank}>", bits(index))
+            }
+            Self::Strided { word, index, words_per_thread, max_rank } => {
+                let (word, index) = (bits(word), bits(index));
                 write!(f, "Strided<{word}, {index}, {words_per_thread}, {max_rank}>")
             }
             Self::Transpose { word, max_rank } => {

@@ -1,15 +1,21 @@
 //! The code that moves restride's data: CUDA sources with their parameters, and host kernels.
 //!
 //! This crate is an implementation detail of `restride`, and has no stable interface. It knows
-//! nothing of the driver and makes no choices: a planner describes the work, and gets a [`Launch`].
+//! nothing of the driver and makes no choices: a planner describes the work, and gets a [`Job`].
 
+pub mod batch;
+mod column;
 pub mod copy;
 pub mod host;
+mod job;
 mod kernel;
 mod params;
+pub mod sequence;
 
-pub use kernel::{HEADERS, Kernel};
-pub use params::Params;
+pub use column::Column;
+pub use job::{Buffers, Job, Launch, Scratch};
+pub use kernel::{Copier, HEADERS, Kernel};
+use params::Params;
 
 /// The widest access that a thread can make, in bytes.
 pub const VECTOR: usize = 16;
@@ -19,22 +25,6 @@ pub const SECTOR: usize = 32;
 pub const WARP: usize = 32;
 /// The shared memory that a block may have on every GPU, in bytes.
 pub const MAX_SHARED: usize = 64 << 10;
-
-/// The addresses that a launch works on. Each kernel says which is which.
-pub type Buffers = [u64; 8];
-
-/// A kernel and its grid. Its [`Params`] are kept apart, because they are slow to move.
-#[derive(Clone, Debug)]
-pub struct Launch {
-    /// What to run.
-    pub kernel: Kernel,
-    /// The length of the one-dimensional grid.
-    pub blocks: usize,
-    /// The threads of a block.
-    pub threads: usize,
-    /// The shared memory of a block, in bytes.
-    pub shared_bytes: usize,
-}
 
 /// The largest power of two, up to `limit`, that divides every number that was or-ed into `bits`.
 #[inline]

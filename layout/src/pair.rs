@@ -33,6 +33,7 @@ pub struct Dim {
 pub struct Pair {
     element: usize,
     dims: PerDim<Dim>,
+    batch: Dim,
     src_offset: isize,
     dst_offset: isize,
 }
@@ -73,6 +74,7 @@ impl Pass {
 impl Pair {
     /// The widest access that a thread can make, in bytes.
     const WIDEST_WORD: usize = 16;
+    const ONCE: Dim = Dim { extent: 1, src: 0, dst: 0 };
 
     /// Pairs each element of `dst` with that of `src`, broadcast to its shape. Elements have
     /// `element` bytes. A copy of no bytes becomes one dimension of extent 0.
@@ -80,7 +82,7 @@ impl Pair {
         let src_strides = src.broadcast_strides(dst.shape())?;
         if dst.is_empty() || element == 0 {
             let dims = PerDim::from_slice(&[Dim { extent: 0, src: 1, dst: 1 }]);
-            return Ok(Self { element: 1, dims, src_offset: 0, dst_offset: 0 });
+            return Ok(Self { element: 1, dims, batch: Self::ONCE, src_offset: 0, dst_offset: 0 });
         }
         let most = src.span().end.max(dst.span().end).max(dst.len());
         if most.checked_mul(element).is_none_or(|bytes| bytes > isize::MAX as usize) {
@@ -94,6 +96,7 @@ impl Pair {
             dims: dims
                 .map(|((extent, d), s)| Dim { extent, src: bytes(s), dst: bytes(d) })
                 .collect(),
+            batch: Self::ONCE,
             src_offset: (src.offset() * element) as isize,
             dst_offset: (dst.offset() * element) as isize,
         })
@@ -104,6 +107,19 @@ impl Pair {
     #[inline]
     pub fn at(self, src_offset: isize, dst_offset: isize) -> Self {
         Self { src_offset, dst_offset, ..self }
+    }
+
+    /// The same copy, to be made `batch.extent` times with each side moved by any multiple of its
+    /// stride. Passes leave that dimension alone, and only keep accesses aligned along it.
+    #[must_use]
+    pub fn batched(self, batch: Dim) -> Self {
+        Self { batch, ..self }
+    }
+
+    /// What [`Pair::batched`] set, or else an extent of 1 with strides of 0.
+    #[inline]
+    pub fn batch(&self) -> Dim {
+        self.batch
     }
 
     /// The size of the element, in bytes.
@@ -189,7 +205,7 @@ impl Pair {
     /// so a 12-byte element becomes three words of 4 bytes.
     pub fn widen(&mut self, widest: usize) {
         let (run, outer) = self.shared_run();
-        let offsets = self.src_offset | self.dst_offset;
+        let offsets = self.src_offset | self.dst_offset | self.batch.src | self.batch.dst;
         let bits = outer.iter().fold(offsets, |bits, dim| bits | dim.src | dim.dst) as usize | run;
         let word = 1 << bits.trailing_zeros().min(widest.max(1).ilog2());
         if outer.len() < self.dims.len() {

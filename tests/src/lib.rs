@@ -2,9 +2,12 @@
 //! that is one of them, and seeded generators.
 
 pub mod case;
+pub mod column;
+pub mod custom;
 pub mod emulator;
 pub mod machine;
 pub mod recipe;
+pub mod reference;
 
 use std::fmt::Debug;
 

@@ -25,6 +25,11 @@ impl Block {
         Self { place: Place::Host, start, len: bytes.len(), owner: Box::new(owner) }
     }
 
+    /// The address of its first byte.
+    pub fn address(&self) -> u64 {
+        self.start.expose_provenance() as u64
+    }
+
     /// The block, to read.
     pub fn buffer<T: Pod>(&self) -> Buffer<'_, T> {
         // SAFETY: the block owns the bytes, and its machine has one stream.

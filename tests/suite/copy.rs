@@ -2,7 +2,7 @@
 
 use itertools::iproduct;
 use restride::Policy;
-use restride_kernels::Kernel;
+use restride_kernels::{Copier, Kernel};
 use restride_tests::case::Case;
 use restride_tests::emulator::Emulator;
 use restride_tests::machine::{Machine, gpu};
@@ -12,16 +12,17 @@ use restride_tests::{check, on_every_machine};
 /// Every instance that the default sizes per thread allow.
 pub fn every_kernel() -> impl Iterator<Item = Kernel> {
     let flat = || iproduct!([4, 8], [4, 9, 64]);
-    let memcpy = iproduct!(flat(), [false, true]).map(|((index_bytes, max_rank), shifted)| {
-        Kernel::Memcpy { shifted, index_bytes, vectors_per_thread: 2, max_rank }
+    let memcpy = iproduct!(flat(), [false, true]).map(|((index, max_rank), shifted)| {
+        Copier::Memcpy { shifted, index, vectors_per_thread: 2, max_rank }
     });
-    let strided = iproduct!(flat(), [1, 2, 4, 8, 16]).map(|((index_bytes, max_rank), word)| {
-        Kernel::Strided { word, index_bytes, words_per_thread: (16 / word).min(8), max_rank }
+    let strided = iproduct!(flat(), [1, 2, 4, 8, 16]).map(|((index, max_rank), word)| {
+        Copier::Strided { word, index, words_per_thread: (16 / word).min(8), max_rank }
     });
     let transpose = iproduct!([1, 2, 4, 8, 16], [4, 9, 64]);
     memcpy
         .chain(strided)
-        .chain(transpose.map(|(word, max_rank)| Kernel::Transpose { word, max_rank }))
+        .chain(transpose.map(|(word, max_rank)| Copier::Transpose { word, max_rank }))
+        .map(Kernel::Copy)
 }
 
 #[test]

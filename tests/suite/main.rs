@@ -1,9 +1,14 @@
 //! restride's integration tests. Those that need a GPU or NVRTC are ignored; see `docs/testing.md`.
 
 mod allocations;
+mod batch;
 mod copy;
 mod emulator;
 mod errors;
 mod gpu;
+mod numbers;
 mod nvrtc;
 mod plans;
+mod scan;
+mod scratch;
+mod select;

@@ -1,5 +1,7 @@
 //! The host or a GPU, with the few things that the commands do on either.
 
+use std::cell::RefCell;
+use std::io::{Read, Write};
 use std::ops::Range;
 use std::sync::Arc;
 use std::time::Instant;
@@ -98,7 +100,7 @@ impl Device {
             return Err(no_room().into());
         }
         let memories = sizes.map(|bytes| match self {
-            Self::Host(_) => bytemuck::try_zeroed_vec(bytes.div_ceil(16)).ok().map(Memory::Host),
+            Self::Host(_) => touched(bytes.div_ceil(16)).map(Memory::Host),
             Self::Cuda(stream) => {
                 stream.alloc_zeros(bytes.max(1).next_multiple_of(16)).ok().map(Memory::Cuda)
             }
@@ -125,6 +127,14 @@ impl Device {
 pub fn capability(stream: &CudaStream) -> Result<(u32, u32), Error> {
     let (major, minor) = stream.context().compute_capability()?;
     Ok((major as u32, minor as u32))
+}
+
+/// Writing the zeros maps the pages, so that they count as used and no timing includes their faults.
+fn touched(words: usize) -> Option<Vec<u128>> {
+    let mut memory = Vec::new();
+    memory.try_reserve_exact(words).ok()?;
+    memory.resize(words, 0);
+    Some(memory)
 }
 
 fn free_on_host() -> usize {
@@ -179,42 +189,66 @@ impl Memory {
         Ok(())
     }
 
-    /// Lets `fill` write the first bytes.
-    pub fn write(
-        &mut self,
-        bytes: usize,
-        fill: impl FnOnce(&mut [u8]) -> Result<()>,
-    ) -> Result<()> {
+    /// Replaces the first bytes.
+    pub fn upload(&mut self, bytes: &[u8]) -> Result<()> {
         match self {
-            Self::Host(words) => fill(&mut bytemuck::cast_slice_mut(words)[..bytes]),
-            Self::Cuda(slice) => {
-                let mut staged = staging(bytes)?;
-                let staged = &mut bytemuck::cast_slice_mut(&mut staged)[..bytes];
-                fill(staged)?;
-                Ok(slice.stream().clone().memcpy_htod(staged, slice)?)
+            Self::Host(words) => {
+                bytemuck::cast_slice_mut(words)[..bytes.len()].copy_from_slice(bytes)
             }
+            Self::Cuda(slice) => slice.stream().clone().memcpy_htod(bytes, slice)?,
         }
+        Ok(())
     }
 
-    /// Shows the first bytes to `inspect`.
-    pub fn read<R>(&self, bytes: usize, inspect: impl FnOnce(&[u8]) -> Result<R>) -> Result<R> {
+    /// Replaces the first bytes by those of `reader`.
+    pub fn read_from(&mut self, reader: &mut impl Read, bytes: usize) -> Result<()> {
+        let slice = match self {
+            Self::Host(words) => {
+                return Ok(reader.read_exact(&mut bytemuck::cast_slice_mut(words)[..bytes])?);
+            }
+            Self::Cuda(slice) => slice,
+        };
+        let mut piece = vec![0; bytes.min(PIECE_BYTES)];
+        for range in pieces(bytes) {
+            let piece = &mut piece[..range.len()];
+            reader.read_exact(piece)?;
+            slice.stream().clone().memcpy_htod(piece, &mut slice.slice_mut(range))?;
+        }
+        Ok(())
+    }
+
+    /// Gives the first bytes to `writer`.
+    pub fn write_to(&self, writer: &mut impl Write, bytes: usize) -> Result<()> {
+        pieces(bytes).try_for_each(|range| self.read(range, |piece| Ok(writer.write_all(piece)?)))
+    }
+
+    /// Shows some bytes to `inspect`.
+    pub fn read<R>(
+        &self,
+        bytes: Range<usize>,
+        inspect: impl FnOnce(&[u8]) -> Result<R>,
+    ) -> Result<R> {
         match self {
-            Self::Host(words) => inspect(&bytemuck::cast_slice(words)[..bytes]),
-            Self::Cuda(slice) => {
-                let mut staged = staging(bytes)?;
-                let staged = &mut bytemuck::cast_slice_mut(&mut staged)[..bytes];
-                slice.stream().memcpy_dtoh(&slice.slice(..bytes), staged)?;
+            Self::Host(words) => inspect(&bytemuck::cast_slice(words)[bytes]),
+            Self::Cuda(slice) => STAGING.with_borrow_mut(|staging| {
+                staging.resize(staging.len().max(bytes.len()), 0);
+                let staged = &mut staging[..bytes.len()];
+                slice.stream().memcpy_dtoh(&slice.slice(bytes), staged)?;
                 slice.stream().synchronize()?;
                 inspect(staged)
-            }
+            }),
         }
     }
 }
 
-/// Host memory through which a GPU's is reached.
-fn staging(bytes: usize) -> Result<Vec<u128>> {
-    match Device::Host(Host::new()).allocate([bytes])? {
-        [Memory::Host(words)] => Ok(words),
-        _ => unreachable!("the host allocates host memory"),
-    }
+/// What the host holds of a GPU's memory at one time.
+const PIECE_BYTES: usize = 16 << 20;
+
+thread_local! {
+    /// Kept between reads, because fresh pages cost more than the transfer.
+    static STAGING: RefCell<Vec<u8>> = const { RefCell::new(Vec::new()) };
+}
+
+fn pieces(bytes: usize) -> impl Iterator<Item = Range<usize>> {
+    (0..bytes).step_by(PIECE_BYTES).map(move |start| start..bytes.min(start + PIECE_BYTES))
 }

@@ -1,7 +1,7 @@
 //! `copy`: re-lays a NumPy file.
 
 use std::fs::{self, File};
-use std::io::{Read, Seek, Write};
+use std::io::{Seek, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
@@ -53,7 +53,7 @@ pub fn run(arguments: &Arguments, out: &mut impl Write) -> Result<()> {
 
     let device = Device::open(arguments.device)?;
     let [mut from, mut to] = device.allocate([src_bytes, dst_bytes])?;
-    from.write(src_bytes, |bytes| Ok(file.read_exact(bytes)?))?;
+    from.read_from(&mut file, src_bytes)?;
     let mut report = "nothing to copy".into();
     if dst_bytes > 0 {
         let plan = CopyPlan::new(&src, &dst, element, &Target::of(device.stream())?)?;
@@ -64,7 +64,7 @@ pub fn run(arguments: &Arguments, out: &mut impl Write) -> Result<()> {
         let (ms, speed) = (seconds * 1e3, 2.0 * dst_bytes as f64 / seconds / 1e9);
         report = format!("{} kernel, {ms:.3} ms, {speed:.1} GB/s read and written", plan.kernel());
     }
-    to.read(dst_bytes, |data| save(output, &header, data))
+    save(output, |file| header.write(file).and_then(|()| to.write_to(file, dst_bytes)))
         .with_context(|| format!("cannot write {}", output.display()))?;
 
     let (shape, name) = (header.shape.iter().format(","), device.name()?);
@@ -86,7 +86,7 @@ fn open(path: &Path) -> Result<(File, Header, usize)> {
     Ok((file, header, needed as usize))
 }
 
-fn save(path: &Path, header: &Header, data: &[u8]) -> Result<()> {
+fn save(path: &Path, write: impl FnOnce(&mut File) -> Result<()>) -> Result<()> {
     // Write through a symbolic link, and keep the permissions of a file that is replaced.
     let path = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
     let replaced = path.metadata().ok();
@@ -97,8 +97,7 @@ fn save(path: &Path, header: &Header, data: &[u8]) -> Result<()> {
     if let Some(old) = replaced {
         file.as_file().set_permissions(old.permissions())?;
     }
-    header.write(&mut file)?;
-    file.write_all(data)?;
+    write(file.as_file_mut())?;
     file.as_file().sync_all()?;
     file.persist(path)?;
     Ok(())

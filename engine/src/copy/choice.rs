@@ -50,7 +50,7 @@ pub(super) fn choose(pair: &Pair, target: &Target) -> Choice {
         (Memcpy, "both sides are one contiguous run")
     } else if run >= policy.long_run {
         (Memcpy, "both sides have the same long rows")
-    } else if pair.bytes() < policy.tiny_bytes {
+    } else if total_bytes(pair) < policy.tiny_bytes || pair.bytes() < policy.tiny_bytes / 16 {
         (Generic, "the copy is too small to gain from tiles")
     } else if word < VECTOR && run == dst_run && run >= policy.gapped_run {
         (Memcpy, "both sides have the same rows, and the destination has gaps between them")
@@ -62,6 +62,11 @@ pub(super) fn choose(pair: &Pair, target: &Target) -> Choice {
         (Transpose, "the words are narrow, and a tile gathers them into vectors")
     };
     Choice { kernel, reason }
+}
+
+/// The bytes of all copies of a batch.
+pub(super) fn total_bytes(pair: &Pair) -> usize {
+    pair.bytes().saturating_mul(pair.batch().extent)
 }
 
 /// Whether the destination's order comes back to a line of the source after a warp has left it.

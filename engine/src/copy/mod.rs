@@ -6,14 +6,15 @@ mod tile;
 mod walk;
 mod work;
 
-use restride_kernels::Params;
+use restride_kernels::Job;
 use restride_layout::Pair;
 
 pub use choice::CopyKernel;
 pub use plan::{CopyPlan, Geometry};
-use work::Work;
+pub(crate) use work::Work;
 
 use crate::backend::Backend;
+use crate::call::{Access, Call};
 use crate::view::Operand;
 use crate::{Error, Stream, View, ViewMut};
 
@@ -53,19 +54,24 @@ fn run(
     if src.element != dst.element {
         return Err(Error::ElementMismatch { src: src.element, dst: dst.element });
     }
+    if src.element == 0 {
+        return Err(Error::EmptyElement);
+    }
     let pair = Pair::new(&src.layout, &dst.layout, src.element)?;
-    let (src, dst) = (backend.lease(src)?, backend.lease(dst)?);
-    src.check_apart(&dst)?;
-    let origins = [src.origin, dst.origin];
-    // SAFETY: the work is for these views, which fit their buffers and lie apart, and the leases
-    // last until it is queued.
-    let run = |work: &Work, params: &Params| unsafe { work.run(params, origins, backend) };
+    let mut call = Call::new(backend);
+    let origins = [call.borrow(src, Access::Read)?, call.borrow(dst, Access::Write)?];
+    let buffers = Work::buffers(origins);
+    // SAFETY: the work is for these views, which fit their buffers and lie apart, and the call
+    // holds them until it is queued.
+    let run = |work: &Work, job: &Job| unsafe {
+        backend.dispatch(job, buffers, || work.run_on_host(buffers[0], buffers[1]))
+    };
     match plan {
-        Some(plan) if plan.work.suits(origins) => run(&plan.work, &plan.params),
+        Some(plan) if plan.work.suits(origins) => run(&plan.work, &plan.job),
         _ => {
             let target = plan.map_or_else(|| backend.target(), |plan| Ok(plan.target.clone()))?;
-            let mut params = Params::default();
-            run(&Work::new(pair, origins, &target, &mut params)?, &params)
+            let mut job = Job::default();
+            run(&Work::new(pair, origins, &target, &mut job)?, &job)
         }
     }
 }

@@ -1,6 +1,6 @@
 //! A copy that is planned once, to inspect or to run many times.
 
-use restride_kernels::{Params, VECTOR};
+use restride_kernels::{Job, VECTOR};
 use restride_layout::{Pair, Pass};
 
 use super::{CopyKernel, Work};
@@ -25,7 +25,7 @@ pub struct CopyPlan {
     element: usize,
     pub(super) target: Target,
     pub(super) work: Work,
-    pub(super) params: Params,
+    pub(super) job: Job,
 }
 
 /// A kernel launch.
@@ -61,10 +61,10 @@ impl CopyPlan {
         let given = Pair::new(src, dst, element_size)?;
         check_writable(dst)?;
         let origins = [given.src_offset() as u64, given.dst_offset() as u64];
-        let mut params = Params::default();
-        let work = Work::new(given.clone(), origins, target, &mut params)?;
+        let mut job = Job::default();
+        let work = Work::new(given.clone(), origins, target, &mut job)?;
         let layouts = [src.clone(), dst.clone()];
-        Ok(Self { layouts, given, element: element_size, target: target.clone(), work, params })
+        Ok(Self { layouts, given, element: element_size, target: target.clone(), work, job })
     }
 
     /// The kernel that was chosen.
@@ -92,7 +92,7 @@ impl CopyPlan {
 
     /// The launch, unless the plan is for the host or copies nothing.
     pub fn geometry(&self) -> Option<Geometry> {
-        let (launch, pair) = (self.work.launch.as_ref()?, &self.work.pair);
+        let (launch, pair) = (self.job.launches().next()?.0, &self.work.pair);
         let width = if self.kernel() == CopyKernel::Generic { pair.element() } else { VECTOR };
         Some(Geometry {
             instance: launch.kernel.to_string(),
@@ -109,8 +109,9 @@ impl CopyPlan {
         let device = stream.backend().device;
         self.check_target(device.is_some())?;
         device
-            .zip(self.work.launch.as_ref())
-            .map_or(Ok(()), |(d, launch)| d.prepare(&launch.kernel))
+            .into_iter()
+            .zip(self.job.launches())
+            .try_for_each(|(device, (launch, _))| device.prepare(&launch.kernel))
     }
 
     /// Like [`copy`](crate::copy), for views with the plan's shapes, strides and element size.

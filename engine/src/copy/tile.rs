@@ -1,9 +1,10 @@
 //! The size and shape of the transpose kernel's tile.
 
 use restride_kernels::copy::{Tile, transpose};
-use restride_kernels::{Launch, MAX_SHARED, Params, SECTOR, WARP, alignment};
+use restride_kernels::{Job, MAX_SHARED, SECTOR, WARP, alignment};
 use restride_layout::{Cut, Dim, Pair, PerDim};
 
+use super::choice::total_bytes;
 use super::walk::plan_walk;
 use crate::backend::check_grid;
 use crate::{Error, Policy};
@@ -16,9 +17,10 @@ pub(super) fn plan_transpose(
     pair: &Pair,
     multiprocessors: usize,
     policy: &Policy,
-    params: &mut Params,
-) -> Result<(PerDim<usize>, Launch), Error> {
-    let share = (pair.bytes() / (TILES_PER_MULTIPROCESSOR * multiprocessors)).next_power_of_two();
+    job: &mut Job,
+) -> Result<PerDim<usize>, Error> {
+    let share =
+        (total_bytes(pair) / (TILES_PER_MULTIPROCESSOR * multiprocessors)).next_power_of_two();
     let bytes = share.max(policy.least_tile_bytes).min(policy.tile_bytes).min(MAX_SHARED / 2);
     let mut capacity = (bytes / pair.element()).max(1);
     let tile = loop {
@@ -32,8 +34,8 @@ pub(super) fn plan_transpose(
     let threads = tile.volume() * pair.element() / policy.tile_thread_bytes.max(1);
     let threads = threads.next_power_of_two().clamp(4 * WARP, 512);
     let (walk, grid) = (plan_walk(pair, &tile, threads, policy), grid(pair, &tile, policy));
-    let extents = tile.cuts.iter().map(|cut| cut.length()).collect();
-    Ok((extents, transpose(pair, &tile, &walk, &grid, threads, policy.plain, params)))
+    transpose(pair, &tile, &walk, &grid, threads, policy.plain, job);
+    Ok(tile.cuts.iter().map(|cut| cut.length()).collect())
 }
 
 /// The order of blocks. It follows the destination, unless neighbours in the source share lines:
@@ -106,7 +108,7 @@ fn balance(dim: &Dim, length: usize, policy: &Policy) -> usize {
 /// The indices past a cut of dimension `k` that a tile needs to finish the sector that it is in.
 fn halo(pair: &Pair, k: usize, step: usize) -> usize {
     let stride = pair.dims()[k].dst;
-    let first_cut = pair.dst_offset() | step as isize * stride;
+    let first_cut = pair.dst_offset() | pair.batch().dst | step as isize * stride;
     let all_cuts = pair.dims()[k + 1..].iter().fold(first_cut, |bits, dim| bits | dim.dst);
     (SECTOR - alignment(all_cuts, SECTOR)).div_ceil(stride as usize)
 }

@@ -4,6 +4,7 @@ use restride_kernels::WARP;
 use restride_kernels::copy::{Tile, Walk};
 use restride_layout::{Pair, PerDim};
 
+use super::choice::total_bytes;
 use crate::Policy;
 
 /// Shared memory serves one 4-byte word from each of its banks in a cycle.
@@ -38,7 +39,7 @@ pub(super) fn plan_walk(pair: &Pair, tile: &Tile, threads: usize, policy: &Polic
         walk
     };
     let usual = walk(first, &dst_order, true);
-    if pair.bytes() < policy.search_bytes
+    if total_bytes(pair) < policy.search_bytes
         || cost(&usual, tile, pair.element()) * GOOD_BYTES_PER_CYCLE <= volume * pair.element()
     {
         return usual;

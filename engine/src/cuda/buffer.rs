@@ -3,14 +3,14 @@
 use std::marker::PhantomData;
 
 use bytemuck::NoUninit;
-use cudarc::driver::{CudaSlice, CudaView, CudaViewMut, DevicePtr, DevicePtrMut, DeviceSlice};
-pub use cudarc::driver::{CudaStream, SyncOnDrop};
+pub use cudarc::driver::{CudaSlice, CudaStream, SyncOnDrop};
+use cudarc::driver::{CudaView, CudaViewMut, DevicePtr, DevicePtrMut, DeviceSlice};
 
-use crate::buffer::{Handle, Memory};
-use crate::{Buffer, BufferMut, Place};
+use crate::buffer::{Exclusive, Handle, Memory};
+use crate::{Buffer, BufferMut, Error, Place};
 
 /// An address, and a guard to drop once the work that uses it is queued.
-type Access<'a> = (u64, Option<SyncOnDrop<'a>>);
+pub type Access<'a> = (u64, Option<SyncOnDrop<'a>>);
 
 /// `DevicePtr` without its element type.
 pub trait Readable: Send + Sync {
@@ -57,7 +57,7 @@ macro_rules! writable {
         impl<'a, T: NoUninit + Send + Sync> From<&'a mut $buffer> for BufferMut<'a, T> {
             fn from(buffer: &'a mut $buffer) -> Self {
                 let (place, bytes) = extent(buffer);
-                Self(Memory { handle: Handle::Write(buffer), place, bytes }, PhantomData)
+                Self(Memory { handle: Handle::Write(Exclusive::new(buffer)), place, bytes }, PhantomData)
             }
         }
     )*};
@@ -65,3 +65,20 @@ macro_rules! writable {
 
 readable!(CudaSlice<T>, CudaView<'_, T>, CudaViewMut<'_, T>);
 writable!(CudaSlice<T>, CudaViewMut<'_, T>);
+
+/// A word of zero, ready for any stream of the GPU on which `stream` runs.
+pub fn new_word(stream: &CudaStream) -> Result<CudaSlice<u64>, Error> {
+    let owner = stream.context().default_stream();
+    let word = owner.alloc_zeros(1)?;
+    Ok(owner.synchronize().map(|()| word)?)
+}
+
+/// Reads a word once the work on `stream` is done.
+pub fn download_word(word: &CudaSlice<u64>, stream: &CudaStream) -> Result<u64, Error> {
+    let mut value = [0];
+    stream.context().bind_to_thread()?;
+    let (address, _guard) = word.device_ptr(stream);
+    // SAFETY: the word is live, and `value` outlasts the synchronisation.
+    unsafe { cudarc::driver::result::memcpy_dtoh_async(&mut value, address, stream.cu_stream())? };
+    Ok(stream.synchronize().map(|()| value[0])?)
+}

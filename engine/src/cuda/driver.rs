@@ -5,8 +5,8 @@ use std::ptr::null_mut;
 use std::sync::{Arc, LazyLock, Mutex, OnceLock, PoisonError, RwLock};
 
 use cudarc::driver::sys::{self, CUdevice_attribute, CUresult};
-use cudarc::driver::{CudaContext, CudaStream, DriverError};
-use restride_kernels::{Buffers, Kernel, Launch, MAX_SHARED, Params};
+use cudarc::driver::{CudaContext, CudaStream, DriverError, result};
+use restride_kernels::{Buffers, Kernel, Launch, MAX_SHARED};
 use rustc_hash::FxHashMap;
 
 use crate::backend::{Backend, Device};
@@ -37,7 +37,7 @@ type Slots = FxHashMap<(usize, Kernel), Arc<Slot>>;
 static SLOTS: LazyLock<RwLock<Slots>> = LazyLock::new(RwLock::default);
 
 fn find_or_load(context: &CudaContext, kernel: &Kernel) -> Result<Loaded, Error> {
-    let key = (context.ordinal(), kernel.clone());
+    let key = (context.ordinal(), *kernel);
     let slots = SLOTS.read().unwrap_or_else(PoisonError::into_inner);
     if let Some(&loaded) = slots.get(&key).and_then(|slot| slot.loaded.get()) {
         return Ok(loaded);
@@ -116,13 +116,13 @@ unsafe impl Device for CudaStream {
     unsafe fn launch(
         &self,
         launch: &Launch,
-        params: &Params,
+        params: &[u8],
         buffers: &Buffers,
     ) -> Result<(), Error> {
         self.context().bind_to_thread()?;
         let Loaded(entry) = find_or_load(self.context(), &launch.kernel)?;
         let mut arguments: [*mut c_void; 2] =
-            [buffers.as_ptr().cast_mut().cast(), params.bytes().as_ptr().cast_mut().cast()];
+            [buffers.as_ptr().cast_mut().cast(), params.as_ptr().cast_mut().cast()];
         let config = sys::CUlaunchConfig {
             gridDimX: launch.blocks as u32,
             gridDimY: 1,
@@ -140,6 +140,26 @@ unsafe impl Device for CudaStream {
             sys::cuLaunchKernelEx(&config, entry.cast(), arguments.as_mut_ptr(), null_mut())
         };
         Ok(status.result()?)
+    }
+
+    unsafe fn zero(&self, address: u64, bytes: usize) -> Result<(), Error> {
+        self.context().bind_to_thread()?;
+        // SAFETY: the caller answers for the bytes.
+        Ok(unsafe { result::memset_d8_async(address, 0, bytes, self.cu_stream()) }?)
+    }
+
+    fn with_memory(
+        &self,
+        bytes: usize,
+        work: &dyn Fn(u64) -> Result<(), Error>,
+    ) -> Result<(), Error> {
+        self.context().bind_to_thread()?;
+        super::scratch::with_memory(self, bytes, work)
+    }
+
+    fn resident_scratch(&self, bytes: usize) -> Result<Option<(u64, u32)>, Error> {
+        self.context().bind_to_thread()?;
+        super::scratch::resident(self, bytes)
     }
 }
 

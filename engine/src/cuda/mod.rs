@@ -12,6 +12,7 @@ pub(crate) mod buffer;
 mod cache;
 mod driver;
 mod nvrtc;
+mod scratch;
 
 use std::ffi::c_void;
 use std::sync::Arc;
@@ -51,7 +52,9 @@ pub unsafe fn foreign_stream(
 pub fn compile(source: &str, (major, minor): (u32, u32)) -> Result<Vec<u8>, Error> {
     let nvrtc = nvrtc::find()?;
     let architecture = format!("-arch=sm_{major}{minor}");
-    let options = [architecture.as_str(), "-std=c++17", "-default-device"];
+    // Without fused multiply-adds, a user's function rounds as its Rust twin does.
+    let options =
+        [architecture.as_str(), "-std=c++17", "-default-device", "-device-int128", "-fmad=false"];
     let headers = restride_kernels::HEADERS.iter().map(|&(_, text)| text);
     let key = cache::Key::of([source, nvrtc.version()].into_iter().chain(options).chain(headers));
     cache::Cache::of_user().get_or_insert(&key, || nvrtc.compile(source, &options))

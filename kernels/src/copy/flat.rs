@@ -4,7 +4,7 @@ use restride_layout::{Dim, Pair};
 
 use super::max_rank;
 use crate::params::carries;
-use crate::{Kernel, Launch, Params, SECTOR, VECTOR, worst_skew};
+use crate::{Copier, Job, Kernel, Launch, Params, SECTOR, VECTOR, WARP, worst_skew};
 
 /// How the items are shared out.
 #[derive(Clone, Copy, Debug)]
@@ -28,53 +28,54 @@ impl Flat {
         }
     }
 
-    fn launch(self, kernel: Kernel, items: usize) -> Launch {
-        let blocks = items.div_ceil(self.threads * self.per_thread);
-        Launch { kernel, blocks, threads: self.threads, shared_bytes: 0 }
+    /// A small copy gets a small block. A page's may be less than a warp, as a team of a larger one.
+    fn launch(self, copier: Copier, items: usize, pair: &Pair) -> Launch {
+        let least = if pair.batch().extent > 1 { 1 } else { WARP };
+        let threads =
+            items.div_ceil(self.per_thread).min(self.threads).next_power_of_two().max(least);
+        let blocks = items.div_ceil(threads * self.per_thread);
+        Launch { kernel: Kernel::Copy(copier), blocks, threads, shared_bytes: 0 }
     }
 }
 
 /// Copies the pair's shared runs, a vector at a time.
-pub fn memcpy(pair: &Pair, flat: Flat, params: &mut Params) -> Launch {
-    let (row_bytes, rows) = pair.shared_run();
-    let dst_steps = rows.iter().fold(0, |bits, dim| bits | dim.dst);
+pub fn memcpy(pair: &Pair, flat: Flat, job: &mut Job) {
+    let ((row_bytes, rows), batch) = (pair.shared_run(), pair.batch());
+    let dst_steps = rows.iter().fold(batch.dst, |bits, dim| bits | dim.dst);
     let per_row = (worst_skew(pair.dst_offset(), dst_steps, SECTOR) + row_bytes).div_ceil(VECTOR);
     let vectors = rows.iter().fold(per_row, |vectors, dim| vectors.saturating_mul(dim.extent));
-    let shift = pair.src_offset() ^ pair.dst_offset();
+    let shift = (pair.src_offset() ^ pair.dst_offset()) | batch.src | batch.dst;
     let shifts = rows.iter().fold(shift, |bits, dim| bits | (dim.src ^ dim.dst));
-    let (index_bytes, span) = (flat.index_bytes(vectors), pair.src_span());
+    let (index, span) = (flat.index_bytes(vectors), pair.src_span());
 
-    params.offsets([pair.src_offset(), pair.dst_offset(), span.start, span.end]);
-    params.wide([row_bytes, vectors, per_row]);
-    params.divisor(per_row, index_bytes);
-    params.wide([flat.prefetch.into()]);
-    indexer(params, rows, index_bytes);
-
-    let kernel = Kernel::Memcpy {
+    let copier = Copier::Memcpy {
         shifted: shifts % VECTOR as isize != 0,
-        index_bytes,
+        index,
         vectors_per_thread: flat.per_thread as u8,
         max_rank: max_rank(rows.len()),
     };
-    flat.launch(kernel, vectors)
+    let params = job.push(flat.launch(copier, vectors, pair));
+    params.offsets([pair.src_offset(), pair.dst_offset(), span.start, span.end]);
+    params.wide([row_bytes, vectors, per_row]);
+    params.divisor(per_row, index);
+    params.wide([flat.prefetch.into()]);
+    indexer(params, rows, index);
 }
 
 /// Copies the pair, an element at a time.
-pub fn strided(pair: &Pair, flat: Flat, params: &mut Params) -> Launch {
+pub fn strided(pair: &Pair, flat: Flat, job: &mut Job) {
     let words = pair.bytes() / pair.element();
-    let index_bytes = flat.index_bytes(words);
-
-    params.offsets([pair.src_offset(), pair.dst_offset()]);
-    params.wide([words, flat.prefetch.into()]);
-    indexer(params, pair.dims(), index_bytes);
-
-    let kernel = Kernel::Strided {
+    let index = flat.index_bytes(words);
+    let copier = Copier::Strided {
         word: pair.element() as u8,
-        index_bytes,
+        index,
         words_per_thread: flat.per_thread as u8,
         max_rank: max_rank(pair.dims().len()),
     };
-    flat.launch(kernel, words)
+    let params = job.push(flat.launch(copier, words, pair));
+    params.offsets([pair.src_offset(), pair.dst_offset()]);
+    params.wide([words, flat.prefetch.into()]);
+    indexer(params, pair.dims(), index);
 }
 
 fn indexer(params: &mut Params, dims: &[Dim], index_bytes: u8) {

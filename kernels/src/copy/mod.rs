@@ -2,10 +2,12 @@
 //! from sector-aligned buffers: the source, then the destination.
 
 mod flat;
+mod paged;
 mod tile;
 mod transpose;
 
 pub use flat::{Flat, memcpy, strided};
+pub use paged::{Pages, paged};
 pub use tile::{Image, Tile};
 pub use transpose::{Walk, transpose};
 

@@ -52,7 +52,7 @@ impl Tile {
             first_word += if dims[k].src < 0 { reach } else { 0 };
             rows.remove(0);
         }
-        let period = row_alignment(dims, &cuts, &rows, |dim| dim.src);
+        let period = row_alignment(pair, &cuts, &rows, |dim| dim.src);
         let skew = worst_skew(pair.src_offset() - first_word as isize, period as isize, VECTOR);
         let src_vectors = (skew + row_bytes).div_ceil(VECTOR);
         let (pitches, count, bytes) =
@@ -64,7 +64,7 @@ impl Tile {
         let row_dims = cut_dim.map_or(run_dims, |k| k + 1);
         let row_bytes = cuts[..row_dims].iter().fold(pair.element(), |n, cut| n * cut.length());
         let rows: PerDim<usize> = (row_dims..dims.len()).filter(in_tile).collect();
-        let alignment = row_alignment(dims, &cuts, &rows, |dim| dim.dst);
+        let alignment = row_alignment(pair, &cuts, &rows, |dim| dim.dst);
         let (pitches, count, bytes) = stack(dims, &cuts, &rows, |dim| dim.dst, row_bytes);
         let dst = Image { row_bytes, rows, alignment, count, pitches, bytes };
 
@@ -131,14 +131,15 @@ fn continues_row(row_bytes: usize, stride: isize, brk: usize) -> bool {
 }
 
 fn row_alignment(
-    dims: &[Dim],
+    pair: &Pair,
     cuts: &[Cut],
     rows: &[usize],
     stride: impl Fn(&Dim) -> isize,
 ) -> usize {
+    let dims = pair.dims();
     let between_tiles = dims.iter().zip(cuts).filter(|(_, cut)| cut.count() > 1);
     let between_tiles = between_tiles
         .map(|(dim, cut)| ((cut.step() | cut.last_start()) as isize).wrapping_mul(stride(dim)));
     let steps = between_tiles.chain(rows.iter().map(|&k| stride(&dims[k])));
-    alignment(steps.fold(0, |bits, step| bits | step), 4096)
+    alignment(steps.fold(stride(&pair.batch()), |bits, step| bits | step), 4096)
 }

@@ -4,7 +4,7 @@ use restride_layout::{Dim, Pair, PerDim};
 
 use super::{Image, Tile, max_rank};
 use crate::params::{carries, magic};
-use crate::{Kernel, Launch, Params, SECTOR, VECTOR, alignment};
+use crate::{Copier, Job, Kernel, Launch, Params, SECTOR, VECTOR, alignment};
 
 /// How threads share the words of a tile on their way from one image to the other.
 #[derive(Clone, Debug)]
@@ -43,10 +43,12 @@ pub fn transpose(
     grid: &[usize],
     threads: usize,
     plain: usize,
-    params: &mut Params,
-) -> Launch {
+    job: &mut Job,
+) {
     let max_rank = max_rank(pair.dims().len());
     let [dst_image, place, src_table, dst_table, shared_bytes] = tile.shared_map();
+    let kernel = Kernel::Copy(Copier::Transpose { word: pair.element() as u8, max_rank });
+    let params = job.push(Launch { kernel, blocks: tile.count(), threads, shared_bytes });
     params.offsets([pair.src_offset() - tile.first_word as isize, pair.dst_offset()]);
     params.narrow(place, plain);
     let mut writer = Writer { pair, tile, max_rank: max_rank.into(), params };
@@ -54,8 +56,6 @@ pub fn transpose(
     writer.permute(walk);
     writer.store(dst_image, dst_table, grid.len());
     writer.grid(grid);
-    let kernel = Kernel::Transpose { word: pair.element() as u8, max_rank };
-    Launch { kernel, blocks: tile.count(), threads, shared_bytes }
 }
 
 /// Has a method for each struct of the kernel's parameters.

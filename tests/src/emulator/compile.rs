@@ -51,7 +51,7 @@ impl Sources {
             return Ok(module);
         }
         let module = self.build(&(kernel.source() + EXPORTS)).map_err(|error| error.to_string())?;
-        self.modules.borrow_mut().insert(kernel.clone(), module);
+        self.modules.borrow_mut().insert(*kernel, module);
         Ok(module)
     }
 

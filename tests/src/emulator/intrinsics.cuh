@@ -2,6 +2,7 @@
 #pragma once
 #include "types.cuh"
 
+#define __device__
 #define DEVICE inline
 #define UNROLL
 #define NO_UNROLL
@@ -57,3 +58,50 @@ DEVICE void store_shared(Shared at, T value) {
 
 DEVICE void copy_to_shared(Shared to, Address from) { hardware->copy_to_shared(to, from); }
 DEVICE void await_copies() { hardware->await_copies(); }
+
+DEVICE u64 load_relaxed(Address at) { return load<u64>(at); }
+
+// Others may see a value of several words half written.
+DEVICE void store_relaxed(Address at, u64 word) {
+  hardware->give_way();
+  store(at, word);
+}
+
+DEVICE u64 add_relaxed(Address at, u64 amount) {
+  hardware->give_way();
+  const u64 word = load<u64>(at);
+  store(at, word + amount);
+  return word;
+}
+
+DEVICE void fence() {}
+
+DEVICE void pause(u32) { hardware->give_way(); }
+
+DEVICE u32 shuffle_word(u32 word, u32 lane) { return hardware->exchange(word)[lane % WARP]; }
+
+DEVICE u32 ballot(bool vote) {
+  const u64* votes = hardware->exchange(vote);
+  u32 bits = 0;
+  for (u32 lane = 0; lane < WARP; lane++) bits |= votes[lane] << lane;
+  return bits;
+}
+
+DEVICE u32 count_ones(u32 bits) { return __builtin_popcount(bits); }
+DEVICE i32 highest_one(u32 bits) { return bits ? 31 - __builtin_clz(bits) : -1; }
+
+DEVICE u32 reverse_bits(u32 bits) {
+  u32 reversed = 0;
+  for (u32 k = 0; k < 32; k++) reversed |= (bits >> k & 1) << (31 - k);
+  return reversed;
+}
+
+template <class To, class From>
+DEVICE To reinterpret(const From& from) {
+  To to = {};
+  __builtin_memcpy(&to, &from, sizeof(To) < sizeof(From) ? sizeof(To) : sizeof(From));
+  return to;
+}
+
+DEVICE f32 widen_half(u16 half) { return reinterpret<_Float16>(half); }
+DEVICE u16 round_to_half(f32 value) { return reinterpret<u16>(_Float16(value)); }

@@ -8,14 +8,14 @@ mod compile;
 mod schedule;
 mod thread;
 
-use std::cell::RefCell;
+use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::HashSet;
 use std::rc::{Rc, Weak};
 
 use cudarc::driver::CudaStream;
 use restride::backend::{Backend, Device, fault};
 use restride::{Error, Place, Stream};
-use restride_kernels::{Buffers, Kernel, Launch, Params};
+use restride_kernels::{Buffers, Kernel, Launch};
 
 use self::compile::Sources;
 use self::thread::Region;
@@ -27,6 +27,8 @@ pub struct Emulator {
     order: RefCell<fastrand::Rng>,
     regions: RefCell<Vec<Weak<Region>>>,
     launched: RefCell<HashSet<Kernel>>,
+    resident: OnceCell<Block>,
+    epoch: Cell<u32>,
 }
 
 impl Emulator {
@@ -39,6 +41,8 @@ impl Emulator {
             order,
             regions: RefCell::default(),
             launched: RefCell::default(),
+            resident: OnceCell::new(),
+            epoch: Cell::new(0),
         }
     }
 
@@ -76,14 +80,44 @@ unsafe impl Device for Emulator {
     unsafe fn launch(
         &self,
         launch: &Launch,
-        params: &Params,
+        params: &[u8],
         buffers: &Buffers,
     ) -> Result<(), Error> {
         let module = self.sources.module(&launch.kernel).map_err(fault)?;
         let regions = self.regions.borrow().iter().filter_map(Weak::upgrade).collect();
-        self.launched.borrow_mut().insert(launch.kernel.clone());
+        self.launched.borrow_mut().insert(launch.kernel);
         schedule::run(module, launch, params, buffers, regions, &mut self.order.borrow_mut())
             .map_err(|problem| fault(format!("{}: {problem}", launch.kernel)))
+    }
+
+    unsafe fn zero(&self, address: u64, bytes: usize) -> Result<(), Error> {
+        let regions = self.regions.borrow();
+        let mut live = regions.iter().filter_map(Weak::upgrade);
+        let start = live.find_map(|region| region.access(address, bytes, true));
+        // SAFETY: the bytes are in a live block.
+        unsafe {
+            start
+                .ok_or_else(|| fault("a clearing outside the buffers".into()))?
+                .write_bytes(0, bytes)
+        };
+        Ok(())
+    }
+
+    /// The memory holds what looks like finished tiles, as a pool's may.
+    fn with_memory(
+        &self,
+        bytes: usize,
+        work: &dyn Fn(u64) -> Result<(), Error>,
+    ) -> Result<(), Error> {
+        let stale = [77_u32, 3].repeat(bytes.div_ceil(8));
+        let block = self.upload(&bytemuck::cast_slice(&stale)[..bytes], 8);
+        work(block.start.addr() as u64)
+    }
+
+    fn resident_scratch(&self, bytes: usize) -> Result<Option<(u64, u32)>, Error> {
+        let block = self.resident.get_or_init(|| self.upload(&[0; 4096], 0));
+        self.epoch.set(self.epoch.get() + 1);
+        Ok((bytes <= block.len).then(|| (block.start.addr() as u64, self.epoch.get())))
     }
 }
 

@@ -6,7 +6,7 @@ use std::rc::Rc;
 use corosensei::stack::DefaultStack;
 use corosensei::{Coroutine, CoroutineResult};
 use fastrand::Rng;
-use restride_kernels::{Buffers, Launch, MAX_SHARED, Params, WARP};
+use restride_kernels::{Buffers, Launch, MAX_SHARED, WARP};
 
 use super::compile::Module;
 use super::thread::{BlockState, Region, Stop, Thread};
@@ -31,13 +31,13 @@ struct Block {
 pub fn run(
     module: Module,
     launch: &Launch,
-    params: &Params,
+    params: &[u8],
     buffers: &Buffers,
     regions: Vec<Rc<Region>>,
     order: &mut Rng,
 ) -> Result<(), String> {
     let Launch { blocks, threads, shared_bytes, .. } = *launch;
-    let (given, wanted) = (params.bytes().len(), module.params_bytes);
+    let (given, wanted) = (params.len(), module.params_bytes);
     if given != wanted {
         return Err(format!("the parameters have {given} bytes, but the kernel's have {wanted}"));
     }
@@ -79,7 +79,7 @@ impl Block {
     fn start(
         module: Module,
         launch: &Launch,
-        params: &Params,
+        params: &[u8],
         &buffers: &Buffers,
         regions: Vec<Rc<Region>>,
         index: usize,
@@ -89,7 +89,7 @@ impl Block {
         let shared = (0..shared_bytes.div_ceil(16)).map(|_| Cell::new(order.u128(..))).collect();
         let [given, exchanged] = [(); 2].map(|()| vec![Cell::new(0); count]);
         let state = Rc::new(BlockState { regions, shared, shared_bytes, given, exchanged });
-        let params = params.bytes().as_ptr();
+        let params = params.as_ptr();
         let threads = (0..count).map(|thread| {
             let stack = STACKS.with_borrow_mut(Vec::pop);
             let stack = stack.unwrap_or_else(|| DefaultStack::new(STACK_BYTES).expect("a stack"));

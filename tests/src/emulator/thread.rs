@@ -31,6 +31,14 @@ impl Region {
         Self { start, written: vec![Cell::new(false); len], _owner: owner }
     }
 
+    /// The pointer to these bytes, if they are all here.
+    pub fn access(&self, at: u64, bytes: usize, is_store: bool) -> Option<*mut u8> {
+        let offset = (at as usize).wrapping_sub(self.start.addr());
+        let written = self.written.get(offset..offset.saturating_add(bytes))?;
+        written.iter().filter(|_| is_store).for_each(|byte| byte.set(true));
+        Some(self.start.wrapping_add(offset))
+    }
+
     pub fn written(&self) -> Vec<bool> {
         self.written.iter().map(Cell::get).collect()
     }
@@ -120,14 +128,10 @@ extern "C" fn position(which: u32) -> u32 {
 
 extern "C" fn global(at: u64, bytes: u32, is_store: bool) -> *mut u8 {
     running().check_alignment("global", at, bytes);
-    for region in &running().block.regions {
-        let offset = (at as usize).wrapping_sub(region.start.addr());
-        if let Some(written) = region.written.get(offset..offset.saturating_add(bytes as usize)) {
-            written.iter().filter(|_| is_store).for_each(|byte| byte.set(true));
-            return region.start.wrapping_add(offset);
-        }
-    }
-    running().fault(format!("{bytes}-byte access outside the buffers, at {at:#x}"))
+    let mut regions = running().block.regions.iter();
+    regions.find_map(|region| region.access(at, bytes as usize, is_store)).unwrap_or_else(|| {
+        running().fault(format!("{bytes}-byte access outside the buffers, at {at:#x}"))
+    })
 }
 
 extern "C" fn shared(at: u32, bytes: u32) -> *mut u8 {

@@ -37,3 +37,15 @@ extern "C" __global__ void compare_and_restore(const u8* src, u8* dst, const Axi
     dst[to] = noise(seed, to / 8) >> to % 8 * 8;
   }
 }
+
+// `team` threads share each buffer.
+extern "C" __global__ void compare_buffers(const u8* src, const u8* dst, const unsigned* from,
+                                           const unsigned* to, const unsigned* lengths, u64 count,
+                                           u64 element, u64 team, u8* wrong) {
+  FOR_EACH(i, count * team) {
+    const u64 k = i / team;
+    for (u64 byte = i % team; byte < lengths[k] * element; byte += team) {
+      if (dst[to[k] * element + byte] != src[from[k] * element + byte]) *wrong = 1;
+    }
+  }
+}

@@ -7,10 +7,12 @@
 use std::sync::Arc;
 
 use anyhow::Result;
+use bytemuck::Pod;
 use cudarc::driver::{CudaModule, LaunchConfig, PushKernelArg};
 use cudarc::nvrtc::Ptx;
 
 use super::copy::Case;
+use super::data::Array;
 use crate::device::{Device, Memory, capability};
 
 const SOURCE_SEED: u64 = 1 << 60;
@@ -115,6 +117,49 @@ impl Checker {
             _ => unreachable!("both are on one device"),
         }
     }
+
+    /// Whether each buffer of `[source offsets, destination offsets, lengths]` has arrived.
+    pub fn holds_buffers<T: Pod>(
+        &self,
+        src: &Array<T>,
+        dst: &Array<T>,
+        lists: &[Array<u32>; 3],
+    ) -> Result<bool> {
+        let (count, element) = (lists[2].len, size_of::<T>());
+        match [&src.memory, &dst.memory, &lists[0].memory, &lists[1].memory, &lists[2].memory] {
+            [
+                Memory::Host(src),
+                Memory::Host(dst),
+                Memory::Host(from),
+                Memory::Host(to),
+                Memory::Host(lengths),
+            ] => {
+                let [src, dst] = [src, dst].map(|words| bytemuck::cast_slice::<_, u8>(words));
+                let lists = [from, to, lengths].map(|words| bytemuck::cast_slice::<_, u32>(words));
+                let mut buffers = (0..count).map(|k| lists.map(|list| list[k] as usize * element));
+                Ok(buffers.all(|[from, to, bytes]| src[from..][..bytes] == dst[to..][..bytes]))
+            }
+            [
+                Memory::Cuda(src),
+                Memory::Cuda(dst),
+                Memory::Cuda(from),
+                Memory::Cuda(to),
+                Memory::Cuda(lengths),
+            ] => {
+                let (stream, kernel) = (src.stream(), self.kernel("compare_buffers")?);
+                let (team, mut wrong) =
+                    ((src.len() / count).clamp(1, 1024), stream.alloc_zeros::<u8>(1)?);
+                let mut launch = stream.launch_builder(&kernel);
+                launch.arg(src).arg(dst).arg(from).arg(to).arg(lengths);
+                // SAFETY: the arguments are the kernel's, and a workload's buffers fit its arrays.
+                unsafe {
+                    launch.arg(&count).arg(&element).arg(&team).arg(&mut wrong).launch(GRID)?
+                };
+                Ok(stream.clone_dtoh(&wrong)? == [0])
+            }
+            _ => unreachable!("all are on one device"),
+        }
+    }
 }
 
 /// The count of bytes with the two origins, and then the axes, from the bytes of an element out.
@@ -166,9 +211,9 @@ mod tests {
             let src = View::untyped(from.buffer(0..48), 3, case.src.clone()).unwrap();
             let dst = ViewMut::untyped(to.buffer_mut(0..64), 3, case.dst.clone()).unwrap();
             restride::copy(src, dst, device.stream()).unwrap();
-            let mut bytes = to.read(64, |bytes| Ok(bytes.to_vec())).unwrap();
+            let mut bytes = to.read(0..64, |bytes| Ok(bytes.to_vec())).unwrap();
             damage.into_iter().for_each(|at| bytes[at] ^= 1);
-            to.write(64, |to| Ok(std::io::Write::write_all(&mut &mut *to, &bytes)?)).unwrap();
+            to.upload(&bytes).unwrap();
             assert_eq!(checker.is_copy(&case, &from, &mut to).unwrap(), damage.is_none());
         }
     }

@@ -6,7 +6,8 @@ use anyhow::Result;
 use restride::{CopyPlan, Layout, Policy, Target, Tuned, View, ViewMut};
 
 use super::check::Checker;
-use super::{Measurement, Workload, median_seconds, memcpy_seconds};
+use super::timing::{median_seconds, memcpy_seconds};
+use super::{Measurement, Workload};
 use crate::device::{Device, Memory};
 
 /// Bytes after the destination that must keep their pattern too.

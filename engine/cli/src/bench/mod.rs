@@ -1,10 +1,14 @@
 //! `bench`: checks each case, then times it beside a memcpy.
 
+mod batches;
 mod cases;
 mod check;
 mod copy;
+mod data;
 mod random;
 mod report;
+mod sequences;
+mod timing;
 
 use std::io::Write;
 use std::path::PathBuf;
@@ -14,10 +18,13 @@ use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use restride::Policy;
 
 use self::report::Report;
-use crate::device::{Choice, Device, Memory, NoRoom};
+use crate::device::{Choice, Device, NoRoom};
 
 #[derive(clap::Args)]
 pub struct Arguments {
+    /// The operations to run.
+    #[arg(long, value_enum, value_delimiter = ',', default_value = "copy")]
+    op: Vec<Operation>,
     /// A file of copies, one JSON object a line. Without any, a small built-in set runs.
     #[arg(long, value_name = "FILE.jsonl", num_args = 1..)]
     cases: Vec<PathBuf>,
@@ -27,9 +34,9 @@ pub struct Arguments {
     /// The seed of the random permutations.
     #[arg(long, value_name = "S", default_value_t = 0, requires = "random")]
     seed: u64,
-    /// Runs only the cases whose name contains this.
-    #[arg(long, value_name = "TEXT")]
-    filter: Option<String>,
+    /// Runs only the cases in whose name this regular expression is found.
+    #[arg(long, value_name = "REGEX")]
+    filter: Option<regex_lite::Regex>,
     /// Where to run.
     #[arg(long, value_enum, default_value = "auto")]
     device: Choice,
@@ -41,12 +48,33 @@ pub struct Arguments {
     json: bool,
 }
 
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+enum Operation {
+    Copy,
+    Unique,
+    Scan,
+    /// Run-length encoding, and non-trivial runs.
+    Rle,
+    Batched,
+    Paged,
+}
+
 /// Something to check and time.
 trait Workload {
     fn name(&self) -> &str;
 
     /// Measures it under each policy. The error is [`NoRoom`] if it does not fit.
     fn measure(&self, device: &Device, policies: &[Policy]) -> Result<Vec<Measurement>>;
+}
+
+impl<F: Fn(&Device, &[Policy]) -> Result<Vec<Measurement>>> Workload for (String, F) {
+    fn name(&self) -> &str {
+        &self.0
+    }
+
+    fn measure(&self, device: &Device, policies: &[Policy]) -> Result<Vec<Measurement>> {
+        self.1(device, policies)
+    }
 }
 
 /// Workloads whose shares are averaged together.
@@ -64,22 +92,43 @@ struct Measurement {
     verified: bool,
 }
 
+impl Arguments {
+    fn groups(&self) -> Result<Vec<Group>> {
+        let mut copies = cases::load(&self.cases)?;
+        copies.extend(self.random.map(|count| random::permutations(count as usize, self.seed)));
+        ensure!(
+            copies.is_empty() || self.op.contains(&Operation::Copy),
+            "--cases and --random are for --op copy"
+        );
+        let mut groups = Vec::new();
+        for operation in &self.op {
+            groups.append(&mut match operation {
+                Operation::Copy if copies.is_empty() => vec![cases::built_in()?],
+                Operation::Copy => std::mem::take(&mut copies),
+                Operation::Unique => sequences::unique_groups(),
+                Operation::Scan => sequences::scan_groups(),
+                Operation::Rle => sequences::run_length_groups(),
+                Operation::Batched => batches::buffer_groups(),
+                Operation::Paged => batches::page_groups(),
+            });
+        }
+        if let Some(filter) = &self.filter {
+            groups
+                .iter_mut()
+                .for_each(|group| group.workloads.retain(|w| filter.is_match(w.name())));
+            groups.retain(|group| !group.workloads.is_empty());
+            ensure!(!groups.is_empty(), "no case has a name that matches {filter}");
+        }
+        Ok(groups)
+    }
+}
+
 pub fn run(arguments: &Arguments, out: &mut impl Write) -> Result<()> {
     let settings =
         if arguments.policy.is_empty() { &[String::new()][..] } else { &arguments.policy };
     let policies: Vec<Policy> =
         settings.iter().map(|text| text.parse()).collect::<Result<_, _>>()?;
-    let mut groups = cases::load(&arguments.cases)?;
-    groups
-        .extend(arguments.random.map(|count| random::permutations(count as usize, arguments.seed)));
-    if groups.is_empty() {
-        groups.push(cases::built_in()?);
-    }
-    if let Some(filter) = &arguments.filter {
-        groups.iter_mut().for_each(|group| group.workloads.retain(|w| w.name().contains(filter)));
-        groups.retain(|group| !group.workloads.is_empty());
-        ensure!(!groups.is_empty(), "no case has {filter:?} in its name");
-    }
+    let groups = arguments.groups()?;
     let device = Device::open(arguments.device)?;
 
     let progress = ProgressBar::new(groups.iter().map(|group| group.workloads.len() as u64).sum())
@@ -102,21 +151,4 @@ pub fn run(arguments: &Arguments, out: &mut impl Write) -> Result<()> {
         progress.suspend(|| report.end_group(&group.name))?;
     }
     report.finish()
-}
-
-/// The seconds of one call of `work`: warm, back to back, and the median of three batches.
-fn median_seconds(device: &Device, mut work: impl FnMut() -> Result<()>) -> Result<f64> {
-    const BATCH_SECONDS: f64 = 0.008;
-    let mut batch = |calls: u32| -> Result<f64> {
-        Ok(device.time(|| (0..calls).try_for_each(|_| work()))? / f64::from(calls))
-    };
-    let calls = (BATCH_SECONDS / batch(1)?).clamp(1.0, 500.0).ceil() as u32;
-    let mut seconds = [batch(calls)?, batch(calls)?, batch(calls)?];
-    seconds.sort_by(f64::total_cmp);
-    Ok(seconds[1])
-}
-
-fn memcpy_seconds(device: &Device, from: &Memory, to: &mut Memory, bytes: usize) -> Result<f64> {
-    to.memcpy(from, bytes)?;
-    median_seconds(device, || to.memcpy(from, bytes))
 }

@@ -1,5 +1,7 @@
 //! What only a GPU shows: graphs, streams, threads and memory. Run these one at a time.
 
+mod sequences;
+
 use std::sync::Arc;
 
 use cudarc::driver::sys::{CUgraphInstantiate_flags, CUstreamCaptureMode};
@@ -26,7 +28,7 @@ fn transposed(input: &[u32], [rows, columns]: [usize; 2]) -> Vec<u32> {
 }
 
 /// Raw buffers have no events, which a capture could not wait for.
-pub fn capture(stream: &Arc<CudaStream>, work: impl FnOnce()) -> CudaGraph {
+fn capture(stream: &Arc<CudaStream>, work: impl FnOnce()) -> CudaGraph {
     stream.begin_capture(CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_GLOBAL).unwrap();
     work();
     let flags = CUgraphInstantiate_flags::CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH;

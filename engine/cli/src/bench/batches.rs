@@ -1,0 +1,151 @@
+//! The workloads of batched and paged copies.
+
+use anyhow::Result;
+use fastrand::Rng;
+use itertools::{Itertools, iproduct};
+use restride::{Count, Descriptors, Layout, Policy, View, ViewMut};
+
+use super::check::Checker;
+use super::data::{Array, Number};
+use super::timing::{Bench, median_seconds};
+use super::{Group, Workload};
+use crate::device::Device;
+
+const LENGTHS: [(u32, u32); 8] =
+    [(0, 8), (0, 64), (2, 256), (198, 256), (10, 1024), (990, 1024), (655, 65536), (64845, 65536)];
+
+pub fn buffer_groups() -> Vec<Group> {
+    let both = |log_len, lengths, shuffled| {
+        [buffers::<u8>(log_len, lengths, shuffled), buffers::<u32>(log_len, lengths, shuffled)]
+    };
+    let uniform = [25, 27, 29].map(|log_len| {
+        let cases = iproduct!(LENGTHS, [false, true])
+            .flat_map(|(lengths, shuffled)| both(log_len, Some(lengths), shuffled));
+        Group { name: format!("batched 2^{log_len}"), workloads: cases.collect() }
+    });
+    let skewed = [28, 29].into_iter().flat_map(|log_len| both(log_len, None, false)).collect();
+    uniform
+        .into_iter()
+        .chain([Group { name: "one huge buffer".into(), workloads: skewed }])
+        .collect()
+}
+
+/// The offsets of densely packed buffers.
+fn pack(lengths: &[u32], shuffle: Option<&mut Rng>) -> Vec<u32> {
+    let mut order = lengths.iter().copied().zip(0_u32..).collect_vec();
+    shuffle.into_iter().for_each(|rng| rng.shuffle(&mut order));
+    let (mut offsets, mut end) = (vec![0; lengths.len()], 0);
+    for (length, k) in order {
+        (offsets[k as usize], end) = (end, end + length);
+    }
+    offsets
+}
+
+/// Without a range of lengths, one buffer holds 99% and the rest have 0 to 8 elements.
+fn buffers<T: Number>(
+    log_len: u32,
+    range: Option<(u32, u32)>,
+    shuffled: bool,
+) -> Box<dyn Workload> {
+    let kind = range.map_or("one_huge".into(), |(low, high)| format!("{low}-{high}"));
+    let name = format!(
+        "batched_{}_2^{log_len}_{kind}{}",
+        T::NAME,
+        if shuffled { "_shuffled" } else { "" }
+    );
+    Box::new((name, move |device: &Device, policies: &[Policy]| {
+        let (len, (low, high), mut rng) =
+            (1_usize << log_len, range.unwrap_or((0, 8)), Rng::with_seed(0));
+        let (mut src, mut dst) =
+            (Array::<T>::zeroed(device, len)?, Array::<T>::zeroed(device, len)?);
+        let mut lengths = if range.is_some() { vec![] } else { vec![len as u32 / 100 * 99] };
+        let mut left = len as u32 - lengths.iter().sum::<u32>();
+        while left > 0 {
+            lengths.push(rng.u32(low..=high).min(left));
+            left -= lengths[lengths.len() - 1];
+        }
+        let middle = lengths.len() / 2;
+        lengths.swap(0, middle);
+        let [from, to] = [(); 2].map(|()| pack(&lengths, shuffled.then_some(&mut rng)));
+        let [from, to, lengths] = [from, to, lengths].map(|list| Array::from_slice(device, &list));
+        let (lists, checker) = ([from?, to?, lengths?], Checker::new(device)?);
+        let mut skipped = Count::new(device.stream())?;
+        checker.fill_source(&mut src.memory)?;
+
+        Bench::new(device, "batch", 2 * src.bytes() + 3 * lists[0].bytes())?.each(
+            policies,
+            |stream| {
+                checker.fill_destination(&mut dst.memory)?;
+                let mut call = || {
+                    let descriptors =
+                        Descriptors::new(lists[0].buffer(), lists[1].buffer(), lists[2].buffer());
+                    Ok(restride::copy_buffers(
+                        src.buffer(),
+                        dst.buffer_mut(),
+                        descriptors,
+                        &mut skipped,
+                        stream,
+                    )?)
+                };
+                call()?;
+                let seconds = median_seconds(device, call)?;
+                Ok((
+                    seconds,
+                    skipped.get(stream)? == 0 && checker.holds_buffers(&src, &dst, &lists)?,
+                ))
+            },
+        )
+    }))
+}
+
+pub fn page_groups() -> Vec<Group> {
+    vec![Group { name: "paged".into(), workloads: vec![pages(false), pages(true)] }]
+}
+
+/// Pages of [tokens, heads, dim] bf16, shuffled on both sides.
+fn pages(swapped: bool) -> Box<dyn Workload> {
+    const SHAPE: [usize; 4] = [8192, 16, 8, 128];
+    let name = format!("paged_16x8x128_bf16{}", if swapped { "_heads_first" } else { "" });
+    Box::new((name.to_owned(), move |device: &Device, policies: &[Policy]| -> Result<_> {
+        let ([pages, tokens, heads, dim], mut rng) = (SHAPE, Rng::with_seed(0));
+        let src_layout = Layout::row_major(SHAPE)?;
+        let heads_first = Layout::row_major([pages, heads, tokens, dim])?.permute([0, 2, 1, 3])?;
+        let dst_layout = if swapped { heads_first } else { src_layout.clone() };
+        let [from, to] = [(); 2].map(|()| pack(&vec![1; pages], Some(&mut rng)));
+
+        // The checker sees each head's row of each token as a buffer.
+        let rows = |numbers: &[u32], layout: &Layout| {
+            let at = |index: [usize; 3]| {
+                index.iter().zip(layout.strides()).map(|(&i, &s)| i as u32 * s as u32).sum()
+            };
+            let rows = iproduct!(numbers, 0..tokens, 0..heads)
+                .map(|(&page, token, head)| at([page as usize, token, head]));
+            Array::<u32>::from_slice(device, &rows.collect_vec())
+        };
+        let lengths = Array::from_slice(device, &vec![dim as u32; pages * tokens * heads])?;
+        let (lists, checker) =
+            ([rows(&from, &src_layout)?, rows(&to, &dst_layout)?, lengths], Checker::new(device)?);
+        let (from, to) = (Array::from_slice(device, &from)?, Array::from_slice(device, &to)?);
+        let (mut src, mut dst) = (
+            Array::<u16>::zeroed(device, src_layout.len())?,
+            Array::zeroed(device, src_layout.len())?,
+        );
+        let mut skipped = Count::new(device.stream())?;
+        checker.fill_source(&mut src.memory)?;
+
+        Bench::new(device, "paged", 2 * src.bytes())?.each(policies, |stream| {
+            checker.fill_destination(&mut dst.memory)?;
+            let mut call = || {
+                let (src, dst) = (
+                    View::new(src.buffer(), src_layout.clone())?,
+                    ViewMut::new(dst.buffer_mut(), dst_layout.clone())?,
+                );
+                let (from, to) = (Some(from.buffer().into()), Some(to.buffer().into()));
+                Ok(restride::copy_pages(src, from, dst, to, &mut skipped, stream)?)
+            };
+            call()?;
+            let seconds = median_seconds(device, call)?;
+            Ok((seconds, skipped.get(stream)? == 0 && checker.holds_buffers(&src, &dst, &lists)?))
+        })
+    }))
+}

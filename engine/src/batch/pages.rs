@@ -1,0 +1,156 @@
+//! One strided copy, applied to many pairs of pages.
+
+use restride_kernels::copy::{Pages, paged};
+use restride_kernels::host::Items;
+use restride_kernels::{Column, Job};
+use restride_layout::{Dim, Pair};
+
+use crate::call::{Access, Call, check_lengths};
+use crate::copy::Work;
+use crate::view::{Operand, check_writable};
+use crate::{Error, Layout, Stream, Unsigned, View, ViewMut};
+
+/// Copies pages of `src` to pages of `dst`: a gather, a scatter or a move, with any change of layout.
+///
+/// The first axis of each view counts its pages, and the others lay out one page as for
+/// [`copy`](crate::copy). Pair `k` copies page `src_pages[k]` to page `dst_pages[k]`; a side without
+/// a list has page `k`. A pair with a page that does not exist is skipped, and `skipped` receives
+/// how many were. A page that is written twice ends with unspecified bytes of its two sources.
+///
+/// ```
+/// use restride::{Host, Layout, View, ViewMut, copy_pages};
+///
+/// let (cache, mut gathered, mut skipped) = (b"abcdefghijkl", [0; 8], [0]);
+/// let src = View::new(cache, Layout::row_major([3, 2, 2])?.permute([0, 2, 1])?)?;
+/// let dst = ViewMut::new(&mut gathered, Layout::row_major([2, 2, 2])?)?;
+/// copy_pages(src, Some(View::from(&[2_u32, 0])), dst, None, &mut skipped, &Host::new())?;
+/// assert_eq!((&gathered, skipped), (b"ikjlacbd", [0]));
+/// # Ok::<(), restride::Error>(())
+/// ```
+pub fn copy_pages<'a, T: AnyBytes, N: Unsigned>(
+    mut src: View<'a, T>,
+    mut src_pages: Option<View<'a, N>>,
+    mut dst: ViewMut<'a, T>,
+    mut dst_pages: Option<View<'a, N>>,
+    skipped: impl Into<ViewMut<'a, u64>>,
+    stream: &(impl Stream + ?Sized),
+) -> Result<(), Error> {
+    if src.0.element != dst.0.element {
+        return Err(Error::ElementMismatch { src: src.0.element, dst: dst.0.element });
+    }
+    let ((src_page, mut from), (dst_page, mut to)) = (split(&src.0)?, split(&dst.0)?);
+    let pair = Pair::new(&src_page, &dst_page, src.0.element)?;
+    let mut skipped = skipped.into();
+    let mut call = Call::new(stream.backend());
+    let origins = [call.borrow(&mut src.0, Access::Read)?, call.borrow(&mut dst.0, Access::Write)?];
+    let src_list = src_pages.as_mut().map(|list| call.read(&mut list.0)).transpose()?;
+    let dst_list = dst_pages.as_mut().map(|list| call.read(&mut list.0)).transpose()?;
+    let pairs = src_list.or(dst_list).map_or(from.count.max(to.count), |list| list.len);
+    check_lengths(
+        ("source pages", pairs),
+        ("destination pages", dst_list.map_or(pairs, |list| list.len)),
+    )?;
+    (from.numbers, to.numbers) = (src_list.unwrap_or_default(), dst_list.unwrap_or_default());
+
+    let pair = pair.batched(Dim { extent: pairs, src: from.pitch, dst: to.pitch });
+    let skipped = Some(call.count(&mut skipped.0)?);
+    // SAFETY: every page below each side's count is a part of its view.
+    unsafe { run::<N>(call, pair, origins, [from, to], skipped) }
+}
+
+/// Like [`copy_pages`], with an address for each page, from which its layout counts.
+///
+/// Elements have `element_size` bytes. Each address is a multiple of `alignment`; 32 or more gives
+/// full speed.
+///
+/// # Safety
+///
+/// The addresses must have that alignment. Until the work is done, the span of each source must be
+/// readable where `stream` runs, and the elements of each destination writable and used by nothing
+/// else. No destination may meet a source or the lists.
+pub unsafe fn copy_pages_raw<'a>(
+    (src, src_addresses): (&Layout, impl Into<View<'a, u64>>),
+    (dst, dst_addresses): (&Layout, impl Into<View<'a, u64>>),
+    element_size: usize,
+    alignment: usize,
+    stream: &(impl Stream + ?Sized),
+) -> Result<(), Error> {
+    if element_size == 0 {
+        return Err(Error::EmptyElement);
+    }
+    check_writable(dst)?;
+    let pair = Pair::new(src, dst, element_size)?;
+    let (mut src, mut dst) = (src_addresses.into(), dst_addresses.into());
+    let mut call = Call::new(stream.backend());
+    let lists = [call.read(&mut src.0)?, call.read(&mut dst.0)?];
+    check_lengths(("source pages", lists[0].len), ("destination pages", lists[1].len))?;
+
+    let (origins, step) =
+        ([pair.src_offset() as u64, pair.dst_offset() as u64], alignment.max(1) as isize);
+    let pair = pair.batched(Dim { extent: lists[0].len, src: step, dst: step });
+    let sides = lists.map(|numbers| Pages { numbers, count: usize::MAX, pitch: 1 });
+    // SAFETY: the caller answers for the pages.
+    unsafe { run::<u64>(call, pair, origins, sides, None) }
+}
+
+/// The layout of a page, at the least offset that it can have, and the axis of pages.
+fn split(view: &Operand<'_>) -> Result<(Layout, Pages), Error> {
+    let (layout, page) = (&view.layout, 1..view.layout.rank());
+    let Some((&count, &stride)) = layout.shape().first().zip(layout.strides().first()) else {
+        return Err(Error::NoPageAxis);
+    };
+    let (shape, strides) = (&layout.shape()[page.clone()], &layout.strides()[page]);
+    let reaches = shape
+        .iter()
+        .zip(strides)
+        .map(|(n, s)| n.saturating_sub(1).saturating_mul(s.min(&0).unsigned_abs()));
+    let pitch = if count > 1 { stride.wrapping_mul(view.element as isize) } else { 0 };
+    let pages = Pages { numbers: Column::default(), count, pitch };
+    Ok((Layout::new(shape, strides, reaches.fold(0, usize::saturating_add))?, pages))
+}
+
+/// # Safety
+///
+/// The columns must be those of `call`, and each page that is not skipped must hold the pair.
+unsafe fn run<N: Unsigned>(
+    call: Call<'_>,
+    pair: Pair,
+    origins: [u64; 2],
+    sides: [Pages; 2],
+    skipped: Option<Column>,
+) -> Result<(), Error> {
+    let (pairs, target, mut job) = (pair.batch().extent, call.backend.target()?, Job::default());
+    let work = Work::new(pair, origins, &target, &mut job)?;
+    job.buffers = Work::buffers(origins);
+    paged(sides, pairs, skipped.map(|count| count.origin), target.policy.flat_threads, &mut job);
+
+    // SAFETY: the caller's promise carries over.
+    unsafe {
+        let page = |side: usize, k: usize| {
+            let Pages { numbers, count, pitch } = sides[side];
+            let number =
+                if numbers.len > 0 { Items::<N>::new(numbers).get(k).into() } else { k as u64 };
+            (number < count as u64)
+                .then(|| job.buffers[side].wrapping_add(number.wrapping_mul(pitch as u64)))
+        };
+        call.backend.dispatch(&job, job.buffers, || {
+            let pairs = if work.pair.bytes() == 0 { 0 } else { pairs };
+            let found = (0..pairs).filter_map(|k| page(0, k).zip(page(1, k)));
+            let copied = found.map(|(src, dst)| work.run_on_host(src, dst)).count();
+            Items::new(skipped.unwrap_or_default()).put(0, (pairs - copied) as u64);
+        })
+    }
+}
+
+/// An element type for which any bytes are a value, as a page that is written twice needs:
+/// [`bytemuck::AnyBitPattern`] or [`Untyped`](crate::Untyped).
+pub trait AnyBytes: sealed::Sealed {}
+
+impl<T: sealed::Sealed> AnyBytes for T {}
+
+mod sealed {
+    pub trait Sealed {}
+
+    impl<T: bytemuck::AnyBitPattern> Sealed for T {}
+    impl Sealed for crate::Untyped {}
+}

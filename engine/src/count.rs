@@ -1,0 +1,56 @@
+//! A number that an operation leaves where it ran.
+
+use crate::cuda::buffer::{CudaSlice, download_word, new_word};
+use crate::{Buffer, BufferMut, Error, Place, Stream};
+
+/// One `u64` where a stream runs. On a GPU nothing waits for it until [`Count::get`].
+///
+/// Operations take any buffer of `u64` for a count, and write its first item. This is a ready-made
+/// one.
+#[derive(Debug)]
+pub struct Count(Storage);
+
+#[derive(Debug)]
+enum Storage {
+    Host([u64; 1]),
+    Gpu(CudaSlice<u64>),
+}
+
+impl Count {
+    /// A count of zero. On a GPU this waits for its default stream, so make one and reuse it.
+    pub fn new(stream: &(impl Stream + ?Sized)) -> Result<Self, Error> {
+        Ok(Self(match stream.backend().device.and_then(|device| device.cuda()) {
+            Some(stream) => Storage::Gpu(new_word(stream)?),
+            None => Storage::Host([0]),
+        }))
+    }
+
+    /// Waits for the work on `stream`, and reads the count.
+    pub fn get(&self, stream: &(impl Stream + ?Sized)) -> Result<u64, Error> {
+        let backend = stream.backend();
+        let (buffer, stream): (Place, _) = (Buffer::from(self).0.place, backend.place());
+        match (&self.0, backend.device.and_then(|device| device.cuda())) {
+            (Storage::Host([count]), _) if buffer == stream => Ok(*count),
+            (Storage::Gpu(slice), Some(cuda)) if buffer == stream => download_word(slice, cuda),
+            _ => Err(Error::WrongPlace { buffer, stream }),
+        }
+    }
+}
+
+impl<'a> From<&'a Count> for Buffer<'a, u64> {
+    fn from(count: &'a Count) -> Self {
+        match &count.0 {
+            Storage::Host(word) => word.into(),
+            Storage::Gpu(slice) => slice.into(),
+        }
+    }
+}
+
+impl<'a> From<&'a mut Count> for BufferMut<'a, u64> {
+    fn from(count: &'a mut Count) -> Self {
+        match &mut count.0 {
+            Storage::Host(word) => word.into(),
+            Storage::Gpu(slice) => slice.into(),
+        }
+    }
+}

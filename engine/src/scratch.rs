@@ -1,0 +1,100 @@
+//! Temporary memory from the caller.
+
+use std::cell::{Cell, RefCell};
+
+use crate::backend::Backend;
+use crate::buffer::Memory;
+use crate::{BufferMut, Error, Stream};
+
+/// A cache line.
+pub(crate) const SCRATCH_ALIGNMENT: usize = 128;
+
+/// Where a call's temporary memory comes from.
+#[derive(Clone, Copy)]
+pub(crate) enum Source<'a> {
+    Automatic,
+    Lent(&'a dyn Lender),
+    /// Calls do nothing but raise this to what they need.
+    Measured(&'a Cell<usize>),
+}
+
+pub(crate) trait Lender {
+    /// Gives `work` the address of `bytes` that `backend` may use.
+    fn lend(
+        &self,
+        backend: Backend<'_>,
+        bytes: usize,
+        work: &dyn Fn(u64) -> Result<(), Error>,
+    ) -> Result<(), Error>;
+}
+
+impl Lender for RefCell<Memory<'_>> {
+    fn lend(
+        &self,
+        backend: Backend<'_>,
+        needed: usize,
+        work: &dyn Fn(u64) -> Result<(), Error>,
+    ) -> Result<(), Error> {
+        let mut memory = self.borrow_mut();
+        if needed > memory.bytes {
+            return Err(Error::ScratchTooSmall { needed, len: memory.bytes });
+        }
+        let (address, _guard) = memory.address_on(backend)?;
+        work(address)
+    }
+}
+
+/// A stream whose calls take their temporary memory from the caller's buffer, and allocate nothing.
+///
+/// Otherwise a call takes it from a pool in the stream's order. Inside a CUDA graph that makes
+/// allocation nodes, which this avoids. [`scratch_bytes`] says how much is needed.
+pub struct WithScratch<'a, S> {
+    stream: S,
+    memory: RefCell<Memory<'a>>,
+}
+
+impl<'a, S: Stream> WithScratch<'a, S> {
+    /// Lends `scratch` to each call on `stream`. It needs no alignment and no clearing.
+    pub fn new(stream: S, scratch: impl Into<BufferMut<'a, u8>>) -> Self {
+        Self { stream, memory: RefCell::new(scratch.into().0) }
+    }
+}
+
+impl<S: Stream> Stream for WithScratch<'_, S> {
+    fn backend(&self) -> Backend<'_> {
+        let backend = self.stream.backend();
+        match backend.scratch {
+            Source::Measured(_) => backend,
+            _ => Backend { scratch: Source::Lent(&self.memory), ..backend },
+        }
+    }
+}
+
+/// The scratch that is enough for each of `calls`. On the stream that they are given, calls are
+/// checked and planned for `stream`, and then do nothing.
+///
+/// ```no_run
+/// use restride::functions::Sum;
+/// use restride::{Scan, WithScratch, in_place, scan, scratch_bytes};
+///
+/// let stream = restride::cuda::open(0)?.default_stream();
+/// let mut items = stream.alloc_zeros::<f32>(1 << 24)?;
+/// let bytes = scratch_bytes(&stream, |dry| scan(in_place(&mut items), Sum, Scan::Inclusive, dry))?;
+/// let mut scratch = stream.alloc_zeros::<u8>(bytes)?;
+/// scan(in_place(&mut items), Sum, Scan::Inclusive, &WithScratch::new(&stream, &mut scratch))?;
+/// # Ok::<(), restride::Error>(())
+/// ```
+pub fn scratch_bytes(
+    stream: &(impl Stream + ?Sized),
+    calls: impl FnOnce(&dyn Stream) -> Result<(), Error>,
+) -> Result<usize, Error> {
+    let most = Cell::new(0);
+    calls(&Backend { scratch: Source::Measured(&most), ..stream.backend() })?;
+    Ok(most.get())
+}
+
+impl Stream for Backend<'_> {
+    fn backend(&self) -> Backend<'_> {
+        *self
+    }
+}

@@ -1,0 +1,112 @@
+//! Run-length coding.
+
+use restride_kernels::Column;
+use restride_kernels::host::{Items, decode, runs, select};
+use restride_kernels::sequence::{Compact, Decode, Emitter, Marker};
+
+use super::{Item, Unsigned, check_items, compact, select_tuning};
+use crate::call::{Call, check_lengths};
+use crate::functions::{Equality, describe};
+use crate::{Error, Stream, View, ViewMut};
+
+/// Writes the first key and the length of each run of equal items.
+///
+/// `count` receives the number of runs. An output that is too short gets as many as fit. Lengths of
+/// `u32` are refused for an input of 2^32 items or more.
+///
+/// ```
+/// use restride::functions::Equal;
+/// use restride::{Host, run_length_encode};
+///
+/// let (mut keys, mut lengths, mut count) = ([0; 3], [0_u32; 3], [0]);
+/// run_length_encode(b"aaabcc", Equal, &mut keys, &mut lengths, &mut count, &Host::new())?;
+/// assert_eq!((&keys, lengths, count), (b"abc", [3, 1, 2], [3]));
+/// # Ok::<(), restride::Error>(())
+/// ```
+pub fn run_length_encode<'a, T: Item, L: Unsigned, E: Equality<T>>(
+    items: impl Into<View<'a, T>>,
+    equality: E,
+    keys: impl Into<ViewMut<'a, T>>,
+    lengths: impl Into<ViewMut<'a, L>>,
+    count: impl Into<ViewMut<'a, u64>>,
+    stream: &(impl Stream + ?Sized),
+) -> Result<(), Error> {
+    let (mut items, mut keys, mut lengths, mut count) =
+        (items.into(), keys.into(), lengths.into(), count.into());
+    let mut call = Call::new(stream.backend());
+    let (input, keys, lengths) =
+        (call.read(&mut items.0)?, call.write(&mut keys.0)?, call.write(&mut lengths.0)?);
+    check_fits::<L>(input)?;
+    let marker = Marker::Heads(describe::<T>(E::CUDA, equality.captures())?);
+    let emitter = Emitter::KeysAndLengths(size_of::<L>() as u8);
+    let work = Compact::new(marker, equality.captures(), emitter, call.count(&mut count.0)?);
+    // SAFETY: the input and the keys are of `T`, and the lengths of `L`.
+    unsafe {
+        compact(call, work.first(input, keys).second(Column::default(), lengths), || {
+            let runs = runs(Items::new(input), |a, b| equality.equal(a, b));
+            let runs = runs.map(|(key, _, length)| ((key, L::truncate(length)), true));
+            select(runs, (Items::<T>::new(keys), Items::<L>::new(lengths)))
+        })
+    }
+}
+
+/// Writes the offset and the length of each run that is longer than one item. See
+/// [`run_length_encode`].
+pub fn non_trivial_runs<'a, T: Item, L: Unsigned, E: Equality<T>>(
+    items: impl Into<View<'a, T>>,
+    equality: E,
+    offsets: impl Into<ViewMut<'a, L>>,
+    lengths: impl Into<ViewMut<'a, L>>,
+    count: impl Into<ViewMut<'a, u64>>,
+    stream: &(impl Stream + ?Sized),
+) -> Result<(), Error> {
+    let (mut items, mut offsets, mut lengths, mut count) =
+        (items.into(), offsets.into(), lengths.into(), count.into());
+    let mut call = Call::new(stream.backend());
+    let (input, offsets, lengths) =
+        (call.read(&mut items.0)?, call.write(&mut offsets.0)?, call.write(&mut lengths.0)?);
+    check_fits::<L>(input)?;
+    let marker = Marker::LongRunEdges(describe::<T>(E::CUDA, equality.captures())?);
+    let emitter = Emitter::OffsetsAndLengths(size_of::<L>() as u8);
+    let work = Compact::new(marker, equality.captures(), emitter, call.count(&mut count.0)?);
+    // SAFETY: the input is of `T`, and the outputs of `L`.
+    unsafe {
+        compact(call, work.first(input, offsets).second(Column::default(), lengths), || {
+            let runs = runs(Items::<T>::new(input), |a, b| equality.equal(a, b));
+            let runs =
+                runs.map(|(_, at, length)| ((L::truncate(at), L::truncate(length)), length > 1));
+            select(runs, (Items::<L>::new(offsets), Items::<L>::new(lengths)))
+        })
+    }
+}
+
+/// Writes each key as many times as its length says, which may be 0.
+///
+/// `count` receives the sum of the lengths, or `u64::MAX` if that is more. An output that is too
+/// short gets as many items as fit.
+pub fn run_length_decode<'a, T: Item, L: Unsigned>(
+    keys: impl Into<View<'a, T>>,
+    lengths: impl Into<View<'a, L>>,
+    items: impl Into<ViewMut<'a, T>>,
+    count: impl Into<ViewMut<'a, u64>>,
+    stream: &(impl Stream + ?Sized),
+) -> Result<(), Error> {
+    let (mut keys, mut lengths, mut items, mut count) =
+        (keys.into(), lengths.into(), items.into(), count.into());
+    let mut call = Call::new(stream.backend());
+    let (keys, lengths) = (call.read(&mut keys.0)?, call.read(&mut lengths.0)?);
+    let (output, count) = (call.write(&mut items.0)?, call.count(&mut count.0)?);
+    check_lengths(("keys", keys.len), ("lengths", lengths.len))?;
+    check_items([keys.item, 0])?;
+    let tuning = select_tuning(call.backend.policy);
+    // SAFETY: the keys and the output are of `T`, and there is a length of `L` for each key.
+    unsafe {
+        let runs = Items::<T>::new(keys).iter().zip(Items::<L>::new(lengths).iter().map(L::into));
+        let on_host = || Items::new(count).put(0, decode(runs, Items::new(output)));
+        call.run(on_host, |job| Decode { keys, lengths, output, count }.plan(tuning, job))
+    }
+}
+
+fn check_fits<L: Unsigned>(input: Column) -> Result<(), Error> {
+    if input.len <= L::MAX { Ok(()) } else { Err(Error::NarrowLengths { len: input.len }) }
+}

@@ -1,0 +1,137 @@
+//! Stable selection.
+
+use restride_kernels::Column;
+use restride_kernels::host::{Items, select};
+use restride_kernels::sequence::{Compact, Emitter, Marker};
+
+use super::{InOut, Item, compact};
+use crate::call::{Call, check_lengths};
+use crate::functions::{Equality, NonZero, Predicate, describe};
+use crate::{Buffer, Error, Stream, View, ViewMut};
+
+/// Keeps the first item of each run of equal items.
+///
+/// `count` receives the number that were kept. An output that is too short gets as many as fit, and
+/// the count says what was needed. This holds for every selection.
+///
+/// ```
+/// use restride::functions::Equal;
+/// use restride::{Count, Host, in_place, unique};
+///
+/// let host = Host::new();
+/// let (mut items, mut count) = ([7, 7, 2, 2, 2, 7], Count::new(&host)?);
+/// unique(in_place(&mut items), Equal, &mut count, &host)?;
+/// assert_eq!(items[..count.get(&host)? as usize], [7, 2, 7]);
+/// # Ok::<(), restride::Error>(())
+/// ```
+pub fn unique<'a, T: Item, E: Equality<T>>(
+    items: impl Into<InOut<'a, T>>,
+    equality: E,
+    count: impl Into<ViewMut<'a, u64>>,
+    stream: &(impl Stream + ?Sized),
+) -> Result<(), Error> {
+    let (mut items, mut count, captures) = (items.into(), count.into(), equality.captures());
+    let mut call = Call::new(stream.backend());
+    let ((input, output), count) = (call.in_out(&mut items)?, call.count(&mut count.0)?);
+    let marker = Marker::Heads(describe::<T>(E::CUDA, captures)?);
+    let work = Compact::new(marker, captures, Emitter::Items, count).first(input, output);
+    // SAFETY: both columns are of `T`.
+    unsafe {
+        let marked = Items::new(input).with_heads(|a, b| equality.equal(a, b));
+        compact(call, work, || select(marked, Items::<T>::new(output)))
+    }
+}
+
+/// Keeps the first key of each run of equal keys, and the value beside it. See [`unique`].
+pub fn unique_by_key<'a, K: Item, V: Item, E: Equality<K>>(
+    keys: impl Into<InOut<'a, K>>,
+    equality: E,
+    values: impl Into<InOut<'a, V>>,
+    count: impl Into<ViewMut<'a, u64>>,
+    stream: &(impl Stream + ?Sized),
+) -> Result<(), Error> {
+    let (mut keys, mut values, mut count) = (keys.into(), values.into(), count.into());
+    let mut call = Call::new(stream.backend());
+    let (keys, values) = (call.in_out(&mut keys)?, call.in_out(&mut values)?);
+    check_lengths(("keys", keys.0.len), ("values", values.0.len))?;
+    let marker = Marker::Heads(describe::<K>(E::CUDA, equality.captures())?);
+    let work = Compact::new(marker, equality.captures(), Emitter::Items, call.count(&mut count.0)?);
+    let work = work.first(keys.0, keys.1).second(values.0, values.1);
+    // SAFETY: the keys are of `K` and the values of `V`, and there are as many.
+    unsafe {
+        let marked = Items::new(keys.0).with_heads(|a, b| equality.equal(a, b));
+        let marked = marked.zip(Items::new(values.0).iter()).map(|((k, head), v)| ((k, v), head));
+        compact(call, work, || select(marked, (Items::<K>::new(keys.1), Items::<V>::new(values.1))))
+    }
+}
+
+/// Keeps the items that pass `predicate`. See [`unique`].
+pub fn select_if<'a, T: Item, P: Predicate<T>>(
+    items: impl Into<InOut<'a, T>>,
+    predicate: P,
+    count: impl Into<ViewMut<'a, u64>>,
+    stream: &(impl Stream + ?Sized),
+) -> Result<(), Error> {
+    let (mut items, mut count, captures) = (items.into(), count.into(), predicate.captures());
+    let mut call = Call::new(stream.backend());
+    let ((input, output), count) = (call.in_out(&mut items)?, call.count(&mut count.0)?);
+    let marker = Marker::Passing(describe::<T>(P::CUDA, captures)?);
+    let work = Compact::new(marker, captures, Emitter::Items, count).first(input, output);
+    // SAFETY: both columns are of `T`.
+    unsafe {
+        let marked = Items::new(input).iter().map(|item| (item, predicate.passes(item)));
+        compact(call, work, || select(marked, Items::<T>::new(output)))
+    }
+}
+
+/// Keeps the items whose flag is not zero. Flags are `bool`, `u8` or any number. See [`unique`].
+pub fn select_flagged<'a, T: Item, F: Item>(
+    items: impl Into<InOut<'a, T>>,
+    flags: impl Into<View<'a, F>>,
+    count: impl Into<ViewMut<'a, u64>>,
+    stream: &(impl Stream + ?Sized),
+) -> Result<(), Error>
+where
+    NonZero: Predicate<F>,
+{
+    let (mut items, mut flags, mut count) = (items.into(), flags.into(), count.into());
+    let mut call = Call::new(stream.backend());
+    let ((input, output), flags) = (call.in_out(&mut items)?, call.read(&mut flags.0)?);
+    check_lengths(("items", input.len), ("flags", flags.len))?;
+    let marker = Marker::Passing(describe::<F>(<NonZero as Predicate<F>>::CUDA, &[])?);
+    let work = Compact::new(marker, &[], Emitter::Values, call.count(&mut count.0)?);
+    let work = work.first(flags, Column::default()).second(input, output);
+    // SAFETY: the items are of `T` and the flags of `F`, and there are as many.
+    unsafe {
+        let marks = Items::<F>::new(flags).iter().map(|flag| NonZero.passes(flag));
+        compact(call, work, || select(Items::new(input).iter().zip(marks), Items::<T>::new(output)))
+    }
+}
+
+/// Keeps the items whose bit is set. See [`unique`].
+///
+/// Item `k` has bit `bit_offset + k` of `mask`, where bit 0 of a byte comes first, as in Arrow.
+pub fn select_masked<'a, T: Item>(
+    items: impl Into<InOut<'a, T>>,
+    mask: impl Into<Buffer<'a, u8>>,
+    bit_offset: usize,
+    count: impl Into<ViewMut<'a, u64>>,
+    stream: &(impl Stream + ?Sized),
+) -> Result<(), Error> {
+    let (mut items, mut mask, mut count) = (items.into(), View::from(mask.into()), count.into());
+    let mut call = Call::new(stream.backend());
+    let ((input, output), mask) = (call.in_out(&mut items)?, call.read(&mut mask.0)?);
+    let needed = bit_offset.saturating_add(input.len).div_ceil(8);
+    if needed > mask.len {
+        let layout = format!("a mask of {} bits from bit {bit_offset}", input.len);
+        return Err(Error::OutOfBounds { layout, needed, len: mask.len });
+    }
+    let work = Compact::new(Marker::SetBits, &[], Emitter::Values, call.count(&mut count.0)?);
+    let work = Compact { bitmask: (mask.origin, bit_offset), ..work.second(input, output) };
+    // SAFETY: the items are of `T`, and the mask has a bit for each.
+    unsafe {
+        let marks =
+            (bit_offset..).map(|bit| Items::<u8>::new(mask).get(bit / 8) >> (bit % 8) & 1 == 1);
+        compact(call, work, || select(Items::new(input).iter().zip(marks), Items::<T>::new(output)))
+    }
+}

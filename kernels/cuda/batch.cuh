@@ -1,0 +1,193 @@
+// Copies many buffers, whose places and lengths are in global memory.
+//
+// A block takes a tile of descriptors, lays their buffers end to end as units, and gives each
+// thread units in turn. A tile with too many is put on a list instead. The helpers, which are the
+// last blocks of the grid, cut the listed tiles into pieces and share those evenly.
+//
+// Buffers: source, destination, source offsets, destination offsets, lengths, skipped count.
+// Scratch: a zeroed `Board`, and then the list.
+#pragma once
+#include "track.cuh"
+
+// Sums over buffers.
+struct Census {
+  u64 room;
+  u32 short_bytes;
+  // The buffers that are long, or not made of words; and those that follow the one before.
+  u16 long_ones, odd_ones;
+  u32 in_order;
+
+  static constexpr u32 SHORT = 256;
+
+  static DEVICE Census of(Transfer t, Address previous_end) {
+    const bool is_odd = t.bytes > 0 && (t.from | t.to | t.bytes) % 4 != 0;
+    return {t.room(), t.bytes < SHORT ? u32(t.bytes) : 0, t.bytes >= SHORT, is_odd,
+            t.to == previous_end};
+  }
+
+  DEVICE Census operator+(Census b) const {
+    return {room + b.room, short_bytes + b.short_bytes, u16(long_ones + b.long_ones),
+            u16(odd_ones + b.odd_ones), in_order + b.in_order};
+  }
+};
+
+// How tiles tell the helpers what they left. Each field is added to atomically.
+struct Board {
+  Address at;
+
+  static constexpr u32 PIECE_BITS = 40;
+  static constexpr u64 PIECES = (1ull << PIECE_BITS) - 1;
+
+  struct alignas(VECTOR) Entry {
+    u64 first_piece, tile;
+  };
+
+  DEVICE Address tiles_seen() const { return at; }
+  // The entries in the high bits, and their pieces in the low.
+  DEVICE Address listed() const { return at + 128; }
+  DEVICE Address skipped() const { return at + 136; }
+  DEVICE Address entry(u64 k) const { return at + 256 + k * sizeof(Entry); }
+
+  // The last of `count` entries that starts at or before `piece`. A whole warp calls this.
+  DEVICE Entry find(u64 piece, u32 count) const {
+    u32 low = 0;
+    while (count > 1) {
+      const u32 step = (count + WARP - 1) / WARP, k = lane_index() * step;
+      const u32 passed = ballot(k == 0 || (k < count && load_relaxed(entry(low + k)) <= piece));
+      const u32 skip = highest_one(passed) * step;
+      low += skip, count = lesser(step, count - skip);
+    }
+    return {load_relaxed(entry(low)), load_relaxed(entry(low) + 8)};
+  }
+};
+
+template <class Offset, class Length, bool CHECKED, u32 PER_THREAD, u32 VECTORS_PER_THREAD>
+struct Batch {
+  static constexpr u32 MAX_THREADS = 256;
+
+  struct Params {
+    Extent src_offsets, dst_offsets, lengths;
+    // In elements. Unless CHECKED, offsets are addresses and an element is a byte.
+    u64 src_length, dst_length, element;
+    u32 tiles, tile_size;
+    // A tile of more room than `heavy` is listed, and cut into pieces of `piece` bytes.
+    u32 heavy, piece;
+    // Scattered buffers go by words, or bytes, up to these mean lengths.
+    u32 word_mean, byte_mean;
+  };
+
+  // A tile's descriptors, as each thread holds its own.
+  struct Tile {
+    Transfer mine[PER_THREAD];
+    u32 count, skipped;
+    Census before, total;
+  };
+
+  static DEVICE Tile read_tile(const Buffers& buffers, const Params& p, u64 index, Shared slots) {
+    const Column<sizeof(Offset)> src_offsets = {buffers.at[2], p.src_offsets},
+                                 dst_offsets = {buffers.at[3], p.dst_offsets};
+    const Column<sizeof(Length)> lengths = {buffers.at[4], p.lengths};
+    const u64 first = index * p.tile_size;
+    Tile tile = {};
+    tile.count = lengths.room(first, p.tile_size);
+    UNROLL for (u32 k = 0; k < PER_THREAD; k++) {
+      const u32 place = thread_index() * PER_THREAD + k;
+      if (place >= tile.count) break;
+      const u64 src = src_offsets.get(first + place).at[0],
+                dst = dst_offsets.get(first + place).at[0];
+      const u64 length = lengths.get(first + place).at[0];
+      const auto fits = [=](u64 offset, u64 limit) {
+        return offset <= limit && length <= limit - offset;
+      };
+      const bool is_valid = !CHECKED || (fits(src, p.src_length) && fits(dst, p.dst_length));
+      tile.skipped += !is_valid && length > 0;
+      tile.mine[k] = {buffers.at[0] + src * p.element, buffers.at[1] + dst * p.element,
+                      is_valid ? length * p.element : 0};
+    }
+    const auto end = [](Transfer t) { return t.to + t.bytes; };
+    Census mine =
+        Census::of(tile.mine[0], shuffle(end(tile.mine[PER_THREAD - 1]), lane_index() - 1));
+    UNROLL for (u32 k = 1; k < PER_THREAD; k++) mine =
+        mine + Census::of(tile.mine[k], end(tile.mine[k - 1]));
+    if (thread_index() * PER_THREAD >= tile.count) mine = {};
+    const auto block =
+        BlockScan<Census>::of({mine, false}, [](Census a, Census b) { return a + b; }, slots);
+    tile.before = thread_index() ? block.before.value : Census{}, tile.total = block.total.value;
+    return tile;
+  }
+
+  // Copies `length` bytes of the tile's track, from `start` on.
+  static DEVICE void copy(const Buffers& buffers, const Params& p, const Tile& tile, Track track,
+                          u64 start, u32 length) {
+    const Census& all = tile.total;
+    const bool is_scattered = 2 * all.in_order < tile.count;
+    const bool by_words =
+        is_scattered && length == all.room && all.long_ones == 0 &&
+        all.short_bytes <= tile.count * (all.odd_ones ? p.byte_mean : p.word_mean);
+    i64 place = by_words ? tile.before.short_bytes : tile.before.room - start;
+    UNROLL for (u32 k = 0; k < PER_THREAD; k++) {
+      const Transfer t = tile.mine[k];
+      const u32 index = thread_index() * PER_THREAD + k;
+      if (index < track.buffers) track.set(index, t, place + (by_words ? 0 : t.skew()), length);
+      place += by_words ? t.bytes : t.room();
+    }
+    sync_block();
+    const Span source = {buffers.at[0], buffers.at[0] + p.src_length * p.element};
+    if (!by_words)
+      return track.copy_vectors<VECTORS_PER_THREAD>(length, CHECKED ? &source : nullptr,
+                                                    is_scattered);
+    all.odd_ones ? track.copy_words<u8>(all.short_bytes) : track.copy_words<u32>(all.short_bytes);
+  }
+
+  // Tells the board of this block's tile, and whether the block is to copy it.
+  static DEVICE bool report(const Params& p, const Tile& tile, Board board) {
+    const bool is_heavy = tile.total.room > p.heavy;
+    if (tile.skipped > 0) add_relaxed(board.skipped(), tile.skipped), fence();
+    sync_block();
+    if (thread_index() != 0) return !is_heavy;
+    if (is_heavy) {
+      const u64 listed = add_relaxed(
+          board.listed(), 1ull << Board::PIECE_BITS | (tile.total.room + p.piece - 1) / p.piece);
+      // Overlapping buffers could overflow the count, which must not lead outside the list.
+      store(board.entry(lesser<u64>(listed >> Board::PIECE_BITS, p.tiles - 1)),
+            Board::Entry{listed & Board::PIECES, block_index()});
+      fence();
+    }
+    add_relaxed(board.tiles_seen(), 1);
+    return !is_heavy;
+  }
+
+  static DEVICE void run(const Buffers& buffers, const Params& p) {
+    Arena arena;
+    const Shared slots = arena.take(BlockScan<Census>::SHARED_BYTES);
+    const Track track = {arena.take(4 * p.tile_size), arena.take(4 * p.tile_size),
+                         arena.take(VECTOR * p.tile_size), p.tile_size};
+    const Board board = {buffers.scratch};
+
+    // An ordinary block has one piece: the whole of its tile.
+    const bool is_helper = block_index() >= p.tiles;
+    u64 piece = 0, pieces = 1, entries = 0;
+    if (is_helper) {
+      // Every tile's block has started by now, and reports before it copies.
+      if (thread_index() == 0) {
+        while (load_relaxed(board.tiles_seen()) < p.tiles) pause(200);
+        fence();
+        if (CHECKED && block_index() == p.tiles)
+          store(buffers.at[5], load_relaxed(board.skipped()));
+      }
+      sync_block();
+      const u64 listed = load_relaxed(board.listed());
+      piece = block_index() - p.tiles, pieces = listed & Board::PIECES;
+      entries = lesser<u64>(listed >> Board::PIECE_BITS, p.tiles);
+    }
+    for (; piece < pieces; piece += block_count() - p.tiles) {
+      const Board::Entry entry =
+          is_helper ? board.find(piece, entries) : Board::Entry{0, block_index()};
+      const Tile tile = read_tile(buffers, p, entry.tile, slots);
+      if (!is_helper && !report(p, tile, board)) return;
+      const u64 start = lesser((piece - entry.first_piece) * p.piece, tile.total.room);
+      copy(buffers, p, tile, track, start,
+           lesser<u64>(tile.total.room - start, is_helper ? p.piece : p.heavy));
+    }
+  }
+};

@@ -1,0 +1,140 @@
+// Moves a tile of a one-dimensional view between global memory and its image in shared memory,
+// where the items are dense and start on a vector.
+#pragma once
+#include "vector.cuh"
+
+// Hands out shared memory in whole vectors. The Rust side adds up the same sizes.
+struct Arena {
+  Shared next = 0;
+
+  DEVICE Shared take(u32 bytes) {
+    const Shared start = next;
+    next += round_up(bytes, VECTOR);
+    return start;
+  }
+
+  // Room for a tile, and for the two items before it.
+  DEVICE Shared take_image(u32 item_bytes, u32 items) {
+    take(2 * item_bytes);
+    return take(item_bytes * items + VECTOR);
+  }
+};
+
+// Calls `visit` for this thread's share of 0..count.
+template <class Visit>
+DEVICE void for_each(u32 count, Visit visit) {
+  NO_UNROLL for (u32 k = thread_index(); k < count; k += thread_count()) visit(k);
+}
+
+// `at` is a multiple of the widest word that divides the size of T.
+template <class T>
+DEVICE T load_shared_words(Shared at) {
+  using Word = WordOf<sizeof(T)>;
+  Bits<sizeof(T)> bits;
+  UNROLL for (u32 k = 0; k < sizeof(T) / sizeof(Word); k++) {
+    bits.at[k] = load_shared<Word>(at + k * sizeof(Word));
+  }
+  return reinterpret<T>(bits);
+}
+
+template <class T>
+DEVICE void store_shared_words(Shared at, const T& value) {
+  using Word = WordOf<sizeof(T)>;
+  const auto bits = reinterpret<Bits<sizeof(T)>>(value);
+  UNROLL for (u32 k = 0; k < sizeof(T) / sizeof(Word); k++) {
+    store_shared(at + k * sizeof(Word), bits.at[k]);
+  }
+}
+
+// Likewise in global memory, in words of this type.
+template <class T, class Word = WordOf<sizeof(T)>>
+DEVICE T load_words(Address at) {
+  Array<Word, sizeof(T) / sizeof(Word)> words;
+  UNROLL for (u32 k = 0; k < sizeof(T) / sizeof(Word); k++) words.at[k] =
+      load<Word>(at + k * sizeof(Word));
+  return reinterpret<T>(words);
+}
+
+template <class T, class Word = WordOf<sizeof(T)>>
+DEVICE void store_words(Address at, const T& value) {
+  const auto words = reinterpret<Array<Word, sizeof(T) / sizeof(Word)>>(value);
+  UNROLL for (u32 k = 0; k < sizeof(T) / sizeof(Word); k++)
+      store(at + k * sizeof(Word), words.at[k]);
+}
+
+// The part of a view that travels in a kernel's parameters.
+struct Extent {
+  u64 length, stride;
+};
+
+// A view of items of BYTES bytes, at any stride and alignment.
+template <u32 BYTES>
+struct Column {
+  using Item = Bits<BYTES>;
+  using Word = WordOf<BYTES>;
+
+  Address origin;
+  Extent extent;
+
+  DEVICE Address address(u64 index) const { return origin + index * extent.stride; }
+  DEVICE bool is_dense() const { return extent.stride == BYTES; }
+  DEVICE bool is_aligned() const { return origin % sizeof(Word) == 0; }
+
+  // How many of the `count` items from `first` on exist.
+  DEVICE u32 room(u64 first, u32 count) const {
+    return first < extent.length ? lesser<u64>(count, extent.length - first) : 0;
+  }
+
+  DEVICE Item get(u64 index) const {
+    return is_aligned() ? load_words<Item>(address(index)) : load_words<Item, u8>(address(index));
+  }
+
+  template <class T>
+  DEVICE void set(u64 index, const T& item) const {
+    is_aligned() ? store_words(address(index), item) : store_words<T, u8>(address(index), item);
+  }
+
+  // The image is whole after `await_copies` and a barrier.
+  DEVICE void load_tile(Shared image, u64 first, u32 count) const {
+    const Address start = address(first);
+    const u32 vectors = is_dense() ? count * BYTES / VECTOR : 0, skew = start % VECTOR;
+    if (skew == 0) {
+      for_each(vectors, [&](u32 k) { copy_to_shared(image + k * VECTOR, start + k * VECTOR); });
+    } else {
+      const Span span = {origin, address(extent.length)};
+      for_each(vectors, [&](u32 k) {
+        const Address low = start - skew + k * VECTOR;
+        const Vector value = realign(load_within(low, span), load_within(low + VECTOR, span), skew);
+        store_shared(image + k * VECTOR, value);
+      });
+    }
+    if (vectors * VECTOR == count * BYTES) return;
+    if (is_dense()) {
+      const u32 done = vectors * VECTOR;
+      for_each(count * BYTES - done,
+               [&](u32 k) { store_shared(image + done + k, load<u8>(start + done + k)); });
+    } else {
+      for_each(count, [&](u32 k) { store_shared_words(image + k * BYTES, get(first + k)); });
+    }
+  }
+
+  // A vector's worth of shared memory on each side of the image is read and ignored.
+  DEVICE void store_tile(Shared image, u64 first, u32 count) const {
+    const Address start = address(first);
+    const u32 bytes = count * BYTES, skew = start % VECTOR;
+    if (!is_dense()) {
+      for_each(count, [&](u32 k) { set(first + k, load_shared_words<Item>(image + k * BYTES)); });
+    } else if ((skew | bytes) % VECTOR == 0) {
+      for_each(bytes / VECTOR,
+               [&](u32 k) { store(start + k * VECTOR, load_shared<Vector>(image + k * VECTOR)); });
+    } else {
+      for_each((skew + bytes + VECTOR - 1) / VECTOR, [&](u32 k) {
+        const Shared high = image + k * VECTOR, low = skew ? high - VECTOR : high;
+        const Vector value =
+            realign(load_shared<Vector>(low), load_shared<Vector>(high), -skew % VECTOR);
+        store_part(start - skew + k * VECTOR, value, k ? 0 : skew,
+                   lesser(VECTOR, skew + bytes - k * VECTOR));
+      });
+    }
+  }
+};

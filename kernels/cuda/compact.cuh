@@ -1,0 +1,85 @@
+// Select and run-length encoding. A marker picks positions of the input; the block lists its own in
+// order and learns how many came before; an emitter writes something for each.
+//
+// A tile publishes its count only once all its items are in shared memory, and writes no further
+// than its own end. So the output may be the input.
+//
+// Buffers: keys, values, first output, second output, count, bitmask.
+#pragma once
+#include "emitters.cuh"
+
+template <class Marker, class Emitter, u32 KEY_BYTES, u32 VALUE_BYTES, u32 PER_THREAD>
+struct Compact {
+  static constexpr u32 MAX_THREADS = MAX_WARPS * WARP;
+  using State = typename Emitter::State;
+  using Mask = typename Tile<PER_THREAD>::Mask;
+
+  struct Params {
+    Extent keys, values, outputs[2];
+    u64 length, bit_offset, delay;
+    Captures function;
+  };
+
+  static DEVICE u32 count_marks(u64 mask) { return count_ones(mask) + count_ones(mask >> 32); }
+
+  // The number of marks in the low half and, if the emitter wants it, the last one's place above.
+  static DEVICE u32 tally(u64 mask, u32 first_place) {
+    if (IS_SAME<State, Count> || mask == 0) return count_marks(mask);
+    const u32 last = mask >> 32 ? 32 + highest_one(mask >> 32) : highest_one(mask);
+    return count_marks(mask) | (first_place + last) << 16;
+  }
+
+  // Writes the places of this thread's marks into the list, backwards from `end`.
+  static DEVICE void list_marks(Mask mask, u32 first_place, Shared end) {
+    UNROLL for (i32 half = sizeof(Mask) / 4 - 1; half >= 0; half--) {
+      NO_UNROLL for (u32 bits = u64(mask) >> 32 * half; bits != 0;) {
+        const u32 k = highest_one(bits);
+        bits ^= 1u << k, end -= 2;
+        store_shared<u16>(end, first_place + 32 * half + k);
+      }
+    }
+  }
+
+  static DEVICE void run(const Buffers& buffers, const Params& p) {
+    const Tile<PER_THREAD> tile(p.length);
+    Arena arena;
+    const Shared carry = arena.take(sizeof(CountAndLast)),
+                 slots = arena.take(BlockScan<u32>::SHARED_BYTES);
+    const Shared list = arena.take(2 * tile.capacity);
+    const Shared keys = KEY_BYTES ? arena.take_image(KEY_BYTES, tile.capacity) : 0;
+    const Shared values = VALUE_BYTES ? arena.take_image(VALUE_BYTES, tile.capacity) : 0;
+    const Input<PER_THREAD> input = {tile, keys, values, buffers.at[5], p.bit_offset};
+
+    if constexpr (VALUE_BYTES > 0) tile.load(Column<VALUE_BYTES>{buffers.at[1], p.values}, values);
+    if constexpr (KEY_BYTES > 0)
+      tile.template load<Marker::BEHIND>(Column<KEY_BYTES>{buffers.at[0], p.keys}, keys);
+    await_copies();
+    sync_block();
+
+    const Mask mask = Marker::mark(input, p.function.template as<typename Marker::Function>());
+    const auto add_tallies = [](u32 a, u32 b) {
+      return (IS_SAME<State, Count> || b == 0 ? a : u16(a)) + b;
+    };
+    const auto block = BlockScan<u32>::of({tally(mask, tile.my_first), false}, add_tallies, slots);
+    const u32 total = u16(block.total.value), before = thread_index() ? u16(block.before.value) : 0;
+    const State mine = State::of(total, tile.first + (block.total.value >> 16));
+    const Chain<State> chain = {buffers.scratch, u32(buffers.epoch), u32(p.delay)};
+    if (thread_index() < WARP) chain.announce({mine, block_index() == 0});
+
+    list_marks(mask, tile.my_first, list + 2 * (before + count_marks(mask)));
+    if (thread_index() < WARP) {
+      const auto then = [](State a, State b) { return a.then(b); };
+      const State earlier = chain.look_back({mine, block_index() == 0}, then);
+      if (thread_index() == 0) store_shared_words(carry, block_index() == 0 ? State{} : earlier);
+    }
+    sync_block();
+
+    const Marks<State> marks = {list, total, tile.first, load_shared_words<State>(carry)};
+    const Outputs outputs = {{buffers.at[2], buffers.at[3]}, {p.outputs[0], p.outputs[1]}};
+    Emitter::emit(input, marks, outputs);
+    if (tile.is_last() && thread_index() == 0) {
+      Column<8>{buffers.at[4], {1, 8}}.set(
+          0, Emitter::finish(marks.earlier.then(mine), p.length, outputs));
+    }
+  }
+};

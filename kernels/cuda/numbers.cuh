@@ -1,0 +1,87 @@
+// The built-in operators, equality and predicate. Their twins are in the engine's functions module.
+#pragma once
+#include "intrinsics.cuh"
+
+// The 16-bit floats compute in f32, and round to nearest even.
+struct f16 {
+  u16 bits;
+
+  f16() = default;
+  DEVICE explicit f16(f32 value) : bits(round_to_half(value)) {}
+  DEVICE operator f32() const { return widen_half(bits); }
+};
+
+struct bf16 {
+  u16 bits;
+
+  bf16() = default;
+  DEVICE explicit bf16(f32 value) {
+    const u32 wide = reinterpret<u32>(value);
+    bits = value != value ? 0x7fff : (wide + 0x7fff + (wide >> 16 & 1)) >> 16;
+  }
+  DEVICE operator f32() const { return reinterpret<f32>(u32(bits) << 16); }
+};
+
+// Pairs compare as words in a dictionary do.
+template <class T>
+struct Pair {
+  T first, second;
+
+  DEVICE bool operator==(Pair other) const {
+    return first == other.first && second == other.second;
+  }
+  DEVICE bool operator<(Pair other) const {
+    return first < other.first || (first == other.first && second < other.second);
+  }
+};
+
+// Integers are given to Sum and Product as unsigned, so that they wrap.
+template <class T>
+struct Sum {
+  DEVICE T operator()(T a, T b) const { return T(a + b); }
+};
+
+template <class T>
+struct Product {
+  DEVICE T operator()(T a, T b) const { return T(1u * a * b); }
+};
+
+// The first NaN wins, and then the first of equals.
+template <class T>
+struct Min {
+  DEVICE T operator()(T a, T b) const { return a == a && !(a <= b) ? b : a; }
+};
+
+template <class T>
+struct Max {
+  DEVICE T operator()(T a, T b) const { return a == a && !(a >= b) ? b : a; }
+};
+
+template <template <class> class Operator, class T>
+struct Componentwise {
+  DEVICE Pair<T> operator()(Pair<T> a, Pair<T> b) const {
+    return {Operator<T>()(a.first, b.first), Operator<T>()(a.second, b.second)};
+  }
+};
+
+template <class T>
+struct Equal {
+  DEVICE bool operator()(T a, T b) const { return a == b; }
+};
+
+template <class T>
+struct NonZero {
+  DEVICE bool operator()(T item) const { return !(item == T{}); }
+};
+
+template <class T>
+struct Compare {
+  Array<u32, 4> constant;
+  // Which outcomes pass, from bit 0: less, equal, greater, unordered.
+  u32 passes;
+
+  DEVICE bool operator()(T item) const {
+    const T other = reinterpret<T>(constant);
+    return passes & (item < other ? 1 : item == other ? 2 : other < item ? 4 : 8);
+  }
+};

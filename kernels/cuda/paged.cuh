@@ -1,0 +1,48 @@
+// Runs a copy kernel once for each pair of page numbers.
+//
+// Buffers: source, destination, source numbers, destination numbers, unused, skipped count
+// (zeroed).
+#pragma once
+#include "column.cuh"
+#include "memcpy.cuh"
+#include "strided.cuh"
+#include "transpose.cuh"
+
+template <class Copy, class Number>
+struct Paged {
+  static constexpr u32 MAX_THREADS = Copy::MAX_THREADS;
+
+  struct Side {
+    // With a length of 0, the k-th pair has page k.
+    Extent numbers;
+    u64 pages, pitch;
+
+    DEVICE u64 page(Address list, u64 pair) const {
+      return numbers.length ? Column<sizeof(Number)>{list, numbers}.get(pair).at[0] : pair;
+    }
+  };
+
+  struct Params {
+    typename Copy::Params copy;
+    Side src, dst;
+    u64 pairs, teams_per_page;
+    Divisor to_pair;
+    // A block holds several teams if pages are small.
+    u64 log_team_size;
+  };
+
+  static DEVICE void run(const Buffers& buffers, const Params& p) {
+    const u32 size = 1u << p.log_team_size;
+    const u64 team = (u64(block_index()) * thread_count() + thread_index()) >> p.log_team_size;
+    const u64 pair = p.to_pair.divide(team);
+    if (pair >= p.pairs) return;
+    const Team mine = {u32(team - pair * p.teams_per_page), thread_index() & (size - 1), size};
+    const u64 src = p.src.page(buffers.at[2], pair), dst = p.dst.page(buffers.at[3], pair);
+    if (src < p.src.pages && dst < p.dst.pages) {
+      Copy::run({{buffers.at[0] + src * p.src.pitch, buffers.at[1] + dst * p.dst.pitch}}, p.copy,
+                mine);
+    } else if (mine.index == 0 && mine.member == 0) {
+      add_relaxed(buffers.at[5], 1);
+    }
+  }
+};

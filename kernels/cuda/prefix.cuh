@@ -1,0 +1,187 @@
+// Prefixes over a warp, a block and the grid, for any associative operator. They keep the order of
+// their operands, and group them by position alone, so floats round alike on every run.
+#pragma once
+#include "column.cuh"
+
+DEVICE u32 lane_index() { return thread_index() % WARP; }
+
+template <class T>
+using Words = Array<u32, (sizeof(T) + 3) / 4>;
+
+template <class T>
+DEVICE T shuffle(const T& value, u32 lane) {
+  auto words = reinterpret<Words<T>>(value);
+  UNROLL for (u32& word : words.at) word = shuffle_word(word, lane);
+  return reinterpret<T>(words);
+}
+
+// The fold of a range of items. It is closed if nothing before the range bears on it: the range
+// holds the first item of a segment. So no operator needs an identity, and a thread that has no
+// items passes as closed.
+template <class T>
+struct Fold {
+  T value;
+  bool closed;
+
+  template <class Operator>
+  DEVICE Fold after(const Fold& earlier, Operator combine) const {
+    return closed ? *this : Fold{combine(earlier.value, value), earlier.closed};
+  }
+
+  DEVICE Fold of_lane(u32 lane) const {
+    return {shuffle(value, lane), bool(ballot(closed) >> lane % WARP & 1)};
+  }
+};
+
+// The fold of the lanes up to and including each, among the first LANES.
+template <u32 LANES = WARP, class T, class Operator>
+DEVICE Fold<T> scan_warp(Fold<T> fold, Operator combine) {
+  const u32 lane = lane_index(), closed = ballot(fold.closed) << (WARP - 1 - lane);
+  const u32 reach = closed ? WARP - 1 - highest_one(closed) : lane;
+  UNROLL for (u32 distance = 1; distance < LANES; distance *= 2) {
+    const T earlier = shuffle(fold.value, lane - distance);
+    if (distance <= reach) fold.value = combine(earlier, fold.value);
+  }
+  return {fold.value, closed != 0};
+}
+
+constexpr u32 MAX_WARPS = 16;
+
+template <class T>
+struct BlockScan {
+  // The fold of the threads before this one. The first thread's means nothing.
+  Fold<T> before;
+  Fold<T> total;
+
+  static constexpr u32 SLOT = sizeof(Words<T>) + 4, SHARED_BYTES = MAX_WARPS * SLOT;
+
+  // Holds one barrier.
+  template <class Operator>
+  static DEVICE BlockScan of(Fold<T> mine, Operator combine, Shared slots) {
+    const u32 lane = lane_index(), warp = thread_index() / WARP, warps = thread_count() / WARP;
+    const Fold<T> through = scan_warp(mine, combine);
+    if (lane == WARP - 1)
+      store_shared_words(slots + warp * SLOT,
+                         Slot{reinterpret<Words<T>>(through.value), through.closed});
+    sync_block();
+
+    const Slot slot = load_shared_words<Slot>(slots + lesser(lane, warps - 1) * SLOT);
+    const Fold<T> of_warp = {reinterpret<T>(slot.value), lane >= warps || slot.closed};
+    const Fold<T> of_warps = scan_warp<MAX_WARPS>(of_warp, combine);
+    const Fold<T> earlier_warps = of_warps.of_lane(warp - 1),
+                  earlier_lanes = through.of_lane(lane - 1);
+    const Fold<T> before = lane == 0   ? earlier_warps
+                           : warp == 0 ? earlier_lanes
+                                       : earlier_lanes.after(earlier_warps, combine);
+    return {before, of_warps.of_lane(warps - 1)};
+  }
+
+ private:
+  struct Slot {
+    Words<T> value;
+    u32 closed;
+  };
+};
+
+// The single-pass look-back. Tiles form groups of a warp's size. Each tile publishes its fold, and
+// the last of a group publishes the group's: first alone, then with all before it. A tile reads the
+// earlier tiles of its group, and the earlier groups back to a closed one, which it folds from left
+// to right. So every starting point gives the same bits, and a prefix is two hops away.
+//
+// It relies on blocks starting in the order of their index.
+template <class T>
+struct Chain {
+  // A slot is a line of its own: polling a line that others write is slow.
+  static constexpr u32 SLOT = (2 * sizeof(Words<T>) + 127) / 128 * 128;
+  static constexpr u32 GROUPS_IN_VIEW = 16;
+
+  Address slots;
+  u32 epoch, delay;
+
+  // Publishes this tile's fold. The first tile's must be closed.
+  DEVICE void announce(Fold<T> mine) const {
+    if (block_index() + 1 < block_count()) publish(block_index() + block_index() / WARP, mine);
+  }
+
+  // The fold of all tiles before this one, which has announced `mine`. The first tile's means
+  // nothing. One whole warp calls this.
+  template <class Operator>
+  DEVICE T look_back(Fold<T> mine, Operator combine) const {
+    const u32 lane = lane_index(), group = block_index() / WARP, place = block_index() % WARP;
+    const u32 tile_slots = group * (WARP + 1), group_slot = tile_slots + WARP;
+    const u32 distance = GROUPS_IN_VIEW - lane;
+    Watch tiles = {lane < place, tile_slots + lane};
+    Watch groups = {lane < GROUPS_IN_VIEW && distance <= group, group_slot - distance * (WARP + 1)};
+    peek(tiles), peek(groups);
+
+    // The lanes before the last closed one may never be ready, and must meet no operator.
+    if (await(tiles, false) > i32(lane)) tiles.fold.closed = true;
+    const Fold<T> in_group = scan_warp(lane == place ? mine : tiles.fold, combine);
+    const Fold<T> before = in_group.of_lane(place - 1), through = in_group.of_lane(place);
+    if (place == WARP - 1) publish(group_slot, through);
+    if (block_index() == 0 || (place > 0 && before.closed)) return before.value;
+
+    u32 source = await(groups, true);
+    Fold<T> prefix = {shuffle(groups.fold.value, source), true};
+    while (++source < GROUPS_IN_VIEW)
+      prefix.value = combine(prefix.value, shuffle(groups.fold.value, source));
+    if (place == WARP - 1 && !through.closed) publish(group_slot, through.after(prefix, combine));
+    return place > 0 ? combine(prefix.value, before.value) : prefix.value;
+  }
+
+  // The fold of all threads of the grid before this one. The very first thread's means nothing. The
+  // whole block calls this, and it holds one barrier.
+  template <class Operator>
+  DEVICE T before_thread(const BlockScan<T>& block, Operator combine, Shared carry) const {
+    if (thread_index() < WARP) {
+      announce(block.total);
+      const T earlier = look_back(block.total, combine);
+      if (thread_index() == 0) store_shared_words(carry, earlier);
+    }
+    sync_block();
+    const Fold<T> earlier = {load_shared_words<T>(carry), true};
+    return thread_index() == 0 ? earlier.value : block.before.after(earlier, combine).value;
+  }
+
+ private:
+  // One lane's view of one slot. The fold passes as closed until it is ready.
+  struct Watch {
+    bool wanted;
+    u32 slot;
+    bool ready = false;
+    Fold<T> fold = {{}, true};
+  };
+
+  // Each word carries a tag, so a reader knows a whole value without any fence.
+  DEVICE void publish(u32 slot, Fold<T> fold) const {
+    if (lane_index() != 0) return;
+    const auto words = reinterpret<Words<T>>(fold.value);
+    const u64 tag = u64(2 * epoch + fold.closed) << 32;
+    UNROLL for (u32 k = 0; k < sizeof(words) / 4; k++) {
+      store_relaxed(slots + u64(slot) * SLOT + 8 * k, tag | words.at[k]);
+    }
+  }
+
+  DEVICE void peek(Watch& watch) const {
+    if (!watch.wanted) return;
+    Words<T> words;
+    u32 all = ~0u, any = 0;
+    UNROLL for (u32 k = 0; k < sizeof(words) / 4; k++) {
+      const u64 word = load_relaxed(slots + u64(watch.slot) * SLOT + 8 * k);
+      words.at[k] = word, all &= word >> 32, any |= word >> 32;
+    }
+    if (all == any && all / 2 == epoch)
+      watch.ready = true, watch.fold = {reinterpret<T>(words), bool(all & 1)};
+  }
+
+  // Waits until all lanes after the last closed one are ready, and gives that lane, or -1.
+  DEVICE i32 await(Watch& watch, bool needs_closed) const {
+    while (true) {
+      const i32 last_closed = highest_one(ballot(watch.ready && watch.fold.closed));
+      const i32 last_missing = highest_one(ballot(watch.wanted && !watch.ready));
+      if (last_missing < last_closed || (last_missing < 0 && !needs_closed)) return last_closed;
+      pause(delay);
+      if (i32(lane_index()) > last_closed && (needs_closed || !watch.ready)) peek(watch);
+    }
+  }
+};

@@ -1,0 +1,74 @@
+// Scans, plain and by key. A plain scan has `None` for its equality.
+//
+// Buffers: keys, values, output.
+#pragma once
+#include "sequence.cuh"
+
+enum class Start { Inclusive, InclusiveFrom, Exclusive };
+
+template <class Operator, class Equality, Start START, u32 PER_THREAD>
+struct Scan {
+  static constexpr u32 MAX_THREADS = MAX_WARPS * WARP;
+  static constexpr bool KEYED = !IS_SAME<Equality, None>;
+  using T = ItemOf<Operator>;
+  using Key = ItemOf<Equality>;
+  using Mask = typename Tile<PER_THREAD>::Mask;
+
+  struct Params {
+    Extent keys, values, output;
+    u64 delay;
+    Captures combine, equal;
+    Array<u64, (sizeof(T) + 7) / 8> initial;
+  };
+
+  // The running value after `item`.
+  static DEVICE T step(const Params& p, T running, T item, bool is_head) {
+    const auto combine = p.combine.template as<Operator>();
+    if (START == Start::Inclusive) return is_head ? item : combine(running, item);
+    return combine(is_head ? reinterpret<T>(p.initial) : running, item);
+  }
+
+  static DEVICE Fold<T> fold_mine(const Params& p, const Tile<PER_THREAD>& tile, Shared values,
+                                  Mask heads) {
+    const auto items = tile.template my_items<T>(values);
+    T running = items.at[0];
+    tile.for_mine([&](u32 k) {
+      if (k > 0 || (heads & 1)) running = step(p, running, items.at[k], heads >> k & 1);
+    });
+    return {running, heads != 0 || tile.my_count == 0};
+  }
+
+  static DEVICE void scan_mine(const Params& p, const Tile<PER_THREAD>& tile, Shared values,
+                               Mask heads, T running) {
+    auto items = tile.template my_items<T>(values);
+    tile.for_mine([&](u32 k) {
+      const bool is_head = heads >> k & 1;
+      const T before = is_head ? reinterpret<T>(p.initial) : running;
+      running = step(p, running, items.at[k], is_head);
+      items.at[k] = START == Start::Exclusive ? before : running;
+    });
+    store_shared_words(values + tile.my_first * sizeof(T), items);
+  }
+
+  static DEVICE void run(const Buffers& buffers, const Params& p) {
+    const Tile<PER_THREAD> tile(p.values.length);
+    const auto combine = p.combine.template as<Operator>();
+    Arena arena;
+    const Shared carry = arena.take(sizeof(T)), slots = arena.take(BlockScan<T>::SHARED_BYTES);
+    const Shared values = arena.take_image(sizeof(T), tile.capacity);
+    const Shared keys = KEYED ? arena.take_image(sizeof(Key), tile.capacity) : 0;
+
+    tile.load(Column<sizeof(T)>{buffers.at[1], p.values}, values);
+    if (KEYED) tile.template load<1>(Column<sizeof(Key)>{buffers.at[0], p.keys}, keys);
+    await_copies();
+    sync_block();
+
+    Mask heads = tile.first + tile.my_first == 0;
+    if constexpr (KEYED) heads = tile.heads(keys, p.equal.template as<Equality>());
+    const auto block = BlockScan<T>::of(fold_mine(p, tile, values, heads), combine, slots);
+    const Chain<T> chain = {buffers.scratch, u32(buffers.epoch), u32(p.delay)};
+    scan_mine(p, tile, values, heads, chain.before_thread(block, combine, carry));
+    sync_block();
+    Column<sizeof(T)>{buffers.at[2], p.output}.store_tile(values, tile.first, tile.count);
+  }
+};

@@ -1,0 +1,73 @@
+// What the kernels over one-dimensional views share: a block takes a tile, and a thread PER_THREAD
+// items of it in a row. That many are an odd number of words, so threads meet in no bank.
+#pragma once
+#include "function.cuh"
+#include "prefix.cuh"
+
+template <u32 PER_THREAD>
+struct Tile {
+  // One bit for each of a thread's items.
+  using Mask = Either<PER_THREAD <= 32, u32, u64>;
+
+  u32 capacity;
+  u64 first;
+  u32 count;
+  // Where this thread's items start in the tile, and how many exist.
+  u32 my_first, my_count;
+
+  DEVICE explicit Tile(u64 length)
+      : capacity(thread_count() * PER_THREAD),
+        first(u64(block_index()) * capacity),
+        count(lesser<u64>(capacity, length - first)),
+        my_first(thread_index() * PER_THREAD),
+        my_count(lesser(PER_THREAD, count - lesser(count, my_first))) {}
+
+  DEVICE bool is_last() const { return block_index() + 1 == block_count(); }
+
+  // Starts to load the tile, and the BEHIND items before it.
+  template <u32 BEHIND = 0, u32 BYTES>
+  DEVICE void load(Column<BYTES> column, Shared image) const {
+    column.load_tile(image, first, count);
+    if (const u32 back = thread_index() + 1; back <= BEHIND && back <= first) {
+      store_shared_words(image - back * BYTES, column.get(first - back));
+    }
+  }
+
+  template <class T>
+  DEVICE auto my_items(Shared image) const {
+    return load_shared_words<Array<T, PER_THREAD>>(image + my_first * sizeof(T));
+  }
+
+  // Calls `visit` for each of this thread's items that exists. Only one thread in the grid has some
+  // but not all, so the others make no checks.
+  template <class Visit>
+  DEVICE void for_mine(Visit visit) const {
+    if (my_count == PER_THREAD) {
+      UNROLL for (u32 k = 0; k < PER_THREAD; k++) visit(k);
+    } else {
+      UNROLL for (u32 k = 0; k < PER_THREAD; k++) if (k < my_count) visit(k);
+    }
+  }
+
+  // Whether the item `back` before this thread's first starts a run. So does any that is missing.
+  template <class Equality>
+  DEVICE bool is_head(Shared image, u32 back, Equality equal) const {
+    using T = ItemOf<Equality>;
+    if (my_count == 0 || first + my_first <= back) return true;
+    const Shared at = image + (my_first - back) * sizeof(T);
+    return !equal(load_shared_words<T>(at - sizeof(T)), load_shared_words<T>(at));
+  }
+
+  // Marks the items that differ from the one before. The image needs one item behind it.
+  template <class Equality>
+  DEVICE Mask heads(Shared image, Equality equal) const {
+    const auto items = my_items<ItemOf<Equality>>(image);
+    Mask mask = my_count > 0 && is_head(image, 0, equal);
+    for_mine([&](u32 k) {
+      if (k > 0 && !equal(items.at[k - 1], items.at[k])) mask |= Mask(1) << k;
+    });
+    return mask;
+  }
+
+  DEVICE Mask existing() const { return my_count ? ~Mask(0) >> (8 * sizeof(Mask) - my_count) : 0; }
+};

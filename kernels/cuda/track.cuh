@@ -1,0 +1,90 @@
+// Copies buffers of any lengths and alignments with all threads of a block.
+#pragma once
+#include "prefix.cuh"
+
+// One buffer.
+struct Transfer {
+  Address from, to;
+  u64 bytes;
+
+  // A long buffer takes whole sectors, so that no two warps share one.
+  DEVICE u32 grain() const { return bytes < 8 * SECTOR ? VECTOR : SECTOR; }
+  DEVICE u32 skew() const { return bytes ? to & (grain() - 1) : 0; }
+  DEVICE u64 room() const { return round_up(skew() + bytes, grain()); }
+};
+
+// The buffers of a piece of work, laid end to end in shared memory's tables.
+struct Track {
+  // For each buffer: where it begins and ends on the track, and where the track's start would lie.
+  Shared begins, ends, origins;
+  // A power of two.
+  u32 buffers;
+
+  struct alignas(VECTOR) Origin {
+    Address from, to;
+  };
+
+  // A buffer that starts `begin` bytes after the start of a piece of `length`.
+  DEVICE void set(u32 k, Transfer t, i64 begin, u32 length) const {
+    const auto clamp = [=](i64 place) {
+      return i32(lesser<i64>(greater<i64>(place, -i64(SECTOR)), length + SECTOR));
+    };
+    store_shared(begins + 4 * k, clamp(begin));
+    store_shared(ends + 4 * k, clamp(begin + t.bytes));
+    store_shared(origins + VECTOR * k, Origin{t.from - begin, t.to - begin});
+  }
+
+  // For each place, the first buffer that ends after it, or else the last.
+  template <u32 N>
+  DEVICE Array<u32, N> find(const i32 (&places)[N]) const {
+    Array<u32, N> found = {};
+    NO_UNROLL for (u32 step = buffers / 2; step > 0; step /= 2) {
+      UNROLL for (u32 k = 0; k < N; k++) {
+        if (load_shared<i32>(ends + 4 * (found.at[k] + step - 1)) <= places[k]) found.at[k] += step;
+      }
+    }
+    return found;
+  }
+
+  // A lane to a word, so that a short buffer is one request to memory.
+  template <class Word>
+  DEVICE void copy_words(u32 length) const {
+    constexpr u32 N = 4;
+    const u32 step = thread_count() * sizeof(Word);
+    NO_UNROLL for (u32 first = thread_index() * sizeof(Word); first < length; first += N * step) {
+      i32 places[N];
+      UNROLL for (u32 k = 0; k < N; k++) places[k] =
+          lesser<u32>(first + k * step, length - sizeof(Word));
+      const auto found = find(places);
+      Word words[N];
+      Address targets[N];
+      UNROLL for (u32 k = 0; k < N; k++) {
+        const Origin origin = load_shared<Origin>(origins + VECTOR * found.at[k]);
+        words[k] = load<Word>(origin.from + places[k]), targets[k] = origin.to + places[k];
+      }
+      UNROLL for (u32 k = 0; k < N; k++) if (first + k * step < length) store(targets[k], words[k]);
+    }
+  }
+
+  // A lane to an aligned vector of the destination. Without a `source`, only buffers are read.
+  template <u32 N>
+  DEVICE void copy_vectors(u32 length, const Span* source, bool prefetch) const {
+    const u32 step = thread_count() * VECTOR;
+    NO_UNROLL for (u32 first = thread_index() * VECTOR; first < length; first += N * step) {
+      i32 places[N];
+      UNROLL for (u32 k = 0; k < N; k++) places[k] = first + k * step;
+      const auto found = find(places);
+      Piece pieces[N];
+      UNROLL for (u32 k = 0; k < N; k++) {
+        const Origin origin = load_shared<Origin>(origins + VECTOR * found.at[k]);
+        const i32 begin = load_shared<i32>(begins + 4 * found.at[k]),
+                  end = load_shared<i32>(ends + 4 * found.at[k]);
+        pieces[k] = Piece::at(origin.from + places[k], origin.to + places[k], begin - places[k],
+                              places[k] < i32(length) ? end - places[k] : 0);
+        pieces[k].template fetch<true>(
+            source ? *source : Span{origin.from + begin, origin.from + end}, prefetch);
+      }
+      UNROLL for (u32 k = 0; k < N; k++) pieces[k].template deliver<true>();
+    }
+  }
+};

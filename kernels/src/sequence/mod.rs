@@ -1,0 +1,101 @@
+//! The kernels over one-dimensional views: select, scan and run-length coding.
+
+mod compact;
+mod decode;
+mod scan;
+
+pub use compact::{Compact, Emitter, Marker};
+pub use decode::Decode;
+pub use scan::{Scan, Start};
+
+use crate::{MAX_SHARED, Scratch, VECTOR, WARP, alignment};
+
+/// The largest item, in bytes.
+pub const MAX_ITEM: usize = 256;
+/// The most bytes that a function can capture.
+pub const MAX_CAPTURES: usize = 64;
+/// The most warps of a block.
+pub(crate) const MAX_WARPS: usize = 16;
+
+/// CUDA source that defines a type named `Function`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Function {
+    /// The source.
+    pub source: &'static str,
+    /// The size of the items that it takes.
+    pub item: u16,
+    /// The size of its fields.
+    pub captures: u8,
+}
+
+impl Function {
+    /// The source in a namespace of its own, with its type under `name`.
+    pub(crate) fn declare(&self, name: &str) -> String {
+        let Self { source, item, captures } = self;
+        format!(
+            "namespace of{name} {{\n#line 1 \"Function\"\n{source}\n}}\n\
+             using {name} = Checked<of{name}::Function, {item}, {captures}>::Type;\n"
+        )
+    }
+}
+
+/// What a policy asks of a tile.
+#[derive(Clone, Copy, Debug)]
+pub struct Tuning {
+    /// The most threads of a block.
+    pub threads: usize,
+    /// The most bytes of input that a thread takes, unless one item is more.
+    pub thread_bytes: usize,
+    /// Nanoseconds between two polls of a look-back.
+    pub delay: usize,
+}
+
+/// The division of an input into tiles.
+#[derive(Clone, Copy)]
+struct Tiling {
+    blocks: usize,
+    threads: usize,
+    per_thread: usize,
+    shared_bytes: usize,
+}
+
+impl Tiling {
+    /// `items` has the size of an item of each input, or 0. Besides their images a block needs
+    /// `fixed` bytes of shared memory, and `extra` for each item.
+    fn new(len: usize, items: [usize; 2], fixed: usize, extra: usize, tuning: Tuning) -> Self {
+        // A mask of 64 bits must hold a thread's items from any bit of a byte.
+        let most = (tuning.thread_bytes / (items[0] + items[1])).clamp(1, 56);
+        // So many of the wider items fill whole vectors, and a thread takes an odd number of those.
+        let unit = VECTOR / alignment(items[0].max(items[1]) as isize, VECTOR);
+        let per_thread = if most < unit { most } else { ((most / unit - 1) | 1) * unit };
+
+        let shared_bytes = |threads: usize| {
+            let image = |item: usize| arena([2 * item, item * threads * per_thread + VECTOR]);
+            let images: usize = items.into_iter().filter(|&item| item > 0).map(image).sum();
+            fixed + arena([extra * threads * per_thread]) + images
+        };
+        let mut threads = tuning.threads;
+        while threads > WARP && shared_bytes(threads) > MAX_SHARED {
+            threads -= WARP;
+        }
+        let blocks = len.div_ceil(threads * per_thread).max(1);
+        Self { blocks, threads, per_thread, shared_bytes: shared_bytes(threads) }
+    }
+
+    /// The slots of a `Chain` of values of this size.
+    fn chain(&self, value: usize) -> Scratch {
+        let slots = if self.blocks == 1 { 0 } else { self.blocks + self.blocks / WARP };
+        let bytes = slots.saturating_mul((8 * value.div_ceil(4)).next_multiple_of(128));
+        Scratch::Tagged(bytes)
+    }
+}
+
+/// What an `Arena` hands out for these sizes.
+pub(crate) fn arena<const N: usize>(sizes: [usize; N]) -> usize {
+    sizes.into_iter().map(|bytes| bytes.next_multiple_of(VECTOR)).sum()
+}
+
+/// The shared memory of a `BlockScan` of values of this size.
+pub(crate) fn block_scan_bytes(value: usize) -> usize {
+    MAX_WARPS * (value.next_multiple_of(4) + 4)
+}

@@ -1,0 +1,241 @@
+//! Selection and run-length coding against plain loops.
+
+use bytemuck::Pod;
+use fastrand::Rng;
+use itertools::Itertools;
+use restride::functions::{Equal, Equality, Predicate};
+use restride::{Item, Tuned, Unsigned};
+use restride_tests::column::{Draw, counted};
+use restride_tests::custom::{Affine, FallsAtMost, IsEven};
+use restride_tests::machine::Machine;
+use restride_tests::{check, on_every_machine, reference};
+
+/// Runs `unique`, `run_length_encode` and `non_trivial_runs`, with lengths of `L`.
+pub fn check_runs<T: Item + Pod, L: Unsigned + Pod + TryFrom<usize>, E: Equality<T>>(
+    machine: &impl Machine,
+    draw: &Draw,
+    items: &[T],
+    equality: impl Fn() -> E,
+    equal: impl Fn(T, T) -> bool,
+) -> Result<(), String> {
+    let (rng, stream) = (&mut draw.rng(), Tuned::new(machine, draw.policy()));
+    let number = |n: usize| L::try_from(n).ok().unwrap();
+    let mut runs = reference::runs(items, equal);
+    let (firsts, total) = (reference::firsts(items, &runs), runs.len());
+
+    let mut columns = draw.in_out(machine, rng, items, total);
+    counted(machine, total as u64, |count| {
+        restride::unique(columns.in_out(), equality(), count, &stream)
+    })?;
+    columns.hold("the unique items", &firsts)?;
+
+    let input = draw.column(machine, rng, items);
+    let (mut keys, mut lengths) =
+        (draw.output(machine, rng, total), draw.output(machine, rng, total));
+    counted(machine, total as u64, |count| {
+        restride::run_length_encode(
+            input.view(),
+            equality(),
+            keys.view_mut(),
+            lengths.view_mut(),
+            count,
+            &stream,
+        )
+    })?;
+    keys.holds("the keys", &firsts)?;
+    lengths.holds("the lengths", &runs.iter().map(|run| number(run.len())).collect_vec())?;
+
+    runs.retain(|run| run.len() > 1);
+    let (mut offsets, mut lengths) =
+        (draw.output(machine, rng, runs.len()), draw.output(machine, rng, runs.len()));
+    counted(machine, runs.len() as u64, |count| {
+        restride::non_trivial_runs(
+            input.view(),
+            equality(),
+            offsets.view_mut(),
+            lengths.view_mut(),
+            count,
+            &stream,
+        )
+    })?;
+    offsets.holds("the offsets", &runs.iter().map(|run| number(run.start)).collect_vec())?;
+    lengths.holds("the long lengths", &runs.iter().map(|run| number(run.len())).collect_vec())
+}
+
+pub fn check_select_if<T: Item + Pod>(
+    machine: &impl Machine,
+    draw: &Draw,
+    items: &[T],
+    predicate: impl Predicate<T>,
+    passes: impl Fn(&T) -> bool,
+) -> Result<(), String> {
+    let (wanted, stream) =
+        (items.iter().copied().filter(passes).collect_vec(), Tuned::new(machine, draw.policy()));
+    let mut columns = draw.in_out(machine, &mut draw.rng(), items, wanted.len());
+    counted(machine, wanted.len() as u64, |count| {
+        restride::select_if(columns.in_out(), predicate, count, &stream)
+    })?;
+    columns.hold("the items that pass", &wanted)
+}
+
+fn awkward_float(rng: &mut Rng) -> f32 {
+    rng.choice([0.0, -0.0, 1.0, 2.5, f32::NAN, f32::INFINITY]).unwrap()
+}
+
+fn runs_of_any_type(machine: &impl Machine, cases: u64) {
+    check(cases, |draw: &Draw| {
+        let (rng, falls) = (&mut draw.rng(), FallsAtMost(1 << 29));
+        match rng.u8(..4) {
+            0 => check_runs::<_, u32, _>(
+                machine,
+                draw,
+                &draw.runs(rng, |r| r.u8(..)),
+                || Equal,
+                |a, b| a == b,
+            ),
+            1 => check_runs::<_, u64, _>(
+                machine,
+                draw,
+                &draw.runs(rng, |r| r.i16(..)),
+                || Equal,
+                |a, b| a == b,
+            ),
+            2 => check_runs::<_, u32, _>(
+                machine,
+                draw,
+                &draw.runs(rng, awkward_float),
+                || Equal,
+                |a, b| a == b,
+            ),
+            _ => {
+                let items = draw.runs(rng, Affine::random);
+                check_select_if(machine, draw, &items, IsEven, |&item| IsEven.passes(item))?;
+                check_runs::<_, u64, _>(
+                    machine,
+                    draw,
+                    &items,
+                    || FallsAtMost(falls.0),
+                    |a, b| falls.equal(a, b),
+                )
+            }
+        }
+    });
+}
+on_every_machine!(runs_of_any_type, host: 1000, emulator: 160, gpu: 2000);
+
+fn check_values<const BYTES: usize>(machine: &impl Machine, draw: &Draw) -> Result<(), String> {
+    let (rng, stream) = (&mut draw.rng(), Tuned::new(machine, draw.policy()));
+    let values: Vec<[u8; BYTES]> =
+        bytemuck::pod_collect_to_vec(&restride_tests::noise(3, draw.len * BYTES));
+    let flags = draw.runs(rng, |rng| rng.u8(..) * u8::from(rng.bool()));
+    let wanted =
+        values.iter().zip(&flags).filter(|(_, flag)| **flag != 0).map(|(&v, _)| v).collect_vec();
+
+    let (mut columns, column) =
+        (draw.in_out(machine, rng, &values, wanted.len()), draw.column(machine, rng, &flags));
+    counted(machine, wanted.len() as u64, |count| {
+        restride::select_flagged(columns.in_out(), column.view(), count, &stream)
+    })?;
+    columns.hold("the flagged items", &wanted)?;
+
+    let offset = rng.usize(..70);
+    let mut mask = vec![0xff_u8; (offset + draw.len).div_ceil(8)];
+    flags
+        .iter()
+        .positions(|&flag| flag == 0)
+        .for_each(|k| mask[(offset + k) / 8] ^= 1 << ((offset + k) % 8));
+    let (mut columns, mask) =
+        (draw.in_out(machine, rng, &values, wanted.len()), machine.upload(&mask, 1));
+    counted(machine, wanted.len() as u64, |count| {
+        restride::select_masked(columns.in_out(), mask.buffer(), offset, count, &stream)
+    })?;
+    columns.hold("the masked items", &wanted)?;
+
+    let keys = draw.runs(rng, |rng| rng.u64(..4) << 40);
+    let runs = reference::runs(&keys, |a, b| a == b);
+    let (mut by, mut columns) = (
+        draw.in_out(machine, rng, &keys, runs.len()),
+        draw.in_out(machine, rng, &values, runs.len()),
+    );
+    counted(machine, runs.len() as u64, |count| {
+        restride::unique_by_key(by.in_out(), Equal, columns.in_out(), count, &stream)
+    })?;
+    by.hold("the unique keys", &reference::firsts(&keys, &runs))?;
+    columns.hold("their values", &reference::firsts(&values, &runs))
+}
+
+fn values_of_any_size(machine: &impl Machine, cases: u64) {
+    check(cases, |draw: &Draw| match draw.rng().u8(..4) {
+        0 => check_values::<1>(machine, draw),
+        1 => check_values::<3>(machine, draw),
+        2 => check_values::<16>(machine, draw),
+        _ => check_values::<256>(machine, &draw.at_most(2000)),
+    });
+}
+on_every_machine!(values_of_any_size, host: 500, emulator: 80, gpu: 1000);
+
+fn decoding(machine: &impl Machine, cases: u64) {
+    check(cases, |draw: &Draw| {
+        let (rng, stream) = (&mut draw.rng(), Tuned::new(machine, draw.policy()));
+        let keys = (0..draw.len).map(|_| [rng.u8(..), 1, rng.u8(..)]).collect_vec();
+        let longest = draw.longest.min(30_000 / (draw.len + 1) + 1) as u32;
+        let mut lengths = draw.runs(rng, |rng| rng.u32(..=longest));
+        lengths.iter_mut().take(1).for_each(|first| *first += rng.u32(..2) * 9000);
+        let wanted = keys
+            .iter()
+            .zip(&lengths)
+            .flat_map(|(&key, &n)| std::iter::repeat_n(key, n as usize))
+            .collect_vec();
+        let (keys, lengths) =
+            (draw.column(machine, rng, &keys), draw.column(machine, rng, &lengths));
+        let mut output = draw.output(machine, rng, wanted.len());
+        counted(machine, wanted.len() as u64, |count| {
+            restride::run_length_decode(
+                keys.view(),
+                lengths.view(),
+                output.view_mut(),
+                count,
+                &stream,
+            )
+        })?;
+        output.holds("the decoded items", &wanted)
+    });
+
+    let (draw, rng) = (Draw::new(3, 1), &mut Rng::with_seed(0));
+    let (keys, lengths) =
+        (draw.column(machine, rng, &[1_u8, 2, 3]), draw.column(machine, rng, &[2, u64::MAX, 7]));
+    let mut output = draw.column(machine, rng, &[0; 5]);
+    let decode = |count: restride::BufferMut<'_, u64>| {
+        restride::run_length_decode(keys.view(), lengths.view(), output.view_mut(), count, machine)
+    };
+    assert_eq!(
+        counted(machine, u64::MAX, decode).and(output.holds("the output", &[1, 1, 2, 2, 2])),
+        Ok(())
+    );
+}
+on_every_machine!(decoding, host: 500, emulator: 80, gpu: 1000);
+
+fn inputs_that_broke_others(machine: &impl Machine, _: ()) {
+    let distinct_then_triples =
+        |n: u32| (0..n).chain((0..30_000).map(|k| n + k / 3)).map(|k| k as f32).collect();
+    let mut inputs = vec![
+        vec![],
+        vec![1.0],
+        vec![f32::NAN],
+        vec![f32::NAN; 9],
+        vec![0.0, -0.0],
+        vec![4.0; 300_000],
+    ];
+    inputs.extend([7167, 7168, 7169].map(distinct_then_triples));
+    for items in inputs {
+        let outcome = check_runs::<f32, u32, _>(
+            machine,
+            &Draw::new(items.len(), 1),
+            &items,
+            || Equal,
+            |a, b| a == b,
+        );
+        assert_eq!(outcome, Ok(()), "{} items", items.len());
+    }
+}
+on_every_machine!(inputs_that_broke_others, host: (), emulator: (), gpu: ());
