@@ -7,7 +7,7 @@ use std::time::Instant;
 
 use cudarc::driver::{CudaStream, result};
 use cudarc::nvrtc::Ptx;
-use restride::{Layout, LayoutError, View, ViewMut};
+use restride::{CopyPlan, Layout, LayoutError, Target, View, ViewMut};
 
 /// Few enough calls that the driver's queue never fills.
 const BATCH: usize = 100;
@@ -59,6 +59,15 @@ fn main() -> Result<(), Box<dyn Error>> {
             let dst = ViewMut::new(&mut output, Layout::row_major(src.shape())?)?;
             Ok(restride::copy(View::new(&input, src)?, dst, &stream)?)
         })?;
+        let (src, dst) = (family(2048)?, Layout::row_major(family(2048)?.shape())?);
+        let plan = CopyPlan::new(&src, &dst, size_of::<u16>(), &Target::of(&stream)?)?;
+        let planned = microseconds(&stream, |_| {
+            Ok(plan.run(
+                View::new(&input, src.clone())?,
+                ViewMut::new(&mut output, dst.clone())?,
+                &stream,
+            )?)
+        })?;
         let launch = microseconds(&stream, |_| {
             let (function, one, stream) = (empty.cu_function(), (1, 1, 1), stream.cu_stream());
             // SAFETY: the kernel takes no arguments and does nothing.
@@ -66,7 +75,11 @@ fn main() -> Result<(), Box<dyn Error>> {
                 result::launch_kernel(function, one, one, 0, stream, &mut [null_mut(); 0])
             }?)
         })?;
-        println!("{name:<26}{copy:5.2} us, empty kernel {launch:5.2} us, {:+.2} us", copy - launch);
+        println!(
+            "{name:<26}empty kernel {launch:.2} us, new shape {:+.2}, kept plan {:+.2}",
+            copy - launch,
+            planned - launch
+        );
     }
     Ok(())
 }

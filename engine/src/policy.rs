@@ -58,7 +58,7 @@ settings! {
     /// so do runs of so many bytes between gaps in the destination.
     gapped_run = 48, Any;
     /// the piece of the source that should be read at one time.
-    line_bytes = 128, Any;
+    line_bytes = 128, UpTo(4096);
     /// threads of a block of the memcpy and generic kernels.
     flat_threads = 256, Powers(32, 512);
     /// vectors that a thread of the memcpy kernel moves.
@@ -74,24 +74,16 @@ settings! {
     /// the payload of a tile.
     tile_bytes = 16 << 10, Any;
     /// the payload, in percent of that, up to which a tile grows to take a dimension whole.
-    whole_percent = 175, Any;
-    /// x
-    grid_order = 256, Any;
-    /// x
-    line_slack = 6, Any;
-    /// x
-    plain = 0, Any;
-    /// x
-    brk = 64, Any;
-    /// x
-    aspect = 4, Any;
-    /// x
-    use_laps = 1, Any;
+    whole_percent = 175, UpTo(200);
+    /// destination rows under so many bytes that end inside sectors are made longer.
+    ragged_row = 512, Any;
+    /// to so many times the source's.
+    ragged_lean = 4, Powers(1, 16);
     /// the least to which a tile shrinks so that a small copy fills the GPU.
     least_tile_bytes = 4 << 10, Any;
     /// the most that a halo may add to a tile, in percent.
-    halo_percent = 50, Any;
-    /// a copy of so many bytes is worth a search for the walk with the fewest bank conflicts.
+    halo_percent = 50, UpTo(100);
+    /// a copy of so many bytes is worth a longer search for its tile, and for a walk with few bank conflicts.
     search_bytes = 8 << 20, Any;
     /// the payload of a tile on the host.
     host_tile_bytes = 8 << 10, Powers(16, 1 << 20);
@@ -102,9 +94,11 @@ settings! {
     /// threads of a block that scans.
     scan_threads = 256, Powers(32, 512);
     /// the most input that such a thread takes.
-    scan_thread_bytes = 120, UpTo(512);
+    scan_thread_bytes = 176, UpTo(512);
     /// nanoseconds between two polls of a look-back.
-    poll_delay = 100, UpTo(100_000);
+    poll_delay = 20, UpTo(100_000);
+    /// how far ahead a select or scan brings its input into L2.
+    prefetch_bytes = 6 << 20, UpTo(1 << 30);
     /// tiles of descriptors for each multiprocessor, if a batch has so many.
     batch_tiles = 32, Powers(1, 1024);
     /// blocks for each multiprocessor that share the tiles with much to copy.
@@ -112,13 +106,15 @@ settings! {
     /// the most that a tile copies by itself.
     batch_heavy_bytes = 128 << 10, Powers(32, 1 << 24);
     /// what a helper copies at a time.
-    batch_piece_bytes = 32 << 10, Powers(32, 1 << 24);
+    batch_piece_bytes = 64 << 10, Powers(32, 1 << 24);
     /// vectors that a thread of a batch has in flight.
     batch_vectors = 2, Powers(1, 4);
     /// scattered buffers of whole 4-byte words go by words up to this mean length.
-    batch_word_mean = 128, UpTo(256);
+    batch_word_mean = 32, UpTo(256);
     /// other scattered buffers go by bytes up to this mean length.
-    batch_byte_mean = 48, UpTo(256);
+    batch_byte_mean = 16, UpTo(256);
+    /// buffers of so many bytes are brought into L2 ahead of their loads.
+    batch_prefetch_bytes = 512, UpTo(1 << 30);
 }
 
 impl Default for Policy {

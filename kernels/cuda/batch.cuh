@@ -2,7 +2,7 @@
 //
 // A block takes a tile of descriptors, lays their buffers end to end as units, and gives each
 // thread units in turn. A tile with too many is put on a list instead. The helpers, which are the
-// last blocks of the grid, cut the listed tiles into pieces and share those evenly.
+// last blocks of the grid, cut the listed tiles into pieces and take those in turn.
 //
 // Buffers: source, destination, source offsets, destination offsets, lengths, skipped count.
 // Scratch: a zeroed `Board`, and then the list.
@@ -46,6 +46,7 @@ struct Board {
   // The entries in the high bits, and their pieces in the low.
   DEVICE Address listed() const { return at + 128; }
   DEVICE Address skipped() const { return at + 136; }
+  DEVICE Address claimed() const { return at + 64; }
   DEVICE Address entry(u64 k) const { return at + 256 + k * sizeof(Entry); }
 
   // The last of `count` entries that starts at or before `piece`. A whole warp calls this.
@@ -74,6 +75,8 @@ struct Batch {
     u32 heavy, piece;
     // Scattered buffers go by words, or bytes, up to these mean lengths.
     u32 word_mean, byte_mean;
+    // The length from which a buffer is prefetched.
+    u64 prefetch_from;
   };
 
   // A tile's descriptors, as each thread holds its own.
@@ -157,30 +160,38 @@ struct Batch {
     return !is_heavy;
   }
 
+  // Gives `Board::listed`. Every tile's block has started by now, and reports before it copies.
+  static DEVICE u64 await_reports(const Buffers& buffers, const Params& p, Board board) {
+    if (thread_index() == 0) {
+      while (load_relaxed(board.tiles_seen()) < p.tiles) pause(200);
+      fence();
+      if (CHECKED && block_index() == p.tiles) store(buffers.at[5], load_relaxed(board.skipped()));
+    }
+    sync_block();
+    return load_relaxed(board.listed());
+  }
+
+  // The next piece that no helper has.
+  static DEVICE u64 claim(Board board, Shared mailbox) {
+    if (thread_index() == 0) store_shared(mailbox, add_relaxed(board.claimed(), 1));
+    sync_block();
+    return load_shared<u64>(mailbox);
+  }
+
   static DEVICE void run(const Buffers& buffers, const Params& p) {
     Arena arena;
-    const Shared slots = arena.take(BlockScan<Census>::SHARED_BYTES);
+    const Shared mailbox = arena.take(8), slots = arena.take(BlockScan<Census>::SHARED_BYTES);
     const Track track = {arena.take(4 * p.tile_size), arena.take(4 * p.tile_size),
-                         arena.take(VECTOR * p.tile_size), p.tile_size};
+                         arena.take(VECTOR * p.tile_size), p.tile_size, u32(p.prefetch_from)};
     const Board board = {buffers.scratch};
 
-    // An ordinary block has one piece: the whole of its tile.
+    // A tile's block has one piece, the whole tile. It shares the loop so that `copy` is built
+    // once.
     const bool is_helper = block_index() >= p.tiles;
-    u64 piece = 0, pieces = 1, entries = 0;
-    if (is_helper) {
-      // Every tile's block has started by now, and reports before it copies.
-      if (thread_index() == 0) {
-        while (load_relaxed(board.tiles_seen()) < p.tiles) pause(200);
-        fence();
-        if (CHECKED && block_index() == p.tiles)
-          store(buffers.at[5], load_relaxed(board.skipped()));
-      }
-      sync_block();
-      const u64 listed = load_relaxed(board.listed());
-      piece = block_index() - p.tiles, pieces = listed & Board::PIECES;
-      entries = lesser<u64>(listed >> Board::PIECE_BITS, p.tiles);
-    }
-    for (; piece < pieces; piece += block_count() - p.tiles) {
+    const u64 listed = is_helper ? await_reports(buffers, p, board) : 1;
+    if (listed == 0) return;
+    for (u64 piece = is_helper ? claim(board, mailbox) : 0; piece < (listed & Board::PIECES);) {
+      const u32 entries = lesser<u64>(listed >> Board::PIECE_BITS, p.tiles);
       const Board::Entry entry =
           is_helper ? board.find(piece, entries) : Board::Entry{0, block_index()};
       const Tile tile = read_tile(buffers, p, entry.tile, slots);
@@ -188,6 +199,8 @@ struct Batch {
       const u64 start = lesser((piece - entry.first_piece) * p.piece, tile.total.room);
       copy(buffers, p, tile, track, start,
            lesser<u64>(tile.total.room - start, is_helper ? p.piece : p.heavy));
+      if (!is_helper) return;
+      piece = claim(board, mailbox);
     }
   }
 };

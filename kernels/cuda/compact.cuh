@@ -16,28 +16,20 @@ struct Compact {
 
   struct Params {
     Extent keys, values, outputs[2];
-    u64 length, bit_offset, delay;
+    u64 length, bit_offset;
+    Pace pace;
     Captures function;
   };
 
-  static DEVICE u32 count_marks(u64 mask) { return count_ones(mask) + count_ones(mask >> 32); }
-
   // The number of marks in the low half and, if the emitter wants it, the last one's place above.
-  static DEVICE u32 tally(u64 mask, u32 first_place) {
-    if (IS_SAME<State, Count> || mask == 0) return count_marks(mask);
-    const u32 last = mask >> 32 ? 32 + highest_one(mask >> 32) : highest_one(mask);
-    return count_marks(mask) | (first_place + last) << 16;
-  }
-
-  // Writes the places of this thread's marks into the list, backwards from `end`.
-  static DEVICE void list_marks(Mask mask, u32 first_place, Shared end) {
-    UNROLL for (i32 half = sizeof(Mask) / 4 - 1; half >= 0; half--) {
-      NO_UNROLL for (u32 bits = u64(mask) >> 32 * half; bits != 0;) {
-        const u32 k = highest_one(bits);
-        bits ^= 1u << k, end -= 2;
-        store_shared<u16>(end, first_place + 32 * half + k);
-      }
+  static DEVICE u32 tally(Mask mask, u32 first_place) {
+    const auto words = reinterpret<Words<Mask>>(mask);
+    u32 count = 0, last = 0;
+    UNROLL for (u32 k = 0; k < sizeof(Mask) / 4; k++) {
+      count += count_ones(words.at[k]);
+      if (words.at[k] != 0) last = first_place + 32 * k + highest_one(words.at[k]);
     }
+    return IS_SAME<State, Count> ? count : count | last << 16;
   }
 
   static DEVICE void run(const Buffers& buffers, const Params& p) {
@@ -45,14 +37,15 @@ struct Compact {
     Arena arena;
     const Shared carry = arena.take(sizeof(CountAndLast)),
                  slots = arena.take(BlockScan<u32>::SHARED_BYTES);
-    const Shared list = arena.take(2 * tile.capacity);
+    const Shared list = arena.take_image(Emitter::ENTRY_BYTES, tile.capacity);
     const Shared keys = KEY_BYTES ? arena.take_image(KEY_BYTES, tile.capacity) : 0;
     const Shared values = VALUE_BYTES ? arena.take_image(VALUE_BYTES, tile.capacity) : 0;
     const Input<PER_THREAD> input = {tile, keys, values, buffers.at[5], p.bit_offset};
 
-    if constexpr (VALUE_BYTES > 0) tile.load(Column<VALUE_BYTES>{buffers.at[1], p.values}, values);
+    if constexpr (VALUE_BYTES > 0)
+      tile.load(Column<VALUE_BYTES>{buffers.at[1], p.values}, values, p.pace);
     if constexpr (KEY_BYTES > 0)
-      tile.template load<Marker::BEHIND>(Column<KEY_BYTES>{buffers.at[0], p.keys}, keys);
+      tile.template load<Marker::BEHIND>(Column<KEY_BYTES>{buffers.at[0], p.keys}, keys, p.pace);
     await_copies();
     sync_block();
 
@@ -63,10 +56,10 @@ struct Compact {
     const auto block = BlockScan<u32>::of({tally(mask, tile.my_first), false}, add_tallies, slots);
     const u32 total = u16(block.total.value), before = thread_index() ? u16(block.before.value) : 0;
     const State mine = State::of(total, tile.first + (block.total.value >> 16));
-    const Chain<State> chain = {buffers.scratch, u32(buffers.epoch), u32(p.delay)};
+    const Chain<State> chain = {buffers.scratch, u32(buffers.epoch), p.pace.delay};
     if (thread_index() < WARP) chain.announce({mine, block_index() == 0});
 
-    list_marks(mask, tile.my_first, list + 2 * (before + count_marks(mask)));
+    Emitter::list(input, mask, list + Emitter::ENTRY_BYTES * before);
     if (thread_index() < WARP) {
       const auto then = [](State a, State b) { return a.then(b); };
       const State earlier = chain.look_back({mine, block_index() == 0}, then);

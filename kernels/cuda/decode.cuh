@@ -14,7 +14,8 @@ struct RunEnds {
 
   struct Params {
     Extent lengths;
-    u64 ends_offset, delay;
+    u64 ends_offset;
+    Pace pace;
   };
 
   static DEVICE void run(const Buffers& buffers, const Params& p) {
@@ -24,7 +25,7 @@ struct RunEnds {
     const Shared carry = arena.take(8), slots = arena.take(BlockScan<u64>::SHARED_BYTES);
     const Shared image = arena.take_image(8, tile.capacity);
 
-    tile.load(Column<sizeof(Length)>{buffers.at[1], p.lengths}, image);
+    tile.load(Column<sizeof(Length)>{buffers.at[1], p.lengths}, image, p.pace);
     await_copies();
     sync_block();
 
@@ -32,7 +33,7 @@ struct RunEnds {
     Fold<u64> mine = {0, tile.first + tile.my_first == 0};
     tile.for_mine([&](u32 k) { mine.value = add(mine.value, lengths.at[k]); });
     const auto block = BlockScan<u64>::of(mine, add, slots);
-    const Chain<u64> chain = {buffers.scratch, u32(buffers.epoch), u32(p.delay)};
+    const Chain<u64> chain = {buffers.scratch, u32(buffers.epoch), p.pace.delay};
     const u64 before = chain.before_thread(block, add, carry);
 
     Array<u64, PER_THREAD> ends = {};

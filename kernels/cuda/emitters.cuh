@@ -1,4 +1,5 @@
-// What Compact writes for the positions that were marked. An emitter's `State` is what tiles tell
+// What Compact writes for the positions that were marked. An emitter lists a tile's marks while the
+// look-back runs, and emits them after. Its `State` is what tiles tell
 // each other. Its `finish` runs once, with the state of the whole input, and gives the count.
 #pragma once
 #include "markers.cuh"
@@ -34,26 +35,28 @@ struct Marks {
   // Appends the marked items of `image` to `output`.
   template <u32 BYTES>
   DEVICE void gather(Shared image, Column<BYTES> output) const {
-    const auto item = [&](u32 k) {
-      return load_shared_words<Bits<BYTES>>(image + place(k) * BYTES);
-    };
-    const auto one = [&](u32 k) { output.set(earlier.marks + k, item(k)); };
-    const u32 kept = output.room(earlier.marks, count);
-    if (!output.is_dense() || !output.is_aligned()) return for_each(kept, one);
+    // Warps start on a line.
+    const i32 first = thread_index() - u32(output.address(earlier.marks) / BYTES % WARP);
+    const i32 kept = output.room(earlier.marks, count);
+    NO_UNROLL for (i32 k = first < 0 ? first + thread_count() : first; k < kept;
+                   k += thread_count()) {
+      output.set(earlier.marks + k, load_shared_words<Bits<BYTES>>(image + place(k) * BYTES));
+    }
+  }
+};
 
-    // Narrow items go a word at a time, and warps start on a line.
-    constexpr u32 PACK = BYTES < 3 ? 4 / BYTES : 1;
-    using Pack = Array<Bits<BYTES>, PACK>;
-    const Address start = output.address(earlier.marks);
-    const u32 skew = start / BYTES % (WARP * PACK);
-    NO_UNROLL for (i32 k = thread_index() * PACK - skew; k < i32(kept);
-                   k += thread_count() * PACK) {
-      if (k >= 0 && k + PACK <= kept) {
-        Pack pack;
-        UNROLL for (u32 j = 0; j < PACK; j++) pack.at[j] = item(k + j);
-        store_words(start + u32(k) * BYTES, pack);
-      } else if (PACK > 1) {
-        NO_UNROLL for (u32 j = k; j != k + PACK; j++) if (j < kept) one(j);
+// For the emitters whose list holds places.
+struct ListsPlaces {
+  static constexpr u32 ENTRY_BYTES = 2;
+
+  template <u32 N, class Mask>
+  static DEVICE void list(const Input<N>& in, Mask mask, Shared next) {
+    const auto words = reinterpret<Words<Mask>>(mask);
+    UNROLL for (u32 w = 0; w < (N + 31) / 32; w++) {
+      NO_UNROLL for (u32 bits = reverse_bits(words.at[w]); bits != 0; next += ENTRY_BYTES) {
+        const u32 k = highest_one(bits);
+        bits ^= 1u << k;
+        store_shared<u16>(next, in.tile.my_first + 32 * w + 31 - k);
       }
     }
   }
@@ -77,7 +80,7 @@ DEVICE void put(Column<sizeof(Number)> output, u64 index, u64 number) {
 
 // The marked keys, values, or both. A size of 0 leaves one out.
 template <u32 KEY_BYTES, u32 VALUE_BYTES>
-struct Items {
+struct Items : ListsPlaces {
   using State = Count;
 
   template <u32 N>
@@ -89,9 +92,34 @@ struct Items {
   static DEVICE u64 finish(State all, u64, const Outputs&) { return all.marks; }
 };
 
+// The marked keys, or values, where they are no wider than a place. The list holds the items.
+template <u32 BYTES, bool OF_VALUES>
+struct NarrowItems {
+  using State = Count;
+  static constexpr u32 ENTRY_BYTES = BYTES;
+
+  template <u32 N, class Mask>
+  static DEVICE void list(const Input<N>& in, Mask mask, Shared next) {
+    const auto items = in.tile.template my_items<WordOf<BYTES>>(OF_VALUES ? in.values : in.keys);
+    const auto words = reinterpret<Words<Mask>>(mask);
+    UNROLL for (u32 k = 0; k < N; k++) {
+      if (words.at[k / 32] & 1u << k % 32) store_shared(next, items.at[k]), next += BYTES;
+    }
+  }
+
+  template <u32 N>
+  static DEVICE void emit(const Input<N>&, const Marks<State>& marks, const Outputs& out) {
+    const auto output = out.column<BYTES>(OF_VALUES);
+    const u32 kept = output.room(marks.earlier.marks, marks.count);
+    if (kept > 0) output.store_tile(marks.list, marks.earlier.marks, kept);
+  }
+
+  static DEVICE u64 finish(State all, u64, const Outputs&) { return all.marks; }
+};
+
 // Takes `Heads`. Each head ends the run before it.
 template <u32 KEY_BYTES, class Length>
-struct KeysAndLengths {
+struct KeysAndLengths : ListsPlaces {
   using State = CountAndLast;
 
   template <u32 N>
@@ -111,7 +139,7 @@ struct KeysAndLengths {
 
 // Takes `LongRunEdges`, which open and close runs by turns.
 template <class Length>
-struct OffsetsAndLengths {
+struct OffsetsAndLengths : ListsPlaces {
   using State = CountAndLast;
 
   static DEVICE void put_run(const Outputs& out, u64 run, u64 second_item, u64 end) {

@@ -40,6 +40,13 @@ DEVICE void store(Address at, T value) {
 
 DEVICE void prefetch_to_l2(Address at) { asm volatile("prefetch.global.L2 [%0];" ::"l"(at)); }
 
+// Whole vectors, by one instruction. Older GPUs go without.
+DEVICE void prefetch_vectors_to_l2(Address at, u32 bytes) {
+#if __CUDA_ARCH__ >= 900
+  asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(at), "r"(bytes));
+#endif
+}
+
 extern __shared__ __align__(128) u8 shared_memory[];
 
 template <class T>

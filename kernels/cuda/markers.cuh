@@ -33,12 +33,11 @@ struct SetBits {
 
   template <u32 N>
   static DEVICE auto mark(const Input<N>& in, None) {
-    static_assert(N + 7 <= 64);
     const u64 first = in.bit_offset + in.tile.first + in.tile.my_first;
-    u64 bits = 0;
+    MaskOf<N + 7> bits = 0;
     UNROLL for (u32 k = 0; k < (N + 14) / 8; k++) {
       if (in.tile.my_count > 0 && 8 * k < first % 8 + in.tile.my_count)
-        bits |= u64(load<u8>(in.bitmask + first / 8 + k)) << 8 * k;
+        bits |= MaskOf<N + 7>(load<u8>(in.bitmask + first / 8 + k)) << 8 * k;
     }
     return typename Tile<N>::Mask(bits >> first % 8) & in.tile.existing();
   }

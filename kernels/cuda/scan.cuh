@@ -16,7 +16,7 @@ struct Scan {
 
   struct Params {
     Extent keys, values, output;
-    u64 delay;
+    Pace pace;
     Captures combine, equal;
     Array<u64, (sizeof(T) + 7) / 8> initial;
   };
@@ -58,15 +58,15 @@ struct Scan {
     const Shared values = arena.take_image(sizeof(T), tile.capacity);
     const Shared keys = KEYED ? arena.take_image(sizeof(Key), tile.capacity) : 0;
 
-    tile.load(Column<sizeof(T)>{buffers.at[1], p.values}, values);
-    if (KEYED) tile.template load<1>(Column<sizeof(Key)>{buffers.at[0], p.keys}, keys);
+    tile.load(Column<sizeof(T)>{buffers.at[1], p.values}, values, p.pace);
+    if (KEYED) tile.template load<1>(Column<sizeof(Key)>{buffers.at[0], p.keys}, keys, p.pace);
     await_copies();
     sync_block();
 
     Mask heads = tile.first + tile.my_first == 0;
     if constexpr (KEYED) heads = tile.heads(keys, p.equal.template as<Equality>());
     const auto block = BlockScan<T>::of(fold_mine(p, tile, values, heads), combine, slots);
-    const Chain<T> chain = {buffers.scratch, u32(buffers.epoch), u32(p.delay)};
+    const Chain<T> chain = {buffers.scratch, u32(buffers.epoch), p.pace.delay};
     scan_mine(p, tile, values, heads, chain.before_thread(block, combine, carry));
     sync_block();
     Column<sizeof(T)>{buffers.at[2], p.output}.store_tile(values, tile.first, tile.count);

@@ -4,10 +4,21 @@
 #include "function.cuh"
 #include "prefix.cuh"
 
+struct Pace {
+  // Nanoseconds between two polls of the look-back.
+  u32 delay;
+  // A block has the tile so many later brought into L2. Every tile waits for the slowest load
+  // before it, and shared memory alone holds too few tiles to keep DRAM busy meanwhile.
+  u32 tiles_ahead;
+};
+
+template <u32 BITS>
+using MaskOf = Either<BITS <= 32, u32, Either<BITS <= 64, u64, u128>>;
+
 template <u32 PER_THREAD>
 struct Tile {
   // One bit for each of a thread's items.
-  using Mask = Either<PER_THREAD <= 32, u32, u64>;
+  using Mask = MaskOf<PER_THREAD>;
 
   u32 capacity;
   u64 first;
@@ -26,8 +37,12 @@ struct Tile {
 
   // Starts to load the tile, and the BEHIND items before it.
   template <u32 BEHIND = 0, u32 BYTES>
-  DEVICE void load(Column<BYTES> column, Shared image) const {
+  DEVICE void load(Column<BYTES> column, Shared image, Pace pace) const {
     column.load_tile(image, first, count);
+    if (thread_index() == thread_count() - 1 && pace.tiles_ahead > 0 && column.is_dense()) {
+      const u64 later = first + u64(pace.tiles_ahead) * capacity;
+      prefetch_span({column.address(later), column.address(later + column.room(later, capacity))});
+    }
     if (const u32 back = thread_index() + 1; back <= BEHIND && back <= first) {
       store_shared_words(image - back * BYTES, column.get(first - back));
     }
@@ -61,12 +76,28 @@ struct Tile {
   // Marks the items that differ from the one before. The image needs one item behind it.
   template <class Equality>
   DEVICE Mask heads(Shared image, Equality equal) const {
+    if constexpr (IS_SAME<Equality, Equal<u8>> && PER_THREAD % 4 == 0) return byte_heads(image);
     const auto items = my_items<ItemOf<Equality>>(image);
     Mask mask = my_count > 0 && is_head(image, 0, equal);
     for_mine([&](u32 k) {
       if (k > 0 && !equal(items.at[k - 1], items.at[k])) mask |= Mask(1) << k;
     });
     return mask;
+  }
+
+  // The same for bytes, four at a time.
+  DEVICE Mask byte_heads(Shared image) const {
+    const auto words = load_shared_words<Array<u32, (PER_THREAD + 3) / 4>>(image + my_first);
+    u32 previous = load_shared<u32>(image + my_first - 4);
+    Mask mask = first + my_first == 0;
+    UNROLL for (u32 k = 0; k < PER_THREAD / 4; k++) {
+      const u32 change = words.at[k] ^ funnel_shift(previous, words.at[k], 24);
+      const u32 top_bits = (((change & 0x7f7f7f7f) + 0x7f7f7f7f) | change) & 0x80808080;
+      // The product gathers the four top bits into the top four.
+      mask |= Mask(top_bits * 0x00204081 >> 28) << 4 * k;
+      previous = words.at[k];
+    }
+    return mask & existing();
   }
 
   DEVICE Mask existing() const { return my_count ? ~Mask(0) >> (8 * sizeof(Mask) - my_count) : 0; }

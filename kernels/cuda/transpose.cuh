@@ -49,21 +49,13 @@ struct Rows {
     }
   }
 
-  // Item `item` of a tile that has `slots` of them in each row: its row, and its slot there.
-  DEVICE Row locate(Row first, u32 item, u32 slots, TileDivisor to_row, u32& slot) const {
-    const u32 row = to_row.divide(item);
-    const i64 entry = load_shared<i64>(table + row * sizeof(u64));
-    slot = item - row * slots;
-    return {first.shared + u16(entry), first.global + (entry >> 16)};
-  }
-
   // Shares out `slots` items of every row among the block's threads.
   template <class Visit>
   DEVICE void for_each(Row first, u32 slots, TileDivisor to_row, Visit visit) const {
     NO_UNROLL for (u32 item = thread_index(); item < count * slots; item += thread_count()) {
-      u32 slot;
-      const Row row = locate(first, item, slots, to_row, slot);
-      visit(row, slot);
+      const u32 row = to_row.divide(item);
+      const i64 entry = load_shared<i64>(table + row * sizeof(u64));
+      visit(Row{first.shared + u16(entry), first.global + (entry >> 16)}, item - row * slots);
     }
   }
 };
@@ -129,8 +121,7 @@ struct Transpose {
   struct Params {
     Offsets origin;
     // Where the block keeps its `Tile`.
-    Shared tile;
-    u32 plain;
+    Shared tile, unused;
     Load load;
     Permute permute;
     Store store;
@@ -166,7 +157,7 @@ struct Transpose {
     return tile;
   }
 
-  static DEVICE void load_rows(const Load& p, Address buffer, Row first, bool plain) {
+  static DEVICE void load_rows(const Load& p, Address buffer, Row first) {
     const Span span = {buffer + p.span.begin, buffer + p.span.end};
     const auto each_vector = [&](auto copy) {
       p.rows.for_each(first, p.vectors, p.to_row, [&](Row row, u32 slot) {
@@ -174,25 +165,7 @@ struct Transpose {
              round_down(row.global, VECTOR) + slot * VECTOR);
       });
     };
-    if (plain && span.holds(first.global - p.reach_back, p.reach_back + p.reach)) {
-      const u32 items = p.rows.count * p.vectors;
-      NO_UNROLL for (u32 item = thread_index(); item < items; item += 4 * thread_count()) {
-        Vector v[4];
-        Shared to[4];
-        UNROLL for (u32 k = 0; k < 4; k++) {
-          if (item + k * thread_count() >= items) break;
-          u32 slot;
-          const Row row =
-              p.rows.locate(first, item + k * thread_count(), p.vectors, p.to_row, slot);
-          to[k] = round_down(row.shared, VECTOR) + slot * VECTOR;
-          v[k] = load<Vector>(round_down(row.global, VECTOR) + slot * VECTOR);
-        }
-        UNROLL for (u32 k = 0; k < 4; k++) {
-          if (item + k * thread_count() >= items) break;
-          store_shared(to[k], v[k]);
-        }
-      }
-    } else if (span.holds(first.global - p.reach_back, p.reach_back + p.reach)) {
+    if (span.holds(first.global - p.reach_back, p.reach_back + p.reach)) {
       each_vector([](Shared to, Address from) { copy_to_shared(to, from); });
     } else {
       each_vector([&](Shared to, Address from) {
@@ -278,7 +251,7 @@ struct Transpose {
     const Row src = {Shared(tile.src % VECTOR), tile.src};
     const Row dst = {p.store.image + Shared(tile.dst % VECTOR), tile.dst};
 
-    load_rows(p.load, buffers.at[0], src, p.plain);
+    load_rows(p.load, buffers.at[0], src);
     sync_block();
     permute(p.permute, src.shared, dst.shared);
     sync_block();

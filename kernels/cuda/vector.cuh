@@ -12,6 +12,12 @@ struct Span {
   }
 };
 
+// Starts to bring the whole vectors of `span`, which is under 4 GiB, into L2.
+DEVICE void prefetch_span(Span span) {
+  const Address begin = round_up(span.begin, VECTOR), end = round_down(span.end, VECTOR);
+  if (begin < end) prefetch_vectors_to_l2(begin, end - begin);
+}
+
 // The aligned vector at `at`, with zeros for the bytes outside `span`.
 DEVICE Vector load_clipped(Address at, Span span) {
   u64 low = 0, high = 0;

@@ -37,6 +37,8 @@ pub struct BatchTuning {
     pub word_mean: usize,
     /// The same for bytes.
     pub byte_mean: usize,
+    /// The length from which a buffer is prefetched.
+    pub prefetch_from: usize,
 }
 
 impl Batch {
@@ -69,6 +71,7 @@ impl Batch {
             blocks: tiles + tuning.helpers,
             threads: THREADS,
             shared_bytes: arena([
+                8,
                 block_scan_bytes(CENSUS),
                 4 * tile_size,
                 4 * tile_size,
@@ -80,5 +83,6 @@ impl Batch {
         params.narrow(tiles, tile_size);
         params.narrow(tuning.heavy, tuning.piece);
         params.narrow(tuning.word_mean, tuning.byte_mean);
+        params.wide([tuning.prefetch_from]);
     }
 }

@@ -86,6 +86,12 @@ impl fmt::Display for Kernel {
                     Marker::LongRunEdges(_) => "LongRunEdges<First>",
                 };
                 let emitter = match emitter {
+                    Emitter::Items if emitter.narrow_item(key, value).is_some() => {
+                        format!("NarrowItems<{key}, false>")
+                    }
+                    Emitter::Values if emitter.narrow_item(key, value).is_some() => {
+                        format!("NarrowItems<{value}, true>")
+                    }
                     Emitter::Items => format!("Items<{key}, {value}>"),
                     Emitter::Values => format!("Items<0, {value}>"),
                     Emitter::KeysAndLengths(length) => {

@@ -21,6 +21,8 @@ use params::Params;
 pub const VECTOR: usize = 16;
 /// The unit in which a GPU's L2 cache is written, in bytes.
 pub const SECTOR: usize = 32;
+/// A line of a GPU's caches, and a row of its shared memory's banks, in bytes.
+pub const LINE: usize = 128;
 /// The threads that run in lockstep.
 pub const WARP: usize = 32;
 /// The shared memory that a block may have on every GPU, in bytes.

@@ -66,24 +66,25 @@ impl Pair {
     /// The dimensions that move through the source, as indices into [`Pair::dims`], innermost
     /// first. Broadcast dimensions are left out.
     pub fn src_order(&self) -> PerDim<usize> {
-        let dims = self.dims();
-        let mut order: PerDim<usize> = (0..dims.len()).filter(|&k| dims[k].src != 0).collect();
-        order.sort_unstable_by_key(|&k| (dims[k].src.unsigned_abs(), k));
+        let (dims, mut order) = (self.dims(), PerDim::new());
+        (0..dims.len()).filter(|&k| dims[k].src != 0).for_each(|k| order.push(k));
+        order.sort_unstable_by_key(|&k| dims[k].src.unsigned_abs());
         order
     }
 
     /// The extents of a tile of a sorted pair that is long on both sides: it takes dimensions
     /// from the inside out, by turns in destination and source order, while it stays within
-    /// `capacity` elements. A dimension goes in whole if it nearly fits.
+    /// `capacity` elements. A dimension goes in whole if it nearly fits. The destination's rows grow
+    /// to `lean` times the source's. `src_order` is [`Pair::src_order`].
     ///
     /// Law: each extent is between 1 and its dimension's, and their product is within `capacity`.
-    pub fn tile_extents(&self, capacity: usize, aspect: usize) -> PerDim<usize> {
-        let (dims, src_order) = (self.dims(), self.src_order());
+    pub fn tile_extents(&self, src_order: &[usize], capacity: usize, lean: usize) -> PerDim<usize> {
+        let dims = self.dims();
         let mut result = PerDim::from_elem(1, dims.len());
         let (extents, mut volume) = (&mut result[..], 1);
         let (mut dst_order, mut src_order) = (0..dims.len(), src_order.iter().copied());
         // For each side, the elements of its whole dimensions, and the dimension that comes next.
-        let (mut dst, mut src) = ((4, dst_order.next()), (aspect, src_order.next()));
+        let (mut dst, mut src) = ((1, dst_order.next()), (lean, src_order.next()));
         loop {
             while let Some(k) = dst.1.filter(|&k| extents[k] == dims[k].extent) {
                 dst = (dst.0 * extents[k], dst_order.next());

@@ -2,7 +2,7 @@
 
 use restride_kernels::WARP;
 use restride_kernels::copy::{Tile, Walk};
-use restride_layout::{Pair, PerDim};
+use restride_layout::{Cut, Pair, PerDim};
 
 use super::choice::total_bytes;
 use crate::Policy;
@@ -17,62 +17,86 @@ const LEADING_PARTS: usize = 4;
 const GOOD_BYTES_PER_CYCLE: usize = 14;
 
 pub(super) fn plan_walk(pair: &Pair, tile: &Tile, threads: usize, policy: &Policy) -> Walk {
-    let length = |k: usize| tile.cuts[k].length();
-    let dst_order: PerDim<usize> = (0..tile.cuts.len()).collect();
+    let (cuts, volume, word) = (&tile.cuts[..], tile.volume(), pair.element());
     let longest =
-        |skip| dst_order.iter().copied().filter(|&k| Some(k) != skip).max_by_key(|&k| length(k));
+        |skip| (0..cuts.len()).filter(|&k| Some(k) != skip).max_by_key(|&k| cuts[k].length());
     let first = longest(None).expect("a pair that is tiled has a dimension");
-    let volume = tile.volume();
-
-    let walk = |along: usize, order: &[usize], leads: bool| {
-        let mut order = PerDim::from_slice(order);
-        let mut parts = (threads * length(along) / volume).max(1);
-        if leads {
-            order.retain(|k| *k != along);
-            order.insert(0, along);
-            parts = parts.max(LEADING_PARTS);
-        }
-        let mut walk = Walk { along, parts: parts.min(length(along)), laps: None, order };
-        if policy.use_laps == 1 {
-            walk.laps = laps(&walk, tile, volume / length(along) * walk.parts, threads);
-        }
-        walk
-    };
-    let usual = walk(first, &dst_order, true);
-    if total_bytes(pair) < policy.search_bytes
-        || cost(&usual, tile, pair.element()) * GOOD_BYTES_PER_CYCLE <= volume * pair.element()
-    {
-        return usual;
+    let mut best = new_walk(cuts, first, threads * cuts[first].length() / volume, true);
+    if total_bytes(pair) < policy.search_bytes {
+        return best;
     }
-    let mut src_order = dst_order.clone();
-    src_order.sort_unstable_by_key(|&k| tile.src.pitches[k].unsigned_abs());
-    let second = longest(Some(first)).filter(|&k| 4 * length(k) >= length(first).min(WARP));
-    let candidates = [first].into_iter().chain(second).flat_map(|along| {
-        [(&dst_order, true), (&dst_order, false), (&src_order, false)]
-            .map(|(order, leads)| walk(along, order, leads))
-    });
-    candidates.min_by_key(|walk| cost(walk, tile, pair.element())).expect("there are candidates")
+
+    let score = |walk: &mut Walk| {
+        add_laps(walk, threads);
+        cost(walk, tile, word)
+    };
+    let mut least = score(&mut best);
+    let second =
+        longest(Some(first)).filter(|&k| 4 * cuts[k].length() >= cuts[first].length().min(WARP));
+    let dims = [first].into_iter().chain(second);
+    for (along, order) in dims
+        .flat_map(|along| {
+            [Order::Leading, Order::Destination, Order::Source].map(|order| (along, order))
+        })
+        .skip(1)
+    {
+        if least * GOOD_BYTES_PER_CYCLE <= volume * word {
+            break;
+        }
+        let mut walk =
+            new_walk(cuts, along, threads * cuts[along].length() / volume, order == Order::Leading);
+        if order == Order::Source {
+            walk.starts.sort_unstable_by_key(|&(_, k)| tile.src.pitches[k].unsigned_abs());
+        }
+        let cycles = score(&mut walk);
+        if cycles < least {
+            (best, least) = (walk, cycles);
+        }
+    }
+    best
 }
 
-/// The longest dimension that a thread can take over while the first warp and the block stay full.
-fn laps(walk: &Walk, tile: &Tile, walks: usize, threads: usize) -> Option<usize> {
-    let mut inner = 1;
-    let outside_warp = walk.starts(tile).filter(|&(extent, _)| {
+/// The ways in which neighbouring threads can lie.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Order {
+    /// Along the walk's own dimension first, and then as the destination does.
+    Leading,
+    Destination,
+    Source,
+}
+
+fn new_walk(cuts: &[Cut], along: usize, parts: usize, leads: bool) -> Walk {
+    let parts = parts.max(if leads { LEADING_PARTS } else { 1 }).min(cuts[along].length());
+    let mut starts = PerDim::new();
+    for (k, cut) in cuts.iter().enumerate() {
+        match if k == along { parts } else { cut.length() } {
+            1 => {}
+            extent if k == along && leads => starts.insert(0, (extent, k)),
+            extent => starts.push((extent, k)),
+        }
+    }
+    Walk { along, parts, laps: None, starts }
+}
+
+/// Gives each thread the longest dimension that leaves the first warp and the block full.
+fn add_laps(walk: &mut Walk, threads: usize) {
+    let (walks, mut inner): (usize, _) = (walk.starts.iter().map(|start| start.0).product(), 1);
+    let spare = walk.starts.iter().enumerate().filter(|&(_, &(extent, k))| {
         inner *= extent;
-        inner >= extent * WARP
+        inner >= extent * WARP && k != walk.along && 3 * threads * extent <= 4 * walks
     });
-    let spare =
-        outside_warp.filter(|&(extent, k)| k != walk.along && 3 * threads * extent <= 4 * walks);
-    spare.max().map(|(_, k)| k)
+    if let Some((place, _)) = spare.max_by_key(|&(_, start)| start.0) {
+        walk.laps = Some(walk.starts.remove(place).1);
+    }
 }
 
 /// Roughly the cycles that a multiprocessor spends on one tile's walks.
 fn cost(walk: &Walk, tile: &Tile, word: usize) -> usize {
     let (walks, rank) =
-        walk.starts(tile).fold((1, 0), |(n, rank), (extent, _)| (n * extent, rank + 1));
+        walk.starts.iter().copied().fold((1, 0), |(n, rank), (extent, _)| (n * extent, rank + 1));
     let steps = tile.cuts[walk.along].length().div_ceil(walk.parts);
     let per_step = [&tile.src, &tile.dst].map(|image| {
-        bank_cycles(walk.starts(tile).map(|(extent, k)| (extent, image.pitches[k])), word)
+        bank_cycles(walk.starts.iter().copied().map(|(extent, k)| (extent, image.pitches[k])), word)
     });
     let laps = walk.laps.map_or(1, |k| tile.cuts[k].length());
     walks.div_ceil(WARP) * (3 + 2 * rank + laps * (4 + steps * (per_step[0] + per_step[1])))

@@ -77,7 +77,8 @@ impl Work {
 fn plan_flat(pair: &Pair, kernel: CopyKernel, policy: &Policy, job: &mut Job) {
     let flat = |per_thread| Flat {
         threads: policy.flat_threads,
-        per_thread,
+        // A page's threads first wait for its number, so each should have more to do.
+        per_thread: if pair.batch().extent > 1 { usize::max(per_thread, 4) } else { per_thread },
         narrow_items: policy.narrow_items,
         prefetch: policy.prefetch == 1 && splits_sectors(pair),
     };
@@ -89,9 +90,11 @@ fn plan_flat(pair: &Pair, kernel: CopyKernel, policy: &Policy, job: &mut Job) {
 
 fn host_tile(pair: &Pair, kernel: CopyKernel, policy: &Policy) -> PerDim<usize> {
     match kernel {
-        CopyKernel::Transpose => {
-            pair.tile_extents((policy.host_tile_bytes / pair.element()).max(1), 4)
-        }
+        CopyKernel::Transpose => pair.tile_extents(
+            &pair.src_order(),
+            (policy.host_tile_bytes / pair.element()).max(1),
+            1,
+        ),
         _ => pair.dims().iter().map(|dim| dim.extent).collect(),
     }
 }

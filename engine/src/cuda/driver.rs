@@ -1,5 +1,6 @@
 //! A CUDA stream as a device: loads kernels and launches them.
 
+use std::cell::Cell;
 use std::ffi::c_void;
 use std::ptr::null_mut;
 use std::sync::{Arc, LazyLock, Mutex, OnceLock, PoisonError, RwLock};
@@ -102,8 +103,18 @@ unsafe impl Device for CudaStream {
     }
 
     fn multiprocessors(&self) -> Result<usize, Error> {
-        let attribute = CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT;
-        Ok(self.context().attribute(attribute)? as usize)
+        thread_local! {
+            /// The last GPU that was asked, and its answer.
+            static KNOWN: Cell<Option<(usize, usize)>> = const { Cell::new(None) };
+        }
+        let (context, attribute) =
+            (self.context(), CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
+        let count = match KNOWN.get() {
+            Some((ordinal, count)) if ordinal == context.ordinal() => count,
+            _ => context.attribute(attribute)? as usize,
+        };
+        KNOWN.set(Some((context.ordinal(), count)));
+        Ok(count)
     }
 
     fn prepare(&self, kernel: &Kernel) -> Result<(), Error> {

@@ -77,6 +77,7 @@ fn select_tuning(policy: &Policy) -> Tuning {
         threads: policy.select_threads,
         thread_bytes: policy.select_thread_bytes,
         delay: policy.poll_delay,
+        ahead: policy.prefetch_bytes,
     }
 }
 

@@ -102,6 +102,7 @@ unsafe fn run<T: Item, O: Operator<T>>(
         threads: policy.scan_threads,
         thread_bytes: policy.scan_thread_bytes,
         delay: policy.poll_delay,
+        ahead: policy.prefetch_bytes,
     };
     // SAFETY: the caller's promise carries over.
     unsafe {

@@ -2,7 +2,7 @@
 
 use restride_layout::{Cut, Dim, Pair, PerDim};
 
-use crate::{SECTOR, VECTOR, alignment, worst_skew};
+use crate::{LINE, SECTOR, VECTOR, alignment, worst_skew};
 
 /// One side of a tile, as rows that are each a range of global memory.
 #[derive(Clone, Debug)]
@@ -39,18 +39,18 @@ pub struct Tile {
 }
 
 impl Tile {
-    /// Lays out the images of tiles with these cuts.
-    pub fn new(pair: &Pair, cuts: PerDim<Cut>, brk: usize) -> Self {
-        let (dims, in_tile) = (pair.dims(), |k: &usize| cuts[*k].length() > 1);
-
-        let mut rows = pair.src_order();
-        rows.retain(|k| in_tile(k));
-        let (mut row_bytes, mut first_word) = (pair.element(), 0);
-        while let Some(&k) = rows.first().filter(|&&k| continues_row(row_bytes, dims[k].src, brk)) {
-            let reach = (cuts[k].length() - 1) * dims[k].src.unsigned_abs();
-            row_bytes += reach;
-            first_word += if dims[k].src < 0 { reach } else { 0 };
-            rows.remove(0);
+    /// Lays out the images of tiles with these cuts. `src_order` is the pair's.
+    pub fn new(pair: &Pair, src_order: &[usize], cuts: PerDim<Cut>) -> Self {
+        let (dims, all) = (pair.dims(), &cuts[..]);
+        let (mut rows, mut row_bytes, mut first_word) = (PerDim::new(), pair.element(), 0);
+        for &k in src_order.iter().filter(|&&k| all[k].length() > 1) {
+            if rows.is_empty() && continues_row(row_bytes, dims[k].src) {
+                let reach = (all[k].length() - 1) * dims[k].src.unsigned_abs();
+                row_bytes += reach;
+                first_word += if dims[k].src < 0 { reach } else { 0 };
+            } else {
+                rows.push(k);
+            }
         }
         let period = row_alignment(pair, &cuts, &rows, |dim| dim.src);
         let skew = worst_skew(pair.src_offset() - first_word as isize, period as isize, VECTOR);
@@ -60,10 +60,11 @@ impl Tile {
         let src = Image { row_bytes, rows, alignment: period, count, pitches, bytes };
 
         let run_dims = pair.dst_run().1;
-        let cut_dim = (0..run_dims).find(|&k| cuts[k].count() > 1);
+        let cut_dim = all[..run_dims].iter().position(|cut| cut.count() > 1);
         let row_dims = cut_dim.map_or(run_dims, |k| k + 1);
         let row_bytes = cuts[..row_dims].iter().fold(pair.element(), |n, cut| n * cut.length());
-        let rows: PerDim<usize> = (row_dims..dims.len()).filter(in_tile).collect();
+        let mut rows = PerDim::new();
+        (row_dims..dims.len()).filter(|&k| all[k].length() > 1).for_each(|k| rows.push(k));
         let alignment = row_alignment(pair, &cuts, &rows, |dim| dim.dst);
         let (pitches, count, bytes) = stack(dims, &cuts, &rows, |dim| dim.dst, row_bytes);
         let dst = Image { row_bytes, rows, alignment, count, pitches, bytes };
@@ -106,28 +107,29 @@ fn stack(
     stride: impl Fn(&Dim) -> isize,
     room: usize,
 ) -> (PerDim<isize>, usize, usize) {
-    let (mut bytes, mut count) = (room, 1);
-    let pitches = dims.iter().zip(cuts).enumerate().map(|(k, (dim, cut))| {
-        if !rows.contains(&k) {
-            return stride(dim);
+    let (mut pitches, mut bytes, mut count) = (PerDim::from_elem(0, dims.len()), room, 1);
+    let is_row = rows.iter().fold(0_u128, |set, k| set | 1 << k);
+    for (k, (pitch, dim)) in pitches.iter_mut().zip(dims).enumerate() {
+        *pitch = stride(dim);
+        if is_row >> k & 1 == 1 {
+            let mut apart = bytes + (*pitch as usize).wrapping_sub(bytes) % VECTOR;
+            // Rows an odd number of vectors apart fall in different banks.
+            if apart >= SECTOR && (apart + VECTOR / 2) & VECTOR == 0 {
+                apart += VECTOR;
+            }
+            let length = cuts[k].length();
+            (*pitch, bytes, count) = (apart as isize, bytes + (length - 1) * apart, count * length);
         }
-        let mut pitch = bytes + (stride(dim) as usize).wrapping_sub(bytes) % VECTOR;
-        // Rows an odd number of vectors apart fall in different banks.
-        if pitch >= SECTOR && (pitch + VECTOR / 2) & VECTOR == 0 {
-            pitch += VECTOR;
-        }
-        (bytes, count) = (bytes + (cut.length() - 1) * pitch, count * cut.length());
-        pitch as isize
-    });
+    }
     // The first row starts up to a vector into the image.
-    (pitches.collect(), count, bytes.next_multiple_of(VECTOR) + VECTOR)
+    (pitches, count, bytes.next_multiple_of(VECTOR) + VECTOR)
 }
 
 /// Whether a source row takes in the next dimension. A gap under a sector is fetched anyway. A
-/// stride of whole half-lines would pile onto a few banks, and costs nothing as a row's pitch.
-fn continues_row(row_bytes: usize, stride: isize, brk: usize) -> bool {
+/// stride of whole lines would pile onto a few banks, and costs nothing as a row's pitch.
+fn continues_row(row_bytes: usize, stride: isize) -> bool {
     let stride = stride.unsigned_abs();
-    stride < row_bytes + SECTOR && (stride < row_bytes || !stride.is_multiple_of(brk))
+    stride < row_bytes + SECTOR && (stride < row_bytes || !stride.is_multiple_of(LINE))
 }
 
 fn row_alignment(

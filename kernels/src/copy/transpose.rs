@@ -15,20 +15,9 @@ pub struct Walk {
     pub parts: usize,
     /// A dimension that a thread takes whole, in a loop around the other.
     pub laps: Option<usize>,
-    /// The tile's dimensions, with the one on which neighbouring threads differ first.
-    pub order: PerDim<usize>,
-}
-
-impl Walk {
-    /// The extent of each dimension of the box of threads, and which of the pair's it is.
-    pub fn starts(&self, tile: &Tile) -> impl Iterator<Item = (usize, usize)> + Clone {
-        let extent = move |k: usize| match k {
-            _ if k == self.along => self.parts,
-            _ if Some(k) == self.laps => 1,
-            _ => tile.cuts[k].length(),
-        };
-        self.order.iter().map(move |&k| (extent(k), k)).filter(|&(extent, _)| extent > 1)
-    }
+    /// The box of threads, with the dimension on which neighbours differ first: each extent, which
+    /// is over 1, and which of the pair's dimensions it lies on.
+    pub starts: PerDim<(usize, usize)>,
 }
 
 /// Copies a pair of at least one dimension, a tile to a block.
@@ -42,7 +31,6 @@ pub fn transpose(
     walk: &Walk,
     grid: &[usize],
     threads: usize,
-    plain: usize,
     job: &mut Job,
 ) {
     let max_rank = max_rank(pair.dims().len());
@@ -50,7 +38,7 @@ pub fn transpose(
     let kernel = Kernel::Copy(Copier::Transpose { word: pair.element() as u8, max_rank });
     let params = job.push(Launch { kernel, blocks: tile.count(), threads, shared_bytes });
     params.offsets([pair.src_offset() - tile.first_word as isize, pair.dst_offset()]);
-    params.narrow(place, plain);
+    params.narrow(place, 0);
     let mut writer = Writer { pair, tile, max_rank: max_rank.into(), params };
     writer.load(src_table);
     writer.permute(walk);
@@ -82,12 +70,12 @@ impl Writer<'_> {
     }
 
     fn permute(&mut self, walk: &Walk) {
-        let (tile, starts) = (self.tile, walk.starts(self.tile));
+        let (tile, starts) = (self.tile, walk.starts.iter().copied());
         let (from, to) = (&tile.src.pitches, &tile.dst.pitches);
         let length = tile.cuts[walk.along].length();
         let step = |pitches: &[isize]| (pitches[walk.along] as usize).wrapping_mul(walk.parts);
         self.params.narrow(tile.first_word, starts.clone().map(|(extent, _)| extent).product());
-        self.params.narrow(starts.clone().count(), length / walk.parts);
+        self.params.narrow(starts.len(), length / walk.parts);
         self.params.narrow(length % walk.parts, step(from));
         let lap = walk.laps.unwrap_or(walk.along);
         self.params.narrow(step(to), walk.laps.map_or(1, |k| tile.cuts[k].length()));

@@ -38,6 +38,16 @@ pub enum Emitter {
     OffsetsAndLengths(u8),
 }
 
+impl Emitter {
+    /// The size of the one item that it writes, if `NarrowItems` does that.
+    pub(crate) fn narrow_item(self, key: u16, value: u16) -> Option<u16> {
+        match (self, key, value) {
+            (Self::Items, item @ ..=2, 0) | (Self::Values, _, item @ ..=2) => Some(item),
+            _ => None,
+        }
+    }
+}
+
 /// A select or an encoding.
 #[derive(Clone, Copy, Debug)]
 pub struct Compact<'a> {
@@ -82,9 +92,11 @@ impl<'a> Compact<'a> {
     pub fn plan(&self, tuning: Tuning, job: &mut Job) {
         let Self { marker, emitter, inputs: [keys, values], outputs, .. } = *self;
         let len = keys.len.max(values.len);
+        let (key, value) = (keys.item as u16, values.item as u16);
+        let entry = emitter.narrow_item(key, value).map_or(2, usize::from);
         let fixed = arena([16, block_scan_bytes(4)]);
-        let tiling = Tiling::new(len, [keys.item, values.item], fixed, 2, tuning);
-        let Tiling { blocks, threads, per_thread, shared_bytes } = tiling;
+        let tiling = Tiling::new(len, [keys.item, values.item], fixed, entry, tuning);
+        let Tiling { blocks, threads, per_thread, shared_bytes, tiles_ahead } = tiling;
 
         job.scratch = tiling.chain(16);
         job.buffers = [
@@ -95,11 +107,11 @@ impl<'a> Compact<'a> {
             self.count.origin,
             self.bitmask.0,
         ];
-        let (key, value) = (keys.item as u16, values.item as u16);
         let kernel = Kernel::Compact { marker, emitter, key, value, per_thread: per_thread as u8 };
         let params = job.push(Launch { kernel, blocks, threads, shared_bytes });
         params.extents([keys, values, outputs[0], outputs[1]]);
-        params.wide([len, self.bitmask.1, tuning.delay]);
+        params.wide([len, self.bitmask.1]);
+        params.narrow(tuning.delay, tiles_ahead);
         params.raw(self.captures, MAX_CAPTURES);
     }
 }

@@ -21,7 +21,7 @@ impl Decode {
     pub fn plan(&self, tuning: Tuning, job: &mut Job) {
         let Self { keys, lengths, output, count } = *self;
         let tiling = Tiling::new(lengths.len, [8, 0], arena([8, block_scan_bytes(8)]), 0, tuning);
-        let Tiling { blocks, threads, per_thread, shared_bytes } = tiling;
+        let Tiling { blocks, threads, per_thread, shared_bytes, tiles_ahead } = tiling;
         let ends_offset = tiling.chain(8).bytes();
         job.scratch = Scratch::Plain {
             zeroed: ends_offset,
@@ -32,7 +32,8 @@ impl Decode {
         let kernel = Kernel::RunEnds { length: lengths.item as u8, per_thread: per_thread as u8 };
         let params = job.push(Launch { kernel, blocks, threads, shared_bytes });
         params.extents([lengths]);
-        params.wide([ends_offset, tuning.delay]);
+        params.wide([ends_offset]);
+        params.narrow(tuning.delay, tiles_ahead);
 
         // Enough items that the search for a block's first run is a small part of its work.
         let (kernel, per_block) = (Kernel::Expand { key: keys.item as u16 }, 32 * tuning.threads);

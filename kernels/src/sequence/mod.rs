@@ -48,6 +48,8 @@ pub struct Tuning {
     pub thread_bytes: usize,
     /// Nanoseconds between two polls of a look-back.
     pub delay: usize,
+    /// How far ahead the input is brought into L2, in bytes.
+    pub ahead: usize,
 }
 
 /// The division of an input into tiles.
@@ -57,29 +59,35 @@ struct Tiling {
     threads: usize,
     per_thread: usize,
     shared_bytes: usize,
+    tiles_ahead: usize,
 }
 
 impl Tiling {
     /// `items` has the size of an item of each input, or 0. Besides their images a block needs
-    /// `fixed` bytes of shared memory, and `extra` for each item.
-    fn new(len: usize, items: [usize; 2], fixed: usize, extra: usize, tuning: Tuning) -> Self {
-        // A mask of 64 bits must hold a thread's items from any bit of a byte.
-        let most = (tuning.thread_bytes / (items[0] + items[1])).clamp(1, 56);
+    /// `fixed` bytes of shared memory, and a list of `entry` bytes an item.
+    fn new(len: usize, items: [usize; 2], fixed: usize, entry: usize, tuning: Tuning) -> Self {
+        // A mask of 128 bits must hold a thread's items from any bit of a byte.
+        let most = (tuning.thread_bytes / (items[0] + items[1])).clamp(1, 120);
         // So many of the wider items fill whole vectors, and a thread takes an odd number of those.
         let unit = VECTOR / alignment(items[0].max(items[1]) as isize, VECTOR);
         let per_thread = if most < unit { most } else { ((most / unit - 1) | 1) * unit };
 
         let shared_bytes = |threads: usize| {
             let image = |item: usize| arena([2 * item, item * threads * per_thread + VECTOR]);
-            let images: usize = items.into_iter().filter(|&item| item > 0).map(image).sum();
-            fixed + arena([extra * threads * per_thread]) + images
+            fixed
+                + [items[0], items[1], entry]
+                    .into_iter()
+                    .filter(|&item| item > 0)
+                    .map(image)
+                    .sum::<usize>()
         };
         let mut threads = tuning.threads;
         while threads > WARP && shared_bytes(threads) > MAX_SHARED {
             threads -= WARP;
         }
         let blocks = len.div_ceil(threads * per_thread).max(1);
-        Self { blocks, threads, per_thread, shared_bytes: shared_bytes(threads) }
+        let tiles_ahead = tuning.ahead / (threads * per_thread * (items[0] + items[1]));
+        Self { blocks, threads, per_thread, shared_bytes: shared_bytes(threads), tiles_ahead }
     }
 
     /// The slots of a `Chain` of values of this size.

@@ -41,7 +41,7 @@ impl Scan<'_> {
         let keys = self.keys.map_or(Column::default(), |keys| keys.0);
         let fixed = arena([values.item, block_scan_bytes(values.item)]);
         let tiling = Tiling::new(values.len, [keys.item, values.item], fixed, 0, tuning);
-        let Tiling { blocks, threads, per_thread, shared_bytes } = tiling;
+        let Tiling { blocks, threads, per_thread, shared_bytes, tiles_ahead } = tiling;
 
         job.scratch = tiling.chain(values.item);
         job.buffers = [keys.origin, values.origin, output.origin, 0, 0, 0];
@@ -49,7 +49,7 @@ impl Scan<'_> {
         let kernel = Kernel::Scan { operator, equality, start, per_thread: per_thread as u8 };
         let params = job.push(Launch { kernel, blocks, threads, shared_bytes });
         params.extents([keys, values, output]);
-        params.wide([tuning.delay]);
+        params.narrow(tuning.delay, tiles_ahead);
         params.raw(captures, MAX_CAPTURES);
         params.raw(self.keys.map_or(&[], |keys| keys.2), MAX_CAPTURES);
         params.raw(initial, values.item);

@@ -46,6 +46,10 @@ DEVICE void store(Address at, T value) {
 
 DEVICE void prefetch_to_l2(Address at) { hardware->global(at, 1, false); }
 
+DEVICE void prefetch_vectors_to_l2(Address at, u32 bytes) {
+  load<Vector>(at), load<Vector>(at + bytes - VECTOR);
+}
+
 template <class T>
 DEVICE T load_shared(Shared at) {
   return *static_cast<T*>(hardware->shared(at, sizeof(T)));
