@@ -1,5 +1,5 @@
 //! The host's time for one warm `copy` of a shape that it has not seen, beside the launch of an
-//! empty kernel. A call includes making both layouts and views. Needs a GPU.
+//! empty kernel. A call includes making both views. Needs a GPU.
 
 use std::error::Error;
 use std::ptr::null_mut;
@@ -24,6 +24,11 @@ const FAMILIES: [(&str, Family); 5] = [
     ("rank 8", |s| Layout::row_major([2, 3, s, 2, 3, 2, 2, 3])?.permute([7, 2, 5, 0, 3, 6, 1, 4])),
 ];
 
+/// Every length up to 4100 comes once, and each batch spans them.
+fn length(batch: usize, call: usize) -> usize {
+    1 + batch + call * BATCHES
+}
+
 /// Microseconds for a call: the median over batches, each of which starts on an idle stream.
 fn microseconds(
     stream: &CudaStream,
@@ -33,7 +38,7 @@ fn microseconds(
     for batch in 0..BATCHES {
         stream.synchronize()?;
         let start = Instant::now();
-        (0..BATCH).try_for_each(|k| call(1 + batch + k * BATCHES))?;
+        (0..BATCH).try_for_each(|k| call(length(batch, k)))?;
         times.push(start.elapsed().as_secs_f64() * 1e6 / BATCH as f64);
     }
     times.sort_by(f64::total_cmp);
@@ -43,7 +48,10 @@ fn microseconds(
 fn main() -> Result<(), Box<dyn Error>> {
     let context = match restride::cuda::open(0) {
         Ok(context) => context,
-        Err(error) => return Ok(println!("skipped: {error}")),
+        Err(error) => {
+            println!("skipped: {error}");
+            return Ok(());
+        }
     };
     let stream = context.default_stream();
     let (major, minor) = context.compute_capability()?;
@@ -53,12 +61,20 @@ fn main() -> Result<(), Box<dyn Error>> {
     let input = stream.alloc_zeros::<u16>(64 << 20)?;
     let mut output = stream.alloc_zeros::<u16>(64 << 20)?;
 
+    println!("{:<26}empty kernel  new shape  with layouts  kept plan", "microseconds");
     for (name, family) in FAMILIES {
-        let copy = microseconds(&stream, |length| {
-            let src = family(length)?;
-            let dst = ViewMut::new(&mut output, Layout::row_major(src.shape())?)?;
-            Ok(restride::copy(View::new(&input, src)?, dst, &stream)?)
-        })?;
+        let layouts =
+            |length| family(length).and_then(|src| Ok((Layout::row_major(src.shape())?, src)));
+        let mut copy = |(dst, src)| {
+            Ok(restride::copy(View::new(&input, src)?, ViewMut::new(&mut output, dst)?, &stream)?)
+        };
+        let with_layouts = microseconds(&stream, |length| copy(layouts(length)?))?;
+        let mut made = (0..BATCHES * BATCH)
+            .map(|call| layouts(length(call / BATCH, call % BATCH)))
+            .collect::<Result<Vec<_>, _>>()?
+            .into_iter();
+        let call =
+            microseconds(&stream, |_| copy(made.next().expect("there is a pair for each call")))?;
         let (src, dst) = (family(2048)?, Layout::row_major(family(2048)?.shape())?);
         let plan = CopyPlan::new(&src, &dst, size_of::<u16>(), &Target::of(&stream)?)?;
         let planned = microseconds(&stream, |_| {
@@ -75,11 +91,8 @@ fn main() -> Result<(), Box<dyn Error>> {
                 result::launch_kernel(function, one, one, 0, stream, &mut [null_mut(); 0])
             }?)
         })?;
-        println!(
-            "{name:<26}empty kernel {launch:.2} us, new shape {:+.2}, kept plan {:+.2}",
-            copy - launch,
-            planned - launch
-        );
+        let [call, with_layouts, planned] = [call, with_layouts, planned].map(|time| time - launch);
+        println!("{name:<26}{launch:12.2}{call:+11.2}{with_layouts:+14.2}{planned:+11.2}");
     }
     Ok(())
 }

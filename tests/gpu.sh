@@ -17,8 +17,12 @@ build() {
   keep layout-planner layout-planner
 }
 
-step() { printf '\n== %s\n' "$1"; }
+step() { printf '\n== %s (at %d s)\n' "$1" $SECONDS; }
 suite() { "$folder/suite" --ignored --quiet "$@"; }
+sanitize() {
+  RESTRIDE_CASES=$2 compute-sanitizer --tool "$1" --error-exitcode 1 \
+    "$folder/suite" --ignored --quiet --test-threads 1 --exact "${@:3}"
+}
 
 run() {
   RESTRIDE_CACHE=$(mktemp -d)
@@ -34,12 +38,13 @@ run() {
     suite --exact "$test" --nocapture
   done
   step "the rest"
-  suite gpu --skip gpu:: --skip random_layouts_on_the_gpu --test-threads 4
+  suite gpu --skip gpu:: --skip random_layouts_on_the_gpu
   "$folder/cli-tests" --ignored --quiet
   for tool in memcheck racecheck; do
     step "compute-sanitizer $tool"
-    RESTRIDE_CASES=1500 compute-sanitizer --tool $tool --error-exitcode 1 \
-      "$folder/suite" --ignored --quiet --test-threads 1 random_layouts_on_the_gpu
+    sanitize $tool 1500 copy::random_layouts_on_the_gpu
+    sanitize $tool 100 select::{runs_of_any_type,values_of_any_size,decoding}::gpu \
+      scan::{an_operator_that_does_not_commute,bytes_by_wider_keys}::gpu batch::{buffers,pages}::gpu
   done
 }
 

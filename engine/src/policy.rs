@@ -76,7 +76,7 @@ settings! {
     /// the payload, in percent of that, up to which a tile grows to take a dimension whole.
     whole_percent = 175, UpTo(200);
     /// destination rows under so many bytes that end inside sectors are made longer.
-    ragged_row = 512, Any;
+    ragged_row = 256, Any;
     /// to so many times the source's.
     ragged_lean = 4, Powers(1, 16);
     /// the least to which a tile shrinks so that a small copy fills the GPU.
@@ -90,15 +90,19 @@ settings! {
     /// threads of a block that selects or encodes.
     select_threads = 256, Powers(32, 512);
     /// the most input that such a thread takes.
-    select_thread_bytes = 112, UpTo(512);
+    select_thread_bytes = 176, UpTo(512);
+    /// the part of a tile, in percent, that can be kept without a second round.
+    select_list_percent = 22, UpTo(100);
     /// threads of a block that scans.
     scan_threads = 256, Powers(32, 512);
     /// the most input that such a thread takes.
     scan_thread_bytes = 176, UpTo(512);
+    /// the most items that a thread of a select or scan takes.
+    thread_items = 88, UpTo(120);
     /// nanoseconds between two polls of a look-back.
     poll_delay = 20, UpTo(100_000);
     /// how far ahead a select or scan brings its input into L2.
-    prefetch_bytes = 6 << 20, UpTo(1 << 30);
+    prefetch_bytes = 3 << 20, UpTo(1 << 30);
     /// tiles of descriptors for each multiprocessor, if a batch has so many.
     batch_tiles = 32, Powers(1, 1024);
     /// blocks for each multiprocessor that share the tiles with much to copy.
@@ -113,8 +117,6 @@ settings! {
     batch_word_mean = 32, UpTo(256);
     /// other scattered buffers go by bytes up to this mean length.
     batch_byte_mean = 16, UpTo(256);
-    /// buffers of so many bytes are brought into L2 ahead of their loads.
-    batch_prefetch_bytes = 512, UpTo(1 << 30);
 }
 
 impl Default for Policy {

@@ -54,7 +54,7 @@ struct Board {
     u32 low = 0;
     while (count > 1) {
       const u32 step = (count + WARP - 1) / WARP, k = lane_index() * step;
-      const u32 passed = ballot(k == 0 || (k < count && load_relaxed(entry(low + k)) <= piece));
+      const u32 passed = vote(k == 0 || (k < count && load_relaxed(entry(low + k)) <= piece));
       const u32 skip = highest_one(passed) * step;
       low += skip, count = lesser(step, count - skip);
     }
@@ -75,8 +75,6 @@ struct Batch {
     u32 heavy, piece;
     // Scattered buffers go by words, or bytes, up to these mean lengths.
     u32 word_mean, byte_mean;
-    // The length from which a buffer is prefetched.
-    u64 prefetch_from;
   };
 
   // A tile's descriptors, as each thread holds its own.
@@ -182,7 +180,7 @@ struct Batch {
     Arena arena;
     const Shared mailbox = arena.take(8), slots = arena.take(BlockScan<Census>::SHARED_BYTES);
     const Track track = {arena.take(4 * p.tile_size), arena.take(4 * p.tile_size),
-                         arena.take(VECTOR * p.tile_size), p.tile_size, u32(p.prefetch_from)};
+                         arena.take(VECTOR * p.tile_size), p.tile_size};
     const Board board = {buffers.scratch};
 
     // A tile's block has one piece, the whole tile. It shares the loop so that `copy` is built

@@ -13,9 +13,9 @@ struct Arena {
     return start;
   }
 
-  // Room for a tile, and for the two items before it.
+  // Room for a tile that starts on a line, with a signal and two items before it.
   DEVICE Shared take_image(u32 item_bytes, u32 items) {
-    take(2 * item_bytes);
+    next = round_up(next + VECTOR + 2 * item_bytes, LINE);
     return take(item_bytes * items + VECTOR);
   }
 };
@@ -94,13 +94,15 @@ struct Column {
     is_aligned() ? store_words(address(index), item) : store_words<T, u8>(address(index), item);
   }
 
-  // The image is whole after `await_copies` and a barrier.
+  static DEVICE Shared signal(Shared image) { return round_down(image - 2 * BYTES - 8, 8); }
+  static DEVICE void await_tile(Shared image) { await_range(signal(image)); }
+
+  // The image is whole after `await_tile` and a barrier.
   DEVICE void load_tile(Shared image, u64 first, u32 count) const {
     const Address start = address(first);
     const u32 vectors = is_dense() ? count * BYTES / VECTOR : 0, skew = start % VECTOR;
-    if (skew == 0) {
-      for_each(vectors, [&](u32 k) { copy_to_shared(image + k * VECTOR, start + k * VECTOR); });
-    } else {
+    copy_range_to_shared(image, start, skew == 0 ? vectors : 0, signal(image));
+    if (skew != 0) {
       const Span span = {origin, address(extent.length)};
       for_each(vectors, [&](u32 k) {
         const Address low = start - skew + k * VECTOR;

@@ -17,6 +17,8 @@ struct Compact {
   struct Params {
     Extent keys, values, outputs[2];
     u64 length, bit_offset;
+    // A tile with more marks than its list has room for emits them in rounds.
+    u64 list_room;
     Pace pace;
     Captures function;
   };
@@ -34,19 +36,21 @@ struct Compact {
 
   static DEVICE void run(const Buffers& buffers, const Params& p) {
     const Tile<PER_THREAD> tile(p.length);
+    const u32 room = p.list_room;
     Arena arena;
     const Shared carry = arena.take(sizeof(CountAndLast)),
                  slots = arena.take(BlockScan<u32>::SHARED_BYTES);
-    const Shared list = arena.take_image(Emitter::ENTRY_BYTES, tile.capacity);
-    const Shared keys = KEY_BYTES ? arena.take_image(KEY_BYTES, tile.capacity) : 0;
+    const Shared list = arena.take_image(Emitter::ENTRY_BYTES, room);
     const Shared values = VALUE_BYTES ? arena.take_image(VALUE_BYTES, tile.capacity) : 0;
+    const Shared keys = KEY_BYTES ? arena.take_image(KEY_BYTES, tile.capacity) : 0;
     const Input<PER_THREAD> input = {tile, keys, values, buffers.at[5], p.bit_offset};
 
     if constexpr (VALUE_BYTES > 0)
       tile.load(Column<VALUE_BYTES>{buffers.at[1], p.values}, values, p.pace);
     if constexpr (KEY_BYTES > 0)
       tile.template load<Marker::BEHIND>(Column<KEY_BYTES>{buffers.at[0], p.keys}, keys, p.pace);
-    await_copies();
+    if constexpr (VALUE_BYTES > 0) Column<VALUE_BYTES>::await_tile(values);
+    if constexpr (KEY_BYTES > 0) Column<KEY_BYTES>::await_tile(keys);
     sync_block();
 
     const Mask mask = Marker::mark(input, p.function.template as<typename Marker::Function>());
@@ -59,7 +63,7 @@ struct Compact {
     const Chain<State> chain = {buffers.scratch, u32(buffers.epoch), p.pace.delay};
     if (thread_index() < WARP) chain.announce({mine, block_index() == 0});
 
-    Emitter::list(input, mask, list + Emitter::ENTRY_BYTES * before);
+    Emitter::list(input, mask, list, before, room);
     if (thread_index() < WARP) {
       const auto then = [](State a, State b) { return a.then(b); };
       const State earlier = chain.look_back({mine, block_index() == 0}, then);
@@ -67,12 +71,20 @@ struct Compact {
     }
     sync_block();
 
-    const Marks<State> marks = {list, total, tile.first, load_shared_words<State>(carry)};
+    const State earlier = load_shared_words<State>(carry);
     const Outputs outputs = {{buffers.at[2], buffers.at[3]}, {p.outputs[0], p.outputs[1]}};
-    Emitter::emit(input, marks, outputs);
     if (tile.is_last() && thread_index() == 0) {
-      Column<8>{buffers.at[4], {1, 8}}.set(
-          0, Emitter::finish(marks.earlier.then(mine), p.length, outputs));
+      store(buffers.at[4], Emitter::finish(earlier.then(mine), p.length, outputs));
+    }
+    Marks<State> marks = {list, lesser(total, room), tile.first, earlier};
+    for (u32 done = room;; done += room) {
+      Emitter::emit(input, marks, outputs);
+      if (Emitter::LISTS_ALL || done >= total) return;
+      marks.earlier = marks.earlier.then(State::of(room, marks.position(room - 1)));
+      marks.count = lesser(total - done, room);
+      sync_block();
+      Emitter::list(input, mask, list, before - done, room);
+      sync_block();
     }
   }
 };

@@ -26,7 +26,7 @@ struct RunEnds {
     const Shared image = arena.take_image(8, tile.capacity);
 
     tile.load(Column<sizeof(Length)>{buffers.at[1], p.lengths}, image, p.pace);
-    await_copies();
+    Column<sizeof(Length)>::await_tile(image);
     sync_block();
 
     const auto lengths = tile.template my_items<Length>(image);
@@ -67,7 +67,7 @@ struct Expand {
   static DEVICE void run(const Buffers& buffers, const Params& p) {
     const Address ends = buffers.scratch + p.ends_offset;
     const u64 runs = p.keys.length, total = runs ? load<u64>(ends + 8 * (runs - 1)) : 0;
-    if (block_index() == 0 && thread_index() == 0) Column<8>{buffers.at[4], {1, 8}}.set(0, total);
+    if (block_index() == 0 && thread_index() == 0) store(buffers.at[4], total);
 
     const Column<KEY_BYTES> keys = {buffers.at[0], p.keys};
     const Column<KEY_BYTES> output = {buffers.at[2],

@@ -48,16 +48,21 @@ struct Marks {
 // For the emitters whose list holds places.
 struct ListsPlaces {
   static constexpr u32 ENTRY_BYTES = 2;
+  static constexpr bool LISTS_ALL = false;
 
+  // This thread's marks are entries `next` and on. Those outside the list belong to other rounds.
   template <u32 N, class Mask>
-  static DEVICE void list(const Input<N>& in, Mask mask, Shared next) {
+  static DEVICE void list(const Input<N>& in, Mask mask, Shared list, i32 next, i32 room) {
     const auto words = reinterpret<Words<Mask>>(mask);
     UNROLL for (u32 w = 0; w < (N + 31) / 32; w++) {
-      NO_UNROLL for (u32 bits = reverse_bits(words.at[w]); bits != 0; next += ENTRY_BYTES) {
+      const i32 end = next + count_ones(words.at[w]);
+      NO_UNROLL for (u32 bits = end > 0 && next < room ? words.at[w] : 0, entry = end; bits != 0;) {
         const u32 k = highest_one(bits);
         bits ^= 1u << k;
-        store_shared<u16>(next, in.tile.my_first + 32 * w + 31 - k);
+        if (--entry < u32(room))
+          store_shared<u16>(list + ENTRY_BYTES * entry, in.tile.my_first + 32 * w + k);
       }
+      next = end;
     }
   }
 };
@@ -97,9 +102,11 @@ template <u32 BYTES, bool OF_VALUES>
 struct NarrowItems {
   using State = Count;
   static constexpr u32 ENTRY_BYTES = BYTES;
+  static constexpr bool LISTS_ALL = true;
 
   template <u32 N, class Mask>
-  static DEVICE void list(const Input<N>& in, Mask mask, Shared next) {
+  static DEVICE void list(const Input<N>& in, Mask mask, Shared list, u32 first, u32) {
+    Shared next = list + BYTES * first;
     const auto items = in.tile.template my_items<WordOf<BYTES>>(OF_VALUES ? in.values : in.keys);
     const auto words = reinterpret<Words<Mask>>(mask);
     UNROLL for (u32 k = 0; k < N; k++) {

@@ -75,6 +75,47 @@ DEVICE void await_copies() {
 #endif
 }
 
+// Starts to copy a range of vectors, as a whole block. They have arrived after `await_range` and a
+// barrier. Where a copy engine can do it, loads in flight take no room in L1 and hold up no other
+// access; `signal` is the 8 bytes through which it reports.
+DEVICE void copy_range_to_shared(Shared to, Address from, u32 vectors, Shared signal) {
+#if __CUDA_ARCH__ >= 900
+  if (thread_index() != 0) return;
+  const u32 window = __cvta_generic_to_shared(shared_memory), bytes = vectors * VECTOR;
+  asm volatile(
+      "mbarrier.init.shared::cta.b64 [%0], 1;"
+      "fence.proxy.async.shared::cta;"
+      "mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;" ::"r"(window + signal),
+      "r"(bytes)
+      : "memory");
+  if (vectors == 0) return;
+  asm volatile(
+      "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1], %2, [%3];" ::
+          "r"(window + to),
+      "l"(from), "r"(bytes), "r"(window + signal)
+      : "memory");
+#else
+  for (u32 k = thread_index(); k < vectors; k += thread_count())
+    copy_to_shared(to + k * VECTOR, from + k * VECTOR);
+#endif
+}
+
+DEVICE void await_range(Shared signal) {
+#if __CUDA_ARCH__ >= 900
+  const u32 window = __cvta_generic_to_shared(shared_memory);
+  for (u32 is_done = thread_index(); !is_done;) {
+    asm volatile(
+        "{ .reg .pred p; mbarrier.try_wait.parity.shared::cta.b64 p, [%1], 0; selp.u32 %0, 1, 0, "
+        "p; }"
+        : "=r"(is_done)
+        : "r"(window + signal)
+        : "memory");
+  }
+#else
+  await_copies();
+#endif
+}
+
 // Accesses by which running blocks see each other's words. They order nothing else.
 DEVICE u64 load_relaxed(Address at) {
   u64 word;
@@ -98,12 +139,11 @@ DEVICE void pause(u32 nanoseconds) { __nanosleep(nanoseconds); }
 
 // Every thread of a warp takes part in these. A lane counts modulo 32.
 DEVICE u32 shuffle_word(u32 word, u32 lane) { return __shfl_sync(~0u, word, lane); }
-DEVICE u32 ballot(bool vote) { return __ballot_sync(~0u, vote); }
+DEVICE u32 vote(bool yes) { return __ballot_sync(~0u, yes); }
 
 DEVICE u32 count_ones(u32 bits) { return __popc(bits); }
 // The place of the highest bit that is set, and -1 if none is.
 DEVICE i32 highest_one(u32 bits) { return 31 - __clz(bits); }
-DEVICE u32 reverse_bits(u32 bits) { return __brev(bits); }
 
 DEVICE f32 widen_half(u16 half) {
   f32 value;

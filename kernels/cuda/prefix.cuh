@@ -29,14 +29,14 @@ struct Fold {
   }
 
   DEVICE Fold of_lane(u32 lane) const {
-    return {shuffle(value, lane), bool(ballot(closed) >> lane % WARP & 1)};
+    return {shuffle(value, lane), bool(vote(closed) >> lane % WARP & 1)};
   }
 };
 
 // The fold of the lanes up to and including each, among the first LANES.
 template <u32 LANES = WARP, class T, class Operator>
 DEVICE Fold<T> scan_warp(Fold<T> fold, Operator combine) {
-  const u32 lane = lane_index(), closed = ballot(fold.closed) << (WARP - 1 - lane);
+  const u32 lane = lane_index(), closed = vote(fold.closed) << (WARP - 1 - lane);
   const u32 reach = closed ? WARP - 1 - highest_one(closed) : lane;
   UNROLL for (u32 distance = 1; distance < LANES; distance *= 2) {
     const T earlier = shuffle(fold.value, lane - distance);
@@ -92,8 +92,8 @@ struct BlockScan {
 template <class T>
 struct Chain {
   // A slot is a line of its own: polling a line that others write is slow.
-  static constexpr u32 SLOT = (2 * sizeof(Words<T>) + 127) / 128 * 128;
-  static constexpr u32 GROUPS_IN_VIEW = 16;
+  static constexpr u32 SLOT = (2 * sizeof(Words<T>) + LINE - 1) / LINE * LINE;
+  static constexpr u32 GROUPS_IN_VIEW = 8;
 
   Address slots;
   u32 epoch, delay;
@@ -112,7 +112,7 @@ struct Chain {
     const u32 distance = GROUPS_IN_VIEW - lane;
     Watch tiles = {lane < place, tile_slots + lane};
     Watch groups = {lane < GROUPS_IN_VIEW && distance <= group, group_slot - distance * (WARP + 1)};
-    peek(tiles), peek(groups);
+    peek(tiles);
 
     // The lanes before the last closed one may never be ready, and must meet no operator.
     if (await(tiles, false) > i32(lane)) tiles.fold.closed = true;
@@ -121,6 +121,7 @@ struct Chain {
     if (place == WARP - 1) publish(group_slot, through);
     if (block_index() == 0 || (place > 0 && before.closed)) return before.value;
 
+    peek(groups);
     u32 source = await(groups, true);
     Fold<T> prefix = {shuffle(groups.fold.value, source), true};
     while (++source < GROUPS_IN_VIEW)
@@ -177,8 +178,8 @@ struct Chain {
   // Waits until all lanes after the last closed one are ready, and gives that lane, or -1.
   DEVICE i32 await(Watch& watch, bool needs_closed) const {
     while (true) {
-      const i32 last_closed = highest_one(ballot(watch.ready && watch.fold.closed));
-      const i32 last_missing = highest_one(ballot(watch.wanted && !watch.ready));
+      const i32 last_closed = highest_one(vote(watch.ready && watch.fold.closed));
+      const i32 last_missing = highest_one(vote(watch.wanted && !watch.ready));
       if (last_missing < last_closed || (last_missing < 0 && !needs_closed)) return last_closed;
       pause(delay);
       if (i32(lane_index()) > last_closed && (needs_closed || !watch.ready)) peek(watch);

@@ -60,7 +60,8 @@ struct Scan {
 
     tile.load(Column<sizeof(T)>{buffers.at[1], p.values}, values, p.pace);
     if (KEYED) tile.template load<1>(Column<sizeof(Key)>{buffers.at[0], p.keys}, keys, p.pace);
-    await_copies();
+    Column<sizeof(T)>::await_tile(values);
+    if (KEYED) Column<sizeof(Key)>::await_tile(keys);
     sync_block();
 
     Mask heads = tile.first + tile.my_first == 0;

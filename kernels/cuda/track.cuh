@@ -19,7 +19,6 @@ struct Track {
   Shared begins, ends, origins;
   // A power of two.
   u32 buffers;
-  u32 prefetch_from;
 
   struct alignas(VECTOR) Origin {
     Address from, to;
@@ -33,10 +32,6 @@ struct Track {
     store_shared(begins + 4 * k, clamp(begin));
     store_shared(ends + 4 * k, clamp(begin + t.bytes));
     store_shared(origins + VECTOR * k, Origin{t.from - begin, t.to - begin});
-    // Threads have few loads in flight, so the whole of a long buffer's part is asked for now.
-    const i64 first = greater<i64>(begin, 0), last = lesser<i64>(begin + t.bytes, length);
-    if (last - first >= i64(prefetch_from))
-      prefetch_span({t.from - begin + first, t.from - begin + last});
   }
 
   // For each place, the first buffer that ends after it, or else the last.

@@ -24,6 +24,8 @@ constexpr u32 VECTOR = 16;
 // The unit in which L2 is written. A sector written in part must first be read from DRAM.
 constexpr u32 SECTOR = 32;
 
+// A line of the caches, and a row of shared memory's banks.
+constexpr u32 LINE = 128;
 // The threads that run in lockstep.
 constexpr u32 WARP = 32;
 

@@ -37,8 +37,6 @@ pub struct BatchTuning {
     pub word_mean: usize,
     /// The same for bytes.
     pub byte_mean: usize,
-    /// The length from which a buffer is prefetched.
-    pub prefetch_from: usize,
 }
 
 impl Batch {
@@ -83,6 +81,5 @@ impl Batch {
         params.narrow(tiles, tile_size);
         params.narrow(tuning.heavy, tuning.piece);
         params.narrow(tuning.word_mean, tuning.byte_mean);
-        params.wide([tuning.prefetch_from]);
     }
 }

@@ -33,7 +33,7 @@ impl Layout {
     /// Law: `Yes` and `No` agree with listing all addresses. A layout whose axes nest, as slices
     /// and permutations of a dense layout do, is decided without a search.
     pub fn overlap(&self) -> Overlap {
-        if self.is_empty() {
+        if self.is_row_major() {
             return Overlap::No;
         }
         let axes = self.axes().filter(|&(extent, _)| extent > 1);

@@ -79,7 +79,9 @@ impl Pair {
     /// Pairs each element of `dst` with that of `src`, broadcast to its shape. Elements have
     /// `element` bytes. A copy of no bytes becomes one dimension of extent 0.
     pub fn new(src: &Layout, dst: &Layout, element: usize) -> Result<Self, LayoutError> {
-        let src_strides = src.broadcast_strides(dst.shape())?;
+        let broadcast =
+            (src.shape() != dst.shape()).then(|| src.broadcast_strides(dst.shape())).transpose()?;
+        let src_strides = broadcast.as_deref().unwrap_or(src.strides());
         if dst.is_empty() || element == 0 {
             let dims = PerDim::from_slice(&[Dim { extent: 0, src: 1, dst: 1 }]);
             return Ok(Self { element: 1, dims, batch: Self::ONCE, src_offset: 0, dst_offset: 0 });
@@ -90,12 +92,13 @@ impl Pair {
         }
         // Only a stride that is never taken can overflow now.
         let bytes = |stride: isize| stride.checked_mul(element as isize).unwrap_or(0);
-        let dims = dst.axes().zip(src_strides);
+        let mut dims = PerDim::new();
+        for ((extent, dst), &src) in dst.axes().zip(src_strides) {
+            dims.push(Dim { extent, src: bytes(src), dst: bytes(dst) });
+        }
         Ok(Self {
             element,
-            dims: dims
-                .map(|((extent, d), s)| Dim { extent, src: bytes(s), dst: bytes(d) })
-                .collect(),
+            dims,
             batch: Self::ONCE,
             src_offset: (src.offset() * element) as isize,
             dst_offset: (dst.offset() * element) as isize,
@@ -184,6 +187,7 @@ impl Pair {
 
     /// Runs every pass.
     #[must_use]
+    #[inline]
     pub fn normalize(mut self) -> Self {
         Pass::ALL.iter().for_each(|&pass| self.apply(pass));
         self

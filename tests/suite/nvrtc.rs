@@ -1,7 +1,55 @@
 //! The kernels compile for every architecture, without a GPU.
 
+use half::{bf16, f16};
 use restride::Error;
 use restride::cuda::compile;
+use restride::functions::{Compare, Equal, Equality, Min, Operator, Predicate, Sum};
+use restride_kernels::sequence::{Emitter, Function, Marker, Start};
+use restride_kernels::{Copier, Kernel};
+use restride_tests::custom::Then;
+
+/// Each marker, emitter and mode at least once.
+fn other_kernels() -> Vec<Kernel> {
+    let function = |source, item, captures| Function { source, item, captures };
+    let equal = function(<Equal as Equality<u8>>::CUDA, 1, 0);
+    let compact = |marker, emitter, key, value| Kernel::Compact {
+        marker,
+        emitter,
+        key,
+        value,
+        per_thread: 12,
+    };
+    let scan =
+        |operator, equality, start| Kernel::Scan { operator, equality, start, per_thread: 5 };
+    let batch = |checked, per_thread| Kernel::Batch {
+        offset: 8,
+        length: 4,
+        checked,
+        per_thread,
+        vectors_per_thread: 2,
+    };
+    vec![
+        compact(Marker::Heads(equal), Emitter::Items, 1, 0),
+        compact(Marker::Heads(equal), Emitter::KeysAndLengths(4), 1, 0),
+        compact(Marker::LongRunEdges(equal), Emitter::OffsetsAndLengths(8), 1, 0),
+        compact(
+            Marker::Passing(function(<Compare<i128> as Predicate<i128>>::CUDA, 16, 20)),
+            Emitter::Items,
+            16,
+            0,
+        ),
+        compact(Marker::SetBits, Emitter::Values, 0, 3),
+        scan(function(<Sum as Operator<f16>>::CUDA, 2, 0), Some(equal), Start::Inclusive),
+        scan(function(<Min as Operator<bf16>>::CUDA, 2, 0), None, Start::Exclusive),
+        scan(function(<Sum as Operator<[f64; 2]>>::CUDA, 16, 0), None, Start::Exclusive),
+        scan(function(Then::CUDA, 12, 0), None, Start::InclusiveFrom),
+        Kernel::RunEnds { length: 4, per_thread: 6 },
+        Kernel::Expand { key: 3 },
+        batch(true, 4),
+        batch(false, 1),
+        Kernel::Paged { copier: Copier::Transpose { word: 2, max_rank: 4 }, number: 4 },
+    ]
+}
 
 #[test]
 #[ignore = "needs NVRTC"]
@@ -9,7 +57,7 @@ fn every_kernel_compiles_for_every_architecture() {
     std::thread::scope(|scope| {
         for capability in [(7, 5), (8, 0), (9, 0), (12, 0)] {
             scope.spawn(move || {
-                for kernel in crate::copy::every_kernel() {
+                for kernel in crate::copy::every_kernel().chain(other_kernels()) {
                     let cubin = compile(&kernel.source(), capability);
                     let cubin =
                         cubin.unwrap_or_else(|error| panic!("{kernel}, {capability:?}: {error}"));

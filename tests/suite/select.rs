@@ -226,7 +226,7 @@ fn inputs_that_broke_others(machine: &impl Machine, _: ()) {
         vec![0.0, -0.0],
         vec![4.0; 300_000],
     ];
-    inputs.extend([7167, 7168, 7169].map(distinct_then_triples));
+    inputs.extend([11_263, 11_264, 11_265].map(distinct_then_triples));
     for items in inputs {
         let outcome = check_runs::<f32, u32, _>(
             machine,

@@ -99,7 +99,6 @@ unsafe fn run<O: Unsigned, L: Unsigned>(call: Call<'_>, batch: Batch) -> Result<
         vectors_per_thread: policy.batch_vectors,
         word_mean: policy.batch_word_mean,
         byte_mean: policy.batch_byte_mean,
-        prefetch_from: policy.batch_prefetch_bytes,
     };
     let [src, dst, lengths] = batch.descriptors;
     // SAFETY: the caller's promise carries over.

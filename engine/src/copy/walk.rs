@@ -22,7 +22,10 @@ pub(super) fn plan_walk(pair: &Pair, tile: &Tile, threads: usize, policy: &Polic
         |skip| (0..cuts.len()).filter(|&k| Some(k) != skip).max_by_key(|&k| cuts[k].length());
     let first = longest(None).expect("a pair that is tiled has a dimension");
     let mut best = new_walk(cuts, first, threads * cuts[first].length() / volume, true);
-    if total_bytes(pair) < policy.search_bytes {
+    // A matrix with a warp's worth each way is what that walk is made for.
+    let is_matrix = matches!(best.starts[..], [(LEADING_PARTS.., _), (WARP.., 0)])
+        && best.parts <= 2 * LEADING_PARTS;
+    if is_matrix || total_bytes(pair) < policy.search_bytes {
         return best;
     }
 

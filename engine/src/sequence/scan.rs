@@ -4,7 +4,7 @@ use restride_kernels::Column;
 use restride_kernels::host::{self, Items};
 use restride_kernels::sequence::{self, Function, Start, Tuning};
 
-use super::{InOut, Item, check_items};
+use super::{InOut, Item, check_items, select_tuning};
 use crate::call::{Call, check_lengths};
 use crate::functions::{Equality, Operator, describe};
 use crate::{Error, Stream, View};
@@ -98,12 +98,8 @@ unsafe fn run<T: Item, O: Operator<T>>(
         output,
     };
     let policy = call.backend.policy;
-    let tuning = Tuning {
-        threads: policy.scan_threads,
-        thread_bytes: policy.scan_thread_bytes,
-        delay: policy.poll_delay,
-        ahead: policy.prefetch_bytes,
-    };
+    let (threads, thread_bytes) = (policy.scan_threads, policy.scan_thread_bytes);
+    let tuning = Tuning { threads, thread_bytes, ..select_tuning(policy) };
     // SAFETY: the caller's promise carries over.
     unsafe {
         let (items, output) = (Items::new(values).iter().zip(heads), Items::new(output));

@@ -93,10 +93,12 @@ impl<'a> Compact<'a> {
         let Self { marker, emitter, inputs: [keys, values], outputs, .. } = *self;
         let len = keys.len.max(values.len);
         let (key, value) = (keys.item as u16, values.item as u16);
-        let entry = emitter.narrow_item(key, value).map_or(2, usize::from);
+        let list = emitter
+            .narrow_item(key, value)
+            .map_or((2, tuning.list_percent), |item| (item.into(), 100));
         let fixed = arena([16, block_scan_bytes(4)]);
-        let tiling = Tiling::new(len, [keys.item, values.item], fixed, entry, tuning);
-        let Tiling { blocks, threads, per_thread, shared_bytes, tiles_ahead } = tiling;
+        let tiling = Tiling::new(len, [keys.item, values.item], fixed, list, tuning);
+        let Tiling { blocks, threads, per_thread, shared_bytes, tiles_ahead, list_room } = tiling;
 
         job.scratch = tiling.chain(16);
         job.buffers = [
@@ -110,7 +112,7 @@ impl<'a> Compact<'a> {
         let kernel = Kernel::Compact { marker, emitter, key, value, per_thread: per_thread as u8 };
         let params = job.push(Launch { kernel, blocks, threads, shared_bytes });
         params.extents([keys, values, outputs[0], outputs[1]]);
-        params.wide([len, self.bitmask.1]);
+        params.wide([len, self.bitmask.1, list_room]);
         params.narrow(tuning.delay, tiles_ahead);
         params.raw(self.captures, MAX_CAPTURES);
     }

@@ -20,8 +20,9 @@ impl Decode {
     /// Writes the two launches.
     pub fn plan(&self, tuning: Tuning, job: &mut Job) {
         let Self { keys, lengths, output, count } = *self;
-        let tiling = Tiling::new(lengths.len, [8, 0], arena([8, block_scan_bytes(8)]), 0, tuning);
-        let Tiling { blocks, threads, per_thread, shared_bytes, tiles_ahead } = tiling;
+        let tiling =
+            Tiling::new(lengths.len, [8, 0], arena([8, block_scan_bytes(8)]), (0, 0), tuning);
+        let Tiling { blocks, threads, per_thread, shared_bytes, tiles_ahead, .. } = tiling;
         let ends_offset = tiling.chain(8).bytes();
         job.scratch = Scratch::Plain {
             zeroed: ends_offset,

@@ -8,7 +8,7 @@ pub use compact::{Compact, Emitter, Marker};
 pub use decode::Decode;
 pub use scan::{Scan, Start};
 
-use crate::{MAX_SHARED, Scratch, VECTOR, WARP, alignment};
+use crate::{LINE, MAX_SHARED, Scratch, VECTOR, WARP, alignment};
 
 /// The largest item, in bytes.
 pub const MAX_ITEM: usize = 256;
@@ -46,6 +46,10 @@ pub struct Tuning {
     pub threads: usize,
     /// The most bytes of input that a thread takes, unless one item is more.
     pub thread_bytes: usize,
+    /// The most items that a thread takes.
+    pub thread_items: usize,
+    /// The part of a tile, in percent, for whose places a list has room.
+    pub list_percent: usize,
     /// Nanoseconds between two polls of a look-back.
     pub delay: usize,
     /// How far ahead the input is brought into L2, in bytes.
@@ -60,26 +64,37 @@ struct Tiling {
     per_thread: usize,
     shared_bytes: usize,
     tiles_ahead: usize,
+    list_room: usize,
 }
 
 impl Tiling {
     /// `items` has the size of an item of each input, or 0. Besides their images a block needs
-    /// `fixed` bytes of shared memory, and a list of `entry` bytes an item.
-    fn new(len: usize, items: [usize; 2], fixed: usize, entry: usize, tuning: Tuning) -> Self {
+    /// `fixed` bytes of shared memory, and a list with `entry` bytes for `percent` of the items.
+    fn new(
+        len: usize,
+        items: [usize; 2],
+        fixed: usize,
+        (entry, percent): (usize, usize),
+        tuning: Tuning,
+    ) -> Self {
         // A mask of 128 bits must hold a thread's items from any bit of a byte.
-        let most = (tuning.thread_bytes / (items[0] + items[1])).clamp(1, 120);
+        let most =
+            (tuning.thread_bytes / (items[0] + items[1])).min(tuning.thread_items).clamp(1, 120);
         // So many of the wider items fill whole vectors, and a thread takes an odd number of those.
         let unit = VECTOR / alignment(items[0].max(items[1]) as isize, VECTOR);
         let per_thread = if most < unit { most } else { ((most / unit - 1) | 1) * unit };
 
+        let list_room = |threads: usize| (threads * per_thread * percent / 100).max(1);
         let shared_bytes = |threads: usize| {
-            let image = |item: usize| arena([2 * item, item * threads * per_thread + VECTOR]);
-            fixed
-                + [items[0], items[1], entry]
-                    .into_iter()
-                    .filter(|&item| item > 0)
-                    .map(image)
-                    .sum::<usize>()
+            let image = |start: usize, (item, count): (usize, usize)| {
+                (start + VECTOR + 2 * item).next_multiple_of(LINE) + arena([item * count + VECTOR])
+            };
+            let images = [
+                (entry, list_room(threads)),
+                (items[1], threads * per_thread),
+                (items[0], threads * per_thread),
+            ];
+            images.into_iter().filter(|&(item, _)| item > 0).fold(fixed, image)
         };
         let mut threads = tuning.threads;
         while threads > WARP && shared_bytes(threads) > MAX_SHARED {
@@ -87,13 +102,20 @@ impl Tiling {
         }
         let blocks = len.div_ceil(threads * per_thread).max(1);
         let tiles_ahead = tuning.ahead / (threads * per_thread * (items[0] + items[1]));
-        Self { blocks, threads, per_thread, shared_bytes: shared_bytes(threads), tiles_ahead }
+        Self {
+            blocks,
+            threads,
+            per_thread,
+            shared_bytes: shared_bytes(threads),
+            tiles_ahead,
+            list_room: list_room(threads),
+        }
     }
 
     /// The slots of a `Chain` of values of this size.
     fn chain(&self, value: usize) -> Scratch {
         let slots = if self.blocks == 1 { 0 } else { self.blocks + self.blocks / WARP };
-        let bytes = slots.saturating_mul((8 * value.div_ceil(4)).next_multiple_of(128));
+        let bytes = slots.saturating_mul((8 * value.div_ceil(4)).next_multiple_of(LINE));
         Scratch::Tagged(bytes)
     }
 }

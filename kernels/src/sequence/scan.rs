@@ -40,8 +40,8 @@ impl Scan<'_> {
         }
         let keys = self.keys.map_or(Column::default(), |keys| keys.0);
         let fixed = arena([values.item, block_scan_bytes(values.item)]);
-        let tiling = Tiling::new(values.len, [keys.item, values.item], fixed, 0, tuning);
-        let Tiling { blocks, threads, per_thread, shared_bytes, tiles_ahead } = tiling;
+        let tiling = Tiling::new(values.len, [keys.item, values.item], fixed, (0, 0), tuning);
+        let Tiling { blocks, threads, per_thread, shared_bytes, tiles_ahead, .. } = tiling;
 
         job.scratch = tiling.chain(values.item);
         job.buffers = [keys.origin, values.origin, output.origin, 0, 0, 0];

@@ -63,6 +63,18 @@ DEVICE void store_shared(Shared at, T value) {
 DEVICE void copy_to_shared(Shared to, Address from) { hardware->copy_to_shared(to, from); }
 DEVICE void await_copies() { hardware->await_copies(); }
 
+DEVICE void copy_range_to_shared(Shared to, Address from, u32 vectors, Shared signal) {
+  if (thread_index() != 0) return;
+  store_shared<u64>(signal, signal);
+  for (u32 k = 0; k < vectors; k++) copy_to_shared(to + k * VECTOR, from + k * VECTOR);
+}
+
+// A signal that was never started, or was overwritten, would hang a GPU.
+DEVICE void await_range(Shared signal) {
+  while (thread_index() == 0 && load_shared<u64>(signal) != signal) hardware->give_way();
+  await_copies();
+}
+
 DEVICE u64 load_relaxed(Address at) { return load<u64>(at); }
 
 // Others may see a value of several words half written.
@@ -84,8 +96,8 @@ DEVICE void pause(u32) { hardware->give_way(); }
 
 DEVICE u32 shuffle_word(u32 word, u32 lane) { return hardware->exchange(word)[lane % WARP]; }
 
-DEVICE u32 ballot(bool vote) {
-  const u64* votes = hardware->exchange(vote);
+DEVICE u32 vote(bool yes) {
+  const u64* votes = hardware->exchange(yes);
   u32 bits = 0;
   for (u32 lane = 0; lane < WARP; lane++) bits |= votes[lane] << lane;
   return bits;
@@ -93,12 +105,6 @@ DEVICE u32 ballot(bool vote) {
 
 DEVICE u32 count_ones(u32 bits) { return __builtin_popcount(bits); }
 DEVICE i32 highest_one(u32 bits) { return bits ? 31 - __builtin_clz(bits) : -1; }
-
-DEVICE u32 reverse_bits(u32 bits) {
-  u32 reversed = 0;
-  for (u32 k = 0; k < 32; k++) reversed |= (bits >> k & 1) << (31 - k);
-  return reversed;
-}
 
 template <class To, class From>
 DEVICE To reinterpret(const From& from) {
