@@ -2,7 +2,6 @@
 //! empty kernel. A call includes making both views. Needs a GPU.
 
 use std::error::Error;
-use std::ptr::null_mut;
 use std::time::Instant;
 
 use cudarc::driver::{CudaStream, result};
@@ -87,9 +86,7 @@ fn main() -> Result<(), Box<dyn Error>> {
         let launch = microseconds(&stream, |_| {
             let (function, one, stream) = (empty.cu_function(), (1, 1, 1), stream.cu_stream());
             // SAFETY: the kernel takes no arguments and does nothing.
-            Ok(unsafe {
-                result::launch_kernel(function, one, one, 0, stream, &mut [null_mut(); 0])
-            }?)
+            Ok(unsafe { result::launch_kernel(function, one, one, 0, stream, &mut []) }?)
         })?;
         let [call, with_layouts, planned] = [call, with_layouts, planned].map(|time| time - launch);
         println!("{name:<26}{launch:12.2}{call:+11.2}{with_layouts:+14.2}{planned:+11.2}");

@@ -9,11 +9,12 @@ build() {
   mkdir -p "$folder"
   local messages
   messages=$(cargo build --release --message-format json-render-diagnostics \
-    --workspace --bins --tests --bench call_cost)
+    --workspace --bins --tests --examples --bench call_cost)
   keep() { strip -o "$folder/$1" "$(grep -oP "\"executable\":\"\K[^\"]*/$2(?=\")" <<<"$messages")"; }
   keep suite 'suite-\w+'
   keep call_cost 'call_cost-\w+'
   keep cli-tests 'layout_planner-\w+'
+  keep kv_cache kv_cache
   keep layout-planner layout-planner
 }
 
@@ -40,6 +41,7 @@ run() {
   step "the rest"
   suite gpu --skip gpu:: --skip random_layouts_on_the_gpu
   "$folder/cli-tests" --ignored --quiet
+  "$folder/kv_cache"
   for tool in memcheck racecheck; do
     step "compute-sanitizer $tool"
     sanitize $tool 1500 copy::random_layouts_on_the_gpu

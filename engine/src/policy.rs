@@ -92,7 +92,7 @@ settings! {
     /// the most input that such a thread takes.
     select_thread_bytes = 176, UpTo(512);
     /// the part of a tile, in percent, that can be kept without a second round.
-    select_list_percent = 22, UpTo(100);
+    select_list_percent = 38, UpTo(100);
     /// threads of a block that scans.
     scan_threads = 256, Powers(32, 512);
     /// the most input that such a thread takes.
@@ -108,10 +108,10 @@ settings! {
     /// blocks for each multiprocessor that share the tiles with much to copy.
     batch_helpers = 8, Powers(1, 64);
     /// the most that a tile copies by itself.
-    batch_heavy_bytes = 128 << 10, Powers(32, 1 << 24);
+    batch_heavy_bytes = 512 << 10, Powers(32, 1 << 24);
     /// what a helper copies at a time.
     batch_piece_bytes = 64 << 10, Powers(32, 1 << 24);
-    /// vectors that a thread of a batch has in flight.
+    /// vectors that a thread of a batch has in flight; twice as many among few, long buffers.
     batch_vectors = 2, Powers(1, 4);
     /// scattered buffers of whole 4-byte words go by words up to this mean length.
     batch_word_mean = 32, UpTo(256);

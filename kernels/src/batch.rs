@@ -6,6 +6,8 @@ use crate::{Column, Job, Kernel, Launch, Scratch, VECTOR};
 const THREADS: usize = 256;
 /// The most descriptors that a thread reads.
 const PER_THREAD: usize = 4;
+/// In a tile of so few descriptors, a search is short and registers are better spent on loads.
+const FEW: usize = 8;
 /// The size of the `Board`, and of a `Census`.
 const BOARD: usize = 256;
 const CENSUS: usize = 24;
@@ -49,6 +51,11 @@ impl Batch {
             (lengths.len / tuning.tiles).clamp(1, THREADS * PER_THREAD).next_power_of_two();
         let tiles = lengths.len.div_ceil(tile_size);
 
+        // Tiles too few to fill the GPU leave it the helpers' work sooner.
+        let heavy =
+            if tiles < tuning.helpers { tuning.heavy.min(tuning.piece) } else { tuning.heavy };
+        let vectors = tuning.vectors_per_thread * if tile_size <= FEW { 2 } else { 1 };
+
         job.scratch = Scratch::Plain { zeroed: BOARD, bytes: BOARD + 16 * tiles };
         job.buffers = [
             src.origin,
@@ -64,7 +71,7 @@ impl Batch {
                 length: lengths.item as u8,
                 checked: self.bounds.is_some(),
                 per_thread: if tile_size > THREADS { PER_THREAD as u8 } else { 1 },
-                vectors_per_thread: tuning.vectors_per_thread as u8,
+                vectors_per_thread: vectors as u8,
             },
             blocks: tiles + tuning.helpers,
             threads: THREADS,
@@ -79,7 +86,7 @@ impl Batch {
         params.extents(self.descriptors);
         params.wide([src.len, dst.len, src.item]);
         params.narrow(tiles, tile_size);
-        params.narrow(tuning.heavy, tuning.piece);
+        params.narrow(heavy, tuning.piece);
         params.narrow(tuning.word_mean, tuning.byte_mean);
     }
 }

@@ -3,7 +3,7 @@
 use std::alloc::{GlobalAlloc, System};
 use std::cell::Cell;
 
-use restride::{CopyPlan, Host, Layout, Stream, Target, View, ViewMut};
+use restride::{CopyPlan, Host, Layout, Target, View, ViewMut};
 use restride_tests::check;
 use restride_tests::machine::{Machine, gpu};
 use restride_tests::recipe::Recipe;
@@ -31,7 +31,7 @@ unsafe impl GlobalAlloc for Counting {
     }
 }
 
-pub fn without_allocating<R>(work: impl FnOnce() -> R) -> Result<R, String> {
+fn without_allocating<R>(work: impl FnOnce() -> R) -> Result<R, String> {
     let before = COUNT.get();
     let result = work();
     match COUNT.get() - before {
@@ -40,7 +40,7 @@ pub fn without_allocating<R>(work: impl FnOnce() -> R) -> Result<R, String> {
     }
 }
 
-fn copies_allocate_nothing(machine: &(impl Machine + Stream)) {
+fn copies_allocate_nothing(machine: &impl Machine) {
     check(1000, |recipe: &Recipe| {
         let case = recipe.case();
         let [src, dst] = case.layouts();

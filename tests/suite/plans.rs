@@ -31,7 +31,8 @@ fn each_class_of_layout_has_its_kernel() {
 #[test]
 fn growing_sequences_need_few_kernels() {
     // Each is a shape, then strides on both sides, for a sequence of length s.
-    let families: [fn(usize) -> [[usize; 4]; 3]; 6] = [
+    type Family = fn(usize) -> [[usize; 4]; 3];
+    let families: [Family; 6] = [
         |s| [[8, 32, s, 128], [s * 4096, 128, 4096, 1], [s * 4096, s * 128, 128, 1]],
         |s| [[2, s, 20, 64], [s * 1280, 64, s * 64, 1], [s * 1280, 1280, 64, 1]],
         |s| [[4, 20, 64, s], [s * 1280, 64, 1, 1280], [s * 1280, s * 64, s, 1]],

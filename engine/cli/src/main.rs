@@ -16,7 +16,7 @@ use clap::Parser;
 #[command(version)]
 enum Command {
     /// Shows how a copy would run. Needs no GPU.
-    Explain(explain::Arguments),
+    Explain(Box<explain::Arguments>),
     /// Slices, flips and permutes a NumPy file, in that order.
     Copy(relayout::Arguments),
     /// Checks operations, and times them beside a memcpy of as many bytes.

@@ -23,8 +23,8 @@ pub(super) fn plan_walk(pair: &Pair, tile: &Tile, threads: usize, policy: &Polic
     let first = longest(None).expect("a pair that is tiled has a dimension");
     let mut best = new_walk(cuts, first, threads * cuts[first].length() / volume, true);
     // A matrix with a warp's worth each way is what that walk is made for.
-    let is_matrix = matches!(best.starts[..], [(LEADING_PARTS.., _), (WARP.., 0)])
-        && best.parts <= 2 * LEADING_PARTS;
+    let is_matrix =
+        matches!(best.starts[..], [(LEADING_PARTS..=8, a), (WARP.., b)] if a == 0 || b == 0);
     if is_matrix || total_bytes(pair) < policy.search_bytes {
         return best;
     }

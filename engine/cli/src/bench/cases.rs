@@ -4,10 +4,11 @@ use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use encoding_rs::UTF_8;
 use restride::{CopyPlan, Layout, Target};
 use serde::Deserialize;
+use serde_json::{Map, Value};
 
 use super::copy::Case;
 use super::{Group, Workload};
@@ -16,7 +17,7 @@ const MAX_FILE_BYTES: u64 = 64 << 20;
 
 /// Strides and offsets count elements. A skew is the bytes by which a buffer is misaligned.
 #[derive(Deserialize)]
-#[serde(deny_unknown_fields, expecting = "a case: one JSON object on one line")]
+#[serde(expecting = "a case, which is a JSON object")]
 struct Line {
     name: String,
     elem: usize,
@@ -31,6 +32,8 @@ struct Line {
     src_skew: u8,
     #[serde(default)]
     dst_skew: u8,
+    #[serde(flatten)]
+    others: Map<String, Value>,
 }
 
 /// Reads and validates every file before any case runs.
@@ -54,23 +57,58 @@ fn read(path: &Path) -> Result<String> {
     // This follows a byte order mark, to UTF-16 too.
     let (text, _, damaged) = UTF_8.decode(&bytes);
     ensure!(!damaged && !text.contains('\0'), "it is not UTF-8 text; save it as that");
-    Ok(text.replace("\r\n", "\n"))
+    Ok(text.replace("\r\n", "\n").replace('\r', "\n"))
 }
 
+/// Cases may also span lines or be listed in an array, and lines between them may be comments.
 fn parse(name: &str, text: &str) -> Result<Group> {
-    // Files that were joined have a byte order mark inside.
-    let lines = text.split(['\n', '\r']).map(|line| line.trim_start_matches('\u{feff}'));
-    let lines = lines.zip(1_usize..).filter(|(line, _)| !line.trim().is_empty());
-    let cases = lines.map(|(line, number)| case(line).with_context(|| format!("line {number}")));
-    let workloads = cases.collect::<Result<Vec<_>>>()?;
+    let (mut workloads, mut rest) = (Vec::new(), text);
+    loop {
+        // Files that were joined have a byte order mark inside.
+        rest = rest.trim_start_matches(|c: char| c.is_whitespace() || ",[]\u{feff}".contains(c));
+        if ["#", "//", "```"].iter().any(|comment| rest.starts_with(comment)) {
+            rest = rest.split_once('\n').map_or("", |(_, after)| after);
+            continue;
+        }
+        let mut values = serde_json::Deserializer::from_str(rest).into_iter::<Value>();
+        let Some(value) = values.next() else { break };
+        let line = || format!("line {}", 1 + text[..text.len() - rest.len()].matches('\n').count());
+        workloads.push(value.map_err(problem).and_then(case).with_context(line)?);
+        rest = &rest[values.byte_offset()..];
+    }
     ensure!(!workloads.is_empty(), "it has no cases");
     Ok(Group { name: name.into(), workloads })
 }
 
-fn case(text: &str) -> Result<Box<dyn Workload>> {
-    let line: Line = serde_json::from_str(text.trim_end()).map_err(|error| {
-        anyhow!("{:.300}", error.to_string().replace(" line 1 column", " column"))
-    })?;
+/// The message, without a place that would count from the start of the case.
+fn problem(error: serde_json::Error) -> anyhow::Error {
+    anyhow!("{:.300}", error.to_string().split(" at line ").next().unwrap_or_default())
+}
+
+/// Reads `4.0` as 4, as spreadsheets and data frames write it.
+fn make_whole(value: &mut Value) {
+    match value {
+        Value::Array(items) => items.iter_mut().for_each(make_whole),
+        Value::Object(fields) => fields.values_mut().for_each(make_whole),
+        _ if value.is_f64() => {
+            let exact = value.as_f64().filter(|n| n.fract() == 0.0 && n.abs() < 2_f64.powi(53));
+            exact.into_iter().for_each(|number| *value = Value::from(number as i64));
+        }
+        _ => {}
+    }
+}
+
+fn case(mut value: Value) -> Result<Box<dyn Workload>> {
+    make_whole(&mut value);
+    let line = Line::deserialize(value).map_err(problem)?;
+    // Other fields are the user's notes, unless they look like a misspelt one that is optional.
+    let is_suspect =
+        |key: &&String| ["src", "dst", "off"].iter().any(|part| key.to_lowercase().contains(part));
+    if let Some(key) = line.others.keys().find(is_suspect) {
+        bail!(
+            "unknown field `{key:.80}`; the optional ones are src_offset, dst_offset, src_skew and dst_skew"
+        );
+    }
     let src = Layout::new(&line.shape, &line.src_strides, line.src_offset).context("the source")?;
     let dst =
         Layout::new(&line.shape, &line.dst_strides, line.dst_offset).context("the destination")?;

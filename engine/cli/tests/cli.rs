@@ -1,0 +1,168 @@
+//! The command line, as a user runs it.
+
+use std::fs;
+use std::path::Path;
+use std::process::Command;
+
+use serde_json::Value;
+
+/// Runs in `folder`, and gives what was printed, or the message of a failure.
+fn run(folder: &Path, arguments: &str) -> Result<String, String> {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_layout-planner"));
+    let output = command.current_dir(folder).args(arguments.split(' ')).output().unwrap();
+    let [out, err] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+    assert!(!err.contains("panicked"), "{err}");
+    if output.status.success() { Ok(out) } else { Err(err) }
+}
+
+#[track_caller]
+fn assert_refused(outcome: Result<String, String>, wanted: &str) {
+    assert!(outcome.as_ref().is_err_and(|message| message.contains(wanted)), "{outcome:?}");
+}
+
+fn npy(descr: &str, fortran: bool, shape: &str, data: &[u8]) -> Vec<u8> {
+    let order = if fortran { "True" } else { "False" };
+    let header = format!("{{'descr': {descr}, 'fortran_order': {order}, 'shape': {shape}, }}");
+    let width = (header.len() + 11).next_multiple_of(64) - 11;
+    let length = (width as u16 + 1).to_le_bytes();
+    [b"\x93NUMPY\x01\x00", &length[..], format!("{header:width$}\n").as_bytes(), data].concat()
+}
+
+#[test]
+fn explain_shows_the_passes_and_the_kernel() {
+    let explain = |arguments: &str| run(Path::new("."), &format!("explain {arguments}"));
+    let text = explain("(512,1,1024):(1,7,512) (512,1,1024) --dtype bf16").unwrap();
+    for wanted in [
+        "sort           2-byte  (1024,512):(512,1) -> (1024,512):(1,1024)",
+        "transpose:",
+        "tile ",
+        "blocks of",
+    ] {
+        assert!(text.contains(wanted), "{text}");
+    }
+    for (layouts, kernel) in [("(99,99) (99,99)", "memcpy"), ("(99999):(9) (99999)", "generic")] {
+        let json: Value =
+            serde_json::from_str(&explain(&format!("{layouts} --json")).unwrap()).unwrap();
+        assert_eq!(json["kernel"], kernel);
+    }
+    assert_refused(explain("(2,3) (3,2)"), "does not broadcast");
+    assert_refused(explain("(2,3):(1 (2,3)"), "a layout looks like");
+    assert_refused(explain("(2,3) (2,3):(0,1)"), "two elements at one address");
+    assert_refused(explain("(2) (2) --dtype float"), "a number of bytes");
+}
+
+#[test]
+fn copy_does_what_numpy_would() {
+    let folder = tempfile::tempdir().unwrap();
+    let fields = "[('a', '>u2'), ('', '|V1'), ('b', '<U1', (2,))]";
+    for (descr, size) in [("'|u1'", 1), ("'>f8'", 8), ("'<M8[ns]'", 8), ("'|S3'", 3), (fields, 11)]
+    {
+        let data = |items: &[u8]| {
+            items.iter().flat_map(|&item| (0..size).map(move |k| item + 10 * k)).collect::<Vec<_>>()
+        };
+        for (fortran, items) in [(false, [0, 1, 2, 3, 4, 5]), (true, [0, 3, 1, 4, 2, 5])] {
+            fs::write(folder.path().join("in.npy"), npy(descr, fortran, "(2L, 3L)", &data(&items)))
+                .unwrap();
+            for (flags, shape, wanted) in [
+                ("--permute -1,0", "(3, 2)", &[0, 3, 1, 4, 2, 5][..]),
+                ("--order F", "(2, 3)", &[0, 3, 1, 4, 2, 5]),
+                ("--permute 1,0 --flip -1 --slice ::-1,1:99", "(2, 2)", &[5, 2, 4, 1]),
+                ("--slice ...,-1", "(2,)", &[2, 5]),
+                ("--slice 1,None,0", "(1,)", &[3]),
+                ("--slice 5:", "(0, 3)", &[]),
+            ] {
+                let report =
+                    run(folder.path(), &format!("copy in.npy out.npy --device host {flags}"));
+                assert!(report.unwrap().contains("on the host"));
+                let wanted = npy(descr, flags.ends_with('F'), shape, &data(wanted));
+                assert_eq!(
+                    fs::read(folder.path().join("out.npy")).unwrap(),
+                    wanted,
+                    "{descr} {flags}"
+                );
+            }
+        }
+    }
+}
+
+#[test]
+fn a_failed_copy_leaves_the_output_alone() {
+    let folder = tempfile::tempdir().unwrap();
+    let good = npy("'<i2'", false, "(2, 3)", &[0; 12]);
+    let deep = format!("{}'<i2'{}", "[".repeat(9000), "]".repeat(9000));
+    fs::write(folder.path().join("out.npy"), "precious").unwrap();
+    for (input, flags, wanted) in [
+        (&good[..good.len() - 1], "", "needs 12 bytes of data, but it has 11"),
+        (&good[..20], "", "ends inside its header"),
+        (b"PK\x03\x04 an archive", "", "unpack it first"),
+        (&npy("'|O'", false, "(1,)", &[0; 8]), "", "Python objects"),
+        (&npy(&deep, false, "(1,)", &[0; 2]), "", "nests over"),
+        (&npy("'<i2'", false, "(-1,)", &[]), "", "tuple of extents"),
+        (&npy("'<i2'", false, "(4294967296, 4294967296)", &[]), "", "overflows"),
+        (&good, " --permute 0", "each of the 2 axes"),
+        (&good, " --flip 1,-1", "names an axis twice"),
+        (&good, " --slice ::0", "cannot be 0"),
+        (&good, " --slice :,3", "index 3 is out of range"),
+        (&good, " --slice :,:,:", "indexes 3 axes"),
+    ] {
+        fs::write(folder.path().join("in.npy"), input).unwrap();
+        assert_refused(run(folder.path(), &format!("copy in.npy out.npy{flags}")), wanted);
+    }
+    assert_refused(run(folder.path(), "copy in.npy missing/out.npy"), "there is no folder");
+    assert_eq!(fs::read(folder.path().join("out.npy")).unwrap(), b"precious");
+    assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 2);
+}
+
+const CASE: &str = r#"{"name": "t", "elem": 3, "shape": [8, 4], "src_strides": [-1, 8], "dst_strides": [5, 1], "src_offset": 7, "dst_offset": 1}"#;
+
+fn bench(file: &[u8]) -> Result<Vec<Value>, String> {
+    let folder = tempfile::tempdir().unwrap();
+    fs::write(folder.path().join("cases.jsonl"), file).unwrap();
+    let lines = run(folder.path(), "bench --device host --json --cases cases.jsonl")?;
+    Ok(lines.lines().map(|line| serde_json::from_str(line).unwrap()).collect())
+}
+
+#[test]
+fn bench_verifies_or_skips_each_case() {
+    let huge = CASE.replace("[5, 1]", "[5000000000000000, 1]");
+    let lines = bench(format!("{CASE}\n{huge}").as_bytes()).unwrap();
+    let fields =
+        ["name", "device", "kernel", "bytes", "verified"].map(|field| lines[0][field].to_string());
+    assert_eq!(fields.join(" "), r#""t" "host" "generic" 96 true"#);
+    assert!(["seconds", "share_of_memcpy"].iter().all(|field| lines[0][field].is_f64()));
+    assert!(lines[1]["skipped"].as_str().unwrap().contains("free on the host"));
+}
+
+#[test]
+fn case_files_are_read_as_editors_save_them() {
+    let windows = format!("\u{feff}{CASE}\r\n\r\n  {CASE}  \r\n");
+    let utf16: Vec<u8> = windows.encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let noted = CASE.replace(": 3,", ": 3.0,\n\"note\": null,");
+    let array = format!("# two cases\n[{CASE},\n{noted},]");
+    for file in [windows.as_bytes(), &utf16, array.as_bytes()] {
+        assert_eq!(bench(file).map(|lines| lines.len()), Ok(2));
+    }
+    for (from, to, wanted) in [
+        ("src_offset", "src_ofset", "line 2: unknown field `src_ofset`"),
+        ("[5, 1]", "[5]", "line 2: the destination: the shape has 2 extents"),
+        ("[5, 1]", "[1, 1]", "two elements at one address"),
+        (": 7", ": 6", "add 1 to its offset"),
+        (": 3", ": 0", "at least 1 byte"),
+    ] {
+        assert_refused(
+            bench(format!("{CASE}\n{}", CASE.replace(from, to)).as_bytes()).map(|_| String::new()),
+            wanted,
+        );
+    }
+}
+
+#[test]
+fn other_operations_verify_too() {
+    let arguments = "bench --device host --op unique,batched --filter unique_f32_2.16|u8_2.25_990";
+    let table = run(Path::new("."), arguments).unwrap();
+    assert_eq!(
+        (table.matches(" ok ").count(), table.matches("geometric mean").count()),
+        (8, 2),
+        "{table}"
+    );
+}
