@@ -41,6 +41,7 @@ run() {
   step "the rest"
   suite gpu --skip gpu:: --skip random_layouts_on_the_gpu
   "$folder/cli-tests" --ignored --quiet
+  "$folder/layout-planner" bench --device cuda --cases tests/cases/*.jsonl
   "$folder/kv_cache"
   for tool in memcheck racecheck; do
     step "compute-sanitizer $tool"

@@ -44,31 +44,12 @@ fn random_layouts_on_the_gpu() {
     check(5000, |recipe: &Recipe| recipe.check(&stream));
 }
 
-fn check_file(machine: &impl Machine, file: &str, kernels: &[&str]) {
-    for case in Case::parse_all(file) {
-        for kernel in kernels {
+fn pitfalls(machine: &impl Machine, kernels: usize) {
+    for case in Case::parse_all(include_str!("../cases/pitfalls.jsonl")) {
+        for kernel in &["auto", "transpose", "generic", "memcpy"][..kernels] {
             let policy: Policy = format!("copy_kernel={kernel}").parse().unwrap();
             assert_eq!(case.check(machine, &policy), Ok(()), "{} by {kernel}", case.name);
         }
     }
 }
-
-fn pitfalls(machine: &impl Machine, kernels: usize) {
-    let all = ["auto", "transpose", "generic", "memcpy"];
-    check_file(machine, include_str!("../cases/pitfalls.jsonl"), &all[..kernels]);
-}
 on_every_machine!(pitfalls, host: 4, emulator: 2, gpu: 4);
-
-const LARGE_PITFALLS: &str = include_str!("../cases/pitfalls_large.jsonl");
-
-#[test]
-#[ignore = "needs 24 GiB of memory and some minutes"]
-fn large_pitfalls_on_the_host() {
-    check_file(&restride::Host::new(), LARGE_PITFALLS, &["auto"]);
-}
-
-#[test]
-#[ignore = "needs a GPU"]
-fn large_pitfalls_on_the_gpu() {
-    check_file(&gpu(), LARGE_PITFALLS, &["auto"]);
-}

@@ -166,3 +166,23 @@ fn other_operations_verify_too() {
         "{table}"
     );
 }
+
+/// The checker of `bench` works where the data is, which buffers of gigabytes need.
+fn large_pitfalls_verify(device: &str) {
+    let cases = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../tests/cases");
+    let lines =
+        run(&cases, &format!("bench --device {device} --json --cases pitfalls_large.jsonl"));
+    assert_eq!(lines.unwrap().matches(r#""verified":true"#).count(), 3);
+}
+
+#[test]
+#[ignore = "needs 10 GiB of memory and some minutes"]
+fn large_pitfalls_verify_on_the_host() {
+    large_pitfalls_verify("host");
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn large_pitfalls_verify_on_the_gpu() {
+    large_pitfalls_verify("cuda");
+}

@@ -19,11 +19,14 @@ pub fn buffer_groups() -> Vec<Group> {
         [buffers::<u8>(log_len, lengths, shuffled), buffers::<u32>(log_len, lengths, shuffled)]
     };
     let uniform = [25, 27, 29].map(|log_len| {
-        let cases = iproduct!(LENGTHS, [false, true])
-            .flat_map(|(lengths, shuffled)| both(log_len, Some(lengths), shuffled));
+        let cases = iproduct!(LENGTHS, [false, true]).flat_map(|((low, high), shuffled)| {
+            both(log_len, Lengths::Uniform(low, high), shuffled)
+        });
         Group { name: format!("batched 2^{log_len}"), workloads: cases.collect() }
     });
-    let skewed = [28, 29].into_iter().flat_map(|log_len| both(log_len, None, false)).collect();
+    // The last two are the parts of the first, apart.
+    let skewed = iproduct!([28, 29], [Lengths::OneHuge, Lengths::HugeAlone, Lengths::TinyAlone]);
+    let skewed = skewed.flat_map(|(log_len, lengths)| both(log_len, lengths, false)).collect();
     uniform
         .into_iter()
         .chain([Group { name: "one huge buffer".into(), workloads: skewed }])
@@ -41,31 +44,54 @@ fn pack(lengths: &[u32], shuffle: Option<&mut Rng>) -> Vec<u32> {
     offsets
 }
 
-/// Without a range of lengths, one buffer holds 99% and the rest have 0 to 8 elements.
-fn buffers<T: Number>(
-    log_len: u32,
-    range: Option<(u32, u32)>,
-    shuffled: bool,
-) -> Box<dyn Workload> {
-    let kind = range.map_or("one_huge".into(), |(low, high)| format!("{low}-{high}"));
-    let name = format!(
-        "batched_{}_2^{log_len}_{kind}{}",
-        T::NAME,
-        if shuffled { "_shuffled" } else { "" }
-    );
-    Box::new((name, move |device: &Device, policies: &[Policy]| {
-        let (len, (low, high), mut rng) =
-            (1_usize << log_len, range.unwrap_or((0, 8)), Rng::with_seed(0));
-        let (mut src, mut dst) =
-            (Array::<T>::zeroed(device, len)?, Array::<T>::zeroed(device, len)?);
-        let mut lengths = if range.is_some() { vec![] } else { vec![len as u32 / 100 * 99] };
-        let mut left = len as u32 - lengths.iter().sum::<u32>();
+/// How the elements are divided into buffers.
+#[derive(Clone, Copy)]
+enum Lengths {
+    Uniform(u32, u32),
+    /// One buffer holds 99%, in the middle of others of 0 to 8 elements.
+    OneHuge,
+    HugeAlone,
+    TinyAlone,
+}
+
+impl Lengths {
+    fn name(self) -> String {
+        match self {
+            Self::Uniform(low, high) => format!("{low}-{high}"),
+            Self::OneHuge => "one_huge".into(),
+            Self::HugeAlone => "huge_alone".into(),
+            Self::TinyAlone => "tiny_alone".into(),
+        }
+    }
+
+    fn draw(self, total: u32, rng: &mut Rng) -> Vec<u32> {
+        let huge = total / 100 * 99;
+        let (range, mut left) = match self {
+            Self::Uniform(low, high) => (low..=high, total),
+            Self::OneHuge | Self::TinyAlone => (0..=8, total - huge),
+            Self::HugeAlone => return vec![huge],
+        };
+        let mut lengths = Vec::new();
         while left > 0 {
-            lengths.push(rng.u32(low..=high).min(left));
+            lengths.push(rng.u32(range.clone()).min(left));
             left -= lengths[lengths.len() - 1];
         }
-        let middle = lengths.len() / 2;
-        lengths.swap(0, middle);
+        if matches!(self, Self::OneHuge) {
+            lengths.insert(lengths.len() / 2, huge);
+        }
+        lengths
+    }
+}
+
+fn buffers<T: Number>(log_len: u32, lengths: Lengths, shuffled: bool) -> Box<dyn Workload> {
+    let order = if shuffled { "_shuffled" } else { "" };
+    let name = format!("batched_{}_2^{log_len}_{}{order}", T::NAME, lengths.name());
+    Box::new((name, move |device: &Device, policies: &[Policy]| {
+        let mut rng = Rng::with_seed(0);
+        let lengths = lengths.draw(1 << log_len, &mut rng);
+        let len = lengths.iter().sum::<u32>() as usize;
+        let (mut src, mut dst) =
+            (Array::<T>::zeroed(device, len)?, Array::<T>::zeroed(device, len)?);
         let [from, to] = [(); 2].map(|()| pack(&lengths, shuffled.then_some(&mut rng)));
         let [from, to, lengths] = [from, to, lengths].map(|list| Array::from_slice(device, &list));
         let (lists, checker) = ([from?, to?, lengths?], Checker::new(device)?);
