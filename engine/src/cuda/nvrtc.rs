@@ -169,3 +169,14 @@ impl CStrings {
         self.pointers.as_ptr()
     }
 }
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_folder_without_nvrtc_says_how_to_get_it() {
+        let folder = tempfile::tempdir().unwrap();
+        let message = super::load_nvrtc(&folder).unwrap_err().to_string();
+        assert!(message.contains(folder.path().to_str().unwrap()), "{message}");
+        assert!(message.contains("pip install --target FOLDER nvidia-cuda-nvrtc"), "{message}");
+    }
+}

@@ -12,7 +12,7 @@
 //! filled from the bytes that `captures` gives, of which there may be 64.
 //!
 //! A mistake in the source, or a size that differs between the twins, returns
-//! [`Error::Compile`](crate::Error::Compile) with the compiler's message. A function is only ever
+//! [`Error::Compile`] with the compiler's message. A function is only ever
 //! given items of the input, the initial value, and its own results.
 //!
 //! ```
