@@ -19,10 +19,12 @@ use Allowed::{Any, Names, Powers, UpTo};
 
 macro_rules! settings {
     ($($(#[doc = $doc:literal])+ $name:ident = $default:expr, $allowed:expr;)*) => {
-        /// The thresholds and sizes by which planners choose. No policy changes a result.
+        /// The thresholds and sizes by which planners choose. A policy changes no result, except
+        /// for the rounding of floating-point scans on a GPU.
         ///
         /// The default is tuned on an H100. A policy prints as `name=value` settings with commas
-        /// between them, and parses from any of those; the rest keep their defaults.
+        /// between them, and parses from any of those; the rest keep their defaults. Defaults
+        /// may change between releases, and a setting may lose its effect, but it will still parse.
         ///
         /// ```
         /// let policy: restride::Policy = "copy_kernel=generic, flat_threads=128".parse()?;
@@ -83,7 +85,7 @@ settings! {
     least_tile_bytes = 4 << 10, Any;
     /// the most that a halo may add to a tile, in percent.
     halo_percent = 50, UpTo(100);
-    /// a copy of so many bytes is worth a longer search for its tile, and for a walk with few bank conflicts.
+    /// a copy of so many bytes is worth a longer search for its tile and its walk.
     search_bytes = 8 << 20, Any;
     /// the payload of a tile on the host.
     host_tile_bytes = 8 << 10, Powers(16, 1 << 20);

@@ -9,6 +9,7 @@ mod gpu;
 mod numbers;
 mod nvrtc;
 mod plans;
+mod policies;
 mod scan;
 mod scratch;
 mod select;

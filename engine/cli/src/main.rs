@@ -21,6 +21,8 @@ enum Command {
     Copy(relayout::Arguments),
     /// Checks operations, and times them beside a memcpy of as many bytes.
     Bench(bench::Arguments),
+    /// Searches for the policy under which some workloads run fastest, and prints it.
+    Tune(Box<bench::tune::Arguments>),
 }
 
 fn main() -> ExitCode {
@@ -29,6 +31,7 @@ fn main() -> ExitCode {
         Command::Explain(arguments) => explain::run(&arguments, out),
         Command::Copy(arguments) => relayout::run(&arguments, out),
         Command::Bench(arguments) => bench::run(&arguments, out),
+        Command::Tune(arguments) => bench::tune::run(&arguments, out),
     };
     let Err(error) = outcome else { return ExitCode::SUCCESS };
     // A reader such as `head` has seen all that it wants.

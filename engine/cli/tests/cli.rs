@@ -186,3 +186,11 @@ fn large_pitfalls_verify_on_the_host() {
 fn large_pitfalls_verify_on_the_gpu() {
     large_pitfalls_verify("cuda");
 }
+
+#[test]
+fn tune_prints_a_policy_that_the_library_accepts() {
+    let tune = |arguments: &str| run(Path::new("."), &format!("tune --device host {arguments}"));
+    let printed = tune("--filter ^transpose_f32 --rounds 1 --policy poll_delay=77").unwrap();
+    assert!(printed.parse::<restride::Policy>().unwrap().to_string().contains("poll_delay=77"));
+    assert_refused(tune("--op scan"), "no setting bears on");
+}

@@ -88,6 +88,6 @@ pub(super) fn splits_sectors(pair: &Pair) -> bool {
     let (run, inner) = pair.dst_run();
     let outer = &pair.dims()[inner..];
     let ends = outer.iter().fold(pair.dst_offset() | run as isize, |bits, dim| bits | dim.dst);
-    // A long run has many rows whose ends complete each other.
+    // The kernels prefetch at the end of every shared run, which is waste inside a longer one.
     !outer.is_empty() && ends % SECTOR as isize != 0 && run <= pair.shared_run().0.max(SECTOR)
 }

@@ -7,36 +7,25 @@ mod copy;
 mod data;
 mod random;
 mod report;
+mod selection;
 mod sequences;
 mod timing;
+pub mod tune;
 
 use std::io::Write;
-use std::path::PathBuf;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use restride::Policy;
 
 use self::report::Report;
+use self::selection::Selection;
 use crate::device::{Choice, Device, NoRoom};
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// The operations to run.
-    #[arg(long, value_enum, value_delimiter = ',', default_value = "copy")]
-    op: Vec<Operation>,
-    /// A file of copies, one JSON object a line. Without any, a small built-in set runs.
-    #[arg(long, value_name = "FILE.jsonl", num_args = 1..)]
-    cases: Vec<PathBuf>,
-    /// Runs so many random permutations of 256 MiB.
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=100_000))]
-    random: Option<u32>,
-    /// The seed of the random permutations.
-    #[arg(long, value_name = "S", default_value_t = 0, requires = "random")]
-    seed: u64,
-    /// Runs only the cases in whose name this regular expression is found.
-    #[arg(long, value_name = "REGEX")]
-    filter: Option<regex_lite::Regex>,
+    #[command(flatten)]
+    selection: Selection,
     /// Where to run.
     #[arg(long, value_enum, default_value = "auto")]
     device: Choice,
@@ -46,17 +35,6 @@ pub struct Arguments {
     /// Prints one JSON object for each case and policy.
     #[arg(long)]
     json: bool,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
-enum Operation {
-    Copy,
-    Unique,
-    Scan,
-    /// Run-length encoding, and non-trivial runs.
-    Rle,
-    Batched,
-    Paged,
 }
 
 /// Something to check and time.
@@ -92,63 +70,45 @@ struct Measurement {
     verified: bool,
 }
 
-impl Arguments {
-    fn groups(&self) -> Result<Vec<Group>> {
-        let mut copies = cases::load(&self.cases)?;
-        copies.extend(self.random.map(|count| random::permutations(count as usize, self.seed)));
-        ensure!(
-            copies.is_empty() || self.op.contains(&Operation::Copy),
-            "--cases and --random are for --op copy"
-        );
-        let mut groups = Vec::new();
-        for operation in &self.op {
-            groups.append(&mut match operation {
-                Operation::Copy if copies.is_empty() => vec![cases::built_in()?],
-                Operation::Copy => std::mem::take(&mut copies),
-                Operation::Unique => sequences::unique_groups(),
-                Operation::Scan => sequences::scan_groups(),
-                Operation::Rle => sequences::run_length_groups(),
-                Operation::Batched => batches::buffer_groups(),
-                Operation::Paged => batches::page_groups(),
-            });
-        }
-        if let Some(filter) = &self.filter {
-            groups
-                .iter_mut()
-                .for_each(|group| group.workloads.retain(|w| filter.is_match(w.name())));
-            groups.retain(|group| !group.workloads.is_empty());
-            ensure!(!groups.is_empty(), "no case has a name that matches {filter}");
-        }
-        Ok(groups)
-    }
-}
-
 pub fn run(arguments: &Arguments, out: &mut impl Write) -> Result<()> {
     let settings =
         if arguments.policy.is_empty() { &[String::new()][..] } else { &arguments.policy };
     let policies: Vec<Policy> =
         settings.iter().map(|text| text.parse()).collect::<Result<_, _>>()?;
-    let groups = arguments.groups()?;
+    let groups = arguments.selection.groups()?;
     let device = Device::open(arguments.device)?;
 
-    let progress = ProgressBar::new(groups.iter().map(|group| group.workloads.len() as u64).sum())
-        .with_style(ProgressStyle::with_template("{bar:30} {pos}/{len} {wide_msg}")?)
-        .with_finish(ProgressFinish::AndClear);
+    let progress = progress_bar(groups.iter().map(|group| group.workloads.len()).sum())?;
     let mut report = Report::new(out, &device, settings, arguments.json)?;
     for group in &groups {
         for workload in &group.workloads {
-            let name = workload.name();
-            progress.set_message(name.escape_debug().to_string());
-            let outcome = match workload.measure(&device, &policies) {
-                Ok(measurements) => Ok(measurements),
-                Err(error) => {
-                    Err(error.downcast::<NoRoom>().with_context(|| format!("case {name:?}"))?)
-                }
-            };
-            progress.suspend(|| report.add(name, outcome))?;
-            progress.inc(1);
+            let outcome = measure(&**workload, &device, &policies, &progress)?;
+            progress.suspend(|| report.add(workload.name(), outcome))?;
         }
         progress.suspend(|| report.end_group(&group.name))?;
     }
     report.finish()
+}
+
+fn progress_bar(workloads: usize) -> Result<ProgressBar> {
+    let style = ProgressStyle::with_template("{bar:30} {pos}/{len} {wide_msg}")?;
+    Ok(ProgressBar::new(workloads as u64).with_style(style).with_finish(ProgressFinish::AndClear))
+}
+
+/// A workload that does not fit is no failure of the command.
+fn measure(
+    workload: &dyn Workload,
+    device: &Device,
+    policies: &[Policy],
+    progress: &ProgressBar,
+) -> Result<Result<Vec<Measurement>, NoRoom>> {
+    progress.set_message(workload.name().escape_debug().to_string());
+    let outcome = workload.measure(device, policies);
+    progress.inc(1);
+    match outcome {
+        Ok(measurements) => Ok(Ok(measurements)),
+        Err(error) => {
+            error.downcast().map(Err).with_context(|| format!("case {:?}", workload.name()))
+        }
+    }
 }

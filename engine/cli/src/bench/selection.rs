@@ -1,0 +1,68 @@
+//! Which workloads a command runs.
+
+use std::path::PathBuf;
+
+use anyhow::{Result, ensure};
+
+use super::{Group, batches, cases, random, sequences};
+
+#[derive(clap::Args)]
+pub struct Selection {
+    /// The operations to run.
+    #[arg(long, value_enum, value_delimiter = ',', default_value = "copy")]
+    pub op: Vec<Operation>,
+    /// A file of copies, one JSON object a line. Without any, a small built-in set runs.
+    #[arg(long, value_name = "FILE.jsonl", num_args = 1..)]
+    cases: Vec<PathBuf>,
+    /// Runs so many random permutations of 256 MiB.
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=100_000))]
+    random: Option<u32>,
+    /// The seed of the random permutations.
+    #[arg(long, value_name = "S", default_value_t = 0, requires = "random")]
+    seed: u64,
+    /// Runs only the cases in whose name this regular expression is found.
+    #[arg(long, value_name = "REGEX")]
+    filter: Option<regex_lite::Regex>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+pub enum Operation {
+    Copy,
+    Unique,
+    Scan,
+    /// Run-length encoding, and non-trivial runs.
+    Rle,
+    Batched,
+    Paged,
+}
+
+impl Selection {
+    pub(super) fn groups(&self) -> Result<Vec<Group>> {
+        let mut copies = cases::load(&self.cases)?;
+        copies.extend(self.random.map(|count| random::permutations(count as usize, self.seed)));
+        ensure!(
+            copies.is_empty() || self.op.contains(&Operation::Copy),
+            "--cases and --random are for --op copy"
+        );
+        let mut groups = Vec::new();
+        for operation in &self.op {
+            groups.append(&mut match operation {
+                Operation::Copy if copies.is_empty() => vec![cases::built_in()?],
+                Operation::Copy => std::mem::take(&mut copies),
+                Operation::Unique => sequences::unique_groups(),
+                Operation::Scan => sequences::scan_groups(),
+                Operation::Rle => sequences::run_length_groups(),
+                Operation::Batched => batches::buffer_groups(),
+                Operation::Paged => batches::page_groups(),
+            });
+        }
+        if let Some(filter) = &self.filter {
+            groups
+                .iter_mut()
+                .for_each(|group| group.workloads.retain(|w| filter.is_match(w.name())));
+            groups.retain(|group| !group.workloads.is_empty());
+            ensure!(!groups.is_empty(), "no case has a name that matches {filter}");
+        }
+        Ok(groups)
+    }
+}

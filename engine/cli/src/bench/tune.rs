@@ -1,0 +1,154 @@
+//! `tune`: searches for the policy under which some workloads run fastest.
+//!
+//! Each round tries every setting of their kernels a step up and a step down, and keeps the one
+//! change that gains most.
+
+use std::io::Write;
+
+use anyhow::{Result, ensure};
+use itertools::Itertools;
+use restride::Policy;
+
+use super::selection::{Operation, Selection};
+use super::{Group, measure, progress_bar};
+use crate::device::{Choice, Device};
+
+/// A smaller gain is noise.
+const LEAST_GAIN: f64 = 1.003;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    #[command(flatten)]
+    selection: Selection,
+    /// Where to run.
+    #[arg(long, value_enum, default_value = "auto")]
+    device: Choice,
+    /// The settings to start from.
+    #[arg(long, default_value = "")]
+    policy: Policy,
+    /// The most settings to change.
+    #[arg(long, default_value_t = 6)]
+    rounds: u32,
+}
+
+/// Prints the best policy, in the form that `--policy` and the library read.
+pub fn run(arguments: &Arguments, out: &mut impl Write) -> Result<()> {
+    let (groups, device) = (arguments.selection.groups()?, Device::open(arguments.device)?);
+    let names = arguments.selection.op.iter().flat_map(|&operation| settings(operation, &device));
+    let names = names.copied().unique().collect_vec();
+    ensure!(!names.is_empty(), "on {}, no setting bears on these operations", device.name()?);
+
+    let mut best = arguments.policy.clone();
+    for _ in 0..arguments.rounds {
+        let (changes, policies): (Vec<_>, Vec<_>) = neighbours(&best, &names).into_iter().unzip();
+        let policies = [vec![best.clone()], policies].concat();
+        let speeds = speeds(&groups, &device, &policies)?;
+        let fastest = speeds.iter().position_max_by(|a, b| a.total_cmp(b)).unwrap_or(0);
+        if speeds[fastest] < LEAST_GAIN {
+            break;
+        }
+        eprintln!("{} gains {:.1}%", changes[fastest - 1], 100.0 * (speeds[fastest] - 1.0));
+        best = policies[fastest].clone();
+    }
+    Ok(writeln!(out, "{best}")?)
+}
+
+fn settings(operation: Operation, device: &Device) -> &'static [&'static str] {
+    match (operation, device) {
+        (Operation::Copy | Operation::Paged, Device::Host(_)) => &["host_tile_bytes", "line_bytes"],
+        (_, Device::Host(_)) => &[],
+        (Operation::Copy | Operation::Paged, _) => &[
+            "long_run",
+            "gapped_run",
+            "line_bytes",
+            "flat_threads",
+            "memcpy_vectors",
+            "generic_bytes",
+            "tile_bytes",
+            "tile_thread_bytes",
+            "whole_percent",
+            "halo_percent",
+            "ragged_row",
+            "ragged_lean",
+        ],
+        (Operation::Unique | Operation::Rle, _) => &[
+            "select_threads",
+            "select_thread_bytes",
+            "select_list_percent",
+            "thread_items",
+            "poll_delay",
+            "prefetch_bytes",
+        ],
+        (Operation::Scan, _) => {
+            &["scan_threads", "scan_thread_bytes", "thread_items", "poll_delay", "prefetch_bytes"]
+        }
+        (Operation::Batched, _) => &[
+            "batch_tiles",
+            "batch_helpers",
+            "batch_heavy_bytes",
+            "batch_piece_bytes",
+            "batch_vectors",
+            "batch_word_mean",
+            "batch_byte_mean",
+        ],
+    }
+}
+
+/// The policies one step from `policy`, each with its change. A step is the smallest that parses of
+/// about a third and a doubling, or a halving.
+fn neighbours(policy: &Policy, names: &[&str]) -> Vec<(String, Policy)> {
+    let text = policy.to_string();
+    let settings = text.split(',').filter_map(|setting| setting.split_once('='));
+    let numbers = settings.filter(|(name, _)| names.contains(name));
+    let numbers = numbers.filter_map(|(name, value)| Some((name, value.parse::<usize>().ok()?)));
+    let steps = numbers.flat_map(|(name, value)| {
+        let up = [value.saturating_add(value / 3), value.saturating_mul(2).max(1)];
+        [[value - value / 4, value / 2], up].map(|values| {
+            let changes = values
+                .into_iter()
+                .filter(|&other| other != value)
+                .map(|other| format!("{name}={other}"));
+            changes
+                .filter_map(|change| Some((format!("{text},{change}").parse().ok()?, change)))
+                .next()
+        })
+    });
+    steps.flatten().map(|(policy, change)| (change, policy)).collect()
+}
+
+/// Each policy's speed over the first's, as a geometric mean over the workloads.
+fn speeds(groups: &[Group], device: &Device, policies: &[Policy]) -> Result<Vec<f64>> {
+    let workloads = groups.iter().flat_map(|group| &group.workloads).collect_vec();
+    let (progress, mut logs, mut count) =
+        (progress_bar(workloads.len())?, vec![0.0; policies.len()], 0.0);
+    for workload in workloads {
+        let Ok(all) = measure(&**workload, device, policies, &progress)? else { continue };
+        for ((log, measurement), policy) in logs.iter_mut().zip(&all).zip(policies) {
+            ensure!(measurement.verified, "a wrong result in {:?} under {policy}", workload.name());
+            *log += if measurement.bytes > 0 {
+                (all[0].seconds / measurement.seconds).ln()
+            } else {
+                0.0
+            };
+        }
+        count += 1.0;
+    }
+    ensure!(count > 0.0, "no workload fits in memory");
+    Ok(logs.into_iter().map(|log: f64| (log / count).exp()).collect())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_step_suits_its_setting() {
+        let steps =
+            neighbours(&Policy::default(), &["flat_threads", "whole_percent", "tile_bytes"]);
+        let changes = steps.iter().map(|(change, _)| change).join(" ");
+        assert_eq!(
+            changes,
+            "flat_threads=128 flat_threads=512 tile_bytes=12288 tile_bytes=21845 whole_percent=132"
+        );
+    }
+}
