@@ -2,10 +2,10 @@
 //!
 //! This is public only so that the tests' emulator can be a device. It may change in any release.
 
-use restride_kernels::{Buffers, Job, Kernel, Launch, Scratch};
+use restride_kernels::{Buffers, Job, Kernel, LINE, Launch, Scratch};
 
 use crate::cuda::buffer::CudaStream;
-use crate::scratch::{SCRATCH_ALIGNMENT, Source};
+use crate::scratch::Source;
 use crate::{Error, Place, Policy, Target};
 
 /// The longest grid.
@@ -122,7 +122,7 @@ impl<'a> Backend<'a> {
         };
         let (Scratch::Tagged(zeroed) | Scratch::Plain { zeroed, .. }) = job.scratch;
         let launch_in = |memory: u64| {
-            let scratch = memory.next_multiple_of(SCRATCH_ALIGNMENT as u64);
+            let scratch = memory.next_multiple_of(LINE as u64);
             if zeroed > 0 {
                 // SAFETY: the memory has room for the scratch at this alignment.
                 unsafe { device.zero(scratch, zeroed)? };
@@ -145,7 +145,7 @@ impl<'a> Backend<'a> {
 fn room_for(scratch: Scratch) -> usize {
     match scratch.bytes() {
         0 => 0,
-        bytes => bytes.saturating_add(SCRATCH_ALIGNMENT),
+        bytes => bytes.saturating_add(LINE),
     }
 }
 

@@ -6,9 +6,6 @@ use crate::backend::Backend;
 use crate::buffer::Memory;
 use crate::{BufferMut, Error, Stream};
 
-/// A cache line.
-pub(crate) const SCRATCH_ALIGNMENT: usize = 128;
-
 /// Where a call's temporary memory comes from.
 #[derive(Clone, Copy)]
 pub(crate) enum Source<'a> {

@@ -130,3 +130,11 @@ fn no_integers_panic_or_leave_a_buffer() {
             .ok_or("a stray byte".into())
     });
 }
+
+#[test]
+fn pages_of_empty_elements_are_refused_as_copies_are() {
+    let (mut output, mut skipped) = ([(); 4], [0]);
+    let (src, dst) = (View::from(&[(); 4]), ViewMut::from(&mut output));
+    let result = restride::copy_pages::<_, u32>(src, None, dst, None, &mut skipped, &Host::new());
+    assert_eq!(result, Err(Error::EmptyElement));
+}

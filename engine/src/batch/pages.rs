@@ -6,7 +6,7 @@ use restride_kernels::{Column, Job};
 use restride_layout::{Dim, Pair};
 
 use crate::call::{Access, Call, check_lengths};
-use crate::copy::Work;
+use crate::copy::{Work, new_pair};
 use crate::view::{Operand, check_writable};
 use crate::{Error, Layout, Stream, Unsigned, View, ViewMut};
 
@@ -35,11 +35,8 @@ pub fn copy_pages<'a, T: AnyBytes, N: Unsigned>(
     skipped: impl Into<ViewMut<'a, u64>>,
     stream: &(impl Stream + ?Sized),
 ) -> Result<(), Error> {
-    if src.0.element != dst.0.element {
-        return Err(Error::ElementMismatch { src: src.0.element, dst: dst.0.element });
-    }
     let ((src_page, mut from), (dst_page, mut to)) = (split(&src.0)?, split(&dst.0)?);
-    let pair = Pair::new(&src_page, &dst_page, src.0.element)?;
+    let pair = new_pair((&src_page, src.0.element), (&dst_page, dst.0.element))?;
     let mut skipped = skipped.into();
     let mut call = Call::new(stream.backend());
     let origins = [call.borrow(&mut src.0, Access::Read)?, call.borrow(&mut dst.0, Access::Write)?];
@@ -75,11 +72,8 @@ pub unsafe fn copy_pages_raw<'a>(
     alignment: usize,
     stream: &(impl Stream + ?Sized),
 ) -> Result<(), Error> {
-    if element_size == 0 {
-        return Err(Error::EmptyElement);
-    }
+    let pair = new_pair((src, element_size), (dst, element_size))?;
     check_writable(dst)?;
-    let pair = Pair::new(src, dst, element_size)?;
     let (mut src, mut dst) = (src_addresses.into(), dst_addresses.into());
     let mut call = Call::new(stream.backend());
     let lists = [call.read(&mut src.0)?, call.read(&mut dst.0)?];

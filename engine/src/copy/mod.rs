@@ -16,7 +16,7 @@ pub(crate) use work::Work;
 use crate::backend::Backend;
 use crate::call::{Access, Call};
 use crate::view::Operand;
-use crate::{Error, Stream, View, ViewMut};
+use crate::{Error, Layout, Stream, View, ViewMut};
 
 /// Copies each element of `src` to the same index of `dst`.
 ///
@@ -44,6 +44,15 @@ pub fn copy<T>(
     run(&mut src.0, &mut dst.0, stream.backend(), None)
 }
 
+/// Pairs two layouts, each with the size of its element. Those must be one size, and not 0.
+pub(crate) fn new_pair(src: (&Layout, usize), dst: (&Layout, usize)) -> Result<Pair, Error> {
+    match (src.1, dst.1) {
+        (src, dst) if src != dst => Err(Error::ElementMismatch { src, dst }),
+        (0, _) => Err(Error::EmptyElement),
+        (element, _) => Ok(Pair::new(src.0, dst.0, element)?),
+    }
+}
+
 /// Uses the work of `plan` if it suits the views' alignment, and plans now otherwise.
 fn run(
     src: &mut Operand<'_>,
@@ -51,13 +60,7 @@ fn run(
     backend: Backend<'_>,
     plan: Option<&CopyPlan>,
 ) -> Result<(), Error> {
-    if src.element != dst.element {
-        return Err(Error::ElementMismatch { src: src.element, dst: dst.element });
-    }
-    if src.element == 0 {
-        return Err(Error::EmptyElement);
-    }
-    let pair = Pair::new(&src.layout, &dst.layout, src.element)?;
+    let pair = new_pair((&src.layout, src.element), (&dst.layout, dst.element))?;
     let mut call = Call::new(backend);
     let origins = [call.borrow(src, Access::Read)?, call.borrow(dst, Access::Write)?];
     let buffers = Work::buffers(origins);

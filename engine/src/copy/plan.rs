@@ -3,7 +3,7 @@
 use restride_kernels::{Job, VECTOR};
 use restride_layout::{Pair, Pass};
 
-use super::{CopyKernel, Work};
+use super::{CopyKernel, Work, new_pair};
 use crate::view::{Operand, check_writable};
 use crate::{Error, Layout, Stream, Target, View, ViewMut};
 
@@ -55,10 +55,7 @@ impl CopyPlan {
         element_size: usize,
         target: &Target,
     ) -> Result<Self, Error> {
-        if element_size == 0 {
-            return Err(Error::EmptyElement);
-        }
-        let given = Pair::new(src, dst, element_size)?;
+        let given = new_pair((src, element_size), (dst, element_size))?;
         check_writable(dst)?;
         let origins = [given.src_offset() as u64, given.dst_offset() as u64];
         let mut job = Job::default();

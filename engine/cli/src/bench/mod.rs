@@ -20,15 +20,12 @@ use restride::Policy;
 
 use self::report::Report;
 use self::selection::Selection;
-use crate::device::{Choice, Device, NoRoom};
+use crate::device::{Device, NoRoom};
 
 #[derive(clap::Args)]
 pub struct Arguments {
     #[command(flatten)]
     selection: Selection,
-    /// Where to run.
-    #[arg(long, value_enum, default_value = "auto")]
-    device: Choice,
     /// Settings that replace the default policy's. Give it again to compare policies.
     #[arg(long)]
     policy: Vec<String>,
@@ -76,7 +73,7 @@ pub fn run(arguments: &Arguments, out: &mut impl Write) -> Result<()> {
     let policies: Vec<Policy> =
         settings.iter().map(|text| text.parse()).collect::<Result<_, _>>()?;
     let groups = arguments.selection.groups()?;
-    let device = Device::open(arguments.device)?;
+    let device = Device::open(arguments.selection.device)?;
 
     let progress = progress_bar(groups.iter().map(|group| group.workloads.len()).sum())?;
     let mut report = Report::new(out, &device, settings, arguments.json)?;

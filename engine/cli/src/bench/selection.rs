@@ -1,10 +1,11 @@
-//! Which workloads a command runs.
+//! Which workloads a command runs, and where.
 
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 
 use super::{Group, batches, cases, random, sequences};
+use crate::device::Choice;
 
 #[derive(clap::Args)]
 pub struct Selection {
@@ -23,6 +24,9 @@ pub struct Selection {
     /// Runs only the cases in whose name this regular expression is found.
     #[arg(long, value_name = "REGEX")]
     filter: Option<regex_lite::Regex>,
+    /// Where to run.
+    #[arg(long, value_enum, default_value = "auto")]
+    pub device: Choice,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]

@@ -11,7 +11,7 @@ use restride::Policy;
 
 use super::selection::{Operation, Selection};
 use super::{Group, measure, progress_bar};
-use crate::device::{Choice, Device};
+use crate::device::Device;
 
 /// A smaller gain is noise.
 const LEAST_GAIN: f64 = 1.003;
@@ -20,9 +20,6 @@ const LEAST_GAIN: f64 = 1.003;
 pub struct Arguments {
     #[command(flatten)]
     selection: Selection,
-    /// Where to run.
-    #[arg(long, value_enum, default_value = "auto")]
-    device: Choice,
     /// The settings to start from.
     #[arg(long, default_value = "")]
     policy: Policy,
@@ -33,7 +30,8 @@ pub struct Arguments {
 
 /// Prints the best policy, in the form that `--policy` and the library read.
 pub fn run(arguments: &Arguments, out: &mut impl Write) -> Result<()> {
-    let (groups, device) = (arguments.selection.groups()?, Device::open(arguments.device)?);
+    let (groups, device) =
+        (arguments.selection.groups()?, Device::open(arguments.selection.device)?);
     let names = arguments.selection.op.iter().flat_map(|&operation| settings(operation, &device));
     let names = names.copied().unique().collect_vec();
     ensure!(!names.is_empty(), "on {}, no setting bears on these operations", device.name()?);
