@@ -101,6 +101,10 @@ settings! {
     scan_thread_bytes = 176, UpTo(512);
     /// the most items that a thread of a select or scan takes.
     thread_items = 88, UpTo(120);
+    /// the most input that a thread of a select or scan takes, if all of it is under `short_bytes`.
+    short_thread_bytes = 48, UpTo(512);
+    /// an input that would leave most of the GPU idle in tiles of the usual size.
+    short_bytes = 2 << 20, Any;
     /// nanoseconds between two polls of a look-back.
     poll_delay = 20, UpTo(100_000);
     /// how far ahead a select or scan brings its input into L2.

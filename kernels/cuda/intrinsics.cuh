@@ -16,26 +16,62 @@ DEVICE u32 block_index() { return blockIdx.x; }
 DEVICE u32 block_count() { return gridDim.x; }
 DEVICE void sync_block() { __syncthreads(); }
 
+// A grid may start before the one ahead of it in the stream has ended. This waits for that end, and
+// lets the next grid start likewise, which hides the 2 us between two launches.
+DEVICE void await_previous_grid() {
+#if __CUDA_ARCH__ >= 900
+  asm volatile("griddepcontrol.wait; griddepcontrol.launch_dependents;" ::: "memory");
+#endif
+}
+
 DEVICE u32 multiply_high(u32 a, u32 b) { return __umulhi(a, b); }
 DEVICE u64 multiply_high(u64 a, u64 b) { return __umul64hi(a, b); }
 // The low word of high:low, shifted right by `bits` modulo 32.
 DEVICE u32 funnel_shift(u32 low, u32 high, u32 bits) { return __funnelshift_r(low, high, bits); }
 
-template <class T>
-DEVICE const T* global_pointer(Address at) {
-  const T* pointer = reinterpret_cast<const T*>(at);
-  __builtin_assume(__isGlobal(pointer));
-  return pointer;
+// The first bytes of `from` as a `To`, with zeros after them if it is longer.
+template <class To, class From>
+DEVICE To reinterpret(const From& from) {
+  // The compiler would send a 128-bit integer that is written in parts through local memory.
+  if constexpr (IS_SAME<To, u128> || IS_SAME<To, i128>) {
+    const auto halves = reinterpret<Array<u64, 2>>(from);
+    return u128(halves.at[1]) << 64 | halves.at[0];
+  } else {
+    To to = {};
+    memcpy(&to, &from, sizeof(To) < sizeof(From) ? sizeof(To) : sizeof(From));
+    return to;
+  }
 }
 
+// Through a pointer made from an integer, the compiler would look up the address space at each
+// access. `__cvta_global_to_generic` spares that too, but NVRTC 13.0 never ends on some of its
+// uses.
 template <class T>
 DEVICE T load(Address at) {
-  return *global_pointer<T>(at);
+  u32 w[4] = {};
+  if constexpr (sizeof(T) == 1) asm volatile("ld.global.u8 %0, [%1];" : "=r"(w[0]) : "l"(at));
+  if constexpr (sizeof(T) == 2) asm volatile("ld.global.u16 %0, [%1];" : "=r"(w[0]) : "l"(at));
+  if constexpr (sizeof(T) == 4) asm volatile("ld.global.u32 %0, [%1];" : "=r"(w[0]) : "l"(at));
+  if constexpr (sizeof(T) == 8)
+    asm volatile("ld.global.v2.u32 {%0, %1}, [%2];" : "=r"(w[0]), "=r"(w[1]) : "l"(at));
+  if constexpr (sizeof(T) == VECTOR)
+    asm volatile("ld.global.v4.u32 {%0, %1, %2, %3}, [%4];"
+                 : "=r"(w[0]), "=r"(w[1]), "=r"(w[2]), "=r"(w[3])
+                 : "l"(at));
+  return reinterpret<T>(w);
 }
 
 template <class T>
 DEVICE void store(Address at, T value) {
-  *const_cast<T*>(global_pointer<T>(at)) = value;
+  const auto [a, b, c, d] = reinterpret<Vector>(value).word;
+  if constexpr (sizeof(T) == 1) asm volatile("st.global.u8 [%0], %1;" ::"l"(at), "r"(a));
+  if constexpr (sizeof(T) == 2) asm volatile("st.global.u16 [%0], %1;" ::"l"(at), "r"(a));
+  if constexpr (sizeof(T) == 4) asm volatile("st.global.u32 [%0], %1;" ::"l"(at), "r"(a));
+  if constexpr (sizeof(T) == 8)
+    asm volatile("st.global.v2.u32 [%0], {%1, %2};" ::"l"(at), "r"(a), "r"(b));
+  if constexpr (sizeof(T) == VECTOR)
+    asm volatile("st.global.v4.u32 [%0], {%1, %2, %3, %4};" ::"l"(at), "r"(a), "r"(b), "r"(c),
+                 "r"(d));
 }
 
 DEVICE void prefetch_to_l2(Address at) { asm volatile("prefetch.global.L2 [%0];" ::"l"(at)); }
@@ -59,11 +95,12 @@ DEVICE void store_shared(Shared at, T value) {
   *reinterpret_cast<T*>(shared_memory + at) = value;
 }
 
-// Starts to copy one vector. It has arrived, for this thread, after `await_copies`.
+// Starts to copy one vector. It has arrived, for this thread, after `await_copies`. L2 fetches the
+// 256 bytes around it, so that DRAM serves short rows in longer bursts.
 DEVICE void copy_to_shared(Shared to, Address from) {
 #if __CUDA_ARCH__ >= 800
   const u32 window = __cvta_generic_to_shared(shared_memory);
-  asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(window + to), "l"(from));
+  asm volatile("cp.async.cg.shared.global.L2::256B [%0], [%1], 16;" ::"r"(window + to), "l"(from));
 #else
   store_shared(to, load<Vector>(from));
 #endif
@@ -155,12 +192,4 @@ DEVICE u16 round_to_half(f32 value) {
   u16 half;
   asm("cvt.rn.f16.f32 %0, %1;" : "=h"(half) : "f"(value));
   return half;
-}
-
-// The first bytes of `from` as a `To`, with zeros after them if it is longer.
-template <class To, class From>
-DEVICE To reinterpret(const From& from) {
-  To to = {};
-  memcpy(&to, &from, sizeof(To) < sizeof(From) ? sizeof(To) : sizeof(From));
-  return to;
 }

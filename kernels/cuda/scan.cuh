@@ -30,24 +30,21 @@ struct Scan {
 
   static DEVICE Fold<T> fold_mine(const Params& p, const Tile<PER_THREAD>& tile, Shared values,
                                   Mask heads) {
-    const auto items = tile.template my_items<T>(values);
-    T running = items.at[0];
-    tile.for_mine([&](u32 k) {
-      if (k > 0 || (heads & 1)) running = step(p, running, items.at[k], heads >> k & 1);
+    T running = {};
+    tile.template stream_mine<T, false>(values, [&](u32 k, const T& item) {
+      running = k > 0 || (heads & 1) ? step(p, running, item, heads >> k & 1) : item;
     });
     return {running, heads != 0 || tile.my_count == 0};
   }
 
   static DEVICE void scan_mine(const Params& p, const Tile<PER_THREAD>& tile, Shared values,
                                Mask heads, T running) {
-    auto items = tile.template my_items<T>(values);
-    tile.for_mine([&](u32 k) {
+    tile.template stream_mine<T, true>(values, [&](u32 k, T& item) {
       const bool is_head = heads >> k & 1;
       const T before = is_head ? reinterpret<T>(p.initial) : running;
-      running = step(p, running, items.at[k], is_head);
-      items.at[k] = START == Start::Exclusive ? before : running;
+      running = step(p, running, item, is_head);
+      item = START == Start::Exclusive ? before : running;
     });
-    store_shared_words(values + tile.my_first * sizeof(T), items);
   }
 
   static DEVICE void run(const Buffers& buffers, const Params& p) {

@@ -64,6 +64,24 @@ struct Tile {
     }
   }
 
+  // The same with each item, which `visit` may change if WRITES. Only a word's worth of them is in
+  // registers at a time.
+  template <class T, bool WRITES, class Visit>
+  DEVICE void stream_mine(Shared image, Visit visit) const {
+    constexpr u32 GROUP = sizeof(WordOf<PER_THREAD * sizeof(T)>) / sizeof(WordOf<sizeof(T)>);
+    const auto pass = [&](auto items, u32 k) {
+      const Shared at = image + (my_first + k) * sizeof(T);
+      items = load_shared_words<decltype(items)>(at);
+      UNROLL for (T& item : items.at) visit(k++, item);
+      if (WRITES) store_shared_words(at, items);
+    };
+    if (my_count == PER_THREAD) {
+      UNROLL for (u32 k = 0; k < PER_THREAD; k += GROUP) pass(Array<T, GROUP>{}, k);
+    } else {
+      NO_UNROLL for (u32 k = 0; k < my_count; k++) pass(Array<T, 1>{}, k);
+    }
+  }
+
   // Whether the item `back` before this thread's first starts a run. So does any that is missing.
   template <class Equality>
   DEVICE bool is_head(Shared image, u32 back, Equality equal) const {

@@ -4,7 +4,7 @@
 //
 // Both images in shared memory keep each row at its global address modulo 16. So loads and stores
 // are aligned vectors whatever the pitches are, and the permutation between the images is affine.
-// A flip is a negative pitch in the first image, and a broadcast a pitch of zero.
+// A flip within a source row is a negative pitch in the first image, and a broadcast a pitch of 0.
 //
 // The tile's shape is a run-time value, so one kernel for each word size serves every layout.
 //
@@ -16,6 +16,7 @@
 struct TileDivisor {
   u32 multiplier;
 
+  static DEVICE TileDivisor one() { return {1u << 31}; }
   DEVICE u32 divide(u32 dividend) const { return multiply_high(2 * dividend, multiplier); }
 };
 
@@ -111,10 +112,9 @@ struct Transpose {
     u32 seam;
     u32 vectors;
     TileDivisor vector_to_row;
-    // The most words of a row that lie outside its whole sectors.
-    u32 edge_words;
-    TileDivisor edge_to_row;
-    u32 grid_rank;
+    // Whether any row starts or ends inside a sector.
+    u32 is_ragged;
+    u32 grid_rank, unused;
     Rows<TILE_RANK> rows;
   };
 
@@ -223,15 +223,29 @@ struct Transpose {
     });
   }
 
+  // The bytes of a row from `at` on, in one access of each power of two from BYTES to a vector:
+  // those that lead up to a sector, and then those that lead on from the last to `end`.
+  template <u32 BYTES>
+  static DEVICE void store_ends(Row sector, u32& at, u32 end) {
+    const auto store_if = [&](bool is_needed) {
+      if (!is_needed || at + BYTES > end) return;
+      store(sector.global + at, load_shared<WordOf<BYTES>>(sector.shared + at));
+      at += BYTES;
+    };
+    store_if(at & BYTES);
+    if constexpr (BYTES < VECTOR)
+      store_ends<2 * BYTES>(sector, at, end);
+    else
+      at = greater(at, round_down(end, SECTOR));
+    store_if(true);
+  }
+
   static DEVICE void store_edges(const Store& p, const Tile& tile, Row first) {
-    p.rows.for_each(first, p.edge_words, p.edge_to_row, [&](Row row, u32 slot) {
+    p.rows.for_each(first, 1, TileDivisor::one(), [&](Row row, u32) {
       const u32 skew = row.global % SECTOR;
-      const u32 begin = round_up(skew + tile.begin, tile.begin_unit);
-      const u32 end = round_up(skew + tile.end, tile.end_unit);
-      const u32 body = round_up(begin, SECTOR), body_end = greater(body, round_down(end, SECTOR));
-      u32 at = begin + slot * sizeof(Word);
-      if (at >= body) at += body_end - body;
-      if (at < end) store(row.global - skew + at, load_shared<Word>(row.shared - skew + at));
+      u32 at = round_up(skew + tile.begin, tile.begin_unit);
+      store_ends<sizeof(Word)>({row.shared - skew, row.global - skew}, at,
+                               round_up(skew + tile.end, tile.end_unit));
     });
   }
 
@@ -256,6 +270,7 @@ struct Transpose {
     permute(p.permute, src.shared, dst.shared);
     sync_block();
     store_whole_sectors(p.store, tile, dst);
-    if (lesser(tile.begin_unit, tile.end_unit) < SECTOR) store_edges(p.store, tile, dst);
+    if (p.store.is_ragged && lesser(tile.begin_unit, tile.end_unit) < SECTOR)
+      store_edges(p.store, tile, dst);
   }
 };

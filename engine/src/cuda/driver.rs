@@ -18,7 +18,11 @@ const MAX_KERNELS: usize = 4096;
 
 /// A `CUkernel`, which serves every context of its GPU.
 #[derive(Clone, Copy)]
-struct Loaded(sys::CUkernel);
+struct Loaded {
+    entry: sys::CUkernel,
+    /// Whether it waits for the grid before it by itself, and so may be started early.
+    starts_early: bool,
+}
 
 // SAFETY: the driver's handles may be used from any thread.
 unsafe impl Send for Loaded {}
@@ -61,7 +65,7 @@ fn find_or_load(context: &CudaContext, kernel: &Kernel) -> Result<Loaded, Error>
 }
 
 fn load(context: &CudaContext, kernel: &Kernel) -> Result<Loaded, Error> {
-    major_version()?;
+    let driver = version()?;
     let (major, minor) = context.compute_capability()?;
     let (major, minor) = (major as u32, minor as u32);
     if (major, minor) < (7, 5) {
@@ -89,7 +93,8 @@ fn load(context: &CudaContext, kernel: &Kernel) -> Result<Loaded, Error> {
         sys::cuKernelSetAttribute(attribute, MAX_SHARED as i32, entry, context.cu_device())
             .result()?;
     }
-    Ok(Loaded(entry))
+    // Older drivers cannot capture such a launch in a graph.
+    Ok(Loaded { entry, starts_early: major >= 9 && driver >= (12, 3) })
 }
 
 // SAFETY: a stream runs its kernels in order, in a context on that GPU.
@@ -119,7 +124,7 @@ unsafe impl Device for CudaStream {
 
     fn prepare(&self, kernel: &Kernel) -> Result<(), Error> {
         self.context().bind_to_thread()?;
-        let Loaded(entry) = find_or_load(self.context(), kernel)?;
+        let Loaded { entry, .. } = find_or_load(self.context(), kernel)?;
         // SAFETY: the handle is live. Asking for its function loads it into the context.
         Ok(unsafe { sys::cuKernelGetFunction(&mut null_mut(), entry) }.result()?)
     }
@@ -131,7 +136,12 @@ unsafe impl Device for CudaStream {
         buffers: &Buffers,
     ) -> Result<(), Error> {
         self.context().bind_to_thread()?;
-        let Loaded(entry) = find_or_load(self.context(), &launch.kernel)?;
+        let Loaded { entry, starts_early } = find_or_load(self.context(), &launch.kernel)?;
+        let mut early = sys::CUlaunchAttribute {
+            id: sys::CUlaunchAttributeID::CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION,
+            pad: [0; 4],
+            value: sys::CUlaunchAttributeValue { programmaticStreamSerializationAllowed: 1 },
+        };
         let mut arguments: [*mut c_void; 2] =
             [buffers.as_ptr().cast_mut().cast(), params.as_ptr().cast_mut().cast()];
         let config = sys::CUlaunchConfig {
@@ -143,8 +153,8 @@ unsafe impl Device for CudaStream {
             blockDimZ: 1,
             sharedMemBytes: launch.shared_bytes as u32,
             hStream: self.cu_stream(),
-            attrs: null_mut(),
-            numAttrs: 0,
+            attrs: &mut early,
+            numAttrs: starts_early.into(),
         };
         // SAFETY: the arguments are those of `entry`, and the caller answers for the buffers.
         let status = unsafe {
@@ -180,8 +190,8 @@ impl Stream for CudaStream {
     }
 }
 
-/// The newest major version of CUDA that the driver runs.
-pub(super) fn major_version() -> Result<u32, Error> {
+/// The newest version of CUDA that the driver runs.
+pub(super) fn version() -> Result<(u32, u32), Error> {
     let name = if cfg!(windows) { "nvcuda.dll" } else { "libcuda.so.1" };
     // cudarc panics if the library is missing, so look for it first.
     // SAFETY: this is the library that cudarc loads.
@@ -192,7 +202,7 @@ pub(super) fn major_version() -> Result<u32, Error> {
     // SAFETY: the call only writes `version`.
     unsafe { sys::cuDriverGetVersion(&mut version) }.result()?;
     match version as u32 / 1000 {
-        major @ 12.. => Ok(major),
+        major @ 12.. => Ok((major, version as u32 % 1000 / 10)),
         major => Err(Error::NoDriver { cause: format!("this one is for CUDA {major}") }),
     }
 }

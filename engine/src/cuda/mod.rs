@@ -25,7 +25,7 @@ use crate::Error;
 
 /// The primary context of a GPU. Where cudarc would panic for want of a driver, this is an error.
 pub fn open(ordinal: usize) -> Result<Arc<CudaContext>, Error> {
-    driver::major_version()?;
+    driver::version()?;
     let count = CudaContext::device_count();
     let count = count.map_err(|error| Error::NoDriver { cause: driver::describe(error) })? as usize;
     if ordinal >= count {

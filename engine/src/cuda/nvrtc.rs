@@ -72,7 +72,7 @@ fn search(folders: &[PathBuf]) -> Result<&'static Nvrtc, Error> {
         return Ok(nvrtc);
     }
     // A driver runs what its own generation compiled, or an older one.
-    let newest = super::driver::major_version().unwrap_or(13);
+    let newest = super::driver::version().map_or(13, |(major, _)| major);
     let found = iproduct!(folders, (12..=newest).rev(), SUBFOLDERS)
         // A relative subfolder would load code from the working directory.
         .filter(|(folder, _, sub)| sub.is_empty() || !folder.as_os_str().is_empty())

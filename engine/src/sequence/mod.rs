@@ -76,6 +76,7 @@ fn select_tuning(policy: &Policy) -> Tuning {
     Tuning {
         threads: policy.select_threads,
         thread_bytes: policy.select_thread_bytes,
+        short: (policy.short_bytes, policy.short_thread_bytes),
         thread_items: policy.thread_items,
         list_percent: policy.select_list_percent,
         delay: policy.poll_delay,

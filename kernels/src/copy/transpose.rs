@@ -90,7 +90,6 @@ impl Writer<'_> {
     fn store(&mut self, image: usize, table: usize, grid_rank: usize) {
         let (pair, tile, row_bytes) = (self.pair, self.tile, self.tile.dst.row_bytes);
         let ends = alignment(pair.dst_offset() | (tile.dst.alignment | row_bytes) as isize, SECTOR);
-        let edge_words = row_bytes.min(2 * (SECTOR - ends)) / pair.element();
         let vectors = row_bytes / SECTOR * (SECTOR / VECTOR);
         let (next_begin, last_begin, halo) = tile.cut_dim.map_or((0, 0, false), |k| {
             let (cut, stride) = (tile.cuts[k], pair.dims()[k].dst as usize);
@@ -99,8 +98,8 @@ impl Writer<'_> {
         self.params.narrow(image, row_bytes);
         self.params.narrow(next_begin, last_begin);
         self.params.narrow(if halo { SECTOR } else { 1 }, vectors);
-        self.params.narrow(tile_divisor(vectors), edge_words);
-        self.params.narrow(tile_divisor(edge_words), grid_rank);
+        self.params.narrow(tile_divisor(vectors), (ends < SECTOR).into());
+        self.params.narrow(grid_rank, 0);
         self.rows(&tile.dst, table, |dim| dim.dst);
     }
 

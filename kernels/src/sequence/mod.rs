@@ -46,6 +46,8 @@ pub struct Tuning {
     pub threads: usize,
     /// The most bytes of input that a thread takes, unless one item is more.
     pub thread_bytes: usize,
+    /// The bytes under which an input is short, and the most that a thread then takes.
+    pub short: (usize, usize),
     /// The most items that a thread takes.
     pub thread_items: usize,
     /// The part of a tile, in percent, for whose places a list has room.
@@ -77,9 +79,10 @@ impl Tiling {
         (entry, percent): (usize, usize),
         tuning: Tuning,
     ) -> Self {
+        let bytes = items[0] + items[1];
+        let short = if len < tuning.short.0 / bytes { tuning.short.1 } else { usize::MAX };
         // A mask of 128 bits must hold a thread's items from any bit of a byte.
-        let most =
-            (tuning.thread_bytes / (items[0] + items[1])).min(tuning.thread_items).clamp(1, 120);
+        let most = (tuning.thread_bytes.min(short) / bytes).min(tuning.thread_items).clamp(1, 120);
         // So many of the wider items fill whole vectors, and a thread takes an odd number of those.
         let unit = VECTOR / alignment(items[0].max(items[1]) as isize, VECTOR);
         let per_thread = if most < unit { most } else { ((most / unit - 1) | 1) * unit };
@@ -101,7 +104,7 @@ impl Tiling {
             threads -= WARP;
         }
         let blocks = len.div_ceil(threads * per_thread).max(1);
-        let tiles_ahead = tuning.ahead / (threads * per_thread * (items[0] + items[1]));
+        let tiles_ahead = tuning.ahead / (threads * per_thread * bytes);
         Self {
             blocks,
             threads,

@@ -35,13 +35,24 @@ pub fn buffer_groups() -> Vec<Group> {
 
 /// The offsets of densely packed buffers.
 fn pack(lengths: &[u32], shuffle: Option<&mut Rng>) -> Vec<u32> {
-    let mut order = lengths.iter().copied().zip(0_u32..).collect_vec();
-    shuffle.into_iter().for_each(|rng| rng.shuffle(&mut order));
+    let order = match shuffle {
+        Some(rng) => shuffled(lengths.iter().copied().zip(0..u32::MAX), rng),
+        None => lengths.iter().copied().zip(0_u32..).collect(),
+    };
     let (mut offsets, mut end) = (vec![0; lengths.len()], 0);
     for (length, k) in order {
         (offsets[k as usize], end) = (end, end + length);
     }
     offsets
+}
+
+/// A uniform shuffle: items go to random piles, each small enough to be shuffled within a cache.
+fn shuffled<T>(items: impl ExactSizeIterator<Item = T>, rng: &mut Rng) -> Vec<T> {
+    let mut piles = (0..=items.len() >> 17).map(|_| Vec::new()).collect_vec();
+    let last = piles.len() - 1;
+    items.for_each(|item| piles[rng.usize(..=last)].push(item));
+    piles.iter_mut().for_each(|pile| rng.shuffle(pile));
+    piles.into_iter().concat()
 }
 
 /// How the elements are divided into buffers.
@@ -92,7 +103,8 @@ fn buffers<T: Number>(log_len: u32, lengths: Lengths, shuffled: bool) -> Box<dyn
         let len = lengths.iter().sum::<u32>() as usize;
         let (mut src, mut dst) =
             (Array::<T>::zeroed(device, len)?, Array::<T>::zeroed(device, len)?);
-        let [from, to] = [(); 2].map(|()| pack(&lengths, shuffled.then_some(&mut rng)));
+        let side = |seed| pack(&lengths, shuffled.then_some(&mut Rng::with_seed(seed)));
+        let (from, to) = rayon::join(|| side(1), || side(2));
         let [from, to, lengths] = [from, to, lengths].map(|list| Array::from_slice(device, &list));
         let (lists, checker) = ([from?, to?, lengths?], Checker::new(device)?);
         let mut skipped = Count::new(device.stream())?;
