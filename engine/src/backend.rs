@@ -2,11 +2,15 @@
 //!
 //! This is public only so that the tests' emulator can be a device. It may change in any release.
 
+use std::cell::RefCell;
+
+use restride_kernels::host::Threads;
 use restride_kernels::{Buffers, Job, Kernel, LINE, Launch, Scratch};
+use restride_layout::Dim;
 
 use crate::cuda::buffer::CudaStream;
-use crate::scratch::Source;
-use crate::{Error, Place, Policy, Target};
+use crate::scratch::{Lender, with_host_memory};
+use crate::{Error, Explanation, Place, Policy, Target};
 
 /// The longest grid.
 const MAX_BLOCKS: usize = i32::MAX as usize;
@@ -15,7 +19,7 @@ const MAX_BLOCKS: usize = i32::MAX as usize;
 ///
 /// # Safety
 ///
-/// Work must run in order, and reach the memory at [`Device::place`].
+/// Work must run in order, and reach the memory at [`Device::place`] and pinned memory.
 pub unsafe trait Device {
     /// Where the memory that it can reach lies.
     fn place(&self) -> Place;
@@ -44,6 +48,23 @@ pub unsafe trait Device {
     /// The bytes must be writable until it has run.
     unsafe fn zero(&self, address: u64, bytes: usize) -> Result<(), Error>;
 
+    /// Queues a copy of `rows` of `bytes` each, by the copy engine. Pitches are at least `bytes`.
+    ///
+    /// # Safety
+    ///
+    /// The rows must be readable and writable until it has run.
+    unsafe fn transfer(&self, addresses: [u64; 2], bytes: usize, rows: Dim) -> Result<(), Error>;
+
+    /// Waits for all that is queued.
+    fn synchronize(&self) -> Result<(), Error>;
+
+    /// Gives `work` the address of pinned memory, and then waits for all that is queued.
+    fn with_pinned(
+        &self,
+        bytes: usize,
+        work: &dyn Fn(u64) -> Result<(), Error>,
+    ) -> Result<(), Error>;
+
     /// Gives `work` the address of memory that lasts for all that it queues.
     fn with_memory(
         &self,
@@ -56,31 +77,98 @@ pub unsafe trait Device {
     fn resident_scratch(&self, bytes: usize) -> Result<Option<(u64, u32)>, Error>;
 }
 
+/// What becomes of a call's work.
+#[derive(Clone, Copy)]
+pub(crate) enum Runner<'a> {
+    Host,
+    Device(&'a dyn Device),
+    /// Its kernels are compiled, and nothing runs.
+    Rehearsal(&'a dyn Device),
+    /// It is planned for the target, and described.
+    Dry(&'a Target, &'a RefCell<Explanation>),
+}
+
 /// What a [`Stream`](crate::Stream) comes down to.
 #[derive(Clone, Copy)]
 pub struct Backend<'a> {
-    /// `None` on the host.
-    pub(crate) device: Option<&'a dyn Device>,
+    pub(crate) runner: Runner<'a>,
     pub(crate) policy: &'a Policy,
-    pub(crate) scratch: Source<'a>,
+    /// The caller's scratch.
+    pub(crate) lender: Option<&'a dyn Lender>,
+    /// Whether the host's part of the work may use the rayon pool.
+    pub(crate) is_parallel: bool,
 }
 
 impl<'a> Backend<'a> {
     pub(crate) const HOST: Self =
-        Self { device: None, policy: &Policy::DEFAULT, scratch: Source::Automatic };
+        Self { runner: Runner::Host, policy: &Policy::DEFAULT, lender: None, is_parallel: true };
 
     /// Work on `device`, under the default policy.
     pub fn on(device: &'a dyn Device) -> Self {
-        Self { device: Some(device), ..Self::HOST }
+        Self { runner: Runner::Device(device), ..Self::HOST }
+    }
+
+    pub(crate) fn device(self) -> Option<&'a dyn Device> {
+        match self.runner {
+            Runner::Device(device) | Runner::Rehearsal(device) => Some(device),
+            Runner::Host | Runner::Dry(..) => None,
+        }
     }
 
     pub(crate) fn place(self) -> Place {
-        self.device.map_or(Place::Host, Device::place)
+        match self.runner {
+            Runner::Dry(target, _) => target.place,
+            _ => self.device().map_or(Place::Host, Device::place),
+        }
     }
 
-    pub(crate) fn target(self) -> Result<Target, Error> {
-        let multiprocessors = self.device.map(Device::multiprocessors).transpose()?;
-        Ok(Target { multiprocessors, policy: self.policy.clone() })
+    /// `None` on the host.
+    pub(crate) fn multiprocessors(self) -> Result<Option<usize>, Error> {
+        match self.runner {
+            Runner::Dry(target, _) => Ok(target.multiprocessors),
+            _ => self.device().map(Device::multiprocessors).transpose(),
+        }
+    }
+
+    pub(crate) fn threads(self) -> Threads {
+        if self.is_parallel {
+            Threads { grain: self.policy.host_thread_bytes }
+        } else {
+            Threads::ONE
+        }
+    }
+
+    /// Adds to the explanation, if the call is being explained.
+    pub(crate) fn note(self, add: impl FnOnce(&mut Explanation)) {
+        if let Runner::Dry(_, explanation) = self.runner {
+            add(&mut explanation.borrow_mut());
+        }
+    }
+
+    /// Runs work of several steps. A rehearsal goes first, so that no kernel fails to compile after
+    /// the first write.
+    pub(crate) fn in_steps(self, steps: impl Fn(Self) -> Result<(), Error>) -> Result<(), Error> {
+        if let Runner::Device(device) = self.runner {
+            steps(Self { runner: Runner::Rehearsal(device), ..self })?;
+        }
+        steps(self)
+    }
+
+    /// Gives `work` the address of temporary memory that starts on a line.
+    pub(crate) fn with_scratch(
+        self,
+        bytes: usize,
+        work: &dyn Fn(u64) -> Result<(), Error>,
+    ) -> Result<(), Error> {
+        let (room, work) =
+            (bytes.saturating_add(LINE), &|memory: u64| work(memory.next_multiple_of(LINE as u64)));
+        self.note(|explanation| explanation.needs_scratch(room));
+        match (self.runner, self.lender) {
+            (Runner::Rehearsal(_) | Runner::Dry(..), _) => work(0),
+            (_, Some(lender)) => lender.lend(self, room, work),
+            (Runner::Device(device), None) => device.with_memory(room, work),
+            (Runner::Host, None) => with_host_memory(room, work),
+        }
     }
 
     /// Runs an operation: `on_host` if there is no device, and otherwise `job` on `buffers`.
@@ -95,11 +183,13 @@ impl<'a> Backend<'a> {
         on_host: impl FnOnce(),
     ) -> Result<(), Error> {
         job.launches().try_for_each(|(launch, _)| check_grid(launch.blocks))?;
-        match (self.scratch, self.device) {
-            (Source::Measured(most), _) => most.set(most.get().max(room_for(job.scratch))),
-            (_, None) => on_host(),
+        match self.runner {
+            Runner::Host => on_host(),
             // SAFETY: the caller's promise carries over.
-            (_, Some(device)) => unsafe { self.queue(device, job, buffers)? },
+            Runner::Device(device) => unsafe { self.queue(device, job, buffers)? },
+            Runner::Rehearsal(device) => prepare(device, job)?,
+            Runner::Dry(..) if job.scratch.bytes() == 0 => {}
+            Runner::Dry(..) => self.with_scratch(job.scratch.bytes(), &|_| Ok(()))?,
         }
         Ok(())
     }
@@ -112,7 +202,7 @@ impl<'a> Backend<'a> {
     ) -> Result<(), Error> {
         // Nothing may fail to compile after the first write.
         if job.counter.is_some() {
-            job.launches().try_for_each(|(launch, _)| device.prepare(&launch.kernel))?;
+            prepare(device, job)?;
         }
         // SAFETY: the caller answers for the buffers, and the scratch is what the job asks for.
         let launch = |scratch: u64, epoch: u32| unsafe {
@@ -121,32 +211,26 @@ impl<'a> Backend<'a> {
             job.launches().try_for_each(|(launch, params)| device.launch(launch, params, &buffers))
         };
         let (Scratch::Tagged(zeroed) | Scratch::Plain { zeroed, .. }) = job.scratch;
-        let launch_in = |memory: u64| {
-            let scratch = memory.next_multiple_of(LINE as u64);
+        let resident = match job.scratch {
+            scratch if scratch.bytes() == 0 => Some((0, 0)),
+            Scratch::Tagged(bytes) if self.lender.is_none() => device.resident_scratch(bytes)?,
+            _ => None,
+        };
+        if let Some((scratch, epoch)) = resident {
+            return launch(scratch, epoch);
+        }
+        self.with_scratch(job.scratch.bytes(), &|scratch| {
             if zeroed > 0 {
-                // SAFETY: the memory has room for the scratch at this alignment.
+                // SAFETY: the scratch has these bytes.
                 unsafe { device.zero(scratch, zeroed)? };
             }
             launch(scratch, 1)
-        };
-        match (job.scratch, self.scratch) {
-            (scratch, _) if scratch.bytes() == 0 => launch(0, 0),
-            (scratch, Source::Lent(lender)) => lender.lend(self, room_for(scratch), &launch_in),
-            (Scratch::Tagged(bytes), _) => match device.resident_scratch(bytes)? {
-                Some((scratch, epoch)) => launch(scratch, epoch),
-                None => device.with_memory(room_for(job.scratch), &launch_in),
-            },
-            (scratch, _) => device.with_memory(room_for(scratch), &launch_in),
-        }
+        })
     }
 }
 
-/// The bytes that hold `scratch` wherever they start.
-fn room_for(scratch: Scratch) -> usize {
-    match scratch.bytes() {
-        0 => 0,
-        bytes => bytes.saturating_add(LINE),
-    }
+pub(crate) fn prepare(device: &dyn Device, job: &Job) -> Result<(), Error> {
+    job.launches().try_for_each(|(launch, _)| device.prepare(&launch.kernel))
 }
 
 /// Refuses a grid that no GPU can launch.

@@ -6,24 +6,34 @@ use std::ptr::NonNull;
 
 use bytemuck::NoUninit;
 
-use crate::Error;
 use crate::backend::Backend;
 use crate::cuda::buffer::{Access, Readable, Writable};
+use crate::{Error, Layout};
 
 /// Where memory lies, or a stream runs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Place {
-    /// The CPU.
+    /// The CPU, and its ordinary memory.
     Host,
+    /// Page-locked memory of the host that GPUs can reach, at the same address.
+    Pinned,
     /// The GPU with this CUDA ordinal.
     Gpu(usize),
+}
+
+impl Place {
+    /// Whether code that runs here can touch memory at `memory`.
+    pub(crate) fn reaches(self, memory: Self) -> bool {
+        memory == self || memory == Self::Pinned
+    }
 }
 
 impl fmt::Display for Place {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Host => f.write_str("the host"),
+            Self::Pinned => f.write_str("the host (pinned)"),
             Self::Gpu(ordinal) => write!(f, "GPU {ordinal}"),
         }
     }
@@ -74,15 +84,31 @@ impl<'a> Memory<'a> {
         Self { handle, place, bytes: len.saturating_mul(size_of::<T>()).min(isize::MAX as usize) }
     }
 
+    /// Refuses a layout that leaves the buffer.
+    #[inline]
+    pub fn check_holds(&self, element: usize, layout: &Layout) -> Result<(), Error> {
+        match layout.span().end {
+            _ if element == 0 => Err(Error::EmptyElement),
+            needed if needed.saturating_mul(element) <= self.bytes => Ok(()),
+            needed => Err(Error::OutOfBounds {
+                layout: layout.to_string(),
+                needed,
+                len: self.bytes / element,
+            }),
+        }
+    }
+
     /// The address of the first byte for work on `backend`, and a guard to hold until that is queued.
+    /// Whether the work can reach it is for the caller to check.
     pub fn address_on<'s>(&'s mut self, backend: Backend<'s>) -> Result<Access<'s>, Error> {
-        let (buffer, stream) = (self.place, backend.place());
-        let cuda = backend.device.and_then(|device| device.cuda()).filter(|_| buffer == stream);
+        let is_usable = backend.place().reaches(self.place);
+        let cuda = backend.device().and_then(|device| device.cuda()).filter(|_| is_usable);
         match (&mut self.handle, cuda) {
-            (Handle::Address(address), _) if buffer == stream => Ok((*address, None)),
+            (Handle::Address(address), _) => Ok((*address, None)),
             (Handle::Read(buffer), Some(cuda)) => Ok(buffer.read_on(cuda)),
             (Handle::Write(buffer), Some(cuda)) => Ok(buffer.get_mut().write_on(cuda)),
-            _ => Err(Error::WrongPlace { buffer, stream }),
+            (Handle::Read(buffer), None) => Ok((buffer.address()?, None)),
+            (Handle::Write(buffer), None) => Ok((buffer.get().address()?, None)),
         }
     }
 
@@ -107,12 +133,12 @@ impl<'a> Memory<'a> {
 
 /// Memory that a [`View`](crate::View) can read.
 ///
-/// References to slices, arrays, vectors and cudarc's buffers convert to this.
+/// References to slices, arrays, vectors and cudarc's device and pinned buffers convert to this.
 pub struct Buffer<'a, T>(pub(crate) Memory<'a>, pub(crate) PhantomData<&'a [T]>);
 
 /// Memory that a [`ViewMut`](crate::ViewMut) can write.
 ///
-/// Mutable references to slices, arrays, vectors and cudarc's buffers convert to this.
+/// Mutable references to slices, arrays, vectors and cudarc's device and pinned buffers convert to this.
 pub struct BufferMut<'a, T>(pub(crate) Memory<'a>, pub(crate) PhantomData<&'a mut [T]>);
 
 impl<T: NoUninit> Buffer<'_, T> {
@@ -120,8 +146,9 @@ impl<T: NoUninit> Buffer<'_, T> {
     ///
     /// # Safety
     ///
-    /// They must lie in one allocation at `place`. It must stay alive, and nothing may write the
-    /// elements that a view names, until the work of each call that is given the view is done.
+    /// They must lie in one allocation at `place`. It must stay alive, and nothing but the call
+    /// itself may write the elements that a view names, until the work of each call that is given
+    /// the view is done. A call that is only [explained](crate::explain) needs none of this.
     pub unsafe fn from_raw(place: Place, start: *const T, len: usize) -> Self {
         Self(Memory::raw(place, start, len), PhantomData)
     }
@@ -134,7 +161,7 @@ impl<T: NoUninit> BufferMut<'_, T> {
     ///
     /// They must lie in one allocation at `place`. It must stay alive, and nothing else may read
     /// or write the elements that a view names, until the work of each call that is given the view
-    /// is done.
+    /// is done. A call that is only [explained](crate::explain) needs none of this.
     pub unsafe fn from_raw(place: Place, start: *mut T, len: usize) -> Self {
         Self(Memory::raw(place, start, len), PhantomData)
     }

@@ -1,26 +1,27 @@
 //! The views of one call: each is borrowed for its stream, and checked against the others.
 
-use std::ops::Range;
-
 use restride_kernels::{Column, Job};
 use smallvec::SmallVec;
 
 use crate::backend::Backend;
-use crate::cuda::buffer::SyncOnDrop;
+use crate::cuda::buffer::Guard;
+use crate::side::Side;
 use crate::view::Operand;
-use crate::{Error, InOut};
+use crate::{Error, InOut, Place};
 
 /// A view's memory while a call uses it.
 struct Lease<'a> {
-    span: Range<u64>,
+    side: Side<'a>,
     access: Access,
-    _guard: Option<SyncOnDrop<'a>>,
+    _guard: Option<Guard<'a>>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Access {
     Read,
     Write,
+    /// A write that may meet what the call reads, because the call reads that first.
+    WriteLast,
 }
 
 /// It must outlive the queueing of the call's work.
@@ -34,23 +35,32 @@ impl<'a> Call<'a> {
         Self { backend, leases: SmallVec::new() }
     }
 
-    /// Orders the stream after the other uses of a view's buffer, and gives the address of index
-    /// zero. Only raw buffers can fail to lie apart.
-    pub fn borrow(&mut self, view: &'a mut Operand<'_>, access: Access) -> Result<u64, Error> {
-        let (start, _guard) = view.memory.address_on(self.backend)?;
-        let address = |index: usize| start.wrapping_add(index.wrapping_mul(view.element) as u64);
-        let span = view.layout.span();
-        let span = address(span.start)..address(span.end);
-        for other in self.leases.iter().filter(|other| [other.access, access] != [Access::Read; 2])
-        {
-            if let bytes @ 1.. =
-                span.end.min(other.span.end).saturating_sub(span.start.max(other.span.start))
-            {
-                return Err(Error::Aliased { bytes: bytes as usize });
-            }
+    /// Orders the stream after the other uses of a view's buffer, wherever that lies. Only raw
+    /// buffers can fail to lie apart.
+    #[inline]
+    pub fn side(&mut self, view: &'a mut Operand<'_>, access: Access) -> Result<Side<'a>, Error> {
+        let (place, element, layout) = (view.memory.place, view.element, &view.layout);
+        let (base, _guard) = view.memory.address_on(self.backend)?;
+        let side = Side { layout, element, base, place };
+        let clashes = |other: &&Lease<'_>| {
+            [other.access, access].contains(&Access::Write) && !side.lies_apart(other.side)
+        };
+        if let Some(other) = self.leases.iter().find(clashes) {
+            return Err(Error::Aliased {
+                first: other.side.layout.to_string(),
+                second: layout.to_string(),
+            });
         }
-        self.leases.push(Lease { span, access, _guard });
-        Ok(address(view.layout.offset()))
+        self.leases.push(Lease { side, access, _guard });
+        Ok(side)
+    }
+
+    /// The same for a view that the stream must reach. Gives the address of index zero.
+    pub fn borrow(&mut self, view: &'a mut Operand<'_>, access: Access) -> Result<u64, Error> {
+        match (view.memory.place, self.backend.place()) {
+            (buffer, stream) if stream.reaches(buffer) => Ok(self.side(view, access)?.origin()),
+            (buffer, stream) => Err(Error::WrongPlace { buffer, stream }),
+        }
     }
 
     /// Borrows a view that must have one dimension.
@@ -107,7 +117,7 @@ impl<'a> Call<'a> {
         plan: impl FnOnce(&mut Job),
     ) -> Result<(), Error> {
         let mut job = Job::default();
-        if self.backend.device.is_some() {
+        if self.backend.place() != Place::Host {
             plan(&mut job);
         }
         // SAFETY: the leases last until this returns.

@@ -19,7 +19,7 @@ enum Storage {
 impl Count {
     /// A count of zero. On a GPU this waits for its default stream, so make one and reuse it.
     pub fn new(stream: &(impl Stream + ?Sized)) -> Result<Self, Error> {
-        Ok(Self(match stream.backend().device.and_then(|device| device.cuda()) {
+        Ok(Self(match stream.backend().device().and_then(|device| device.cuda()) {
             Some(stream) => Storage::Gpu(new_word(stream)?),
             None => Storage::Host([0]),
         }))
@@ -29,7 +29,7 @@ impl Count {
     pub fn get(&self, stream: &(impl Stream + ?Sized)) -> Result<u64, Error> {
         let backend = stream.backend();
         let (buffer, stream): (Place, _) = (Buffer::from(self).0.place, backend.place());
-        match (&self.0, backend.device.and_then(|device| device.cuda())) {
+        match (&self.0, backend.device().and_then(|device| device.cuda())) {
             (Storage::Host([count]), _) if buffer == stream => Ok(*count),
             (Storage::Gpu(slice), Some(cuda)) if buffer == stream => download_word(slice, cuda),
             _ => Err(Error::WrongPlace { buffer, stream }),

@@ -1,4 +1,4 @@
-use crate::{LayoutError, Place};
+use crate::{Dtype, LayoutError, Place};
 
 /// Why a call did nothing. Layouts in messages are written `shape:strides+offset`.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -23,9 +23,26 @@ pub enum Error {
     #[non_exhaustive]
     UndecidedOverlap { layout: String },
 
-    #[error("two views of this call share {bytes} bytes of memory; go through another buffer")]
+    #[error(
+        "views {first} and {second} of this call may share memory; to copy as if the whole source \
+         were read first, use copy_within or assign"
+    )]
     #[non_exhaustive]
-    Aliased { bytes: usize },
+    Aliased { first: String, second: String },
+
+    #[error("an untyped view has no numbers to convert; make it with of_dtype")]
+    NoDtype,
+
+    #[error("{dtype} numbers must lie at multiples of {} bytes to be converted, not at {address:#x}; copy them first", dtype.size())]
+    #[non_exhaustive]
+    MisalignedNumbers { dtype: Dtype, address: u64 },
+
+    #[error("a copy from GPU {src} to GPU {dst} is not supported; go through pinned memory")]
+    #[non_exhaustive]
+    TwoGpus { src: usize, dst: usize },
+
+    #[error("a CUDA graph cannot capture a copy of pageable memory; use pinned memory")]
+    PageableInGraph,
 
     #[error("an element must have at least 1 byte")]
     EmptyElement,
@@ -96,7 +113,7 @@ pub enum Error {
     #[non_exhaustive]
     Compile { log: String },
 
-    #[error("the GPU is out of memory; free some and call again")]
+    #[error("out of memory; free some and call again")]
     OutOfMemory,
 
     #[error("the CUDA driver failed: {message}")]

@@ -20,6 +20,7 @@
 //!
 //! | Family | Functions |
 //! |---|---|
+//! | Copy | [`convert`], [`copy_reshaped`], [`copy_within`], [`assign`] |
 //! | Batched copy | [`copy_buffers`], [`copy_pages`] |
 //! | Select | [`unique`], [`unique_by_key`], [`select_if`], [`select_flagged`], [`select_masked`] |
 //! | Scan | [`scan`], [`scan_by_key`] |
@@ -29,7 +30,8 @@
 //!
 //! - Exactly the destination's elements change. Its gaps are never written.
 //! - An [`Error`] is returned before anything is written, and no input panics.
-//! - On a GPU a call is asynchronous, and can be captured in a CUDA graph.
+//! - On a GPU a call is asynchronous, and can be captured in a CUDA graph, unless it copies
+//!   pageable memory.
 //! - Work never moves from the GPU to the host on its own.
 
 #[doc(hidden)]
@@ -41,10 +43,12 @@ mod copy;
 mod count;
 pub mod cuda;
 mod error;
+mod explain;
 pub mod functions;
 mod policy;
 mod scratch;
 mod sequence;
+mod side;
 mod stream;
 mod view;
 
@@ -52,10 +56,14 @@ pub use batch::{
     AnyBytes, Descriptors, copy_buffers, copy_buffers_raw, copy_pages, copy_pages_raw,
 };
 pub use buffer::{Buffer, BufferMut, Place};
-pub use copy::{CopyKernel, CopyPlan, Geometry, copy};
+pub use copy::{
+    CopyKernel, CopyPlan, Number, Route, Scaling, assign, convert, copy, copy_reshaped, copy_within,
+};
 pub use count::Count;
 pub use error::Error;
+pub use explain::{Explanation, Geometry, HostMethod, Step, explain};
 pub use policy::Policy;
+pub use restride_kernels::Dtype;
 pub use restride_layout::{self as layout, Layout, LayoutError, Slice};
 pub use scratch::{WithScratch, scratch_bytes};
 pub use sequence::{

@@ -75,7 +75,9 @@ settings! {
     tile_thread_bytes = 100, Any;
     /// the payload of a tile.
     tile_bytes = 16 << 10, Any;
-    /// the payload, in percent of that, up to which a tile grows to take a dimension whole.
+    /// the destination's rows in a tile tend to so many times the source's.
+    tile_lean = 1, Powers(1, 16);
+    /// the payload, in percent of `tile_bytes`, up to which a tile grows to take a dimension whole.
     whole_percent = 175, UpTo(200);
     /// destination rows under so many bytes that end inside sectors are made longer.
     ragged_row = 256, Any;
@@ -87,8 +89,28 @@ settings! {
     halo_percent = 50, UpTo(100);
     /// a copy of so many bytes is worth a longer search for its tile and its walk.
     search_bytes = 8 << 20, Any;
+    /// rows of so many bytes go to and from pinned memory by the copy engine.
+    dma_row = 2048, Any;
+    /// a tile's rows in pinned memory tend to so many times those on the GPU.
+    pinned_lean = 4, Powers(1, 64);
+    /// a chunk of pageable memory. Two are staged at a time.
+    staging_bytes = 8 << 20, Powers(16, 32 << 20);
+    /// the widest instructions that the host may use: `auto`, `portable`, `avx2` or `avx512`.
+    host_simd = 0, Names(&["auto", "portable", "avx2", "avx512"]);
+    /// the least work of a thread of the host.
+    host_thread_bytes = 512 << 10, Powers(64, 1 << 40);
     /// the payload of a tile on the host.
-    host_tile_bytes = 8 << 10, Powers(16, 1 << 20);
+    host_tile_bytes = 16 << 10, Powers(16, 1 << 18);
+    /// a copy of so many bytes is written past the host's caches.
+    host_stream_bytes = 8 << 20, Any;
+    /// the payload of its tiles.
+    host_staged_bytes = 32 << 10, Powers(16, 1 << 18);
+    /// their rows in the source tend to so many times those in the destination.
+    host_lean = 4, Powers(1, 256);
+    /// its shared runs of so many bytes need no tiles.
+    host_long_run = 1024, Any;
+    /// in a copy of so many bytes each tile on the host fetches the next one's source.
+    host_prefetch_bytes = 2 << 20, Any;
     /// threads of a block that selects or encodes.
     select_threads = 256, Powers(32, 512);
     /// the most input that such a thread takes.

@@ -1,18 +1,19 @@
-//! Temporary memory from the caller.
+//! Temporary memory of the host, or from the caller.
 
-use std::cell::{Cell, RefCell};
+use std::cell::RefCell;
 
 use crate::backend::Backend;
 use crate::buffer::Memory;
-use crate::{BufferMut, Error, Stream};
+use crate::{BufferMut, Error, Stream, Target, explain};
 
-/// Where a call's temporary memory comes from.
-#[derive(Clone, Copy)]
-pub(crate) enum Source<'a> {
-    Automatic,
-    Lent(&'a dyn Lender),
-    /// Calls do nothing but raise this to what they need.
-    Measured(&'a Cell<usize>),
+/// Gives `work` the address of so many bytes of the host.
+pub(crate) fn with_host_memory(
+    bytes: usize,
+    work: &dyn Fn(u64) -> Result<(), Error>,
+) -> Result<(), Error> {
+    let mut memory = Vec::<u8>::new();
+    memory.try_reserve_exact(bytes).map_err(|_| Error::OutOfMemory)?;
+    work(memory.as_mut_ptr().expose_provenance() as u64)
 }
 
 pub(crate) trait Lender {
@@ -35,6 +36,9 @@ impl Lender for RefCell<Memory<'_>> {
         let mut memory = self.borrow_mut();
         if needed > memory.bytes {
             return Err(Error::ScratchTooSmall { needed, len: memory.bytes });
+        }
+        if memory.place != backend.place() {
+            return Err(Error::WrongPlace { buffer: memory.place, stream: backend.place() });
         }
         let (address, _guard) = memory.address_on(backend)?;
         work(address)
@@ -59,11 +63,7 @@ impl<'a, S: Stream> WithScratch<'a, S> {
 
 impl<S: Stream> Stream for WithScratch<'_, S> {
     fn backend(&self) -> Backend<'_> {
-        let backend = self.stream.backend();
-        match backend.scratch {
-            Source::Measured(_) => backend,
-            _ => Backend { scratch: Source::Lent(&self.memory), ..backend },
-        }
+        Backend { lender: Some(&self.memory), ..self.stream.backend() }
     }
 }
 
@@ -85,13 +85,5 @@ pub fn scratch_bytes(
     stream: &(impl Stream + ?Sized),
     calls: impl FnOnce(&dyn Stream) -> Result<(), Error>,
 ) -> Result<usize, Error> {
-    let most = Cell::new(0);
-    calls(&Backend { scratch: Source::Measured(&most), ..stream.backend() })?;
-    Ok(most.get())
-}
-
-impl Stream for Backend<'_> {
-    fn backend(&self) -> Backend<'_> {
-        *self
-    }
+    Ok(explain(&Target::of(stream)?, calls)?.scratch_bytes())
 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use crate::backend::Backend;
-use crate::{Error, Policy};
+use crate::{Error, Place, Policy};
 
 /// A place to run work: [`Host`], cudarc's `CudaStream`, or one of them [`Tuned`] or
 /// [`WithScratch`](crate::WithScratch).
@@ -26,21 +26,34 @@ impl<S: Stream + ?Sized> Stream for Arc<S> {
     }
 }
 
+impl Stream for Backend<'_> {
+    fn backend(&self) -> Backend<'_> {
+        *self
+    }
+}
+
 /// The CPU. A call on it returns when its work is done.
 #[derive(Clone, Debug, Default)]
-#[non_exhaustive]
-pub struct Host {}
+pub struct Host {
+    is_single_threaded: bool,
+}
 
 impl Host {
-    /// The CPU.
+    /// Large calls use the threads of the current [rayon](https://docs.rs/rayon) pool: the global
+    /// one, or that in whose `install` they are made. Small calls stay on the calling thread.
     pub fn new() -> Self {
-        Self {}
+        Self::default()
+    }
+
+    /// Every call stays on the calling thread.
+    pub fn single_threaded() -> Self {
+        Self { is_single_threaded: true }
     }
 }
 
 impl Stream for Host {
     fn backend(&self) -> Backend<'_> {
-        Backend::HOST
+        Backend { is_parallel: !self.is_single_threaded, ..Backend::HOST }
     }
 }
 
@@ -67,6 +80,7 @@ impl<S: Stream> Stream for Tuned<S> {
 /// All that a plan depends on besides its layouts. Making one needs no GPU.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Target {
+    pub(crate) place: Place,
     /// `None` on the host.
     pub(crate) multiprocessors: Option<usize>,
     pub(crate) policy: Policy,
@@ -75,17 +89,19 @@ pub struct Target {
 impl Target {
     /// The CPU.
     pub fn host() -> Self {
-        Self { multiprocessors: None, policy: Policy::DEFAULT }
+        Self { place: Place::Host, multiprocessors: None, policy: Policy::DEFAULT }
     }
 
-    /// An NVIDIA H100.
+    /// An NVIDIA H100, as the first GPU.
     pub fn h100() -> Self {
-        Self { multiprocessors: Some(132), policy: Policy::DEFAULT }
+        Self { place: Place::Gpu(0), multiprocessors: Some(132), policy: Policy::DEFAULT }
     }
 
     /// What `stream` runs on, with its policy.
     pub fn of(stream: &(impl Stream + ?Sized)) -> Result<Self, Error> {
-        stream.backend().target()
+        let backend = stream.backend();
+        let (place, multiprocessors) = (backend.place(), backend.multiprocessors()?);
+        Ok(Self { place, multiprocessors, policy: backend.policy.clone() })
     }
 
     /// The same device under another policy.

@@ -6,7 +6,7 @@ use std::marker::PhantomData;
 use restride_layout::Overlap;
 
 use crate::buffer::Memory;
-use crate::{Buffer, BufferMut, Error, Layout};
+use crate::{Buffer, BufferMut, Dtype, Error, Layout};
 
 /// The element type of a view whose element size is given at run time.
 #[derive(Clone, Copy, Debug)]
@@ -17,17 +17,18 @@ pub(crate) struct Operand<'a> {
     pub memory: Memory<'a>,
     pub layout: Layout,
     pub element: usize,
+    /// Only an untyped view keeps its type here.
+    pub dtype: Option<Dtype>,
 }
 
 impl<'a> Operand<'a> {
+    #[inline]
     fn new(memory: Memory<'a>, element: usize, layout: Layout) -> Result<Self, Error> {
-        let len = memory.bytes.checked_div(element).ok_or(Error::EmptyElement)?;
-        match layout.span().end {
-            needed if needed <= len => Ok(Self { memory, layout, element }),
-            needed => Err(Error::OutOfBounds { layout: layout.to_string(), needed, len }),
-        }
+        memory.check_holds(element, &layout)?;
+        Ok(Self { memory, layout, element, dtype: None })
     }
 
+    #[inline]
     fn writable(memory: Memory<'a>, element: usize, layout: Layout) -> Result<Self, Error> {
         let operand = Self::new(memory, element, layout)?;
         check_writable(&operand.layout).map(|()| operand)
@@ -40,11 +41,12 @@ impl<'a> Operand<'a> {
             memory,
             layout: Layout::row_major([len]).expect("a buffer has under 2^63 bytes"),
             element,
+            dtype: None,
         }
     }
 
     fn share(&self) -> Operand<'_> {
-        Operand { memory: self.memory.share(), layout: self.layout.clone(), element: self.element }
+        Operand { memory: self.memory.share(), layout: self.layout.clone(), ..*self }
     }
 }
 
@@ -91,6 +93,16 @@ impl<'a> View<'a, Untyped> {
     ) -> Result<Self, Error> {
         Ok(Self(Operand::new(bytes.into().0, element_size, layout)?, PhantomData))
     }
+
+    /// Views `bytes` as numbers, which [`convert`](crate::convert) can take.
+    pub fn of_dtype(
+        bytes: impl Into<Buffer<'a, u8>>,
+        dtype: Dtype,
+        layout: Layout,
+    ) -> Result<Self, Error> {
+        let view = Self::untyped(bytes, dtype.size(), layout)?;
+        Ok(Self(Operand { dtype: Some(dtype), ..view.0 }, PhantomData))
+    }
 }
 
 impl<'a, T> ViewMut<'a, T> {
@@ -106,9 +118,13 @@ impl<'a, T> ViewMut<'a, T> {
 
     /// The same view, to give to a call while this one is kept.
     pub fn reborrow(&mut self) -> ViewMut<'_, T> {
-        let Operand { memory, layout, element } = &mut self.0;
-        let operand =
-            Operand { memory: memory.reborrow(), layout: layout.clone(), element: *element };
+        let Operand { memory, layout, element, dtype } = &mut self.0;
+        let operand = Operand {
+            memory: memory.reborrow(),
+            layout: layout.clone(),
+            element: *element,
+            dtype: *dtype,
+        };
         ViewMut(operand, PhantomData)
     }
 }
@@ -121,6 +137,16 @@ impl<'a> ViewMut<'a, Untyped> {
         layout: Layout,
     ) -> Result<Self, Error> {
         Ok(Self(Operand::writable(bytes.into().0, element_size, layout)?, PhantomData))
+    }
+
+    /// Views `bytes` as numbers, which [`convert`](crate::convert) can take.
+    pub fn of_dtype(
+        bytes: impl Into<BufferMut<'a, u8>>,
+        dtype: Dtype,
+        layout: Layout,
+    ) -> Result<Self, Error> {
+        let view = Self::untyped(bytes, dtype.size(), layout)?;
+        Ok(Self(Operand { dtype: Some(dtype), ..view.0 }, PhantomData))
     }
 }
 

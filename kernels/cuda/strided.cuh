@@ -2,13 +2,14 @@
 //
 // Buffers: source, destination.
 #pragma once
+#include "convert.cuh"
 #include "index.cuh"
 
-template <class Word, class Index, u32 WORDS_PER_THREAD, u32 MAX_RANK>
+template <class Move, class Index, u32 WORDS_PER_THREAD, u32 MAX_RANK>
 struct Strided {
   static constexpr u32 MAX_THREADS = 512;
 
-  struct Params {
+  struct Params : Move {
     Offsets origin;
     u64 words;
     // Set if the destination's sectors are all written in part. Fetching them while the source
@@ -21,7 +22,7 @@ struct Strided {
     const Address src = buffers.at[0] + p.origin.src, dst = buffers.at[1] + p.origin.dst;
     const Index first = Index(team.index) * team.size * WORDS_PER_THREAD + team.member;
 
-    Word words[WORDS_PER_THREAD];
+    typename Move::From words[WORDS_PER_THREAD];
     Address targets[WORDS_PER_THREAD];
     UNROLL for (u32 k = 0; k < WORDS_PER_THREAD; k++) {
       const Index index = first + k * team.size;
@@ -29,11 +30,11 @@ struct Strided {
       const Offsets offsets = p.indexer(index);
       targets[k] = dst + offsets.dst;
       if (p.prefetch) prefetch_to_l2(targets[k]);
-      words[k] = load<Word>(src + offsets.src);
+      words[k] = load<typename Move::From>(src + offsets.src);
     }
     UNROLL for (u32 k = 0; k < WORDS_PER_THREAD; k++) {
       if (first + k * team.size >= Index(p.words)) break;
-      store(targets[k], words[k]);
+      store(targets[k], p.convert(words[k]));
     }
   }
 };

@@ -10,6 +10,7 @@
 //
 // Buffers: source, destination.
 #pragma once
+#include "convert.cuh"
 #include "vector.cuh"
 
 // Exact while dividend * divisor < 2^31, as within a tile.
@@ -61,8 +62,9 @@ struct Rows {
   }
 };
 
-template <class Word, u32 MAX_RANK>
+template <class Move, u32 MAX_RANK>
 struct Transpose {
+  using Word = typename Move::From;
   static constexpr u32 MAX_THREADS = 512;
   // No tile has more words than 2^16.
   static constexpr u32 TILE_RANK = MAX_RANK < 16 ? MAX_RANK : 16;
@@ -118,7 +120,7 @@ struct Transpose {
     Rows<TILE_RANK> rows;
   };
 
-  struct Params {
+  struct Params : Move {
     Offsets origin;
     // Where the block keeps its `Tile`.
     Shared tile, unused;
@@ -178,24 +180,26 @@ struct Transpose {
 
   // Moves WORDS words of a walk. All are loaded before any is stored, to overlap the latencies.
   template <u32 WORDS>
-  static DEVICE void advance(const Permute& p, Shared& from, Shared& to) {
+  static DEVICE void advance(const Params& all, Shared& from, Shared& to) {
+    const Permute& p = all.permute;
     Word words[WORDS];
     UNROLL for (u32 k = 0; k < WORDS; k++) words[k] = load_shared<Word>(from + k * p.from_step);
-    UNROLL for (u32 k = 0; k < WORDS; k++) store_shared(to + k * p.to_step, words[k]);
+    UNROLL for (u32 k = 0; k < WORDS; k++) store_shared(to + k * p.to_step, all.convert(words[k]));
     from += WORDS * p.from_step;
     to += WORDS * p.to_step;
   }
 
-  static DEVICE void lap(const Permute& p, Shared from, Shared to, bool is_longer) {
+  static DEVICE void lap(const Params& p, Shared from, Shared to, bool is_longer) {
     constexpr u32 BATCH = sizeof(Word) < 8 ? 8 : 4;
-    NO_UNROLL for (u32 k = p.steps / BATCH; k > 0; k--) advance<BATCH>(p, from, to);
-    if (p.steps % BATCH & 4) advance<4>(p, from, to);
-    if (p.steps & 2) advance<2>(p, from, to);
-    if (p.steps & 1) advance<1>(p, from, to);
+    NO_UNROLL for (u32 k = p.permute.steps / BATCH; k > 0; k--) advance<BATCH>(p, from, to);
+    if (p.permute.steps % BATCH & 4) advance<4>(p, from, to);
+    if (p.permute.steps & 2) advance<2>(p, from, to);
+    if (p.permute.steps & 1) advance<1>(p, from, to);
     if (is_longer) advance<1>(p, from, to);
   }
 
-  static DEVICE void permute(const Permute& p, Shared src_image, Shared dst_image) {
+  static DEVICE void permute(const Params& all, Shared src_image, Shared dst_image) {
+    const Permute& p = all.permute;
     NO_UNROLL for (u32 walk = thread_index(); walk < p.walks; walk += thread_count()) {
       Shared from = src_image + p.first_word, to = dst_image;
       u32 place = 0;
@@ -207,7 +211,7 @@ struct Transpose {
         place += quotient * p.terms[k].place;
       }
       NO_UNROLL for (u32 k = 0; k < p.laps; k++) {
-        lap(p, from + k * p.from_lap, to + k * p.to_lap, place < p.longer);
+        lap(all, from + k * p.from_lap, to + k * p.to_lap, place < p.longer);
       }
     }
   }
@@ -244,8 +248,8 @@ struct Transpose {
     p.rows.for_each(first, 1, TileDivisor::one(), [&](Row row, u32) {
       const u32 skew = row.global % SECTOR;
       u32 at = round_up(skew + tile.begin, tile.begin_unit);
-      store_ends<sizeof(Word)>({row.shared - skew, row.global - skew}, at,
-                               round_up(skew + tile.end, tile.end_unit));
+      store_ends<sizeof(typename Move::To)>({row.shared - skew, row.global - skew}, at,
+                                            round_up(skew + tile.end, tile.end_unit));
     });
   }
 
@@ -267,7 +271,7 @@ struct Transpose {
 
     load_rows(p.load, buffers.at[0], src);
     sync_block();
-    permute(p.permute, src.shared, dst.shared);
+    permute(p, src.shared, dst.shared);
     sync_block();
     store_whole_sectors(p.store, tile, dst);
     if (p.store.is_ragged && lesser(tile.begin_unit, tile.end_unit) < SECTOR)

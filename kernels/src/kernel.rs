@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use crate::Cast;
 use crate::sequence::{Emitter, Function, Marker, Start};
 
 macro_rules! headers {
@@ -15,7 +16,7 @@ macro_rules! headers {
 
 /// The name and text of each file that a [`Kernel::source`] may include.
 pub const HEADERS: &[(&str, &str)] = headers! {
-    batch column compact decode emitters entry function index intrinsics markers memcpy numbers
+    batch column compact convert decode emitters entry function index intrinsics markers memcpy numbers
     paged prefix scan sequence strided track transpose types vector
 };
 
@@ -40,8 +41,8 @@ pub enum Kernel {
 #[allow(missing_docs, reason = "the templates explain their arguments")]
 pub enum Copier {
     Memcpy { shifted: bool, index: u8, vectors_per_thread: u8, max_rank: u8 },
-    Strided { word: u8, index: u8, words_per_thread: u8, max_rank: u8 },
-    Transpose { word: u8, max_rank: u8 },
+    Strided { word: u8, cast: Option<Cast>, index: u8, words_per_thread: u8, max_rank: u8 },
+    Transpose { word: u8, cast: Option<Cast>, max_rank: u8 },
 }
 
 impl Kernel {
@@ -121,15 +122,22 @@ impl fmt::Display for Copier {
             Self::Memcpy { shifted, index, vectors_per_thread, max_rank } => {
                 write!(f, "Memcpy<{shifted}, {}, {vectors_per_thread}, {max_rank}>", bits(index))
             }
-            Self::Strided { word, index, words_per_thread, max_rank } => {
-                let (word, index) = (bits(word), bits(index));
+            Self::Strided { word, cast, index, words_per_thread, max_rank } => {
+                let (word, index) = (word_move(word, cast), bits(index));
                 write!(f, "Strided<{word}, {index}, {words_per_thread}, {max_rank}>")
             }
-            Self::Transpose { word, max_rank } => {
-                write!(f, "Transpose<{}, {max_rank}>", bits(word))
+            Self::Transpose { word, cast, max_rank } => {
+                write!(f, "Transpose<{}, {max_rank}>", word_move(word, cast))
             }
         }
     }
+}
+
+/// What makes a destination's word of so many bytes. See `convert.cuh`.
+fn word_move(word: u8, cast: Option<Cast>) -> String {
+    let Some(Cast { from, to, through }) = cast else { return format!("Keep<{}>", bits(word)) };
+    let through = through.map_or("void".into(), |dtype| dtype.to_string());
+    format!("Convert<{from}, {to}, {through}, {}>", usize::from(word) / to.size())
 }
 
 /// The C++ type that holds so many bytes.

@@ -6,6 +6,7 @@
 pub mod batch;
 mod column;
 pub mod copy;
+mod dtype;
 pub mod host;
 mod job;
 mod kernel;
@@ -13,6 +14,7 @@ mod params;
 pub mod sequence;
 
 pub use column::Column;
+pub use dtype::{Cast, Conversion, Dtype};
 pub use job::{Buffers, Job, Launch, Scratch};
 pub use kernel::{Copier, HEADERS, Kernel};
 use params::Params;

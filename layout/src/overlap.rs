@@ -1,7 +1,7 @@
-//! Whether two indices of a layout share an address.
+//! Whether two indices share an address, in one layout or in two.
 //!
-//! They do if their difference `x`, with `|x[k]| < extent[k]`, is not zero and yet
-//! `Σ x[k] * stride[k] == 0`. That is a knapsack problem, so the search has a budget.
+//! They do if some `x`, the difference of the indices, has `Σ x[k] * stride[k]` equal to that of the
+//! offsets. That is a knapsack problem, so the search has a budget.
 
 use crate::layout::PerAxis;
 use crate::{Layout, gcd};
@@ -9,7 +9,7 @@ use crate::{Layout, gcd};
 /// The most candidates that one search tries: some tens of milliseconds.
 const BUDGET: u32 = 1 << 20;
 
-/// The answer of [`Layout::overlap`].
+/// The answer of [`Layout::overlap`] and [`Layout::overlap_with`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Overlap {
     /// Each index has an address of its own.
@@ -20,11 +20,13 @@ pub enum Overlap {
     Unknown,
 }
 
-/// An axis, with what the axes of smaller stride can add up to.
+/// An axis whose `x` is in `low..=high`, with the range that the axes of smaller stride add up to.
 struct Term {
-    last: i128,
+    low: i128,
+    high: i128,
     stride: i128,
-    inner_reach: i128,
+    inner: (i128, i128),
+    congruence: Congruence,
 }
 
 impl Layout {
@@ -50,44 +52,70 @@ impl Layout {
             search(&axes)
         }
     }
+
+    /// Whether an address of this layout is also one of `other`. Even and odd columns interleave,
+    /// but do not overlap.
+    ///
+    /// Law: `Yes` and `No` agree with listing all addresses.
+    pub fn overlap_with(&self, other: &Self) -> Overlap {
+        let (mine, theirs) = (self.span(), other.span());
+        if mine.end.min(theirs.end) <= mine.start.max(theirs.start) {
+            return Overlap::No;
+        }
+        // One index counts up from this span's start, and the other down from that one's end.
+        let axes =
+            self.axes().chain(other.axes()).filter(|&(extent, stride)| extent > 1 && stride != 0);
+        let mut axes: PerAxis<_> = axes.map(|(n, stride)| (stride.unsigned_abs(), n - 1)).collect();
+        axes.sort_unstable();
+        // An axis that leaves no gap before the next one's stride takes that one in.
+        axes.dedup_by(|&mut (outer, steps), (stride, last)| {
+            let merges = outer.is_multiple_of(*stride) && outer / *stride <= *last + 1;
+            *last += if merges { outer / *stride * steps } else { 0 };
+            merges
+        });
+        let target = theirs.end - 1 - mine.start;
+        if !target.is_multiple_of(axes.iter().fold(0, |divisor, axis| gcd(divisor, axis.0))) {
+            return Overlap::No;
+        }
+        solve(&terms(&axes, false), target as i128, i128::MIN, &mut { BUDGET })
+    }
 }
 
-/// Tries each of the `(stride, last index)` axes as the outermost one on which the indices differ.
-fn search(axes: &[(usize, usize)]) -> Overlap {
-    let (mut terms, mut divisors) = (PerAxis::new(), PerAxis::new());
-    let (mut inner_reach, mut divisor) = (0, 0);
-    for &(stride, last) in axes {
-        terms.push(Term { last: last as i128, stride: stride as i128, inner_reach });
-        divisors.push(Congruence::new(stride, divisor));
-        inner_reach += (stride * last) as i128;
+/// For sorted `(stride, last index)` axes. Each `x` goes from 0, or else from `-last`.
+fn terms(axes: &[(usize, usize)], is_signed: bool) -> PerAxis<Term> {
+    let (mut inner, mut divisor) = ((0, 0), 0);
+    let terms = axes.iter().map(|&(stride, last)| {
+        let (high, congruence) = (last as i128, Congruence::new(stride, divisor));
+        let low = if is_signed { -high } else { 0 };
+        let term = Term { low, high, stride: stride as i128, inner, congruence };
+        inner = (inner.0 + low * term.stride, inner.1 + high * term.stride);
         divisor = gcd(divisor, stride);
-    }
-    let mut budget = BUDGET;
+        term
+    });
+    terms.collect()
+}
+
+/// Tries each axis as the outermost one on which two indices of a layout differ.
+fn search(axes: &[(usize, usize)]) -> Overlap {
+    let (terms, mut budget) = (terms(axes, true), BUDGET);
     (1..terms.len())
-        .map(|outer| solve(&terms[..=outer], &divisors, 0, 1, &mut budget))
+        .map(|outer| solve(&terms[..=outer], 0, 1, &mut budget))
         .find(|&answer| answer != Overlap::No)
         .unwrap_or(Overlap::No)
 }
 
 /// Whether `Σ x[k] * stride[k] == target` for some `x` whose last entry is at least `least`.
 /// The target is a multiple of the strides' common divisor.
-fn solve(
-    terms: &[Term],
-    congruences: &[Congruence],
-    target: i128,
-    least: i128,
-    budget: &mut u32,
-) -> Overlap {
+fn solve(terms: &[Term], target: i128, least: i128, budget: &mut u32) -> Overlap {
     let [inner @ .., term] = terms else { return Overlap::Yes };
-    let low = -(term.inner_reach - target).div_euclid(term.stride);
-    let high = (target + term.inner_reach).div_euclid(term.stride).min(term.last);
-    let congruence = &congruences[inner.len()];
-    let mut x = congruence.first(target, low.max(least).max(-term.last));
+    let low = -(term.inner.1 - target).div_euclid(term.stride);
+    let high = (target - term.inner.0).div_euclid(term.stride).min(term.high);
+    let mut x = term.congruence.first(target, low.max(least).max(term.low));
     while x <= high {
         let Some(left) = budget.checked_sub(1) else { return Overlap::Unknown };
         *budget = left;
-        match solve(inner, congruences, target - x * term.stride, i128::MIN, budget) {
-            Overlap::No => x += congruence.period,
+        match solve(inner, target - x * term.stride, i128::MIN, budget) {
+            Overlap::No => x += term.congruence.period,
             answer => return answer,
         }
     }

@@ -31,6 +31,7 @@ pub struct Dim {
 /// ```
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Pair {
+    src_element: usize,
     element: usize,
     dims: PerDim<Dim>,
     batch: Dim,
@@ -79,30 +80,45 @@ impl Pair {
     /// Pairs each element of `dst` with that of `src`, broadcast to its shape. Elements have
     /// `element` bytes. A copy of no bytes becomes one dimension of extent 0.
     pub fn new(src: &Layout, dst: &Layout, element: usize) -> Result<Self, LayoutError> {
+        Self::converting((src, element), (dst, element))
+    }
+
+    /// Like [`Pair::new`], with an element size for each side. Where those differ, passes keep the
+    /// moves of whole elements.
+    pub fn converting(
+        (src, src_element): (&Layout, usize),
+        (dst, element): (&Layout, usize),
+    ) -> Result<Self, LayoutError> {
         let broadcast =
             (src.shape() != dst.shape()).then(|| src.broadcast_strides(dst.shape())).transpose()?;
         let src_strides = broadcast.as_deref().unwrap_or(src.strides());
-        if dst.is_empty() || element == 0 {
-            let dims = PerDim::from_slice(&[Dim { extent: 0, src: 1, dst: 1 }]);
-            return Ok(Self { element: 1, dims, batch: Self::ONCE, src_offset: 0, dst_offset: 0 });
+        let (mut dims, batch) = (PerDim::new(), Self::ONCE);
+        if dst.is_empty() || element.min(src_element) == 0 {
+            dims.push(Dim { extent: 0, src: 1, dst: 1 });
+            return Ok(Self {
+                src_element: 1,
+                element: 1,
+                dims,
+                batch,
+                src_offset: 0,
+                dst_offset: 0,
+            });
         }
         let most = src.span().end.max(dst.span().end).max(dst.len());
-        if most.checked_mul(element).is_none_or(|bytes| bytes > isize::MAX as usize) {
+        if most
+            .checked_mul(element.max(src_element))
+            .is_none_or(|bytes| bytes > isize::MAX as usize)
+        {
             return Err(LayoutError::Overflow { shape: dst.shape().into() });
         }
         // Only a stride that is never taken can overflow now.
-        let bytes = |stride: isize| stride.checked_mul(element as isize).unwrap_or(0);
-        let mut dims = PerDim::new();
+        let bytes = |stride: isize, size: usize| stride.checked_mul(size as isize).unwrap_or(0);
         for ((extent, dst), &src) in dst.axes().zip(src_strides) {
-            dims.push(Dim { extent, src: bytes(src), dst: bytes(dst) });
+            dims.push(Dim { extent, src: bytes(src, src_element), dst: bytes(dst, element) });
         }
-        Ok(Self {
-            element,
-            dims,
-            batch: Self::ONCE,
-            src_offset: (src.offset() * element) as isize,
-            dst_offset: (dst.offset() * element) as isize,
-        })
+        let src_offset = (src.offset() * src_element) as isize;
+        let dst_offset = (dst.offset() * element) as isize;
+        Ok(Self { src_element, element, dims, batch, src_offset, dst_offset })
     }
 
     /// The same copy with index zero at these byte offsets, such as its addresses in memory.
@@ -125,7 +141,13 @@ impl Pair {
         self.batch
     }
 
-    /// The size of the element, in bytes.
+    /// The size of the source's element, in bytes.
+    #[inline]
+    pub fn src_element(&self) -> usize {
+        self.src_element
+    }
+
+    /// The size of the destination's element, in bytes.
     #[inline]
     pub fn element(&self) -> usize {
         self.element
@@ -158,16 +180,16 @@ impl Pair {
     /// The smallest range of byte offsets that holds the source of a copy that is not empty.
     pub fn src_span(&self) -> std::ops::Range<isize> {
         let reaches = self.dims.iter().map(|dim| (dim.extent as isize - 1) * dim.src);
-        let first = self.src_offset..self.src_offset + self.element as isize;
+        let first = self.src_offset..self.src_offset + self.src_element as isize;
         reaches.fold(first, |span, reach| span.start + reach.min(0)..span.end + reach.max(0))
     }
 
-    /// The bytes that are contiguous on both sides, and the dimensions outside them.
+    /// The destination's bytes that are contiguous on both sides, and the dimensions outside them.
     #[inline]
     pub fn shared_run(&self) -> (usize, &[Dim]) {
-        let element = self.element as isize;
+        let elements = (self.src_element as isize, self.element as isize);
         match self.dims.split_first() {
-            Some((inner, outer)) if inner.src == element && inner.dst == element => {
+            Some((inner, outer)) if (inner.src, inner.dst) == elements => {
                 (self.element * inner.extent, outer)
             }
             _ => (self.element, &self.dims),
@@ -207,7 +229,12 @@ impl Pair {
     /// Makes the element the largest power of two, up to `widest` bytes, that divides the shared
     /// run, both offsets and every outer stride. What remains of the run is the first dimension,
     /// so a 12-byte element becomes three words of 4 bytes.
+    ///
+    /// Elements of two sizes are only ever grouped, as many on each side.
     pub fn widen(&mut self, widest: usize) {
+        if self.src_element != self.element {
+            return self.group(widest);
+        }
         let (run, outer) = self.shared_run();
         let offsets = self.src_offset | self.dst_offset | self.batch.src | self.batch.dst;
         let bits = outer.iter().fold(offsets, |bits, dim| bits | dim.src | dim.dst) as usize | run;
@@ -219,7 +246,28 @@ impl Pair {
             let stride = word as isize;
             self.dims.insert(0, Dim { extent: run / word, src: stride, dst: stride });
         }
-        self.element = word;
+        (self.src_element, self.element) = (word, word);
+    }
+
+    fn group(&mut self, widest: usize) {
+        while let (2.., outer) = (widest / self.src_element.max(self.element), self.shared_run().1)
+            && outer.len() < self.dims.len()
+        {
+            let (src, dst) = (2 * self.src_element as isize, 2 * self.element as isize);
+            let origin = Dim { extent: 1, src: self.src_offset, dst: self.dst_offset };
+            let is_aligned = outer
+                .iter()
+                .chain([&self.batch, &origin])
+                .all(|dim| dim.src % src == 0 && dim.dst % dst == 0);
+            if self.dims[0].extent % 2 == 1 || !is_aligned {
+                break;
+            }
+            self.dims[0] = Dim { extent: self.dims[0].extent / 2, src, dst };
+            (self.src_element, self.element) = (src as usize, dst as usize);
+            if self.dims[0].extent == 1 {
+                self.dims.remove(0);
+            }
+        }
     }
 
     fn flip_negative_strides(&mut self) {

@@ -1,5 +1,7 @@
 //! Reshaping without moving data.
 
+use itertools::Itertools;
+
 use crate::layout::PerAxis;
 use crate::{Layout, LayoutError};
 
@@ -39,5 +41,34 @@ impl Layout {
         }
         strides.reverse();
         Self::new(shape, strides, self.offset())
+    }
+
+    /// Both layouts in one shape, if there is a shape that both can be [reshaped](Self::reshape) to.
+    /// `(6,4)` and `(2,12)` have `(2,3,4)` whatever their strides; `(2,3)` and `(3,2)` may have none.
+    ///
+    /// Law: each result has the addresses of its layout in row-major order.
+    pub fn refine(&self, other: &Self) -> Result<Option<(Self, Self)>, LayoutError> {
+        if self.len() != other.len() {
+            let (from, to) = (self.shape().into(), other.shape().into());
+            return Err(LayoutError::CountMismatch { from, to });
+        }
+        let mut counts: PerAxis<_> = self.breaks().chain(other.breaks()).chain([1]).collect();
+        counts.sort_unstable_by(|a, b| b.cmp(a));
+        counts.dedup();
+        counts.insert(0, self.len());
+        let extents = counts.windows(2).map(|n| n[0].is_multiple_of(n[1]).then(|| n[0] / n[1]));
+        let shape = extents.collect::<Option<PerAxis<_>>>();
+        shape.map(|shape| Ok((self.reshape(&shape)?, other.reshape(&shape)?))).transpose()
+    }
+
+    /// The element counts, from the inside out, after which the next axis does not go on evenly.
+    fn breaks(&self) -> impl Iterator<Item = usize> {
+        let axes = self.axes().rev().filter(|&(extent, _)| extent > 1 && !self.is_empty());
+        axes.tuple_windows()
+            .scan(1, |count, ((extent, stride), (_, outer))| {
+                *count *= extent;
+                Some((stride.checked_mul(extent as isize) != Some(outer)).then_some(*count))
+            })
+            .flatten()
     }
 }

@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use itertools::Itertools;
 
-use crate::{Layout, LayoutError, Slice};
+use crate::{Dim, Layout, LayoutError, Pair, Slice};
 
 impl fmt::Display for Layout {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -18,6 +18,34 @@ impl fmt::Display for Layout {
 impl fmt::Debug for Layout {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         fmt::Display::fmt(self, f)
+    }
+}
+
+impl Pair {
+    /// The source and the destination in the notation of layouts, each counted in its elements.
+    pub fn sides(&self) -> [String; 2] {
+        let side = |stride: fn(&Dim) -> isize, offset: isize, element: usize| {
+            let shape = self.dims().iter().map(|dim| dim.extent).format(",");
+            let strides = self.dims().iter().map(|dim| stride(dim) / element as isize).format(",");
+            let offset =
+                if offset == 0 { String::new() } else { format!("+{}", offset / element as isize) };
+            format!("({shape}):({strides}){offset}")
+        };
+        [
+            side(|dim| dim.src, self.src_offset(), self.src_element()),
+            side(|dim| dim.dst, self.dst_offset(), self.element()),
+        ]
+    }
+}
+
+impl fmt::Display for Pair {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let [src, dst] = self.sides();
+        write!(f, "{:>2}-byte  {src} -> ", self.src_element())?;
+        if self.element() != self.src_element() {
+            write!(f, "{}-byte  ", self.element())?;
+        }
+        f.write_str(&dst)
     }
 }
 

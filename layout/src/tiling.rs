@@ -74,17 +74,22 @@ impl Pair {
 
     /// The extents of a tile of a sorted pair that is long on both sides: it takes dimensions
     /// from the inside out, by turns in destination and source order, while it stays within
-    /// `capacity` elements. A dimension goes in whole if it nearly fits. The destination's rows grow
-    /// to `lean` times the source's. `src_order` is [`Pair::src_order`].
+    /// `capacity` elements. A dimension goes in whole if it nearly fits. The lengths of the source's and
+    /// the destination's rows, in elements, tend to the ratio of `lean`. `src_order` is [`Pair::src_order`].
     ///
     /// Law: each extent is between 1 and its dimension's, and their product is within `capacity`.
-    pub fn tile_extents(&self, src_order: &[usize], capacity: usize, lean: usize) -> PerDim<usize> {
+    pub fn tile_extents(
+        &self,
+        src_order: &[usize],
+        capacity: usize,
+        lean: [usize; 2],
+    ) -> PerDim<usize> {
         let dims = self.dims();
         let mut result = PerDim::from_elem(1, dims.len());
         let (extents, mut volume) = (&mut result[..], 1);
         let (mut dst_order, mut src_order) = (0..dims.len(), src_order.iter().copied());
         // For each side, the elements of its whole dimensions, and the dimension that comes next.
-        let (mut dst, mut src) = ((1, dst_order.next()), (lean, src_order.next()));
+        let (mut dst, mut src) = ((lean[0], dst_order.next()), (lean[1], src_order.next()));
         loop {
             while let Some(k) = dst.1.filter(|&k| extents[k] == dims[k].extent) {
                 dst = (dst.0 * extents[k], dst_order.next());

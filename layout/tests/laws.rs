@@ -186,3 +186,36 @@ fn a_hard_knapsack_ends_as_unknown() {
     let strides = (0..36).map(|_| rng.isize(1 << 55..1 << 56)).collect_vec();
     assert_eq!(Layout::new([2; 36], strides, 0).unwrap().overlap(), Overlap::Unknown);
 }
+
+#[test]
+fn two_layouts_overlap_where_their_addresses_do() {
+    check(|(Small(a), Small(b)): (Small, Small)| {
+        let shares = addresses(&a).iter().any(|address| addresses(&b).contains(address));
+        assert_eq!(a.overlap_with(&b), if shares { Overlap::Yes } else { Overlap::No }, "{a} {b}");
+    });
+}
+
+#[test]
+fn a_refinement_keeps_the_addresses_and_is_found_if_there_is_one() {
+    check(|(Small(a), seed): (Small, Seed)| {
+        let rng = &mut seed.rng();
+        let shape = factors(a.len(), rng);
+        let axes = with((0..shape.len()).collect(), |axes| rng.shuffle(axes));
+        let b = Layout::row_major(shape).unwrap().permute(axes).unwrap();
+        match a.refine(&b).unwrap() {
+            Some((x, y)) => {
+                assert_eq!(x.shape(), y.shape());
+                assert_eq!([&x, &y].map(addresses), [&a, &b].map(addresses));
+            }
+            None => {
+                let shapes = (0..50)
+                    .map(|_| factors(a.len(), rng))
+                    .chain([a.shape().into(), b.shape().into()]);
+                assert!(
+                    !shapes.into_iter().any(|s| a.reshape(&s).is_ok() && b.reshape(&s).is_ok()),
+                    "{a} {b}"
+                );
+            }
+        }
+    });
+}

@@ -69,7 +69,11 @@ fn tiles_fit_their_capacity() {
     check(|(dst, seed, capacity): (Small, Seed, u8)| {
         let (pair, capacity) = (pair_with(&dst, seed).normalize(), usize::from(capacity) + 1);
         if pair.bytes() > 0 {
-            let extents = pair.tile_extents(&pair.src_order(), capacity, seed.rng().usize(1..5));
+            let extents = pair.tile_extents(
+                &pair.src_order(),
+                capacity,
+                [1 << seed.rng().u32(..3), seed.rng().usize(1..5)],
+            );
             assert!(
                 extents.iter().zip_eq(pair.dims()).all(|(t, dim)| (1..=dim.extent).contains(t))
             );

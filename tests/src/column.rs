@@ -97,8 +97,9 @@ impl Arbitrary for Draw {
         let mut rng = rng_from(random);
         let (threads, bytes) =
             rng.choice([(32, 16), (32, 16), (64, 16), (32, 112), (256, 112)]).expect("a shape");
+        let grain = 1 << rng.u32(6..20);
         let settings = ["select", "scan"].map(|op| {
-            format!("{op}_threads={threads},{op}_thread_bytes={bytes},prefetch_bytes=2000")
+            format!("{op}_threads={threads},{op}_thread_bytes={bytes},prefetch_bytes=2000,short_bytes=0,host_thread_bytes={grain}")
         });
         // Around the edge of a warp, a tile or a group of tiles, or anywhere.
         let edge = rng.choice([1, 3, 7]).expect("a factor") << rng.u32(..13);

@@ -6,6 +6,7 @@ pub mod column;
 pub mod custom;
 pub mod emulator;
 pub mod machine;
+pub mod numbers;
 pub mod recipe;
 pub mod reference;
 

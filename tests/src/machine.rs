@@ -4,7 +4,7 @@ use std::any::Any;
 use std::sync::Arc;
 
 use bytemuck::Pod;
-use cudarc::driver::{CudaSlice, CudaStream, DevicePtr};
+use cudarc::driver::{CudaSlice, CudaStream, DevicePtr, PinnedHostSlice};
 use restride::{Buffer, BufferMut, Host, Place, Stream};
 
 /// Exactly sized memory of a [`Machine`].
@@ -15,14 +15,31 @@ pub struct Block {
     pub(crate) owner: Box<dyn Any>,
 }
 
+/// Pinned memory of a GPU's tests. It is borrowed raw, so its stream must be waited for.
+struct Pinned {
+    stream: Arc<CudaStream>,
+    _slice: PinnedHostSlice<u8>,
+}
+
+impl Drop for Pinned {
+    fn drop(&mut self) {
+        self.stream.synchronize().ok();
+    }
+}
+
 impl Block {
     /// Host memory that holds `bytes`, `skew` bytes past a multiple of 256.
-    pub(crate) fn on_host(bytes: &[u8], skew: usize) -> Self {
+    pub fn on_host(bytes: &[u8], skew: usize) -> Self {
         let mut owner = vec![0; 256 + skew + bytes.len()];
         let first = owner.as_ptr().align_offset(256) + skew;
         owner[first..][..bytes.len()].copy_from_slice(bytes);
         let start = owner.as_mut_ptr().wrapping_add(first);
         Self { place: Place::Host, start, len: bytes.len(), owner: Box::new(owner) }
+    }
+
+    /// Where it lies.
+    pub fn place(&self) -> Place {
+        self.place
     }
 
     /// The address of its first byte.
@@ -51,6 +68,9 @@ impl Block {
 
     /// What the block holds once the work on it is done.
     pub fn download<T: Pod>(&self) -> Vec<T> {
+        if let Some(pinned) = self.owner.downcast_ref::<Pinned>() {
+            pinned.stream.synchronize().expect("the GPU should have had no fault");
+        }
         let Some(slice) = self.owner.downcast_ref::<CudaSlice<u8>>() else {
             // SAFETY: the block owns these bytes of the host.
             return bytemuck::pod_collect_to_vec(unsafe {
@@ -67,6 +87,11 @@ pub trait Machine: Stream {
     /// Memory that holds `bytes`, `skew` bytes past a multiple of 256.
     fn upload(&self, bytes: &[u8], skew: usize) -> Block;
 
+    /// The same in pinned memory.
+    fn upload_pinned(&self, bytes: &[u8], skew: usize) -> Block {
+        Block { place: Place::Pinned, ..Block::on_host(bytes, skew) }
+    }
+
     /// Which bytes of `block` were stored to, if the machine can tell.
     fn written(&self, _block: &Block) -> Option<Vec<bool>> {
         None
@@ -79,6 +104,21 @@ impl Machine for Host {
     }
 }
 
+/// A machine whose buffers all lie in pinned memory.
+pub struct AllPinned<M>(pub M);
+
+impl<M: Machine> Stream for AllPinned<M> {
+    fn backend(&self) -> restride::backend::Backend<'_> {
+        self.0.backend()
+    }
+}
+
+impl<M: Machine> Machine for AllPinned<M> {
+    fn upload(&self, bytes: &[u8], skew: usize) -> Block {
+        self.0.upload_pinned(bytes, skew)
+    }
+}
+
 impl Machine for Arc<CudaStream> {
     fn upload(&self, bytes: &[u8], skew: usize) -> Block {
         let skew = if skew + bytes.len() == 0 { 256 } else { skew };
@@ -86,6 +126,22 @@ impl Machine for Arc<CudaStream> {
             self.clone_htod(&[&vec![0; skew], bytes].concat()).expect("the GPU should have room");
         let start = (slice.device_ptr(self).0 as usize + skew) as *mut u8;
         Block { place: Place::Gpu(0), start, len: bytes.len(), owner: Box::new(slice) }
+    }
+
+    fn upload_pinned(&self, bytes: &[u8], skew: usize) -> Block {
+        // SAFETY: the bytes that the block has are written here.
+        let mut slice =
+            unsafe { self.context().alloc_pinned_with_flags((skew + bytes.len()).max(1), 0) }
+                .expect("pinned memory");
+        let items = &mut slice.as_mut_slice().expect("pinned memory")[skew..][..bytes.len()];
+        items.copy_from_slice(bytes);
+        let start = items.as_mut_ptr();
+        Block {
+            place: Place::Pinned,
+            start,
+            len: bytes.len(),
+            owner: Box::new(Pinned { stream: self.clone(), _slice: slice }),
+        }
     }
 }
 

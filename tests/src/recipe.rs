@@ -57,6 +57,12 @@ impl Recipe {
         }
     }
 
+    /// The same, with one more setting.
+    #[must_use]
+    pub fn with_setting(&self, setting: &str) -> Self {
+        Self { settings: [&self.settings[..], &[setting.into()]].concat(), ..self.clone() }
+    }
+
     /// The policy.
     pub fn policy(&self) -> Policy {
         self.settings.join(",").parse().expect("a policy")
@@ -121,6 +127,12 @@ fn settings(rng: &mut Rng) -> Vec<String> {
         "search_bytes=0".into(),
         "narrow_items=0".into(),
         format!("tile_bytes={tile},least_tile_bytes={tile},host_tile_bytes={tile}"),
+        format!(
+            "host_stream_bytes=0,host_staged_bytes={tile},host_lean={}",
+            pick(rng, &[1, 4, 64])
+        ),
+        format!("host_thread_bytes={},host_prefetch_bytes=0", 1 << rng.u32(8..=16)),
+        format!("staging_bytes={},dma_row={}", 8 * tile, pick(rng, &[1, 64])),
         format!("halo_percent={}", pick(rng, &[0, 100])),
         format!("tile_thread_bytes={0},flat_threads={0}", pick(rng, &[32, 64, 512])),
     ];

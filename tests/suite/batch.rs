@@ -5,7 +5,8 @@ use fastrand::Rng;
 use itertools::Itertools;
 use restride::{Descriptors, Layout, Tuned, Unsigned, View, ViewMut};
 use restride_tests::column::{Draw, counted};
-use restride_tests::machine::Machine;
+use restride_tests::emulator::Emulator;
+use restride_tests::machine::{AllPinned, Machine, gpu};
 use restride_tests::recipe::Recipe;
 use restride_tests::{check, noise, on_every_machine, same};
 
@@ -68,7 +69,8 @@ where
     let (tiles, mean) = (rng.choice([1, 1, 4, 32]).unwrap(), rng.choice([0, 48, 256]).unwrap());
     let piece = piece.max((dst_len * ELEM / 40).next_power_of_two());
     let policy = format!(
-        "batch_heavy_bytes={heavy},batch_piece_bytes={piece},batch_tiles={tiles},batch_helpers=2,batch_byte_mean={mean}"
+        "batch_heavy_bytes={heavy},batch_piece_bytes={piece},batch_tiles={tiles},batch_helpers=2,batch_byte_mean={mean},{}",
+        draw.settings
     );
     let stream = Tuned::new(machine, policy.parse().unwrap());
     let lengths = draw.column(
@@ -212,3 +214,17 @@ fn pages(machine: &impl Machine, cases: u64) {
     });
 }
 on_every_machine!(pages, host: 1000, emulator: 300, gpu: 3000);
+
+#[test]
+fn pinned_memory_on_the_emulator() {
+    let machine = AllPinned(Emulator::new());
+    buffers(&machine, 20);
+    pages(&machine, 20);
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn pinned_memory_on_the_gpu() {
+    buffers(&AllPinned(gpu()), 100);
+    pages(&AllPinned(gpu()), 100);
+}

@@ -1,7 +1,10 @@
 //! Copies against the naive reference.
 
+use std::cell::RefCell;
+use std::collections::BTreeSet;
+
 use itertools::iproduct;
-use restride::Policy;
+use restride::{CopyPlan, Policy, Target};
 use restride_kernels::{Copier, Kernel};
 use restride_tests::case::Case;
 use restride_tests::emulator::Emulator;
@@ -16,18 +19,48 @@ pub fn every_kernel() -> impl Iterator<Item = Kernel> {
         Copier::Memcpy { shifted, index, vectors_per_thread: 2, max_rank }
     });
     let strided = iproduct!(flat(), [1, 2, 4, 8, 16]).map(|((index, max_rank), word)| {
-        Copier::Strided { word, index, words_per_thread: (16 / word).min(8), max_rank }
+        Copier::Strided { word, cast: None, index, words_per_thread: (16 / word).min(8), max_rank }
     });
     let transpose = iproduct!([1, 2, 4, 8, 16], [4, 9, 64]);
     memcpy
         .chain(strided)
-        .chain(transpose.map(|(word, max_rank)| Copier::Transpose { word, max_rank }))
+        .chain(transpose.map(|(word, max_rank)| Copier::Transpose { word, cast: None, max_rank }))
         .map(Kernel::Copy)
 }
 
+/// Every mover runs, with both kinds of store, in each instruction set that this CPU has.
+fn random_layouts_on_the_host(simd: &str, movers: &[&str]) {
+    let methods = RefCell::new(BTreeSet::new());
+    check(6000, |recipe: &Recipe| {
+        let recipe = recipe.with_setting(&format!("host_simd={simd}"));
+        let ([src, dst], target) =
+            (recipe.case().layouts(), Target::host().with_policy(recipe.policy()));
+        let plan = CopyPlan::new(&src, &dst, recipe.case().elem, &target).unwrap();
+        methods
+            .borrow_mut()
+            .extend(plan.explain().steps()[0].host_method().map(|m| (m.simd, m.mover, m.streams)));
+        recipe.check(&restride::Host::new())
+    });
+    let wanted = iproduct!(movers, [false, simd != "portable"])
+        .map(|(&mover, streams)| (simd.to_owned(), mover, streams));
+    assert_eq!(methods.into_inner(), wanted.collect());
+}
+
 #[test]
-fn random_layouts_on_the_host() {
-    check(5000, |recipe: &Recipe| recipe.check(&restride::Host::new()));
+fn random_layouts_on_the_portable_host() {
+    random_layouts_on_the_host("portable", &["runs", "register tiles"]);
+}
+
+#[test]
+#[cfg_attr(not(has_avx2), ignore = "needs AVX2")]
+fn random_layouts_with_avx2() {
+    random_layouts_on_the_host("avx2", &["runs", "register tiles", "shuffles"]);
+}
+
+#[test]
+#[cfg_attr(not(has_avx512), ignore = "needs AVX-512")]
+fn random_layouts_with_avx512() {
+    random_layouts_on_the_host("avx512", &["runs", "register tiles", "shuffles"]);
 }
 
 #[test]

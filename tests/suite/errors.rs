@@ -58,10 +58,14 @@ fn raw_views_must_lie_apart_and_where_the_stream_runs() {
         };
         copy(View::new(from, layout("(3)"))?, ViewMut::new(to, layout(dst))?, &Host::new())
     };
-    assert_says(try_copy(Place::Host, "(3)+1"), "share 4 bytes");
+    assert_says(
+        try_copy(Place::Host, "(3)+1"),
+        "(3):(1) and (3):(1)+1 of this call may share memory",
+    );
     assert_says(try_copy(Place::Gpu(1), "(3)+3"), "on GPU 1 but the stream runs on the host");
     assert_eq!(try_copy(Place::Host, "(3):(-1)+5"), Ok(()));
     assert_eq!(memory, [1, 2, 3, 3, 2, 1]);
+    assert_says(try_copy(Place::Host, "(3)+2"), "use copy_within");
 }
 
 #[test]

@@ -2,14 +2,17 @@
 
 mod allocations;
 mod batch;
+mod convert;
 mod copy;
 mod emulator;
 mod errors;
 mod gpu;
+mod host;
 mod numbers;
 mod nvrtc;
 mod plans;
 mod policies;
+mod routes;
 mod scan;
 mod scratch;
 mod select;

@@ -5,7 +5,7 @@ use restride::Error;
 use restride::cuda::compile;
 use restride::functions::{Compare, Equal, Equality, Min, Operator, Predicate, Sum};
 use restride_kernels::sequence::{Emitter, Function, Marker, Start};
-use restride_kernels::{Copier, Kernel};
+use restride_kernels::{Cast, Copier, Dtype, Kernel};
 use restride_tests::custom::Then;
 
 /// Each marker, emitter and mode at least once.
@@ -28,6 +28,13 @@ fn other_kernels() -> Vec<Kernel> {
         per_thread,
         vectors_per_thread: 2,
     };
+    let conversion = |from, to: Dtype, through| {
+        Kernel::Copy(Copier::Transpose {
+            word: 2 * to.size() as u8,
+            cast: Some(Cast { from, to, through }),
+            max_rank: 4,
+        })
+    };
     vec![
         compact(Marker::Heads(equal), Emitter::Items, 1, 0),
         compact(Marker::Heads(equal), Emitter::KeysAndLengths(4), 1, 0),
@@ -47,7 +54,10 @@ fn other_kernels() -> Vec<Kernel> {
         Kernel::Expand { key: 3 },
         batch(true, 4),
         batch(false, 1),
-        Kernel::Paged { copier: Copier::Transpose { word: 2, max_rank: 4 }, number: 4 },
+        Kernel::Paged { copier: Copier::Transpose { word: 2, cast: None, max_rank: 4 }, number: 4 },
+        conversion(Dtype::U8, Dtype::F16, Some(Dtype::F32)),
+        conversion(Dtype::I64, Dtype::Bf16, None),
+        conversion(Dtype::F16, Dtype::I32, Some(Dtype::F64)),
     ]
 }
 

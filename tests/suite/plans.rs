@@ -44,8 +44,7 @@ fn growing_sequences_need_few_kernels() {
         let instances = (1..=4096).map(family).map(|[shape, src, dst]| {
             let [src, dst] =
                 [src, dst].map(|s| Layout::new(shape, s.map(|s| s as isize), 0).unwrap());
-            CopyPlan::new(&src, &dst, element, &Target::h100())
-                .unwrap()
+            CopyPlan::new(&src, &dst, element, &Target::h100()).unwrap().explain().steps()[0]
                 .geometry()
                 .unwrap()
                 .instance
@@ -105,3 +104,21 @@ fn elements_may_have_any_size(machine: &impl Machine, _: ()) {
     transpose::<1001>(machine);
 }
 on_every_machine!(elements_may_have_any_size, host: (), emulator: (), gpu: ());
+
+fn a_measured_plan_copies_rightly(machine: &impl Machine, _: ()) {
+    let (src, dst) =
+        (Layout::column_major([37, 50]).unwrap(), Layout::row_major([37, 50]).unwrap());
+    let from = machine.upload(bytemuck::cast_slice(&(0..37 * 50_u32).collect_vec()), 4);
+    let [mut timed, mut to] = [(); 2].map(|()| machine.upload(&[0; 37 * 50 * 4], 0));
+    let src = View::<u32>::new(from.buffer(), src).unwrap();
+    let plan = CopyPlan::measured(
+        src.reborrow(),
+        ViewMut::new(timed.buffer_mut(), dst.clone()).unwrap(),
+        machine,
+    )
+    .unwrap();
+    plan.run(src, ViewMut::new(to.buffer_mut(), dst).unwrap(), machine).unwrap();
+    let wanted = (0..37 * 50).map(|k| k / 50 + k % 50 * 37).collect_vec();
+    assert_eq!([timed.download::<u32>(), to.download()], [wanted.clone(), wanted]);
+}
+on_every_machine!(a_measured_plan_copies_rightly, host: (), emulator: (), gpu: ());

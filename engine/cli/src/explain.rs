@@ -1,14 +1,17 @@
 //! `explain`: a plan, for people or as JSON.
 
 use std::io::Write;
+use std::ptr::without_provenance_mut;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use itertools::Itertools;
-use restride::layout::{Dim, Pair};
-use restride::{CopyPlan, Layout, Policy, Target};
+use restride::{
+    Buffer, BufferMut, Dtype, Explanation, Layout, Place, Policy, Step, Target, View, ViewMut,
+};
 use serde_json::{Value, json};
 
 use crate::device::Choice;
+use crate::dtype::{Element, ScalingFlags, parse_element, parse_number};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -17,8 +20,25 @@ pub struct Arguments {
     /// The destination. A shape alone, such as '(25,70)', is row-major.
     dst: Layout,
     /// The element: a type such as u8, bf16, f32 or c128, or a number of bytes.
-    #[arg(long, default_value = "f32", value_parser = element_size)]
-    dtype: usize,
+    #[arg(long, default_value = "f32", value_parser = parse_element)]
+    dtype: Element,
+    /// Converts to this type.
+    #[arg(long, value_name = "DTYPE", value_parser = parse_number)]
+    to: Option<Dtype>,
+    #[command(flatten)]
+    scaling: ScalingFlags,
+    /// Matches the elements of two shapes in row-major order.
+    #[arg(long, conflicts_with_all = ["to", "scale", "offset"])]
+    reshape: bool,
+    /// Both layouts are of one buffer.
+    #[arg(long, conflicts_with_all = ["to", "scale", "offset", "reshape", "src_memory", "dst_memory"])]
+    within: bool,
+    /// Where the source lies.
+    #[arg(long, value_enum, default_value = "device")]
+    src_memory: Memory,
+    /// Where the destination lies.
+    #[arg(long, value_enum, default_value = "device")]
+    dst_memory: Memory,
     /// What to plan for. Any but the host means an H100.
     #[arg(long, value_enum, default_value = "cuda")]
     device: Choice,
@@ -30,51 +50,84 @@ pub struct Arguments {
     json: bool,
 }
 
-fn element_size(dtype: &str) -> Result<usize, String> {
-    match dtype.trim().to_lowercase().as_str() {
-        "u8" | "i8" | "f8" | "fp8" | "bool" | "uint8" | "int8" => Ok(1),
-        "u16" | "i16" | "f16" | "bf16" | "uint16" | "int16" | "float16" | "bfloat16" => Ok(2),
-        "u32" | "i32" | "f32" | "uint32" | "int32" | "float32" => Ok(4),
-        "u64" | "i64" | "f64" | "c64" | "uint64" | "int64" | "float64" | "complex64" => Ok(8),
-        "u128" | "i128" | "c128" | "complex128" => Ok(16),
-        bytes => bytes
-            .parse()
-            .map_err(|_| "give a type such as u8, bf16 or f32, or a number of bytes".into()),
-    }
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Memory {
+    /// That of --device.
+    Device,
+    Pinned,
+    Pageable,
 }
 
 pub fn run(arguments: &Arguments, out: &mut impl Write) -> Result<()> {
-    let target = if arguments.device == Choice::Host { Target::host() } else { Target::h100() };
-    let target = target.with_policy(arguments.policy.clone().unwrap_or_default());
-    let plan = CopyPlan::new(&arguments.src, &arguments.dst, arguments.dtype, &target)?;
-    if arguments.json {
-        return Ok(writeln!(out, "{}", as_json(&plan))?);
-    }
-    let Arguments { src, dst, dtype, .. } = arguments;
-    writeln!(out, "{:<14}{dtype:>2}-byte  {src} -> {dst}", "given")?;
-    for (pass, pair) in plan.passes() {
-        let [src, dst] = sides(&pair);
-        writeln!(out, "{:<14}{:>2}-byte  {src} -> {dst}", pass.name(), pair.element())?;
-    }
-    writeln!(out, "\nkernel        {}: {}", plan.kernel(), plan.reason())?;
-    if let Some(tile) = plan.tile() {
-        writeln!(out, "tile          ({})", tile.iter().format(","))?;
-    }
-    if let Some(g) = plan.geometry() {
-        writeln!(out, "vectors       {}-byte loads, {}-byte stores", g.load_bytes, g.store_bytes)?;
-        let (blocks, threads, shared) = (g.blocks, g.threads, g.shared_bytes);
-        writeln!(out, "launch        {blocks} blocks of {threads} threads, {shared} bytes shared")?;
-        writeln!(out, "instance      {}", g.instance)?;
-    }
-    Ok(())
+    let explanation = arguments.explain()?;
+    Ok(if arguments.json {
+        writeln!(out, "{}", as_json(&explanation))
+    } else {
+        writeln!(out, "{explanation}")
+    }?)
 }
 
-fn as_json(plan: &CopyPlan) -> Value {
-    let passes = plan.passes().map(|(pass, pair)| {
-        let [src, dst] = sides(&pair);
-        json!({"pass": pass.name(), "elem": pair.element(), "src": src, "dst": dst})
+impl Arguments {
+    fn explain(&self) -> Result<Explanation> {
+        let (target, own) = match self.device {
+            Choice::Host => (Target::host(), Place::Host),
+            _ => (Target::h100(), Place::Gpu(0)),
+        };
+        let target = target.with_policy(self.policy.clone().unwrap_or_default());
+        let place = |memory| [own, Place::Pinned, Place::Host][memory as usize];
+        let dst_start = without_provenance_mut(if self.within { 0 } else { 1 << 63 });
+        // SAFETY: the buffers are only explained.
+        let (from, to) = unsafe {
+            (
+                Buffer::from_raw(place(self.src_memory), without_provenance_mut(0), usize::MAX),
+                BufferMut::from_raw(place(self.dst_memory), dst_start, usize::MAX),
+            )
+        };
+        let (src, dst, scaling) = (self.src.clone(), self.dst.clone(), self.scaling.get());
+        if self.to.is_some() || scaling.is_some() {
+            let dtype = self
+                .dtype
+                .dtype
+                .context("only numbers convert; give a --dtype such as u8 or f32")?;
+            let (src, dst) = (
+                View::of_dtype(from, dtype, src)?,
+                ViewMut::of_dtype(to, self.to.unwrap_or(dtype), dst)?,
+            );
+            return Ok(restride::explain(&target, |dry| {
+                restride::convert(src, dst, scaling, dry)
+            })?);
+        }
+        let (src, dst) = (
+            View::untyped(from, self.dtype.size, src)?,
+            ViewMut::untyped(to, self.dtype.size, dst)?,
+        );
+        Ok(restride::explain(&target, |dry| {
+            if self.reshape {
+                restride::copy_reshaped(src, dst, dry)
+            } else {
+                restride::assign(src, dst, dry)
+            }
+        })?)
+    }
+}
+
+/// The fields of the last step stand at the top too, since most copies have only that one.
+fn as_json(explanation: &Explanation) -> Value {
+    let steps = explanation.steps().iter().map(step_as_json).collect_vec();
+    let mut all = steps.last().cloned().unwrap_or_default();
+    all["route"] = explanation.route().to_string().into();
+    all["chunks"] = explanation.chunks().into();
+    all["scratch_bytes"] = explanation.scratch_bytes().into();
+    all["steps"] = steps.into();
+    all
+}
+
+fn step_as_json(step: &Step) -> Value {
+    let passes = step.passes().map(|(pass, pair)| {
+        let [src, dst] = pair.sides();
+        json!({"pass": pass.name(), "elem": pair.element(), "src_elem": pair.src_element(), "src": src, "dst": dst})
     });
-    let launch = plan.geometry().map(|g| {
+    let launch = step.geometry().map(|g| {
         json!({
             "instance": g.instance,
             "blocks": g.blocks,
@@ -85,22 +138,11 @@ fn as_json(plan: &CopyPlan) -> Value {
         })
     });
     json!({
-        "kernel": plan.kernel().to_string(),
-        "reason": plan.reason(),
+        "kernel": step.kernel().to_string(),
+        "reason": step.reason(),
         "passes": passes.collect_vec(),
-        "tile": plan.tile(),
+        "tile": step.tile(),
         "launch": launch,
+        "host": step.host_method().map(|m| json!({"simd": m.simd, "mover": m.mover, "streams": m.streams})),
     })
-}
-
-/// Both sides in the notation of layouts, counted in the pair's elements.
-fn sides(pair: &Pair) -> [String; 2] {
-    let element = pair.element() as isize;
-    let side = |stride: fn(&Dim) -> isize, offset: isize| {
-        let shape = pair.dims().iter().map(|dim| dim.extent).format(",");
-        let strides = pair.dims().iter().map(|dim| stride(dim) / element).format(",");
-        let offset = if offset == 0 { String::new() } else { format!("+{}", offset / element) };
-        format!("({shape}):({strides}){offset}")
-    };
-    [side(|dim| dim.src, pair.src_offset()), side(|dim| dim.dst, pair.dst_offset())]
 }

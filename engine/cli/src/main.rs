@@ -2,6 +2,7 @@
 
 mod bench;
 mod device;
+mod dtype;
 mod explain;
 mod npy;
 mod relayout;
@@ -17,8 +18,8 @@ use clap::Parser;
 enum Command {
     /// Shows how a copy would run. Needs no GPU.
     Explain(Box<explain::Arguments>),
-    /// Slices, flips and permutes a NumPy file, in that order.
-    Copy(relayout::Arguments),
+    /// Slices, flips, permutes and converts a NumPy file, in that order.
+    Copy(Box<relayout::Arguments>),
     /// Checks operations, and times them beside a memcpy of as many bytes.
     Bench(bench::Arguments),
     /// Searches for the policy under which some workloads run fastest, and prints it.

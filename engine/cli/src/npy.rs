@@ -4,7 +4,9 @@ use std::io::{Read, Write};
 
 use anyhow::{Context, Result, bail, ensure};
 use py_literal::Value;
-use restride::{Layout, LayoutError};
+use restride::{Dtype, Layout, LayoutError};
+
+use crate::dtype::numpy_names;
 
 const MAGIC: &[u8] = b"\x93NUMPY";
 const MAX_HEADER_BYTES: usize = 1 << 20;
@@ -13,7 +15,7 @@ const MAX_NESTING: usize = 16;
 
 #[derive(Clone)]
 pub struct Header {
-    /// The dtype. Only its size is understood, so every dtype passes through unchanged.
+    /// The dtype. A plain copy needs only its size, so every dtype passes through unchanged.
     descr: Value,
     pub fortran_order: bool,
     pub shape: Vec<usize>,
@@ -76,6 +78,29 @@ impl Header {
 
     pub fn element_size(&self) -> Result<usize> {
         dtype_size(&self.descr)
+    }
+
+    /// The type of its numbers, and whether their bytes are in the other order than this machine's.
+    pub fn numbers(&self) -> Result<(Dtype, bool)> {
+        let descr = self.descr.as_string().map_or("", String::as_str);
+        let code = descr.trim_start_matches(['<', '>', '|', '=']).replace("b1", "u1");
+        let dtype =
+            Dtype::ALL.iter().find(|&&dtype| dtype != Dtype::Bf16 && numpy_names(dtype).1 == code);
+        let dtype = dtype.with_context(|| {
+            format!("its dtype {:.80} is not an integer, a float or a bool", self.descr.to_string())
+        })?;
+        Ok((*dtype, descr.starts_with(if cfg!(target_endian = "little") { '>' } else { '<' })))
+    }
+
+    pub fn set_dtype(&mut self, dtype: Dtype) {
+        let order = if dtype.size() == 1 {
+            '|'
+        } else if cfg!(target_endian = "little") {
+            '<'
+        } else {
+            '>'
+        };
+        self.descr = Value::String(format!("{order}{}", numpy_names(dtype).1));
     }
 
     pub fn layout(&self) -> Result<Layout, LayoutError> {

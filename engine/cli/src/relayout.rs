@@ -6,9 +6,10 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use itertools::Itertools;
-use restride::{CopyPlan, Layout, Slice, Target, View, ViewMut};
+use restride::{Dtype, Layout, Slice, Stream, Target, View, ViewMut};
 
-use crate::device::{Choice, Device, size};
+use crate::device::{Choice, Device, Memory, size};
+use crate::dtype::{ScalingFlags, parse_number};
 use crate::npy::Header;
 
 #[derive(clap::Args)]
@@ -26,6 +27,11 @@ pub struct Arguments {
     /// The new order of the axes, such as 0,3,1,2.
     #[arg(long, value_name = "AXES", allow_hyphen_values = true)]
     permute: Option<String>,
+    /// Converts to this type, such as f32 or bf16, by the rules of Rust's `as`.
+    #[arg(long, value_parser = parse_number)]
+    dtype: Option<Dtype>,
+    #[command(flatten)]
+    scaling: ScalingFlags,
     /// The output's order in memory.
     #[arg(long, value_enum, ignore_case = true, default_value = "c")]
     order: Order,
@@ -47,28 +53,68 @@ pub fn run(arguments: &Arguments, out: &mut impl Write) -> Result<()> {
     let (mut file, mut header, src_bytes) =
         open(input).with_context(|| format!("cannot read {}", input.display()))?;
     let src = arguments.view(header.layout()?)?;
+    let (scaling, element) = (arguments.scaling.get(), header.element_size()?);
+    let numbers = (arguments.dtype.is_some() || scaling.is_some())
+        .then(|| header.numbers())
+        .transpose()
+        .with_context(|| format!("cannot convert {}", input.display()))?;
+    let dtypes = numbers.map(|(from, _)| (from, arguments.dtype.unwrap_or(from)));
+    dtypes.into_iter().for_each(|(_, to)| header.set_dtype(to));
     (header.shape, header.fortran_order) = (src.shape().into(), arguments.order == Order::F);
-    let (dst, element) = (header.layout()?, header.element_size()?);
-    let dst_bytes = dst.len() * element;
+    let dst = header.layout()?;
+    let dst_bytes = dst.len() * header.element_size()?;
 
     let device = Device::open(arguments.device)?;
     let [mut from, mut to] = device.allocate([src_bytes, dst_bytes])?;
     from.read_from(&mut file, src_bytes)?;
+    if let Some((_, true)) = numbers {
+        swap_bytes(&mut from, src_bytes, element, &device)?;
+    }
+    let mut copy = |stream: &dyn Stream| {
+        let (from, to, src, dst) =
+            (from.buffer(0..src_bytes), to.buffer_mut(0..dst_bytes), src.clone(), dst.clone());
+        match dtypes {
+            Some(dtypes) => restride::convert(
+                View::of_dtype(from, dtypes.0, src)?,
+                ViewMut::of_dtype(to, dtypes.1, dst)?,
+                scaling,
+                stream,
+            ),
+            None => restride::copy(
+                View::untyped(from, element, src)?,
+                ViewMut::untyped(to, element, dst)?,
+                stream,
+            ),
+        }
+    };
     let mut report = "nothing to copy".into();
     if dst_bytes > 0 {
-        let plan = CopyPlan::new(&src, &dst, element, &Target::of(device.stream())?)?;
-        plan.compile(device.stream())?;
-        let src = View::untyped(from.buffer(0..src_bytes), element, src)?;
-        let dst = ViewMut::untyped(to.buffer_mut(0..dst_bytes), element, dst)?;
-        let seconds = device.time(|| Ok(plan.run(src, dst, device.stream())?))?;
-        let (ms, speed) = (seconds * 1e3, 2.0 * dst_bytes as f64 / seconds / 1e9);
-        report = format!("{} kernel, {ms:.3} ms, {speed:.1} GB/s read and written", plan.kernel());
+        let kernel =
+            restride::explain(&Target::of(device.stream())?, &mut copy)?.steps()[0].kernel();
+        // A GPU's first run compiles, which would be most of its time.
+        if let Device::Cuda(stream) = &device {
+            copy(stream)?;
+        }
+        let seconds = device.time(|| Ok(copy(device.stream())?))?;
+        let (ms, speed) = (seconds * 1e3, (dst.len() * element + dst_bytes) as f64 / seconds / 1e9);
+        report = format!("{kernel} kernel, {ms:.3} ms, {speed:.1} GB/s read and written");
     }
     save(output, |file| header.write(file).and_then(|()| to.write_to(file, dst_bytes)))
         .with_context(|| format!("cannot write {}", output.display()))?;
 
     let (shape, name) = (header.shape.iter().format(","), device.name()?);
     Ok(writeln!(out, "{}: ({shape}), {}, on {name}: {report}", output.display(), size(dst_bytes))?)
+}
+
+/// Reverses the bytes of each element.
+fn swap_bytes(memory: &mut Memory, bytes: usize, element: usize, device: &Device) -> Result<()> {
+    let elements = Layout::row_major([bytes / element, element])?;
+    Ok(restride::copy_within(
+        memory.buffer_mut::<u8>(0..bytes),
+        &elements.flip(1)?,
+        &elements,
+        device.stream(),
+    )?)
 }
 
 /// The file at its first element, its header, and the bytes of its elements.

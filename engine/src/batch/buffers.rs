@@ -1,7 +1,7 @@
 //! Batches of contiguous buffers.
 
 use restride_kernels::batch::{Batch, BatchTuning};
-use restride_kernels::host::{self, Items};
+use restride_kernels::host;
 
 use crate::call::{Call, check_lengths};
 use crate::{Buffer, BufferMut, Error, Item, Stream, Unsigned, View, ViewMut};
@@ -90,7 +90,7 @@ pub unsafe fn copy_buffers_raw<L: Unsigned>(
 /// The columns must be those of `call`, and without bounds the addresses must be valid.
 unsafe fn run<O: Unsigned, L: Unsigned>(call: Call<'_>, batch: Batch) -> Result<(), Error> {
     let (policy, multiprocessors) =
-        (call.backend.policy, call.backend.target()?.multiprocessors.unwrap_or(1));
+        (call.backend.policy, call.backend.multiprocessors()?.unwrap_or(1));
     let tuning = BatchTuning {
         tiles: multiprocessors * policy.batch_tiles,
         helpers: multiprocessors * policy.batch_helpers,
@@ -100,12 +100,9 @@ unsafe fn run<O: Unsigned, L: Unsigned>(call: Call<'_>, batch: Batch) -> Result<
         word_mean: policy.batch_word_mean,
         byte_mean: policy.batch_byte_mean,
     };
-    let [src, dst, lengths] = batch.descriptors;
+    let threads = call.backend.threads();
     // SAFETY: the caller's promise carries over.
     unsafe {
-        let (src, dst) = (Items::<O>::new(src).iter(), Items::<O>::new(dst).iter());
-        let buffers = itertools::izip!(src, dst, Items::<L>::new(lengths).iter());
-        let buffers = buffers.map(|(src, dst, length)| [src.into(), dst.into(), length.into()]);
-        call.run(|| host::copy_buffers(buffers, batch.bounds), |job| batch.plan(tuning, job))
+        call.run(|| host::copy_buffers::<O, L>(batch, threads), |job| batch.plan(tuning, job))
     }
 }

@@ -1,12 +1,12 @@
 //! One strided copy, applied to many pairs of pages.
 
 use restride_kernels::copy::{Pages, paged};
-use restride_kernels::host::Items;
+use restride_kernels::host::{Items, Threads};
 use restride_kernels::{Column, Job};
 use restride_layout::{Dim, Pair};
 
 use crate::call::{Access, Call, check_lengths};
-use crate::copy::{Work, new_pair};
+use crate::copy::{Setting, Work, new_pair};
 use crate::view::{Operand, check_writable};
 use crate::{Error, Layout, Stream, Unsigned, View, ViewMut};
 
@@ -64,7 +64,7 @@ pub fn copy_pages<'a, T: AnyBytes, N: Unsigned>(
 ///
 /// The addresses must have that alignment. Until the work is done, the span of each source must be
 /// readable where `stream` runs, and the elements of each destination writable and used by nothing
-/// else. No destination may meet a source or the lists.
+/// else. No destination may meet a source, the lists, or another destination in part.
 pub unsafe fn copy_pages_raw<'a>(
     (src, src_addresses): (&Layout, impl Into<View<'a, u64>>),
     (dst, dst_addresses): (&Layout, impl Into<View<'a, u64>>),
@@ -113,27 +113,61 @@ unsafe fn run<N: Unsigned>(
     sides: [Pages; 2],
     skipped: Option<Column>,
 ) -> Result<(), Error> {
-    let (pairs, target, mut job) = (pair.batch().extent, call.backend.target()?, Job::default());
-    let work = Work::new(pair, origins, &target, &mut job)?;
+    let (pairs, backend, mut job) = (pair.batch().extent, call.backend, Job::default());
+    let setting = Setting::plain(backend.policy, backend.multiprocessors()?);
+    let work = Work::new(pair, origins, &setting, &mut job)?;
     job.buffers = Work::buffers(origins);
-    paged(sides, pairs, skipped.map(|count| count.origin), target.policy.flat_threads, &mut job);
-
+    paged(sides, pairs, skipped.map(|count| count.origin), backend.policy.flat_threads, &mut job);
     // SAFETY: the caller's promise carries over.
     unsafe {
-        let page = |side: usize, k: usize| {
-            let Pages { numbers, count, pitch } = sides[side];
-            let number =
-                if numbers.len > 0 { Items::<N>::new(numbers).get(k).into() } else { k as u64 };
-            (number < count as u64)
-                .then(|| job.buffers[side].wrapping_add(number.wrapping_mul(pitch as u64)))
-        };
-        call.backend.dispatch(&job, job.buffers, || {
-            let pairs = if work.pair.bytes() == 0 { 0 } else { pairs };
-            let found = (0..pairs).filter_map(|k| page(0, k).zip(page(1, k)));
-            let copied = found.map(|(src, dst)| work.run_on_host(src, dst)).count();
-            Items::new(skipped.unwrap_or_default()).put(0, (pairs - copied) as u64);
+        backend.dispatch(&job, job.buffers, || {
+            let count =
+                run_on_host::<N>(&work, [job.buffers[0], job.buffers[1]], sides, backend.threads());
+            Items::new(skipped.unwrap_or_default()).put(0, count as u64);
         })
     }
+}
+
+/// Gives the number of pairs that it skipped.
+///
+/// # Safety
+///
+/// As for [`run`].
+unsafe fn run_on_host<N: Unsigned>(
+    work: &Work,
+    buffers: [u64; 2],
+    sides: [Pages; 2],
+    threads: Threads,
+) -> usize {
+    let pairs = if work.pair.bytes() == 0 { 0 } else { work.pair.batch().extent };
+    let page = |side: usize, k: usize| {
+        let Pages { numbers, count, pitch } = sides[side];
+        // SAFETY: the list is a column of the call.
+        let number = if numbers.len > 0 {
+            unsafe { Items::<N>::new(numbers) }.get(k).into()
+        } else {
+            k as u64
+        };
+        (number < count as u64)
+            .then(|| buffers[side].wrapping_add(number.wrapping_mul(pitch as u64)))
+    };
+    let found = || (0..pairs).filter_map(|k| Some([page(0, k)?, page(1, k)?]));
+    let count = threads.count(pairs.saturating_mul(work.pair.bytes()));
+    // SAFETY: each page holds the pair, and all copies to one page are made by one thread.
+    unsafe {
+        if count == 1 || threads.count(work.pair.bytes()) >= count.min(pairs) {
+            return pairs - found().map(|pages| work.run_on_host(pages, threads)).count();
+        }
+        let owner = |address: u64| {
+            ((address.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32) as usize * count) >> 32
+        };
+        Threads::for_each(count, &|thread| {
+            found()
+                .filter(|pages| owner(pages[1]) == thread)
+                .for_each(|pages| work.run_on_host(pages, Threads::ONE));
+        });
+    }
+    pairs - found().count()
 }
 
 /// An element type for which any bytes are a value, as a page that is written twice needs:

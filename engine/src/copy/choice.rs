@@ -5,9 +5,10 @@ use std::fmt;
 use restride_kernels::{SECTOR, VECTOR};
 use restride_layout::Pair;
 
-use crate::Target;
+use super::host::streams;
+use super::work::Setting;
 
-/// The ways to copy. They print as `memcpy`, `transpose` and `generic`.
+/// The ways to copy. They print as `memcpy`, `transpose`, `generic` and `dma`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum CopyKernel {
@@ -17,6 +18,8 @@ pub enum CopyKernel {
     Transpose,
     /// Moves one word at a time, in the destination's order.
     Generic,
+    /// No kernel: a GPU's copy engine moves rows to or from pinned memory.
+    Dma,
 }
 
 impl fmt::Display for CopyKernel {
@@ -25,43 +28,83 @@ impl fmt::Display for CopyKernel {
             Self::Memcpy => "memcpy",
             Self::Transpose => "transpose",
             Self::Generic => "generic",
+            Self::Dma => "dma",
         })
     }
 }
 
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Choice {
+pub(crate) struct Choice {
     pub kernel: CopyKernel,
     pub reason: &'static str,
 }
 
 /// The first rule that fits a normalised pair decides.
-pub(super) fn choose(pair: &Pair, target: &Target) -> Choice {
+#[inline]
+pub(super) fn choose(pair: &Pair, setting: &Setting<'_>) -> Choice {
     use CopyKernel::{Generic, Memcpy, Transpose};
-    let (policy, word) = (&target.policy, pair.element());
-    let ((run, rows), dst_run) = (pair.shared_run(), pair.dst_run().0);
-    let is_sparse = || pair.dims().iter().all(|dim| dim.src.unsigned_abs() >= word + SECTOR);
+    let converts = setting.conversion.is_some();
+    let (kernel, reason) = match (setting.policy.copy_kernel, setting.multiprocessors) {
+        _ if pair.bytes() == 0 => (Memcpy, "there is nothing to copy"),
+        (asked @ 1.., _) if !pair.dims().is_empty() => (
+            [if converts { Generic } else { Memcpy }, Transpose, Generic][asked - 1],
+            "the policy asks for it",
+        ),
+        (_, None) => on_host(pair, setting),
+        (_, Some(_)) => on_gpu(pair, setting),
+    };
+    Choice { kernel, reason }
+}
 
-    let (kernel, reason) = if pair.bytes() == 0 {
-        (Memcpy, "there is nothing to copy")
-    } else if policy.copy_kernel > 0 && !pair.dims().is_empty() {
-        ([Memcpy, Transpose, Generic][policy.copy_kernel - 1], "the policy asks for it")
-    } else if rows.is_empty() {
+fn on_gpu(pair: &Pair, setting: &Setting<'_>) -> (CopyKernel, &'static str) {
+    use CopyKernel::{Dma, Generic, Memcpy, Transpose};
+    let (policy, word, keeps_bytes) =
+        (setting.policy, pair.element(), setting.conversion.is_none());
+    let ((run, rows), dst_run) = (pair.shared_run(), pair.dst_run().0);
+    let is_sparse =
+        || pair.dims().iter().all(|dim| dim.src.unsigned_abs() >= pair.src_element() + SECTOR);
+    let is_pitch = |stride: isize| (run as isize..=i32::MAX as isize).contains(&stride);
+    let is_plane =
+        || matches!(rows, [dim] if run >= policy.dma_row && is_pitch(dim.src) && is_pitch(dim.dst));
+
+    if keeps_bytes && setting.remote[0] != setting.remote[1] && (rows.is_empty() || is_plane()) {
+        (Dma, "the copy engine takes long rows at one pitch, and leaves the multiprocessors free")
+    } else if keeps_bytes && rows.is_empty() {
         (Memcpy, "both sides are one contiguous run")
-    } else if run >= policy.long_run {
+    } else if keeps_bytes && run >= policy.long_run {
         (Memcpy, "both sides have the same long rows")
-    } else if total_bytes(pair) < policy.tiny_bytes || pair.bytes() < policy.tiny_bytes / 16 {
+    } else if total_bytes(pair) < policy.tiny_bytes
+        || pair.bytes() < policy.tiny_bytes / 16
+        || pair.dims().is_empty()
+    {
         (Generic, "the copy is too small to gain from tiles")
-    } else if word < VECTOR && run == dst_run && run >= policy.gapped_run {
+    } else if keeps_bytes && word < VECTOR && run == dst_run && run >= policy.gapped_run {
         (Memcpy, "both sides have the same rows, and the destination has gaps between them")
     } else if revisits_lines(pair, policy.line_bytes) {
         (Transpose, "the two sides have different inner dimensions")
-    } else if word >= 4 || dst_run < SECTOR || target.multiprocessors.is_none() || is_sparse() {
+    } else if word >= 4 || dst_run < SECTOR || is_sparse() {
         (Generic, "the destination's order reads each line of the source once")
     } else {
         (Transpose, "the words are narrow, and a tile gathers them into vectors")
-    };
-    Choice { kernel, reason }
+    }
+}
+
+#[inline]
+fn on_host(pair: &Pair, setting: &Setting<'_>) -> (CopyKernel, &'static str) {
+    use CopyKernel::{Generic, Memcpy, Transpose};
+    /// No more runs than this are moved sooner than a table is filled.
+    const FEW_RUNS: usize = 64;
+    let (run, rows) = pair.shared_run();
+    let by_rows = if setting.conversion.is_some() { Generic } else { Memcpy };
+    if rows.is_empty() {
+        (by_rows, "both sides are one contiguous run")
+    } else if pair.bytes() <= run.saturating_mul(FEW_RUNS) && run < setting.policy.host_long_run {
+        (Generic, "the copy is too small to gain from tiles")
+    } else if run >= setting.policy.host_long_run || (run >= 64 && !streams(pair, setting)) {
+        (by_rows, "both sides have the same long rows")
+    } else {
+        (Transpose, "the runs are short, and a tile gathers them into vectors and lines")
+    }
 }
 
 /// The bytes of all copies of a batch.
@@ -71,7 +114,7 @@ pub(super) fn total_bytes(pair: &Pair) -> usize {
 
 /// Whether the destination's order comes back to a line of the source after a warp has left it.
 fn revisits_lines(pair: &Pair, line_bytes: usize) -> bool {
-    let mut inner_bytes = pair.element();
+    let mut inner_bytes = pair.src_element();
     pair.dims().iter().any(|dim| {
         let stride = dim.src.unsigned_abs();
         // Runs that end inside a line share it with the next. L1 bridges more for whole sectors.

@@ -1,18 +1,25 @@
-//! The strided copy.
+//! The strided copy, and all that it can mean.
 
 mod choice;
+mod convert;
+mod host;
+mod measure;
+mod overlap;
 mod plan;
+mod route;
+mod staging;
 mod tile;
 mod walk;
 mod work;
 
-use restride_kernels::Job;
-use restride_layout::Pair;
-
 pub use choice::CopyKernel;
-pub use plan::{CopyPlan, Geometry};
-pub(crate) use work::Work;
+pub use convert::{Number, Scaling, convert};
+pub use overlap::{assign, copy_within};
+pub use plan::CopyPlan;
+pub use route::Route;
+pub(crate) use work::{Setting, Tiles, Work, new_pair};
 
+use self::route::Move;
 use crate::backend::Backend;
 use crate::call::{Access, Call};
 use crate::view::Operand;
@@ -20,8 +27,8 @@ use crate::{Error, Layout, Stream, View, ViewMut};
 
 /// Copies each element of `src` to the same index of `dst`.
 ///
-/// The source broadcasts to the destination's shape by NumPy's rule. Both views must lie where
-/// `stream` runs. On a GPU the copy is queued, and the first use of a kernel compiles it.
+/// The source broadcasts to the destination's shape by NumPy's rule. On a GPU the copy is queued,
+/// and the first use of a kernel compiles it.
 ///
 /// ```no_run
 /// use restride::{Layout, View, ViewMut};
@@ -36,45 +43,61 @@ use crate::{Error, Layout, Stream, View, ViewMut};
 /// restride::copy(src, dst, &stream)?;
 /// # Ok::<(), restride::Error>(())
 /// ```
+///
+/// # Between the host and a GPU
+///
+/// Use the GPU's stream. With pinned memory the copy is queued like any other. With ordinary,
+/// pageable memory the call returns when the copy is done, and a CUDA graph cannot capture it.
 pub fn copy<T>(
     mut src: View<'_, T>,
     mut dst: ViewMut<'_, T>,
     stream: &(impl Stream + ?Sized),
 ) -> Result<(), Error> {
-    run(&mut src.0, &mut dst.0, stream.backend(), None)
+    copy_untyped(&mut src.0, &mut dst.0, stream.backend())
 }
 
-/// Pairs two layouts, each with the size of its element. Those must be one size, and not 0.
-pub(crate) fn new_pair(src: (&Layout, usize), dst: (&Layout, usize)) -> Result<Pair, Error> {
-    match (src.1, dst.1) {
-        (src, dst) if src != dst => Err(Error::ElementMismatch { src, dst }),
-        (0, _) => Err(Error::EmptyElement),
-        (element, _) => Ok(Pair::new(src.0, dst.0, element)?),
-    }
-}
-
-/// Uses the work of `plan` if it suits the views' alignment, and plans now otherwise.
-fn run(
+fn copy_untyped(
     src: &mut Operand<'_>,
     dst: &mut Operand<'_>,
     backend: Backend<'_>,
-    plan: Option<&CopyPlan>,
 ) -> Result<(), Error> {
-    let pair = new_pair((&src.layout, src.element), (&dst.layout, dst.element))?;
     let mut call = Call::new(backend);
-    let origins = [call.borrow(src, Access::Read)?, call.borrow(dst, Access::Write)?];
-    let buffers = Work::buffers(origins);
-    // SAFETY: the work is for these views, which fit their buffers and lie apart, and the call
-    // holds them until it is queued.
-    let run = |work: &Work, job: &Job| unsafe {
-        backend.dispatch(job, buffers, || work.run_on_host(buffers[0], buffers[1]))
-    };
-    match plan {
-        Some(plan) if plan.work.suits(origins) => run(&plan.work, &plan.job),
-        _ => {
-            let target = plan.map_or_else(|| backend.target(), |plan| Ok(plan.target.clone()))?;
-            let mut job = Job::default();
-            run(&Work::new(pair, origins, &target, &mut job)?, &job)
+    // SAFETY: the call holds both views, which lie apart.
+    unsafe { Move::of(&mut call, src, dst, Access::Write)?.run(backend) }
+}
+
+/// Copies the elements of `src` to those of `dst` in row-major order. The views may have any shapes
+/// and strides, but need as many elements.
+///
+/// If the layouts have a [common refinement](Layout::refine) this is one ordinary copy. Otherwise it
+/// goes through [scratch](crate::scratch_bytes) of the size of the data.
+///
+/// ```
+/// use restride::{Host, Layout, View, ViewMut, copy_reshaped};
+///
+/// let mut output = [0; 6];
+/// let src = View::new(b"abcdef", Layout::column_major([2, 3])?)?;
+/// let dst = ViewMut::new(&mut output, Layout::row_major([3, 2])?)?;
+/// copy_reshaped(src, dst, &Host::new())?;
+/// assert_eq!(&output, b"acebdf");
+/// # Ok::<(), restride::Error>(())
+/// ```
+pub fn copy_reshaped<T>(
+    mut src: View<'_, T>,
+    mut dst: ViewMut<'_, T>,
+    stream: &(impl Stream + ?Sized),
+) -> Result<(), Error> {
+    let mut call = Call::new(stream.backend());
+    let whole = Move::of(&mut call, &mut src.0, &mut dst.0, Access::Write)?;
+    let (src, dst) = (whole.src.layout, whole.dst.layout);
+    // SAFETY: the call holds both views, which lie apart. A refinement has the same addresses.
+    unsafe {
+        match src.refine(dst)? {
+            Some((src, dst)) => whole.through(&src, &dst).run(call.backend),
+            None => whole.run_through_scratch(
+                [&Layout::row_major(src.shape())?, &Layout::row_major(dst.shape())?],
+                call.backend,
+            ),
         }
     }
 }

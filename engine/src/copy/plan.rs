@@ -1,13 +1,16 @@
-//! A copy that is planned once, to inspect or to run many times.
+//! A copy that is planned once, to run many times.
 
-use restride_kernels::{Job, VECTOR};
-use restride_layout::{Pair, Pass};
+use restride_kernels::Job;
+use restride_layout::Pair;
 
-use super::{CopyKernel, Work, new_pair};
+use super::route::Move;
+use super::{CopyKernel, Setting, Work, new_pair};
+use crate::backend::{Backend, prepare};
+use crate::call::{Access, Call};
 use crate::view::{Operand, check_writable};
-use crate::{Error, Layout, Stream, Target, View, ViewMut};
+use crate::{Error, Explanation, Layout, Place, Stream, Target, View, ViewMut};
 
-/// How a copy between two layouts will run. Making a plan needs no buffers and no GPU.
+/// How a [`copy`](crate::copy) between two layouts will run. Making a plan needs no buffers and no GPU.
 ///
 /// ```
 /// use restride::{CopyKernel, CopyPlan, Layout, Target};
@@ -23,27 +26,9 @@ pub struct CopyPlan {
     layouts: [Layout; 2],
     given: Pair,
     element: usize,
-    pub(super) target: Target,
+    target: Target,
     pub(super) work: Work,
     pub(super) job: Job,
-}
-
-/// A kernel launch.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Geometry {
-    /// The CUDA template with its arguments. Plans that agree in this share one compilation.
-    pub instance: String,
-    /// The length of the grid.
-    pub blocks: usize,
-    /// The threads of a block.
-    pub threads: usize,
-    /// The shared memory of a block.
-    pub shared_bytes: usize,
-    /// The width of the loads from global memory.
-    pub load_bytes: usize,
-    /// The width of the stores to global memory, other than at the ends of rows.
-    pub store_bytes: usize,
 }
 
 impl CopyPlan {
@@ -55,13 +40,22 @@ impl CopyPlan {
         element_size: usize,
         target: &Target,
     ) -> Result<Self, Error> {
-        let given = new_pair((src, element_size), (dst, element_size))?;
+        let origins = [src, dst].map(|layout| layout.offset().wrapping_mul(element_size) as u64);
+        Self::at([src, dst], element_size, origins, target.clone())
+    }
+
+    pub(super) fn at(
+        [src, dst]: [&Layout; 2],
+        element: usize,
+        origins: [u64; 2],
+        target: Target,
+    ) -> Result<Self, Error> {
+        let given = new_pair((src, element), (dst, element))?;
         check_writable(dst)?;
-        let origins = [given.src_offset() as u64, given.dst_offset() as u64];
-        let mut job = Job::default();
-        let work = Work::new(given.clone(), origins, target, &mut job)?;
-        let layouts = [src.clone(), dst.clone()];
-        Ok(Self { layouts, given, element: element_size, target: target.clone(), work, job })
+        let (setting, mut job) =
+            (Setting::plain(&target.policy, target.multiprocessors), Job::default());
+        let work = Work::new(given.clone(), origins, &setting, &mut job)?;
+        Ok(Self { layouts: [src.clone(), dst.clone()], given, element, target, work, job })
     }
 
     /// The kernel that was chosen.
@@ -69,70 +63,64 @@ impl CopyPlan {
         self.work.choice.kernel
     }
 
-    /// Why it was chosen, in words for people.
-    pub fn reason(&self) -> &'static str {
-        self.work.choice.reason
-    }
-
-    /// Each pass of normalisation, with the pair that it leaves.
-    pub fn passes(&self) -> impl Iterator<Item = (Pass, Pair)> {
-        Pass::ALL.iter().scan(self.given.clone(), |pair, &pass| {
-            pair.apply(pass);
-            Some((pass, pair.clone()))
-        })
-    }
-
-    /// The extents of a tile along the dimensions of the last pass, if the kernel has tiles.
-    pub fn tile(&self) -> Option<&[usize]> {
-        (self.kernel() == CopyKernel::Transpose).then_some(&self.work.tile)
-    }
-
-    /// The launch, unless the plan is for the host or copies nothing.
-    pub fn geometry(&self) -> Option<Geometry> {
-        let (launch, pair) = (self.job.launches().next()?.0, &self.work.pair);
-        let width = if self.kernel() == CopyKernel::Generic { pair.element() } else { VECTOR };
-        Some(Geometry {
-            instance: launch.kernel.to_string(),
-            blocks: launch.blocks,
-            threads: launch.threads,
-            shared_bytes: launch.shared_bytes,
-            load_bytes: width,
-            store_bytes: if pair.dst_run().0 < VECTOR { pair.element() } else { width },
-        })
+    /// The plan in full.
+    pub fn explain(&self) -> Explanation {
+        let mut explanation = Explanation::new();
+        explanation.add(self.given.clone(), &self.work, &self.job);
+        explanation
     }
 
     /// Compiles and loads the kernel now, so that the first run does not wait for that.
     pub fn compile(&self, stream: &(impl Stream + ?Sized)) -> Result<(), Error> {
-        let device = stream.backend().device;
-        self.check_target(device.is_some())?;
-        device
-            .into_iter()
-            .zip(self.job.launches())
-            .try_for_each(|(device, (launch, _))| device.prepare(&launch.kernel))
+        let backend = stream.backend();
+        self.check_target(backend.place())?;
+        backend.device().map_or(Ok(()), |device| prepare(device, &self.job))
     }
 
     /// Like [`copy`](crate::copy), for views with the plan's shapes, strides and element size.
     ///
-    /// Offsets may differ. Views that lie otherwise than planned modulo 32 bytes are planned anew,
-    /// and may need another kernel.
+    /// Offsets may differ. Views that lie otherwise than planned modulo 32 bytes, or not on the
+    /// stream's own device, are planned anew, and may need another kernel.
     pub fn run<T>(
         &self,
         mut src: View<'_, T>,
         mut dst: ViewMut<'_, T>,
         stream: &(impl Stream + ?Sized),
     ) -> Result<(), Error> {
-        let backend = stream.backend();
-        self.check_target(backend.device.is_some())?;
-        self.check_view(&self.layouts[0], &src.0)?;
-        self.check_view(&self.layouts[1], &dst.0)?;
-        super::run(&mut src.0, &mut dst.0, backend, Some(self))
+        self.run_untyped(&mut src.0, &mut dst.0, stream.backend())
     }
 
-    fn check_target(&self, on_gpu: bool) -> Result<(), Error> {
+    pub(super) fn run_untyped(
+        &self,
+        src: &mut Operand<'_>,
+        dst: &mut Operand<'_>,
+        backend: Backend<'_>,
+    ) -> Result<(), Error> {
+        let (backend, place) =
+            (Backend { policy: &self.target.policy, ..backend }, backend.place());
+        self.check_target(place)?;
+        self.check_view(&self.layouts[0], src)?;
+        self.check_view(&self.layouts[1], dst)?;
+        let mut call = Call::new(backend);
+        let whole = Move::of(&mut call, src, dst, Access::Write)?;
+        let origins = [whole.src.origin(), whole.dst.origin()];
+        // SAFETY: the call holds both views, which lie apart and have the plan's layouts.
+        unsafe {
+            if [whole.src.place, whole.dst.place] != [place; 2] || !self.work.suits(origins) {
+                return whole.run(backend);
+            }
+            backend.note(|explanation| explanation.add(self.given.clone(), &self.work, &self.job));
+            self.work.run(&self.job, origins, backend)
+        }
+    }
+
+    fn check_target(&self, stream: Place) -> Result<(), Error> {
         let name = |gpu| if gpu { "a GPU" } else { "the host" }.into();
-        match self.target.multiprocessors.is_some() {
-            planned if planned == on_gpu => Ok(()),
-            planned => Err(Error::PlanMismatch { planned: name(planned), given: name(on_gpu) }),
+        match [self.target.place, stream].map(|place| place != Place::Host) {
+            [planned, given] if planned == given => Ok(()),
+            [planned, given] => {
+                Err(Error::PlanMismatch { planned: name(planned), given: name(given) })
+            }
         }
     }
 

@@ -6,6 +6,7 @@ use restride_layout::{Cut, Dim, Pair, PerDim};
 
 use super::choice::total_bytes;
 use super::walk::plan_walk;
+use super::work::Setting;
 use crate::backend::check_grid;
 use crate::{Error, Policy};
 
@@ -16,25 +17,32 @@ const TILES_PER_MULTIPROCESSOR: usize = 4;
 pub(super) fn plan_transpose(
     pair: &Pair,
     multiprocessors: usize,
-    policy: &Policy,
+    setting: &Setting<'_>,
     job: &mut Job,
 ) -> Result<PerDim<usize>, Error> {
+    let (policy, word) = (setting.policy, (pair.src_element() + pair.element()) / 2);
+    // Rows are as long on both sides, in bytes, or longer across the bus.
+    let [src, dst] = setting.remote.map(|is_remote| if is_remote { policy.pinned_lean } else { 1 });
+    let narrower = pair.element().min(pair.src_element());
+    let lean =
+        [src * pair.element() / narrower, dst * policy.tile_lean * pair.src_element() / narrower];
     let share =
         (total_bytes(pair) / (TILES_PER_MULTIPROCESSOR * multiprocessors)).next_power_of_two();
     let bytes = share.max(policy.least_tile_bytes).min(policy.tile_bytes).min(MAX_SHARED / 2);
-    let mut capacity = (bytes / pair.element()).max(1);
+    let mut capacity = (bytes / word).max(1);
     let src_order = pair.src_order();
-    let lay_out = |capacity| Tile::new(pair, &src_order, cuts(pair, &src_order, capacity, policy));
+    let lay_out =
+        |capacity| Tile::new(pair, &src_order, cuts(pair, &src_order, capacity, lean, policy));
     let mut tile = lay_out(capacity);
     while tile.shared_bytes() > MAX_SHARED {
         capacity = capacity * 3 / 4;
         tile = lay_out(capacity);
     }
     check_grid(tile.count())?;
-    let threads = tile.volume() * pair.element() / policy.tile_thread_bytes.max(1);
+    let threads = tile.volume() * word / policy.tile_thread_bytes.max(1);
     let threads = threads.next_power_of_two().clamp(4 * WARP, 512);
     let (walk, grid) = (plan_walk(pair, &tile, threads, policy), grid(pair, &tile));
-    transpose(pair, &tile, &walk, &grid, threads, job);
+    transpose(pair, setting.conversion, &tile, &walk, &grid, threads, job);
     Ok(tile.cuts.iter().map(|cut| cut.length()).collect())
 }
 
@@ -61,15 +69,24 @@ fn grid(pair: &Pair, tile: &Tile) -> PerDim<usize> {
     order
 }
 
-fn cuts(pair: &Pair, src_order: &[usize], capacity: usize, policy: &Policy) -> PerDim<Cut> {
+fn cuts(
+    pair: &Pair,
+    src_order: &[usize],
+    capacity: usize,
+    lean: [usize; 2],
+    policy: &Policy,
+) -> PerDim<Cut> {
     let limit = capacity * policy.whole_percent / 100;
-    let mut cuts = even_cuts(pair, &pair.tile_extents(src_order, capacity, 1), limit);
+    let mut cuts = even_cuts(pair, &pair.tile_extents(src_order, capacity, lean), limit);
     // Short rows that end inside sectors are the slowest thing to write. Make them longer.
     if add_halo(pair, &mut cuts, policy).is_err_and(|row_bytes| row_bytes < policy.ragged_row)
         && total_bytes(pair) >= policy.search_bytes
     {
-        cuts =
-            even_cuts(pair, &pair.tile_extents(src_order, limit.max(1), policy.ragged_lean), limit);
+        cuts = even_cuts(
+            pair,
+            &pair.tile_extents(src_order, limit.max(1), [lean[0], lean[1] * policy.ragged_lean]),
+            limit,
+        );
         add_halo(pair, &mut cuts, policy).ok();
     }
     cuts

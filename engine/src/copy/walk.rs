@@ -31,7 +31,7 @@ pub(super) fn plan_walk(pair: &Pair, tile: &Tile, threads: usize, policy: &Polic
 
     let score = |walk: &mut Walk| {
         add_laps(walk, threads);
-        cost(walk, tile, word)
+        cost(walk, tile, [pair.src_element(), word])
     };
     let mut least = score(&mut best);
     let second =
@@ -94,11 +94,11 @@ fn add_laps(walk: &mut Walk, threads: usize) {
 }
 
 /// Roughly the cycles that a multiprocessor spends on one tile's walks.
-fn cost(walk: &Walk, tile: &Tile, word: usize) -> usize {
+fn cost(walk: &Walk, tile: &Tile, words: [usize; 2]) -> usize {
     let (walks, rank) =
         walk.starts.iter().copied().fold((1, 0), |(n, rank), (extent, _)| (n * extent, rank + 1));
     let steps = tile.cuts[walk.along].length().div_ceil(walk.parts);
-    let per_step = [&tile.src, &tile.dst].map(|image| {
+    let per_step = [(&tile.src, words[0]), (&tile.dst, words[1])].map(|(image, word)| {
         bank_cycles(walk.starts.iter().copied().map(|(extent, k)| (extent, image.pitches[k])), word)
     });
     let laps = walk.laps.map_or(1, |k| tile.cuts[k].length());

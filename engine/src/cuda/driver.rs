@@ -8,6 +8,7 @@ use std::sync::{Arc, LazyLock, Mutex, OnceLock, PoisonError, RwLock};
 use cudarc::driver::sys::{self, CUdevice_attribute, CUresult};
 use cudarc::driver::{CudaContext, CudaStream, DriverError, result};
 use restride_kernels::{Buffers, Kernel, Launch, MAX_SHARED};
+use restride_layout::Dim;
 use rustc_hash::FxHashMap;
 
 use crate::backend::{Backend, Device};
@@ -167,6 +168,50 @@ unsafe impl Device for CudaStream {
         self.context().bind_to_thread()?;
         // SAFETY: the caller answers for the bytes.
         Ok(unsafe { result::memset_d8_async(address, 0, bytes, self.cu_stream()) }?)
+    }
+
+    unsafe fn transfer(&self, [src, dst]: [u64; 2], bytes: usize, rows: Dim) -> Result<(), Error> {
+        self.context().bind_to_thread()?;
+        let anywhere = sys::CUmemorytype::CU_MEMORYTYPE_UNIFIED;
+        let plane = sys::CUDA_MEMCPY2D {
+            srcXInBytes: 0,
+            srcY: 0,
+            srcMemoryType: anywhere,
+            srcHost: null_mut(),
+            srcDevice: src,
+            srcArray: null_mut(),
+            srcPitch: rows.src as usize,
+            dstXInBytes: 0,
+            dstY: 0,
+            dstMemoryType: anywhere,
+            dstHost: null_mut(),
+            dstDevice: dst,
+            dstArray: null_mut(),
+            dstPitch: rows.dst as usize,
+            WidthInBytes: bytes,
+            Height: rows.extent,
+        };
+        // SAFETY: the caller answers for the rows.
+        let status = unsafe {
+            match rows.extent {
+                1 => sys::cuMemcpyAsync(dst, src, bytes, self.cu_stream()),
+                _ => sys::cuMemcpy2DAsync_v2(&plane, self.cu_stream()),
+            }
+        };
+        Ok(status.result()?)
+    }
+
+    fn synchronize(&self) -> Result<(), Error> {
+        Ok(CudaStream::synchronize(self)?)
+    }
+
+    fn with_pinned(
+        &self,
+        bytes: usize,
+        work: &dyn Fn(u64) -> Result<(), Error>,
+    ) -> Result<(), Error> {
+        self.context().bind_to_thread()?;
+        super::pinned::with_pinned(self, bytes, work)
     }
 
     fn with_memory(

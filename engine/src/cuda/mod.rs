@@ -12,6 +12,7 @@ pub(crate) mod buffer;
 mod cache;
 mod driver;
 mod nvrtc;
+mod pinned;
 mod scratch;
 
 use std::ffi::c_void;

@@ -5,7 +5,7 @@ mod scan;
 mod select;
 
 use bytemuck::NoUninit;
-use restride_kernels::host::Items;
+use restride_kernels::host::{Items, Threads};
 use restride_kernels::sequence::{Compact, MAX_ITEM, Tuning};
 pub use runs::{non_trivial_runs, run_length_decode, run_length_encode};
 pub use scan::{Scan, scan, scan_by_key};
@@ -92,10 +92,12 @@ fn select_tuning(policy: &Policy) -> Tuning {
 unsafe fn compact(
     call: Call<'_>,
     work: Compact<'_>,
-    on_host: impl FnOnce() -> u64,
+    on_host: impl FnOnce(Threads) -> u64,
 ) -> Result<(), Error> {
     check_items(work.inputs.map(|column| column.item))?;
-    let tuning = select_tuning(call.backend.policy);
+    let (tuning, threads) = (select_tuning(call.backend.policy), call.backend.threads());
     // SAFETY: the caller's promise carries over.
-    unsafe { call.run(|| Items::new(work.count).put(0, on_host()), |job| work.plan(tuning, job)) }
+    unsafe {
+        call.run(|| Items::new(work.count).put(0, on_host(threads)), |job| work.plan(tuning, job))
+    }
 }

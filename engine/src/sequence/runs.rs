@@ -1,7 +1,8 @@
 //! Run-length coding.
 
 use restride_kernels::Column;
-use restride_kernels::host::{Items, decode, runs, select};
+use restride_kernels::host::compact::{encode, long_runs};
+use restride_kernels::host::{Items, decode};
 use restride_kernels::sequence::{Compact, Decode, Emitter, Marker};
 
 use super::{Item, Unsigned, check_items, compact, select_tuning};
@@ -42,10 +43,9 @@ pub fn run_length_encode<'a, T: Item, L: Unsigned, E: Equality<T>>(
     let work = Compact::new(marker, equality.captures(), emitter, call.count(&mut count.0)?);
     // SAFETY: the input and the keys are of `T`, and the lengths of `L`.
     unsafe {
-        compact(call, work.first(input, keys).second(Column::default(), lengths), || {
-            let runs = runs(Items::new(input), |a, b| equality.equal(a, b));
-            let runs = runs.map(|(key, _, length)| ((key, L::truncate(length)), true));
-            select(runs, (Items::<T>::new(keys), Items::<L>::new(lengths)))
+        compact(call, work.first(input, keys).second(Column::default(), lengths), |threads| {
+            let outputs = (Items::new(keys), Items::new(lengths));
+            encode(Items::new(input), |a, b| equality.equal(a, b), outputs, L::truncate, threads)
         })
     }
 }
@@ -71,11 +71,9 @@ pub fn non_trivial_runs<'a, T: Item, L: Unsigned, E: Equality<T>>(
     let work = Compact::new(marker, equality.captures(), emitter, call.count(&mut count.0)?);
     // SAFETY: the input is of `T`, and the outputs of `L`.
     unsafe {
-        compact(call, work.first(input, offsets).second(Column::default(), lengths), || {
-            let runs = runs(Items::<T>::new(input), |a, b| equality.equal(a, b));
-            let runs =
-                runs.map(|(_, at, length)| ((L::truncate(at), L::truncate(length)), length > 1));
-            select(runs, (Items::<L>::new(offsets), Items::<L>::new(lengths)))
+        compact(call, work.first(input, offsets).second(Column::default(), lengths), |threads| {
+            let outputs = (Items::new(offsets), Items::new(lengths));
+            long_runs(Items::new(input), |a, b| equality.equal(a, b), outputs, L::truncate, threads)
         })
     }
 }
@@ -98,11 +96,12 @@ pub fn run_length_decode<'a, T: Item, L: Unsigned>(
     let (output, count) = (call.write(&mut items.0)?, call.count(&mut count.0)?);
     check_lengths(("keys", keys.len), ("lengths", lengths.len))?;
     check_items([keys.item, 0])?;
-    let tuning = select_tuning(call.backend.policy);
+    let (tuning, threads) = (select_tuning(call.backend.policy), call.backend.threads());
     // SAFETY: the keys and the output are of `T`, and there is a length of `L` for each key.
     unsafe {
-        let runs = Items::<T>::new(keys).iter().zip(Items::<L>::new(lengths).iter().map(L::into));
-        let on_host = || Items::new(count).put(0, decode(runs, Items::new(output)));
+        let runs = (Items::<T>::new(keys), Items::<L>::new(lengths));
+        let on_host =
+            || Items::new(count).put(0, decode(runs.0, runs.1, Items::new(output), threads));
         call.run(on_host, |job| Decode { keys, lengths, output, count }.plan(tuning, job))
     }
 }

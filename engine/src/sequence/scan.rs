@@ -1,5 +1,7 @@
 //! Scans, plain and by key.
 
+use std::ops::Range;
+
 use restride_kernels::Column;
 use restride_kernels::host::{self, Items};
 use restride_kernels::sequence::{self, Function, Start, Tuning};
@@ -24,7 +26,7 @@ pub enum Scan<T> {
 /// Writes the running fold of the items. The output must have as many.
 ///
 /// Every scan is deterministic: on one GPU, or on the host, the same items under the same policy
-/// give the same bits, whatever else is running. Floats are grouped differently on the two, and so
+/// give the same bits, whatever else is running and however many threads there are. Floats are grouped differently on the two, and so
 /// round differently. The running value has the type of the items.
 ///
 /// ```
@@ -46,7 +48,7 @@ pub fn scan<'a, T: Item>(
     let mut call = Call::new(stream.backend());
     let columns = call.in_out(&mut items)?;
     // SAFETY: the columns are of `T`.
-    unsafe { run(call, columns, operator, kind, None, (0_usize..).map(|index| index == 0)) }
+    unsafe { run(call, columns, operator, kind, None, |block| (block.start == 0).into()) }
 }
 
 /// Scans each run of equal keys by itself, from the initial value. See [`scan`].
@@ -65,7 +67,8 @@ pub fn scan_by_key<'a, K: Item, T: Item, E: Equality<K>>(
     let keyed = Some((keys, describe::<K>(E::CUDA, captures)?, captures));
     // SAFETY: the keys are of `K` and the values of `T`, and there are as many.
     unsafe {
-        let heads = Items::new(keys).with_heads(|a, b| equality.equal(a, b)).map(|(_, head)| head);
+        let keys = Items::new(keys);
+        let heads = |block| keys.heads(block, |a, b| equality.equal(a, b));
         run(call, columns, operator, kind, keyed, heads)
     }
 }
@@ -81,7 +84,7 @@ unsafe fn run<T: Item, O: Operator<T>>(
     operator: O,
     kind: Scan<T>,
     keys: Option<(Column, Function, &[u8])>,
-    heads: impl Iterator<Item = bool>,
+    heads: impl Fn(Range<usize>) -> u64 + Sync,
 ) -> Result<(), Error> {
     check_lengths(("inputs", values.len), ("outputs", output.len))?;
     check_items([values.item, keys.map_or(0, |keys| keys.0.item)])?;
@@ -102,8 +105,11 @@ unsafe fn run<T: Item, O: Operator<T>>(
     let tuning = Tuning { threads, thread_bytes, ..select_tuning(policy) };
     // SAFETY: the caller's promise carries over.
     unsafe {
-        let (items, output) = (Items::new(values).iter().zip(heads), Items::new(output));
-        let on_host = || host::scan(items, (start, initial), |a, b| operator.combine(a, b), output);
+        let (values, output, threads) =
+            (Items::new(values), Items::new(output), call.backend.threads());
+        let (is_exclusive, combine) = (start == Start::Exclusive, |a, b| operator.combine(a, b));
+        let on_host =
+            || host::Scan { values, output, initial, is_exclusive, combine, heads }.run(threads);
         call.run(on_host, |job| work.plan(tuning, job))
     }
 }

@@ -1,7 +1,8 @@
 //! Stable selection.
 
 use restride_kernels::Column;
-use restride_kernels::host::{Items, select};
+use restride_kernels::host::Items;
+use restride_kernels::host::compact::{Input, select};
 use restride_kernels::sequence::{Compact, Emitter, Marker};
 
 use super::{InOut, Item, compact};
@@ -37,8 +38,9 @@ pub fn unique<'a, T: Item, E: Equality<T>>(
     let work = Compact::new(marker, captures, Emitter::Items, count).first(input, output);
     // SAFETY: both columns are of `T`.
     unsafe {
-        let marked = Items::new(input).with_heads(|a, b| equality.equal(a, b));
-        compact(call, work, || select(marked, Items::<T>::new(output)))
+        let (items, output) = (Items::<T>::new(input), Items::new(output));
+        let heads = |block| items.heads(block, |a, b| equality.equal(a, b));
+        compact(call, work, |threads| select(items, output, threads, heads))
     }
 }
 
@@ -59,9 +61,22 @@ pub fn unique_by_key<'a, K: Item, V: Item, E: Equality<K>>(
     let work = work.first(keys.0, keys.1).second(values.0, values.1);
     // SAFETY: the keys are of `K` and the values of `V`, and there are as many.
     unsafe {
-        let marked = Items::new(keys.0).with_heads(|a, b| equality.equal(a, b));
-        let marked = marked.zip(Items::new(values.0).iter()).map(|((k, head), v)| ((k, v), head));
-        compact(call, work, || select(marked, (Items::<K>::new(keys.1), Items::<V>::new(values.1))))
+        let ((keys, kept_keys), (values, kept)) = (
+            (Items::<K>::new(keys.0), Items::new(keys.1)),
+            (Items::<V>::new(values.0), Items::new(values.1)),
+        );
+        let is_overwritten = keys.starts_as(kept_keys) || values.starts_as(kept);
+        compact(call, work, |threads| {
+            let input = Input { is_overwritten, ..Input::of(keys, threads) };
+            let marks = input.compact(
+                |block| keys.heads(block, |a, b| equality.equal(a, b)),
+                move |before, position| {
+                    kept_keys.put(before.count, keys.get(position));
+                    kept.put(before.count, values.get(position));
+                },
+            );
+            marks.count as u64
+        })
     }
 }
 
@@ -79,8 +94,9 @@ pub fn select_if<'a, T: Item, P: Predicate<T>>(
     let work = Compact::new(marker, captures, Emitter::Items, count).first(input, output);
     // SAFETY: both columns are of `T`.
     unsafe {
-        let marked = Items::new(input).iter().map(|item| (item, predicate.passes(item)));
-        compact(call, work, || select(marked, Items::<T>::new(output)))
+        let (items, output) = (Items::<T>::new(input), Items::new(output));
+        let passing = |block| items.passing(block, |item| predicate.passes(item));
+        compact(call, work, |threads| select(items, output, threads, passing))
     }
 }
 
@@ -103,8 +119,10 @@ where
     let work = work.first(flags, Column::default()).second(input, output);
     // SAFETY: the items are of `T` and the flags of `F`, and there are as many.
     unsafe {
-        let marks = Items::<F>::new(flags).iter().map(|flag| NonZero.passes(flag));
-        compact(call, work, || select(Items::new(input).iter().zip(marks), Items::<T>::new(output)))
+        let (items, output, flags) =
+            (Items::<T>::new(input), Items::new(output), Items::<F>::new(flags));
+        let flagged = |block| flags.passing(block, |flag| NonZero.passes(flag));
+        compact(call, work, |threads| select(items, output, threads, flagged))
     }
 }
 
@@ -130,8 +148,14 @@ pub fn select_masked<'a, T: Item>(
     let work = Compact { bitmask: (mask.origin, bit_offset), ..work.second(input, output) };
     // SAFETY: the items are of `T`, and the mask has a bit for each.
     unsafe {
-        let marks =
-            (bit_offset..).map(|bit| Items::<u8>::new(mask).get(bit / 8) >> (bit % 8) & 1 == 1);
-        compact(call, work, || select(Items::new(input).iter().zip(marks), Items::<T>::new(output)))
+        let (items, output, mask) =
+            (Items::<T>::new(input), Items::new(output), Items::<u8>::new(mask));
+        let set_bits = |block: std::ops::Range<usize>| {
+            let (first, end) = (bit_offset + block.start, bit_offset + block.end);
+            let bytes = (first / 8..end.div_ceil(8))
+                .rfold(0, |bits, k| bits << 8 | u128::from(mask.get(k)));
+            (bytes >> (first % 8) & ((1 << block.len()) - 1)) as u64
+        };
+        compact(call, work, |threads| select(items, output, threads, set_bits))
     }
 }

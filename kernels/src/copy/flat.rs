@@ -4,7 +4,7 @@ use restride_layout::{Dim, Pair};
 
 use super::max_rank;
 use crate::params::carries;
-use crate::{Copier, Job, Kernel, Launch, Params, SECTOR, VECTOR, WARP, worst_skew};
+use crate::{Conversion, Copier, Job, Kernel, Launch, Params, SECTOR, VECTOR, WARP, worst_skew};
 
 /// How the items are shared out.
 #[derive(Clone, Copy, Debug)]
@@ -63,16 +63,18 @@ pub fn memcpy(pair: &Pair, flat: Flat, job: &mut Job) {
 }
 
 /// Copies the pair, an element at a time.
-pub fn strided(pair: &Pair, flat: Flat, job: &mut Job) {
+pub fn strided(pair: &Pair, conversion: Option<Conversion>, flat: Flat, job: &mut Job) {
     let words = pair.bytes() / pair.element();
     let index = flat.index_bytes(words);
     let copier = Copier::Strided {
         word: pair.element() as u8,
+        cast: conversion.map(|conversion| conversion.cast),
         index,
         words_per_thread: flat.per_thread as u8,
         max_rank: max_rank(pair.dims().len()),
     };
     let params = job.push(flat.launch(copier, words, pair));
+    Conversion::write(conversion, params);
     params.offsets([pair.src_offset(), pair.dst_offset()]);
     params.wide([words, flat.prefetch.into()]);
     indexer(params, pair.dims(), index);

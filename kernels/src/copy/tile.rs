@@ -42,7 +42,7 @@ impl Tile {
     /// Lays out the images of tiles with these cuts. `src_order` is the pair's.
     pub fn new(pair: &Pair, src_order: &[usize], cuts: PerDim<Cut>) -> Self {
         let (dims, all) = (pair.dims(), &cuts[..]);
-        let (mut rows, mut row_bytes, mut first_word) = (PerDim::new(), pair.element(), 0);
+        let (mut rows, mut row_bytes, mut first_word) = (PerDim::new(), pair.src_element(), 0);
         for &k in src_order.iter().filter(|&&k| all[k].length() > 1) {
             if rows.is_empty() && continues_row(row_bytes, dims[k].src) {
                 let reach = (all[k].length() - 1) * dims[k].src.unsigned_abs();

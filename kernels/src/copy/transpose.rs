@@ -4,7 +4,7 @@ use restride_layout::{Dim, Pair, PerDim};
 
 use super::{Image, Tile, max_rank};
 use crate::params::{carries, magic};
-use crate::{Copier, Job, Kernel, Launch, Params, SECTOR, VECTOR, alignment};
+use crate::{Conversion, Copier, Job, Kernel, Launch, Params, SECTOR, VECTOR, alignment};
 
 /// How threads share the words of a tile on their way from one image to the other.
 #[derive(Clone, Debug)]
@@ -27,6 +27,7 @@ pub struct Walk {
 /// destination's rows must reach the next sector from wherever a row may be cut.
 pub fn transpose(
     pair: &Pair,
+    conversion: Option<Conversion>,
     tile: &Tile,
     walk: &Walk,
     grid: &[usize],
@@ -35,8 +36,10 @@ pub fn transpose(
 ) {
     let max_rank = max_rank(pair.dims().len());
     let [dst_image, place, src_table, dst_table, shared_bytes] = tile.shared_map();
-    let kernel = Kernel::Copy(Copier::Transpose { word: pair.element() as u8, max_rank });
+    let (word, cast) = (pair.element() as u8, conversion.map(|conversion| conversion.cast));
+    let kernel = Kernel::Copy(Copier::Transpose { word, cast, max_rank });
     let params = job.push(Launch { kernel, blocks: tile.count(), threads, shared_bytes });
+    Conversion::write(conversion, params);
     params.offsets([pair.src_offset() - tile.first_word as isize, pair.dst_offset()]);
     params.narrow(place, 0);
     let mut writer = Writer { pair, tile, max_rank: max_rank.into(), params };

@@ -1,6 +1,7 @@
 //! Typed access to a column of the host.
 
 use std::marker::PhantomData;
+use std::ops::Range;
 use std::ptr::with_exposed_provenance_mut;
 
 use crate::Column;
@@ -21,7 +22,9 @@ impl<T: Copy> Items<T> {
         Self { column, item: PhantomData }
     }
 
-    pub(super) fn len(self) -> usize {
+    /// The number of items.
+    #[expect(clippy::len_without_is_empty, reason = "no kernel asks")]
+    pub fn len(self) -> usize {
         self.column.len
     }
 
@@ -34,27 +37,103 @@ impl<T: Copy> Items<T> {
     pub fn get(self, index: usize) -> T {
         assert!(index < self.len());
         // SAFETY: the item is in the column.
-        unsafe { self.pointer(index).read_unaligned() }
+        unsafe { self.read(index) }
     }
 
     /// An output that is too short loses its tail.
     pub fn put(self, index: usize, item: T) {
         if index < self.len() {
             // SAFETY: the item is in the column, which is an output.
-            unsafe { self.pointer(index).write_unaligned(item) }
+            unsafe { self.write(index, item) }
         }
     }
 
-    /// Reads each item when it is asked for, so an output may follow behind in the same column.
-    pub fn iter(self) -> impl Iterator<Item = T> {
-        (0..self.len()).map(move |index| self.get(index))
+    /// `work` is compiled twice, so that it has a constant stride where the column is dense.
+    #[inline(always)]
+    pub(super) fn specialized<R>(self, mut work: impl FnMut(Self) -> R) -> R {
+        let dense = Column { stride: size_of::<T>() as isize, ..self.column };
+        if self.column.stride == dense.stride {
+            work(Self { column: dense, ..self })
+        } else {
+            work(self)
+        }
     }
 
-    /// Each item, and whether it starts a run.
-    pub fn with_heads(self, equal: impl Fn(T, T) -> bool) -> impl Iterator<Item = (T, bool)> {
-        let mut previous = None;
-        self.iter().map(move |item| {
-            (item, previous.replace(item).is_none_or(|before| !equal(before, item)))
-        })
+    /// [`Items::get`] for an index that is known to exist.
+    #[inline(always)]
+    pub(super) unsafe fn read(self, index: usize) -> T {
+        // SAFETY: the caller answers for the index.
+        unsafe { self.pointer(index).read_unaligned() }
     }
+
+    /// [`Items::put`] for an index that is known to exist.
+    #[inline(always)]
+    pub(super) unsafe fn write(self, index: usize, item: T) {
+        // SAFETY: the caller answers for the index.
+        unsafe { self.pointer(index).write_unaligned(item) }
+    }
+
+    /// Whether the two start at one address, as an output does that replaces its input.
+    pub fn starts_as(self, other: Self) -> bool {
+        self.column.origin == other.column.origin
+    }
+
+    /// Marks the items of a block that pass.
+    #[inline]
+    pub fn passing(self, block: Range<usize>, passes: impl Fn(T) -> bool) -> u64 {
+        assert!(block.end <= self.len());
+        // SAFETY: the block is in the column.
+        self.specialized(
+            #[inline(always)]
+            |items| mask(block.clone(), |k| passes(unsafe { items.read(k) })),
+        )
+    }
+
+    /// Marks the items of a block that start a run.
+    #[inline]
+    pub fn heads(self, block: Range<usize>, equal: impl Fn(T, T) -> bool) -> u64 {
+        assert!(block.end <= self.len());
+        let is_first = block.start == 0;
+        let later = block.start + usize::from(is_first)..block.end;
+        // SAFETY: the block is in the column, and so is an item before each but the first.
+        let differ = self.specialized(
+            #[inline(always)]
+            |items| mask(later.clone(), |k| unsafe { !equal(items.read(k - 1), items.read(k)) }),
+        );
+        if is_first { differ << 1 | 1 } else { differ }
+    }
+}
+
+/// The items that one mask covers.
+pub const BLOCK: usize = 64;
+
+/// The blocks of a range.
+#[inline(always)]
+pub(super) fn blocks(range: Range<usize>) -> impl DoubleEndedIterator<Item = Range<usize>> {
+    (0..range.len().div_ceil(BLOCK)).map(move |k| {
+        let first = range.start + k * BLOCK;
+        first..range.end.min(first + BLOCK)
+    })
+}
+
+/// A bit for each index of a block. Bytes are filled first, because that loop is vectorised.
+#[inline(always)]
+fn mask(block: Range<usize>, is_set: impl Fn(usize) -> bool) -> u64 {
+    let mut flags = [0_u8; BLOCK];
+    let fill = |flags: &mut [u8]| {
+        flags.iter_mut().enumerate().for_each(|(k, flag)| *flag = is_set(block.start + k).into())
+    };
+    if block.len() == BLOCK {
+        fill(&mut flags)
+    } else {
+        fill(&mut flags[..block.len()])
+    }
+    let (words, _) = flags.as_chunks::<8>();
+    if words.iter().fold(0, |any, &word| any | u64::from_ne_bytes(word)) == 0 {
+        return 0;
+    }
+    // The product gathers the low bit of each byte into the top byte.
+    words.iter().rfold(0, |mask, &word| {
+        mask << 8 | u64::from_le_bytes(word).wrapping_mul(0x0102_0408_1020_4080) >> 56
+    })
 }

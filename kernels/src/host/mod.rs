@@ -2,10 +2,21 @@
 
 mod batch;
 mod column;
+pub mod compact;
+mod convert;
 mod copy;
-mod sequence;
+mod decode;
+mod scan;
+mod simd;
+mod threads;
 
 pub use batch::copy_buffers;
 pub use column::Items;
-pub use copy::copy;
-pub use sequence::{Sink, decode, runs, scan, select};
+pub use copy::{Tiling, copy};
+pub use decode::decode;
+pub use scan::Scan;
+pub use simd::Simd;
+pub use threads::Threads;
+
+/// A line of the CPU's caches, in bytes.
+const CACHE_LINE: usize = 64;

@@ -14,6 +14,7 @@ use std::rc::{Rc, Weak};
 
 use cudarc::driver::CudaStream;
 use restride::backend::{Backend, Device, fault};
+use restride::layout::Dim;
 use restride::{Error, Place, Stream};
 use restride_kernels::{Buffers, Kernel, Launch};
 
@@ -53,6 +54,15 @@ impl Emulator {
         self
     }
 
+    fn access(&self, address: u64, bytes: usize, is_store: bool) -> Result<*mut u8, Error> {
+        let regions = self.regions.borrow();
+        let start = regions
+            .iter()
+            .filter_map(Weak::upgrade)
+            .find_map(|region| region.access(address, bytes, is_store));
+        start.ok_or_else(|| fault("the copy engine left the buffers".into()))
+    }
+
     /// Every kernel that has run.
     pub fn launched(&self) -> HashSet<Kernel> {
         self.launched.borrow().clone()
@@ -62,7 +72,7 @@ impl Emulator {
 // SAFETY: a launch runs to its end before it returns, and touches only live blocks of the host.
 unsafe impl Device for Emulator {
     fn place(&self) -> Place {
-        Place::Host
+        Place::Gpu(0)
     }
 
     fn cuda(&self) -> Option<&CudaStream> {
@@ -91,16 +101,32 @@ unsafe impl Device for Emulator {
     }
 
     unsafe fn zero(&self, address: u64, bytes: usize) -> Result<(), Error> {
-        let regions = self.regions.borrow();
-        let mut live = regions.iter().filter_map(Weak::upgrade);
-        let start = live.find_map(|region| region.access(address, bytes, true));
         // SAFETY: the bytes are in a live block.
-        unsafe {
-            start
-                .ok_or_else(|| fault("a clearing outside the buffers".into()))?
-                .write_bytes(0, bytes)
-        };
+        unsafe { self.access(address, bytes, true)?.write_bytes(0, bytes) };
         Ok(())
+    }
+
+    unsafe fn transfer(&self, [src, dst]: [u64; 2], bytes: usize, rows: Dim) -> Result<(), Error> {
+        (0..rows.extent as u64).try_for_each(|row| {
+            let from = self.access(src + row * rows.src as u64, bytes, false)?;
+            // SAFETY: both rows are in live blocks.
+            unsafe {
+                self.access(dst + row * rows.dst as u64, bytes, true)?.copy_from(from, bytes)
+            };
+            Ok(())
+        })
+    }
+
+    fn synchronize(&self) -> Result<(), Error> {
+        Ok(())
+    }
+
+    fn with_pinned(
+        &self,
+        bytes: usize,
+        work: &dyn Fn(u64) -> Result<(), Error>,
+    ) -> Result<(), Error> {
+        work(self.upload_pinned(&crate::noise(3, bytes), 0).address())
     }
 
     /// The memory holds what looks like finished tiles, as a pool's may.
@@ -111,7 +137,7 @@ unsafe impl Device for Emulator {
     ) -> Result<(), Error> {
         let stale = [77_u32, 3].repeat(bytes.div_ceil(8));
         let block = self.upload(&bytemuck::cast_slice(&stale)[..bytes], 8);
-        work(block.start.addr() as u64)
+        work(block.address())
     }
 
     fn resident_scratch(&self, bytes: usize) -> Result<Option<(u64, u32)>, Error> {
@@ -134,7 +160,11 @@ impl Machine for Emulator {
         let mut regions = self.regions.borrow_mut();
         regions.retain(|region| region.strong_count() > 0);
         regions.push(Rc::downgrade(&region));
-        Block { owner: Box::new(region), ..block }
+        Block { place: Place::Gpu(0), owner: Box::new(region), ..block }
+    }
+
+    fn upload_pinned(&self, bytes: &[u8], skew: usize) -> Block {
+        Block { place: Place::Pinned, ..self.upload(bytes, skew) }
     }
 
     fn written(&self, block: &Block) -> Option<Vec<bool>> {

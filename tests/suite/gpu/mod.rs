@@ -153,13 +153,64 @@ fn cudarc_views_and_foreign_streams_work_and_places_are_checked() {
     let (from, mut to) = memory.split_at_mut(3);
     let three = Layout::row_major([3]).unwrap();
     let src = View::new(&from, three.flip(0).unwrap()).unwrap();
-    let mut dst = ViewMut::new(&mut to, three.clone()).unwrap();
+    let mut dst = ViewMut::new(&mut to, three).unwrap();
 
     let on_host = restride::copy(src.reborrow(), dst.reborrow(), &Host::new());
-    let from_host = restride::copy(View::new(&[0; 3], three).unwrap(), dst.reborrow(), &stream);
-    assert!(
-        [on_host, from_host].iter().all(|result| matches!(result, Err(Error::WrongPlace { .. })))
-    );
+    assert!(matches!(on_host, Err(Error::WrongPlace { .. })));
     restride::copy(src, dst, &foreign).unwrap();
     assert_eq!(stream.clone_dtoh(&memory).unwrap(), [1, 2, 3, 3, 2, 1, 0]);
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn the_host_waits_for_its_memory() {
+    // With one stream cudarc records no events of its own.
+    let (stream, n) = (restride::cuda::open(0).unwrap().default_stream(), 4096);
+    let input = (0..(n * n) as u32).collect_vec();
+    let (rows, columns) =
+        (|| Layout::row_major([n, n]).unwrap(), || Layout::column_major([n, n]).unwrap());
+    let [mut on_gpu, mut busy] = [(); 2].map(|()| stream.alloc_zeros::<u32>(n * n).unwrap());
+    // SAFETY: it is written before it is read.
+    let mut pinned = unsafe { stream.context().alloc_pinned_with_flags::<u32>(n * n, 0) }.unwrap();
+
+    let mut pageable = input.clone();
+    restride::copy(
+        View::new(&pageable, columns()).unwrap(),
+        ViewMut::new(&mut on_gpu, rows()).unwrap(),
+        &stream,
+    )
+    .unwrap();
+    pageable.fill(0);
+    (0..100).for_each(|_| transpose(&on_gpu, &mut busy, [n, n], &stream));
+    restride::copy(
+        View::new(&on_gpu, columns()).unwrap(),
+        ViewMut::new(&mut pinned, rows()).unwrap(),
+        &stream,
+    )
+    .unwrap();
+    restride::copy(View::from(&pinned), ViewMut::from(&mut pageable), &Host::new()).unwrap();
+    assert!(pageable == input && pinned.as_slice().unwrap() == input);
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn a_graph_takes_pinned_memory_and_scratch_and_refuses_pageable_memory() {
+    let (stream, input) = (gpu(), (0..300 * 300).collect_vec());
+    let (rows, columns) =
+        (Layout::row_major([300, 300]).unwrap(), Layout::column_major([300, 300]).unwrap());
+    let (mut pinned, mut block) = (
+        stream.upload_pinned(bytemuck::cast_slice(&input), 0),
+        stream.upload(&vec![0; 360_000], 0),
+    );
+    let graph = capture(&stream, || {
+        let refused = restride::copy(View::from(&input), block.buffer_mut().into(), &stream);
+        assert_eq!(refused, Err(Error::PageableInGraph));
+        restride::copy(pinned.buffer::<u32>().into(), block.buffer_mut().into(), &stream).unwrap();
+        restride::copy_within(block.buffer_mut::<u32>(), &columns, &rows, &stream).unwrap();
+        restride::copy(block.buffer::<u32>().into(), pinned.buffer_mut().into(), &stream).unwrap();
+    });
+    for wanted in [transposed(&input, [300, 300]), input.clone()] {
+        graph.launch().unwrap();
+        assert!(pinned.download::<u32>() == wanted);
+    }
 }

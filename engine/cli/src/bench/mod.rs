@@ -3,6 +3,7 @@
 mod batches;
 mod cases;
 mod check;
+mod conversions;
 mod copy;
 mod data;
 mod random;
@@ -10,6 +11,7 @@ mod report;
 mod selection;
 mod sequences;
 mod timing;
+mod transfers;
 pub mod tune;
 
 use std::io::Write;

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 
-use super::{Group, batches, cases, random, sequences};
+use super::{Group, batches, cases, conversions, random, sequences, transfers};
 use crate::device::Choice;
 
 #[derive(clap::Args)]
@@ -38,6 +38,9 @@ pub enum Operation {
     Rle,
     Batched,
     Paged,
+    Convert,
+    /// Copies between the host and a GPU.
+    Transfer,
 }
 
 impl Selection {
@@ -58,6 +61,8 @@ impl Selection {
                 Operation::Rle => sequences::run_length_groups(),
                 Operation::Batched => batches::buffer_groups(),
                 Operation::Paged => batches::page_groups(),
+                Operation::Convert => conversions::convert_groups(),
+                Operation::Transfer => transfers::groups(),
             });
         }
         if let Some(filter) = &self.filter {

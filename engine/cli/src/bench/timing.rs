@@ -41,12 +41,21 @@ impl<'a> Bench<'a> {
     pub fn new(device: &'a Device, kernel: &'static str, traffic: usize) -> Result<Self> {
         let bytes = traffic / 2;
         let [from, mut to] = device.allocate([bytes; 2])?;
-        Ok(Self {
+        Ok(Self::with_yardstick(
             device,
             kernel,
             bytes,
-            memcpy_seconds: memcpy_seconds(device, &from, &mut to, bytes)?,
-        })
+            memcpy_seconds(device, &from, &mut to, bytes)?,
+        ))
+    }
+
+    pub fn with_yardstick(
+        device: &'a Device,
+        kernel: &'static str,
+        bytes: usize,
+        memcpy_seconds: f64,
+    ) -> Self {
+        Self { device, kernel, bytes, memcpy_seconds }
     }
 
     /// `run` gives the seconds of a call, and whether the result was right.

@@ -53,9 +53,12 @@ pub fn run(arguments: &Arguments, out: &mut impl Write) -> Result<()> {
 
 fn settings(operation: Operation, device: &Device) -> &'static [&'static str] {
     match (operation, device) {
-        (Operation::Copy | Operation::Paged, Device::Host(_)) => &["host_tile_bytes", "line_bytes"],
+        (Operation::Copy | Operation::Paged | Operation::Convert, Device::Host(_)) => {
+            &["host_tile_bytes", "host_staged_bytes", "host_lean", "host_long_run"]
+        }
         (_, Device::Host(_)) => &[],
-        (Operation::Copy | Operation::Paged, _) => &[
+        (Operation::Transfer, _) => &["pinned_lean", "staging_bytes", "tile_bytes"],
+        (Operation::Copy | Operation::Paged | Operation::Convert, _) => &[
             "long_run",
             "gapped_run",
             "line_bytes",
@@ -73,6 +76,7 @@ fn settings(operation: Operation, device: &Device) -> &'static [&'static str] {
             "select_threads",
             "select_thread_bytes",
             "select_list_percent",
+            "short_thread_bytes",
             "thread_items",
             "poll_delay",
             "prefetch_bytes",

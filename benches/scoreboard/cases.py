@@ -1,0 +1,41 @@
+"""The case files of copies."""
+
+import json
+from dataclasses import dataclass
+from math import prod
+from pathlib import Path
+
+FOLDER = Path(__file__).parent.parent / "cases"
+SETS = ("cccl", "ttc57", "workloads", "odd", "sizes")
+
+
+@dataclass(frozen=True)
+class Case:
+    """Strides and offsets count elements of `elem` bytes."""
+
+    name: str
+    elem: int
+    shape: list[int]
+    src_strides: list[int]
+    dst_strides: list[int]
+    src_offset: int
+    dst_offset: int
+
+    def sides(self) -> list[tuple[list[int], int]]:
+        return [(self.src_strides, self.src_offset), (self.dst_strides, self.dst_offset)]
+
+    def lengths(self) -> list[int]:
+        """The elements of the source's buffer and the destination's."""
+        return [
+            offset + 1 + sum((n - 1) * max(s, 0) for n, s in zip(self.shape, strides))
+            for strides, offset in self.sides()
+        ]
+
+    def instance(self) -> tuple[int, int, int]:
+        """The element size, the rank and the index width that suit `cuda::copy` best."""
+        is_narrow = max(*self.lengths(), prod(self.shape)) < 2**31
+        return self.elem, len(self.shape), 32 if is_narrow else 64
+
+
+def load(name: str) -> list[Case]:
+    return [Case(**json.loads(line)) for line in (FOLDER / f"{name}.jsonl").read_text().splitlines()]

@@ -1,0 +1,60 @@
+// CUB's counterparts of the other operations. Each entry point makes `calls` calls, so that
+// Python's cost is no part of their time.
+#include <cuda_bf16.h>
+#include <cuda_fp16.h>
+
+#include <cub/cub.cuh>
+
+template <class T>
+struct alignas(2 * sizeof(T)) Pair {
+  T first, second;
+
+  __host__ __device__ bool operator==(Pair b) const {
+    return first == b.first && second == b.second;
+  }
+  __host__ __device__ Pair operator+(Pair b) const { return {first + b.first, second + b.second}; }
+};
+
+using i8 = int8_t;
+using i16 = int16_t;
+using i32 = int32_t;
+using i64 = int64_t;
+using i128 = __int128;
+using f16 = __half;
+using bf16 = __nv_bfloat16;
+using f32 = float;
+using f64 = double;
+using f32x2 = Pair<f32>;
+using f64x2 = Pair<f64>;
+
+// The buffers of a call, in the order in which CUB takes them.
+#define AT(k, Type) static_cast<Type*>(buffers[k])
+#define ENTRY(name, function, ...)                                                        \
+  extern "C" int name(void* scratch, size_t room, void** buffers, int count, int calls) { \
+    int status = 0;                                                                       \
+    while (calls-- && !status) status = cub::function(scratch, room, __VA_ARGS__, count); \
+    return status;                                                                        \
+  }
+
+#define UNIQUE(T) ENTRY(unique_##T, DeviceSelect::Unique, AT(0, T), AT(1, T), AT(2, i64))
+#define BY_KEY(T, K)                                                                       \
+  ENTRY(inclusive_##T##_##K, DeviceScan::InclusiveScanByKey, AT(0, K), AT(1, T), AT(2, T), \
+        cuda::std::plus<T>{})                                                              \
+  ENTRY(exclusive_##T##_##K, DeviceScan::ExclusiveScanByKey, AT(0, K), AT(1, T), AT(2, T), \
+        cuda::std::plus<T>{}, T{})
+#define SCAN(T)                                                                                 \
+  ENTRY(inclusive_##T, DeviceScan::InclusiveSum, AT(0, T), AT(1, T))                            \
+  ENTRY(exclusive_##T, DeviceScan::ExclusiveScan, AT(0, T), AT(1, T), cuda::std::plus<>{}, T{}) \
+  BY_KEY(T, i32)
+#define RUNS(T)                                                                                   \
+  ENTRY(encode_##T, DeviceRunLengthEncode::Encode, AT(0, T), AT(1, T), AT(2, i32), AT(3, i32))    \
+  ENTRY(non_trivial_##T, DeviceRunLengthEncode::NonTrivialRuns, AT(0, T), AT(1, i32), AT(2, i32), \
+        AT(3, i32))
+#define OTHER_TYPE(T) SCAN(T) BY_KEY(i32, T)
+
+// clang-format off
+UNIQUE(i8) UNIQUE(i16) UNIQUE(i32) UNIQUE(i64) UNIQUE(i128) UNIQUE(f32) UNIQUE(f64)
+SCAN(i32) OTHER_TYPE(i8) OTHER_TYPE(i16) OTHER_TYPE(i64) OTHER_TYPE(i128)
+OTHER_TYPE(f16) OTHER_TYPE(bf16) OTHER_TYPE(f32) OTHER_TYPE(f64) OTHER_TYPE(f32x2) OTHER_TYPE(f64x2)
+RUNS(i8) RUNS(i32) RUNS(i64) RUNS(f32x2) RUNS(f64x2)
+ENTRY(batched, DeviceMemcpy::Batched, AT(0, void*), AT(1, void*), AT(2, uint32_t))

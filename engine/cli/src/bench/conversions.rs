@@ -1,0 +1,83 @@
+//! The workloads of conversions.
+
+use half::{bf16, f16};
+use rayon::prelude::*;
+use restride::{Layout, Policy, Scaling, View, ViewMut};
+
+use super::data::{Array, Number};
+use super::timing::{Bench, median_seconds};
+use super::{Group, Workload};
+use crate::device::Device;
+
+/// A small number for each address.
+fn noise(address: usize) -> i8 {
+    ((address as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 57) as i8
+}
+
+/// A buffer of noise for `layout`, and what `change` makes of its elements in row-major order.
+fn source<S: Number, D: Number>(
+    layout: &Layout,
+    change: impl Fn(i8) -> D + Sync,
+) -> (Vec<S>, Vec<D>) {
+    let address = |index: usize| {
+        let axes = layout.shape().iter().zip(layout.strides()).rev();
+        axes.fold((index, 0), |(rest, at), (&extent, &stride)| {
+            (rest / extent, at + rest % extent * stride as usize)
+        })
+        .1
+    };
+    let items = (0..layout.span().end).into_par_iter().map(|at| S::from_small(noise(at)));
+    (
+        items.collect(),
+        (0..layout.len()).into_par_iter().map(|index| change(noise(address(index)))).collect(),
+    )
+}
+
+pub fn convert_groups() -> Vec<Group> {
+    let (images, matrix, line) =
+        ("(16,3,1080,1920):(6220800,1,5760,3)", "(8192,8192):(1,8192)", "(67108864)");
+    let workloads = vec![
+        conversion::<u8, f32>("hwc_to_chw", images, false),
+        conversion::<u8, f32>("hwc_to_chw_scaled", images, true),
+        conversion::<u8, f16>("hwc_to_chw_scaled", images, true),
+        conversion::<f32, u8>("chw_to_hwc", "(16,1080,1920,3):(6220800,1920,1,2073600)", false),
+        conversion::<f32, bf16>("transpose", matrix, false),
+        conversion::<bf16, f32>("transpose", matrix, false),
+        conversion::<f32, bf16>("transpose_odd", "(8191,8193):(1,8191)", false),
+        conversion::<f32, bf16>("contiguous", line, false),
+        conversion::<u8, f32>("contiguous", line, false),
+        conversion::<f64, f16>("contiguous_odd", "(67108863)", false),
+        conversion::<f16, f32>("contiguous_odd", "(67108863)", false),
+    ];
+    vec![Group { name: "convert".into(), workloads }]
+}
+
+fn conversion<S, D>(name: &str, src: &'static str, is_scaled: bool) -> Box<dyn Workload>
+where
+    S: Number + restride::Number,
+    D: Number + restride::Number,
+{
+    let name = format!("convert_{}_to_{}_{name}", S::NAME, D::NAME);
+    Box::new((name, move |device: &Device, policies: &[Policy]| {
+        let (src, scaling): (Layout, _) =
+            (src.parse()?, is_scaled.then(|| Scaling::new(-1.0, 3.0)));
+        let (items, wanted) =
+            source::<S, D>(&src, |n| D::from_small(if is_scaled { 3 - n } else { n }));
+        let (input, dst) = (Array::from_slice(device, &items)?, Layout::row_major(src.shape())?);
+        Bench::new(device, "convert", dst.len() * (size_of::<S>() + size_of::<D>()))?.each(
+            policies,
+            |stream| {
+                let mut output = Array::<D>::zeroed(device, dst.len())?;
+                let mut call = || {
+                    let (src, dst) = (
+                        View::new(input.buffer(), src.clone())?,
+                        ViewMut::new(output.buffer_mut(), dst.clone())?,
+                    );
+                    Ok(restride::convert(src, dst, scaling, stream)?)
+                };
+                call()?;
+                Ok((median_seconds(device, call)?, output.starts_with(dst.len(), &wanted, None)?))
+            },
+        )
+    }))
+}

@@ -1,0 +1,171 @@
+//! The way that a copy's data takes, which depends on where its two sides lie.
+
+use std::fmt;
+
+use itertools::Itertools;
+use restride_kernels::{Conversion, Job};
+use restride_layout::{Pair, PerDim};
+
+use super::{CopyKernel, Setting, Work, new_pair, staging};
+use crate::backend::Backend;
+use crate::call::{Access, Call};
+use crate::side::Side;
+use crate::view::Operand;
+use crate::{Error, Layout, Place};
+
+/// The ways between two views. They print as `direct`, `scratch`, `dma`, `mapped` and `staged`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Route {
+    /// One kernel, on memory of its own device.
+    Direct,
+    /// Into temporary memory and out again.
+    Scratch,
+    /// The GPU's copy engine, to or from pinned memory.
+    Dma,
+    /// One kernel of the GPU, which reaches into pinned memory.
+    Mapped,
+    /// In chunks, which the host moves between pageable and pinned memory.
+    Staged,
+}
+
+impl fmt::Display for Route {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(["direct", "scratch", "dma", "mapped", "staged"][*self as usize])
+    }
+}
+
+/// A copy between memory that is borrowed.
+#[derive(Clone, Copy)]
+pub(super) struct Move<'a> {
+    pub src: Side<'a>,
+    pub dst: Side<'a>,
+    pub conversion: Option<Conversion>,
+}
+
+impl<'a> Move<'a> {
+    #[inline]
+    pub fn of(
+        call: &mut Call<'a>,
+        src: &'a mut Operand<'_>,
+        dst: &'a mut Operand<'_>,
+        access: Access,
+    ) -> Result<Self, Error> {
+        Ok(Self {
+            src: call.side(src, Access::Read)?,
+            dst: call.side(dst, access)?,
+            conversion: None,
+        })
+    }
+
+    /// The same memory through other layouts.
+    pub fn through<'b>(self, src: &'b Layout, dst: &'b Layout) -> Move<'b> {
+        Move { src: self.src.through(src), dst: self.dst.through(dst), conversion: self.conversion }
+    }
+
+    #[inline]
+    pub fn pair(&self) -> Result<Pair, Error> {
+        let (src, dst) = ((self.src.layout, self.src.element), (self.dst.layout, self.dst.element));
+        if self.conversion.is_some() { Ok(Pair::converting(src, dst)?) } else { new_pair(src, dst) }
+    }
+
+    /// Whether the move is staged. It is an error if the stream cannot make it at all.
+    #[inline]
+    fn is_staged(&self, stream: Place) -> Result<bool, Error> {
+        match (self.src.place, self.dst.place) {
+            (src, dst) if stream.reaches(src) && stream.reaches(dst) => Ok(false),
+            (Place::Host, gpu) | (gpu, Place::Host) if gpu == stream && gpu != Place::Host => {
+                Ok(true)
+            }
+            (Place::Gpu(src), Place::Gpu(dst)) if src != dst => Err(Error::TwoGpus { src, dst }),
+            (_, buffer @ Place::Gpu(_)) | (buffer @ Place::Gpu(_), _) if buffer != stream => {
+                Err(Error::WrongPlace { buffer, stream })
+            }
+            _ => Err(Error::WrongPlace { buffer: Place::Host, stream }),
+        }
+    }
+
+    /// # Safety
+    ///
+    /// The sides must be valid until the work is done, and lie apart. The destination must not
+    /// overlap itself. Numbers that are converted must be aligned, and of the conversion's types.
+    pub unsafe fn run(&self, backend: Backend<'_>) -> Result<(), Error> {
+        let stream = backend.place();
+        // SAFETY: the caller's promise carries over.
+        unsafe {
+            match self.is_staged(stream)? {
+                true => staging::run(self, backend),
+                false => self.run_at(stream, backend),
+            }
+        }
+    }
+
+    /// One kernel at `place`, which reaches both sides. It is the backend's, or else the host.
+    ///
+    /// # Safety
+    ///
+    /// As for [`Move::run`].
+    pub unsafe fn run_at(&self, place: Place, backend: Backend<'_>) -> Result<(), Error> {
+        let is_gpu = place != Place::Host;
+        let setting = Setting {
+            policy: backend.policy,
+            multiprocessors: if is_gpu { backend.multiprocessors()? } else { None },
+            conversion: self.conversion,
+            remote: [self.src.place, self.dst.place].map(|side| is_gpu && side == Place::Pinned),
+        };
+        let (origins, mut job) = ([self.src.origin(), self.dst.origin()], Job::default());
+        let work = Work::new(self.pair()?, origins, &setting, &mut job)?;
+        backend.note(|explanation| {
+            explanation.takes(match work.choice.kernel {
+                CopyKernel::Dma => Route::Dma,
+                _ if setting.remote.contains(&true) => Route::Mapped,
+                _ => Route::Direct,
+            });
+            self.pair().into_iter().for_each(|given| explanation.add(given, &work, &job));
+        });
+        // SAFETY: the work is for these sides.
+        unsafe { work.run(&job, origins, backend) }
+    }
+
+    /// Copies into scratch that has the first layout, and out of it by the second.
+    ///
+    /// # Safety
+    ///
+    /// As for [`Move::run`], but the sides may overlap. The second layout may name only addresses
+    /// of the first, which must not overlap itself.
+    pub unsafe fn run_through_scratch(
+        &self,
+        layouts: [&Layout; 2],
+        backend: Backend<'_>,
+    ) -> Result<(), Error> {
+        backend.note(|explanation| explanation.takes(Route::Scratch));
+        let bytes = layouts[0].span().end.saturating_mul(self.src.element);
+        let legs = |base: u64| {
+            let scratch = Side { base, place: backend.place(), ..self.src };
+            [
+                Move { src: self.src, dst: scratch.through(layouts[0]), conversion: None },
+                Move { src: scratch.through(layouts[1]), ..*self },
+            ]
+        };
+        self.is_staged(backend.place())?;
+        legs(0).iter().try_for_each(|leg| leg.pair().map(drop))?;
+        // SAFETY: the scratch holds both layouts, and is apart from both sides.
+        backend.in_steps(|backend| {
+            backend.with_scratch(bytes, &|base| {
+                legs(base).iter().try_for_each(|leg| unsafe { leg.run(backend) })
+            })
+        })
+    }
+}
+
+/// `layout` without its repeats, and a dense layout of that shape whose axes lie as `model`'s do.
+pub(super) fn compact_like(layout: &Layout, model: &Layout) -> Result<(Layout, Layout), Error> {
+    let axes = layout.shape().iter().zip(layout.strides());
+    let shape: PerDim<_> =
+        axes.map(|(&extent, &stride)| if stride == 0 { extent.min(1) } else { extent }).collect();
+    let (mut strides, mut count) = (PerDim::from_elem(0, shape.len()), 1_isize);
+    for k in (0..shape.len()).sorted_by_key(|&k| model.strides()[k].unsigned_abs()) {
+        (strides[k], count) = (count, count.saturating_mul(shape[k] as isize));
+    }
+    Ok((Layout::new(&shape, layout.strides(), layout.offset())?, Layout::new(&shape, strides, 0)?))
+}

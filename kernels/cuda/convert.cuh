@@ -1,0 +1,85 @@
+// What a copy kernel does to each word on its way. The host's twin is in host/convert.rs.
+#pragma once
+#include "numbers.cuh"
+
+template <class Word>
+struct Keep {
+  using From = Word;
+  using To = Word;
+
+  DEVICE To convert(From word) const { return word; }
+};
+
+template <class T>
+constexpr bool IS_HALF = IS_SAME<T, f16> || IS_SAME<T, bf16>;
+template <class T>
+constexpr bool IS_FLOAT = IS_HALF<T> || IS_SAME<T, f32> || IS_SAME<T, f64>;
+
+// Rounds towards zero, and sets the last bit if anything was lost. Rounding that to a narrower
+// float gives what rounding `value` would.
+template <class T>
+DEVICE f32 round_to_odd(T value) {
+  if constexpr (sizeof(T) < 4 || IS_SAME<T, f32>) {
+    return value;
+  } else if constexpr (IS_SAME<T, f64>) {
+    const f32 nearest = value;
+    const bool is_beyond = value < 0 ? nearest < value : nearest > value;
+    return reinterpret<f32>((reinterpret<u32>(nearest) - is_beyond) | (nearest != value));
+  } else {
+    const bool is_negative = value < T(1) && value != 0;
+    const u64 size = is_negative ? -u64(value) : u64(value);
+    const f64 exact = size >> 53 ? (size | ((size & 2047) + 2047)) & ~2047ull : size;
+    return round_to_odd(is_negative ? -exact : exact);
+  }
+}
+
+// Rust's `as`. Every NaN becomes the same one.
+template <class To, class From>
+DEVICE To cast(From value) {
+  if constexpr (IS_HALF<From>) {
+    return cast<To>(f32(value));
+  } else if constexpr (IS_FLOAT<To>) {
+    constexpr u64 QUIET_NAN = IS_SAME<To, f16>    ? 0x7e00
+                              : IS_SAME<To, bf16> ? 0x7fc0
+                              : IS_SAME<To, f32>  ? 0x7fc00000
+                                                  : 0x7ff8ull << 48;
+    if (value != value) return reinterpret<To>(QUIET_NAN);
+    if constexpr (IS_HALF<To>)
+      return To(round_to_odd(value));
+    else
+      return To(value);
+  } else if constexpr (IS_FLOAT<From>) {
+    constexpr bool IS_SIGNED = To(-1) < To(1);
+    constexpr To MOST = ~0ull >> (64 - 8 * sizeof(To) + IS_SIGNED), LEAST = ~MOST;
+    // A limit that rounds does so to the first value out of range.
+    return value >= From(MOST)   ? MOST
+           : value > From(LEAST) ? To(value)
+           : value == value      ? LEAST
+                                 : 0;
+  } else {
+    return To(value);
+  }
+}
+
+// A word is LANES numbers. They are scaled in `Through`, unless that is void.
+template <class Source, class Target, class Through, u32 LANES>
+struct Convert {
+  using From = WordOf<LANES * sizeof(Source)>;
+  using To = WordOf<LANES * sizeof(Target)>;
+
+  f64 scale, offset;
+
+  DEVICE Target convert_one(Source value) const {
+    if constexpr (IS_SAME<Through, void>)
+      return cast<Target>(value);
+    else
+      return cast<Target>(Through(value) * Through(scale) + Through(offset));
+  }
+
+  DEVICE To convert(From word) const {
+    const auto values = reinterpret<Array<Source, LANES>>(word);
+    Array<Target, LANES> results;
+    UNROLL for (u32 k = 0; k < LANES; k++) results.at[k] = convert_one(values.at[k]);
+    return reinterpret<To>(results);
+  }
+};

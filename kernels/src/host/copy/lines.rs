@@ -1,0 +1,66 @@
+//! Writes rows as whole cache lines that bypass the caches, which saves reading them first.
+
+use restride_layout::Dim;
+
+use super::shape::{Offsets, Site};
+use crate::host::CACHE_LINE;
+use crate::host::simd::{LANE, Task, Vector};
+
+/// Rows of `bytes` at each index of `dims`.
+pub struct Lines<'a> {
+    pub site: Site,
+    pub bytes: usize,
+    pub dims: &'a [Dim],
+    /// So many bytes before each row were left unwritten if they share its first line. They lie
+    /// before it in the source too.
+    pub held: usize,
+    /// Whether to leave the bytes of each row's last line for the row that will continue it. The
+    /// source must then be writable, with a line of room before each row.
+    pub holds: bool,
+}
+
+impl Task for Lines<'_> {
+    #[inline(always)]
+    unsafe fn run<V: Vector>(self) {
+        let Self { site, bytes, dims, held, holds } = self;
+        for offsets in Offsets::new(dims) {
+            let Site { src, dst, .. } = site.moved(offsets);
+            let back = held.min(dst.addr() % CACHE_LINE);
+            // SAFETY: all accesses are to the row and to what was held before it.
+            unsafe {
+                let (mut from, mut to, mut left) = (src.sub(back), dst.sub(back), bytes + back);
+                let head = to.addr().wrapping_neg() % CACHE_LINE;
+                if (1..=left).contains(&head) {
+                    to.copy_from_nonoverlapping(from, head);
+                    (from, to, left) = (from.add(head), to.add(head), left - head);
+                }
+                while left >= CACHE_LINE {
+                    if site.ahead != 0 {
+                        V::prefetch(from.wrapping_offset(site.ahead));
+                    }
+                    for at in (0..CACHE_LINE).step_by(V::LANES * LANE) {
+                        V::load(from.add(at)).stream(to.add(at));
+                    }
+                    (from, to, left) =
+                        (from.add(CACHE_LINE), to.add(CACHE_LINE), left - CACHE_LINE);
+                }
+                if holds {
+                    let room = src.sub(CACHE_LINE).cast_mut();
+                    room.copy_from(room.add(bytes), CACHE_LINE);
+                } else if left > 0 {
+                    to.copy_from_nonoverlapping(from, left);
+                }
+            }
+        }
+    }
+}
+
+/// Must follow a thread's last [`Lines`].
+pub struct Fence;
+
+impl Task for Fence {
+    unsafe fn run<V: Vector>(self) {
+        // SAFETY: the caller answers for the instruction set.
+        unsafe { V::fence() }
+    }
+}

@@ -1,0 +1,259 @@
+//! Copies a normalised pair, a tile at a time.
+//!
+//! A [`Mover`] puts a tile in the destination's order. It writes the destination itself, or else a
+//! staging block in the cache, from which whole lines are streamed out or numbers converted.
+
+mod lines;
+mod matrix;
+mod mover;
+mod runs;
+mod shape;
+mod shuffle;
+mod tiles;
+
+use std::mem::MaybeUninit;
+use std::ops::Range;
+
+use restride_layout::{Dim, Pair, PerDim};
+
+use self::lines::{Fence, Lines};
+use self::mover::Mover;
+use self::runs::Runs;
+use self::shape::{Offsets, Shape, Site, split_inner};
+use super::threads::part;
+use super::{CACHE_LINE, Simd, Threads, convert};
+use crate::Conversion;
+
+/// How a pair is copied.
+#[derive(Clone, Debug)]
+pub struct Tiling {
+    /// The lengths of a tile along the pair's dimensions.
+    pub extents: PerDim<usize>,
+    /// Whether a tile's elements change order, or else it is only runs.
+    pub permutes: bool,
+    /// Whether stores bypass the caches. Numbers that are converted never do.
+    pub streams: bool,
+    /// Whether each tile fetches the next one's source.
+    pub prefetches: bool,
+    /// The widest instruction set to use.
+    pub simd: Simd,
+}
+
+impl Tiling {
+    /// The longest that a tile may be along a dimension of a matrix.
+    pub const MAX_SIDE: usize = matrix::MAX_SIDE;
+    /// The most bytes of the source in a tile that is permuted and converted.
+    pub const MAX_CONVERTED: usize = 16 << 10;
+
+    /// How the first tile is moved, for people.
+    pub fn describe(&self, pair: &Pair) -> &'static str {
+        let mut mover = Mover::default();
+        if self.permutes {
+            let dims =
+                pair.dims().iter().zip(&self.extents).map(|(&dim, &extent)| Dim { extent, ..dim });
+            mover.set(Shape::new(pair.src_element(), dense(pair.src_element(), dims)), self.simd);
+        }
+        mover.name()
+    }
+}
+
+/// Copies a pair that is not empty.
+///
+/// # Safety
+///
+/// The pair's bytes, counted from `src` and `dst`, must be valid to read and to write, and no byte
+/// may be on both sides. The source's span must lie in one allocation. A conversion must be between
+/// the pair's elements, or equal parts of them.
+pub unsafe fn copy(
+    pair: &Pair,
+    conversion: Option<Conversion>,
+    tiling: &Tiling,
+    threads: Threads,
+    (src, dst): (*const u8, *mut u8),
+) {
+    let site = Site { src, dst, src_end: src.wrapping_offset(pair.src_span().end), ahead: 0 };
+    let site = site.moved((pair.src_offset(), pair.dst_offset()));
+    let (copy, tiles) = (
+        Copy { pair, tiling, simd: tiling.simd.min(Simd::best()), site },
+        tiles::count(pair.dims(), &tiling.extents),
+    );
+    // SAFETY: the caller's promise carries over, and tiles share no byte of the destination.
+    let run = |range: Range<usize>| unsafe {
+        match (conversion, tiling.permutes, tiling.streams) {
+            (Some(conversion), ..) => copy.converted(range, conversion),
+            (_, false, _) => copy.by_runs(range),
+            (_, true, false) => copy.direct(range),
+            (_, true, true) => copy.staged(range),
+        }
+    };
+    match threads.count(pair.bytes()) {
+        1 => run(0..tiles),
+        threads => {
+            // More parts than threads even out their speeds.
+            let parts = tiles.min(8 * threads);
+            Threads::for_each(parts, &|k| run(part(tiles, k, parts)));
+        }
+    }
+}
+
+/// Each method copies a range of tiles, under the conditions of [`copy`].
+struct Copy<'a> {
+    pair: &'a Pair,
+    tiling: &'a Tiling,
+    simd: Simd,
+    site: Site,
+}
+
+impl Copy<'_> {
+    fn for_each(
+        &self,
+        range: Range<usize>,
+        mut visit: impl FnMut(Site, &tiles::Tile, bool, Option<&tiles::Tile>),
+    ) {
+        tiles::for_each(self.pair.dims(), &self.tiling.extents, range, |tile, is_new, next| {
+            let ahead = next
+                .filter(|_| self.tiling.prefetches)
+                .map_or(0, |next| next.offsets.0 - tile.offsets.0);
+            visit(Site { ahead, ..self.site.moved(tile.offsets) }, tile, is_new, next);
+        });
+    }
+
+    unsafe fn by_runs(&self, range: Range<usize>) {
+        let Self { pair, tiling, simd, .. } = *self;
+        // SAFETY: each site holds its tile.
+        unsafe {
+            self.for_each(range, |site, tile, _, _| {
+                let shape = Shape::new(pair.element(), tile.cut(pair.dims()));
+                match tiling.streams {
+                    true => simd.run(Lines {
+                        site,
+                        bytes: shape.run,
+                        dims: &shape.dims,
+                        held: 0,
+                        holds: false,
+                    }),
+                    false => simd.run(Runs(&shape, site)),
+                }
+            });
+            if tiling.streams {
+                simd.run(Fence);
+            }
+        }
+    }
+
+    #[inline(never)]
+    unsafe fn direct(&self, range: Range<usize>) {
+        let mut mover = Mover::default();
+        self.for_each(range, |site, tile, is_new, _| {
+            if is_new {
+                mover.set(Shape::new(self.pair.element(), tile.cut(self.pair.dims())), self.simd);
+            }
+            // SAFETY: the site holds the tile.
+            unsafe { mover.run(site, self.simd) };
+        });
+    }
+
+    /// A row that ends inside a line keeps that part in the staging block, until the next tile
+    /// completes it.
+    #[inline(never)]
+    unsafe fn staged(&self, range: Range<usize>) {
+        let (dims, extents, element) =
+            (self.pair.dims(), &self.tiling.extents, self.pair.element());
+        let run_dims = self.pair.dst_run().1;
+        let row_dims =
+            (0..run_dims).find(|&k| extents[k] < dims[k].extent).map_or(run_dims, |k| k + 1);
+        let (mut into, mut out, mut bytes) = (PerDim::new(), PerDim::new(), element);
+        for (k, (dim, length)) in dims.iter().zip(extents).enumerate() {
+            bytes =
+                if k == row_dims { bytes.next_multiple_of(CACHE_LINE) + CACHE_LINE } else { bytes };
+            into.push(Dim { dst: bytes as isize, ..*dim });
+            out.push(Dim { src: bytes as isize, ..*dim });
+            bytes *= length;
+        }
+        let mut block = vec![0_u8; bytes + 2 * CACHE_LINE];
+        let staging =
+            block.as_mut_ptr().wrapping_add(2 * CACHE_LINE - block.as_ptr().addr() % CACHE_LINE);
+
+        let (mut mover, mut held) = (Mover::default(), 0);
+        // SAFETY: each site holds its tile, and the block has a line of room before each row.
+        unsafe {
+            self.for_each(range, |site, tile, is_new, next| {
+                if is_new {
+                    mover.set(Shape::new(element, tile.cut(&into)), self.simd);
+                }
+                mover.run(Site { dst: staging, ..site }, self.simd);
+                let (row, rows) = tile.lengths.split_at(row_dims);
+                let bytes = element * row.iter().product::<usize>();
+                let holds = next.is_some_and(|next| {
+                    next.offsets.1 == tile.offsets.1 + bytes as isize
+                        && next.lengths[row_dims..] == *rows
+                });
+                let dims: PerDim<_> =
+                    tile.cut(&out).skip(row_dims).filter(|dim| dim.extent > 1).collect();
+                self.simd.run(Lines {
+                    site: Site { src: staging, ahead: 0, ..site },
+                    bytes,
+                    dims: &dims,
+                    held,
+                    holds,
+                });
+                held = if holds { held + bytes } else { 0 };
+            });
+            self.simd.run(Fence);
+        }
+    }
+
+    #[inline(never)]
+    unsafe fn converted(&self, range: Range<usize>, conversion: Conversion) {
+        let (pair, convert_row) = (self.pair, convert::row_converter(conversion.cast));
+        let (from, to) = (conversion.cast.from.size(), conversion.cast.to.size());
+        let lanes = Dim { extent: pair.element() / to, src: from as isize, dst: to as isize };
+        let (mut block, mut mover) =
+            (MaybeUninit::<[u8; Tiling::MAX_CONVERTED]>::uninit(), Mover::default());
+        self.for_each(range, |mut site, tile, is_new, _| {
+            let mut dims: PerDim<_> = tile.cut(pair.dims()).collect();
+            if self.tiling.permutes {
+                assert!(
+                    pair.src_element() * tile.lengths.iter().product::<usize>()
+                        <= Tiling::MAX_CONVERTED
+                );
+                let into: PerDim<_> = dense(pair.src_element(), dims.iter().copied()).collect();
+                if is_new {
+                    mover.set(Shape::new(pair.src_element(), into.iter().copied()), self.simd);
+                }
+                // SAFETY: the site holds the tile, and so does the block.
+                unsafe { mover.run(Site { dst: block.as_mut_ptr().cast(), ..site }, self.simd) };
+                dims.iter_mut().zip(into).for_each(|(dim, staged)| dim.src = staged.dst);
+                site.src = block.as_ptr().cast();
+            }
+            // The row takes in each dimension that continues it.
+            let (mut row, mut rest) = (lanes, &dims[..]);
+            while let (next, outer) = split_inner(rest)
+                && !rest.is_empty()
+                && let reach =
+                    [row.src, row.dst].map(|stride| stride.wrapping_mul(row.extent as isize))
+                && (row.extent == 1 || next.extent == 1 || [next.src, next.dst] == reach)
+            {
+                (row, rest) = (
+                    if row.extent == 1 {
+                        next
+                    } else {
+                        Dim { extent: row.extent * next.extent, ..row }
+                    },
+                    outer,
+                );
+            }
+            for Site { src, dst, .. } in Offsets::new(rest).map(|offsets| site.moved(offsets)) {
+                // SAFETY: the row is a part of the tile.
+                unsafe { convert_row(src, dst, row, conversion.scaling) };
+            }
+        });
+    }
+}
+
+/// The same dimensions, with a destination that is dense in their order.
+fn dense(element: usize, dims: impl Iterator<Item = Dim>) -> impl Iterator<Item = Dim> {
+    dims.scan(element, |bytes, dim| {
+        Some(Dim { dst: std::mem::replace(bytes, *bytes * dim.extent) as isize, ..dim })
+    })
+}

@@ -1,0 +1,76 @@
+//! Moves a box a run at a time. It serves any box.
+
+use std::mem::MaybeUninit;
+
+use super::shape::{Offsets, Shape, Site, split_inner};
+use crate::host::CACHE_LINE;
+use crate::host::simd::{Task, Vector};
+
+/// The shortest run that is left to the C library.
+const LONG_RUN: usize = 2048;
+
+pub struct Runs<'a>(pub &'a Shape, pub Site);
+
+impl Task for Runs<'_> {
+    #[inline(always)]
+    unsafe fn run<V: Vector>(self) {
+        // SAFETY: the site holds the box, and no run is shorter than its pieces.
+        unsafe {
+            match self.0.run {
+                1 => self.in_pieces::<V, 1, 1>(),
+                2 => self.in_pieces::<V, 2, 1>(),
+                3 => self.in_pieces::<V, 2, 2>(),
+                4 => self.in_pieces::<V, 4, 1>(),
+                5..8 => self.in_pieces::<V, 4, 2>(),
+                8 => self.in_pieces::<V, 8, 1>(),
+                9..16 => self.in_pieces::<V, 8, 2>(),
+                16 => self.in_pieces::<V, 16, 1>(),
+                17..=32 => self.in_pieces::<V, 16, 2>(),
+                33..=64 => self.in_pieces::<V, 32, 2>(),
+                _ => self.in_pieces::<V, 64, 0>(),
+            }
+        }
+    }
+}
+
+impl Runs<'_> {
+    /// A run is `COUNT` pieces of `BYTES`, or any number if that is 0. The last moves back to end
+    /// with it.
+    #[inline(always)]
+    unsafe fn in_pieces<V: Vector, const BYTES: usize, const COUNT: usize>(self) {
+        let Self(&Shape { run, ref dims }, site) = self;
+        let ((inner, outer), last) = (split_inner(dims), if COUNT == 1 { 0 } else { run - BYTES });
+        let fetches = site.ahead != 0 && inner.src.unsigned_abs() >= CACHE_LINE / 4;
+        for offsets in Offsets::new(outer) {
+            let mut site = site.moved(offsets);
+            for _ in 0..inner.extent {
+                // SAFETY: each piece is inside a run of the box.
+                unsafe {
+                    let move_piece = |at: usize| {
+                        if fetches {
+                            V::prefetch(site.src.add(at).wrapping_offset(site.ahead));
+                        }
+                        let piece = site.src.add(at).cast::<MaybeUninit<[u8; BYTES]>>().read();
+                        site.dst.add(at).cast::<MaybeUninit<[u8; BYTES]>>().write(piece);
+                    };
+                    match COUNT {
+                        0 if run >= LONG_RUN => site.dst.copy_from_nonoverlapping(site.src, run),
+                        0 => {
+                            // Stores that straddle two lines take twice as long.
+                            move_piece(0);
+                            let mut at = BYTES - site.dst.addr() % BYTES;
+                            while at < last {
+                                move_piece(at);
+                                at += BYTES;
+                            }
+                        }
+                        2 => move_piece(0),
+                        _ => {}
+                    }
+                    move_piece(last);
+                }
+                site = site.moved((inner.src, inner.dst));
+            }
+        }
+    }
+}

@@ -1,0 +1,141 @@
+//! Scans, plain and by key.
+//!
+//! The input is cut into chunks of a fixed size. A chunk is scanned from left to right, starting
+//! from the fold of the totals of those before it. One thread groups the operands in just that way
+//! too, so floats round alike on any number of threads.
+
+use std::ops::Range;
+
+use super::column::{BLOCK, blocks};
+use super::{Items, Threads};
+
+const CHUNK_BYTES: usize = 128 << 10;
+
+/// A scan, whose `heads` marks the items of a block that start a segment.
+pub struct Scan<T, C, H> {
+    /// The input.
+    pub values: Items<T>,
+    /// As many items, which may be the input.
+    pub output: Items<T>,
+    /// What each segment starts from.
+    pub initial: Option<T>,
+    /// Whether an item's result leaves out the item. It needs an initial value.
+    pub is_exclusive: bool,
+    /// The operator.
+    pub combine: C,
+    /// It must mark the first item.
+    pub heads: H,
+}
+
+/// The fold of a chunk from its last head, and whether it has one.
+type Total<T> = (T, bool);
+
+impl<T: Copy + Send + Sync, C: Fn(T, T) -> T + Sync, H: Fn(Range<usize>) -> u64 + Sync>
+    Scan<T, C, H>
+{
+    /// Writes the output.
+    pub fn run(&self, threads: Threads) {
+        let (len, size) =
+            (self.values.len(), (CHUNK_BYTES / size_of::<T>()).next_multiple_of(BLOCK));
+        assert_eq!(len, self.output.len());
+        let (chunk, mut carry) = (|first: usize| first..len.min(first + size), None);
+        let threads = threads.count(len.saturating_mul(size_of::<T>()));
+        if threads == 1 {
+            return (0..len)
+                .step_by(size)
+                .for_each(|first| carry = self.after(carry, self.scan(chunk(first), carry)));
+        }
+        let mut slots = vec![(None, None); 4 * threads];
+        Threads::inside(|| {
+            for wave in (0..len).step_by(size * slots.len()) {
+                slots.truncate((len - wave).div_ceil(size));
+                Threads::each(&mut slots, &|k, (total, _)| {
+                    *total = Some(self.total(chunk(wave + k * size)))
+                });
+                for (total, before) in &mut slots {
+                    (*before, carry) = (carry, total.and_then(|total| self.after(carry, total)));
+                }
+                Threads::each(&mut slots, &|k, (_, before)| {
+                    _ = self.scan(chunk(wave + k * size), *before)
+                });
+            }
+        });
+    }
+
+    fn after(&self, carry: Option<T>, (total, is_closed): Total<T>) -> Option<T> {
+        Some(carry.filter(|_| !is_closed).map_or(total, |carry| (self.combine)(carry, total)))
+    }
+
+    fn total(&self, chunk: Range<usize>) -> Total<T> {
+        let last_head =
+            |block: Range<usize>| Some(block.start + (self.heads)(block).checked_ilog2()? as usize);
+        let head = blocks(chunk.clone()).rev().find_map(last_head);
+        let first = head.unwrap_or(chunk.start);
+        let item = self.values.get(first);
+        let start = self
+            .initial
+            .filter(|_| head.is_some())
+            .map_or(item, |initial| (self.combine)(initial, item));
+        // SAFETY: the chunk is in the column.
+        let fold = |values: Items<T>| {
+            (first + 1..chunk.end)
+                .fold(start, |total, k| (self.combine)(total, unsafe { values.read(k) }))
+        };
+        (self.values.specialized(fold), head.is_some())
+    }
+
+    /// Writes a chunk's results, and gives what [`Self::total`] would.
+    fn scan(&self, chunk: Range<usize>, carry: Option<T>) -> Total<T> {
+        match (self.initial, self.is_exclusive) {
+            (None, _) => self.scan_as(chunk, carry, |item| (item, item), |_, after| after),
+            (Some(initial), exclusive) => {
+                let start = |item| (initial, (self.combine)(initial, item));
+                match exclusive {
+                    true => self.scan_as(chunk, carry, start, |before, _| before),
+                    false => self.scan_as(chunk, carry, start, |_, after| after),
+                }
+            }
+        }
+    }
+
+    /// `start` gives the running value before and after a head, and `result` picks one of those.
+    #[inline(always)]
+    fn scan_as(
+        &self,
+        chunk: Range<usize>,
+        carry: Option<T>,
+        start: impl Fn(T) -> (T, T),
+        result: impl Fn(T, T) -> T,
+    ) -> Total<T> {
+        let (values, output, combine) = (self.values, self.output, &self.combine);
+        let first = values.get(chunk.start);
+        let (mut running, mut total, mut is_closed) = (carry.unwrap_or(first), first, false);
+        for block in blocks(chunk.clone()) {
+            let mut heads = (self.heads)(block.clone());
+            // SAFETY: the block is in both columns.
+            let mut step = |k: usize, is_head: bool| unsafe {
+                let item = values.read(k);
+                let (before, after) =
+                    if is_head { start(item) } else { (running, combine(running, item)) };
+                output.write(k, result(before, after));
+                running = after;
+                item
+            };
+            is_closed |= heads != 0;
+            if is_closed {
+                for k in block {
+                    step(k, heads & 1 == 1);
+                    heads >>= 1;
+                }
+            } else if block.len() == BLOCK && block.start != chunk.start {
+                (0..BLOCK).for_each(|k| total = combine(total, step(block.start + k, false)));
+            } else {
+                for k in block {
+                    let item = step(k, false);
+                    total = if k == chunk.start { item } else { combine(total, item) };
+                }
+            }
+        }
+        (if is_closed { running } else { total }, is_closed)
+    }
+}

@@ -1,0 +1,91 @@
+//! The few vector operations that the kernels are written in, for each instruction set.
+
+mod portable;
+#[cfg(target_arch = "x86_64")]
+mod x86;
+
+use std::fmt;
+
+/// The bytes of a lane. No operation moves data between lanes.
+pub const LANE: usize = 16;
+
+/// One or more lanes. Each function needs the CPU to have the type's instructions, and its
+/// addresses to be valid.
+pub trait Vector: Copy {
+    /// The number of lanes.
+    const LANES: usize;
+    /// A single lane, in the same instruction set.
+    type Lane: Lane;
+
+    unsafe fn load(from: *const u8) -> Self;
+    /// Each lane from an address of its own.
+    unsafe fn load_lanes(from: impl Fn(usize) -> *const u8) -> Self;
+    unsafe fn store(self, to: *mut u8);
+    /// Stores past the caches, at an aligned address. [`Vector::fence`] must follow.
+    unsafe fn stream(self, to: *mut u8);
+    /// Orders this thread's streamed stores before its later ones.
+    unsafe fn fence();
+    /// Starts to bring a line into L2. Any address will do.
+    unsafe fn prefetch(at: *const u8);
+    /// Interleaves words of `WORD` bytes: those of each lane's first half, and of its second.
+    unsafe fn zip<const WORD: usize>(self, other: Self) -> [Self; 2];
+}
+
+/// What only single lanes do.
+pub trait Lane: Vector {
+    /// Loads a lane of which only some bytes are wanted. The others may belong to another thread,
+    /// and are arbitrary. Nothing from `end` on is touched.
+    unsafe fn load_loosely(from: *const u8, end: *const u8) -> Self;
+    /// Adds to the bits of `self` the bytes of `window` that `picks` names. A pick of 128 names none.
+    unsafe fn pick(self, window: Self, picks: Self) -> Self;
+}
+
+/// Code that is compiled once for each instruction set. All that it calls must be inlined.
+pub trait Task {
+    unsafe fn run<V: Vector>(self);
+}
+
+/// An instruction set.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Simd {
+    /// Plain Rust, which the compiler turns into NEON or SSE2.
+    Portable,
+    /// 32-byte vectors of x86-64.
+    Avx2,
+    /// 64-byte vectors of x86-64.
+    Avx512,
+}
+
+impl Simd {
+    /// The widest that this CPU has.
+    #[inline]
+    pub fn best() -> Self {
+        #[cfg(target_arch = "x86_64")]
+        if is_x86_feature_detected!("avx2") {
+            return if is_x86_feature_detected!("avx512bw") { Self::Avx512 } else { Self::Avx2 };
+        }
+        Self::Portable
+    }
+
+    /// # Safety
+    ///
+    /// The CPU must have this set, and the task's own conditions must hold.
+    pub(super) unsafe fn run(self, task: impl Task) {
+        // SAFETY: the caller's promise carries over.
+        unsafe {
+            match self {
+                #[cfg(target_arch = "x86_64")]
+                Self::Avx512 => x86::with_avx512(task),
+                #[cfg(target_arch = "x86_64")]
+                Self::Avx2 => x86::with_avx2(task),
+                _ => portable::run(task),
+            }
+        }
+    }
+}
+
+impl fmt::Display for Simd {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(["portable", "avx2", "avx512"][*self as usize])
+    }
+}

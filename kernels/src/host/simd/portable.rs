@@ -1,0 +1,59 @@
+//! A lane as an array.
+
+use super::{LANE, Lane, Task, Vector};
+
+#[inline(never)]
+pub unsafe fn run(task: impl Task) {
+    // SAFETY: the caller's promise carries over.
+    unsafe { task.run::<[u8; LANE]>() }
+}
+
+#[expect(unsafe_op_in_unsafe_fn, reason = "the trait states the one condition")]
+impl Vector for [u8; LANE] {
+    const LANES: usize = 1;
+    type Lane = Self;
+
+    #[inline(always)]
+    unsafe fn load(from: *const u8) -> Self {
+        from.cast::<Self>().read()
+    }
+
+    #[inline(always)]
+    unsafe fn load_lanes(from: impl Fn(usize) -> *const u8) -> Self {
+        Self::load(from(0))
+    }
+
+    #[inline(always)]
+    unsafe fn store(self, to: *mut u8) {
+        to.cast::<Self>().write(self);
+    }
+
+    #[inline(always)]
+    unsafe fn stream(self, to: *mut u8) {
+        self.store(to);
+    }
+
+    unsafe fn fence() {}
+
+    unsafe fn prefetch(_: *const u8) {}
+
+    #[inline(always)]
+    unsafe fn zip<const WORD: usize>(self, other: Self) -> [Self; 2] {
+        let mut zipped = [[0; LANE]; 2];
+        for (k, word) in zipped.as_flattened_mut().chunks_exact_mut(WORD).enumerate() {
+            word.copy_from_slice(&[self, other][k % 2][k / 2 * WORD..][..WORD]);
+        }
+        zipped
+    }
+}
+
+/// Plain Rust cannot read bytes that another thread may be writing, so no plan asks for these.
+impl Lane for [u8; LANE] {
+    unsafe fn load_loosely(_: *const u8, _: *const u8) -> Self {
+        unreachable!("the portable path loads only whole lanes")
+    }
+
+    unsafe fn pick(self, _: Self, _: Self) -> Self {
+        unreachable!("the portable path has no shuffles")
+    }
+}

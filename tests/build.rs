@@ -1,0 +1,14 @@
+//! Tells the tests which instructions this CPU has, so that those it lacks show as ignored.
+
+fn main() {
+    println!("cargo::rustc-check-cfg=cfg(has_avx2, has_avx512)");
+    #[cfg(target_arch = "x86_64")]
+    for (name, is_there) in [
+        ("has_avx2", is_x86_feature_detected!("avx2")),
+        ("has_avx512", is_x86_feature_detected!("avx512bw")),
+    ] {
+        if is_there {
+            println!("cargo::rustc-cfg={name}");
+        }
+    }
+}

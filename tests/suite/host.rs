@@ -1,0 +1,105 @@
+//! Threads of the host.
+
+use std::collections::HashSet;
+use std::sync::Mutex;
+
+use itertools::Itertools;
+use restride::functions::{Equal, Predicate, Sum};
+use restride::{Host, Scan, in_place};
+use restride_tests::column::Draw;
+use restride_tests::custom::{Affine, Then};
+use restride_tests::reference;
+
+fn pool(threads: usize) -> rayon::ThreadPool {
+    rayon::ThreadPoolBuilder::new()
+        .num_threads(threads)
+        .thread_name(|k| format!("mine {k}"))
+        .build()
+        .unwrap()
+}
+
+#[test]
+fn floats_round_alike_on_any_number_of_threads() {
+    let mut rng = fastrand::Rng::with_seed(0);
+    let floats = (0..1_500_001).map(|_| rng.f32() - 0.3).collect_vec();
+    for longest in [5, 40_000, usize::MAX] {
+        let keys = Draw::new(floats.len(), longest).runs(&mut rng, |rng| rng.u32(..));
+        let sums = |host: Host| {
+            let mut sums = floats.clone();
+            restride::scan_by_key(
+                &keys,
+                Equal,
+                in_place(&mut sums),
+                Sum,
+                Scan::Exclusive(0.1),
+                &host,
+            )
+            .unwrap();
+            bytemuck::cast_vec::<f32, u32>(sums)
+        };
+        let alone = sums(Host::single_threaded());
+        assert!(
+            [2, 3, 7].iter().all(|&threads| pool(threads).install(|| sums(Host::new())) == alone)
+        );
+    }
+}
+
+#[test]
+fn threads_keep_the_order_of_a_scan() {
+    let mut rng = fastrand::Rng::with_seed(0);
+    let steps = (0..400_003).map(|_| Affine::random(&mut rng)).collect_vec();
+    for (longest, kind) in itertools::iproduct!(
+        [3, 30_000, usize::MAX],
+        [Scan::Inclusive, Scan::InclusiveFrom(steps[7]), Scan::Exclusive(steps[9])]
+    ) {
+        let (keys, mut folds) =
+            (Draw::new(steps.len(), longest).runs(&mut rng, |rng| rng.u8(..)), steps.clone());
+        pool(3)
+            .install(|| {
+                restride::scan_by_key(&keys, Equal, in_place(&mut folds), Then, kind, &Host::new())
+            })
+            .unwrap();
+        let combine = |a, b| restride::functions::Operator::combine(&Then, a, b);
+        assert!(
+            folds == reference::scan(&steps, &reference::runs(&keys, |a, b| a == b), kind, combine),
+            "{longest} {kind:?}"
+        );
+    }
+}
+
+/// Notes the threads that ask it.
+struct Witness<'a>(&'a Mutex<HashSet<String>>);
+
+// SAFETY: it never runs on a GPU.
+unsafe impl Predicate<u32> for Witness<'_> {
+    const CUDA: &'static str = "";
+
+    fn passes(&self, item: u32) -> bool {
+        if item.is_multiple_of(1000) {
+            self.0
+                .lock()
+                .unwrap()
+                .insert(std::thread::current().name().unwrap_or("unnamed").into());
+        }
+        true
+    }
+}
+
+#[test]
+fn work_runs_in_the_callers_pool_or_on_its_thread() {
+    let threads = |len: u32, host: Host| {
+        let seen = Mutex::default();
+        restride::select_if(in_place(&mut (0..len).collect_vec()), Witness(&seen), &mut [0], &host)
+            .unwrap();
+        seen.into_inner().unwrap()
+    };
+    let caller = HashSet::from([std::thread::current().name().unwrap().to_owned()]);
+    assert_eq!(threads(1 << 21, Host::single_threaded()), caller);
+    assert_eq!(threads(1 << 12, Host::new()), caller);
+    assert!(
+        pool(3)
+            .install(|| threads(1 << 21, Host::new()))
+            .iter()
+            .all(|name| name.starts_with("mine"))
+    );
+}

@@ -1,0 +1,235 @@
+//! Copies that reshape, that stay within a buffer, and that cross between the host and a GPU.
+
+use std::cell::RefCell;
+use std::collections::HashSet;
+
+use itertools::Itertools;
+use restride::{
+    Buffer, BufferMut, Dtype, Error, Host, Layout, Place, Route, Slice, Stream, Target, Tuned,
+    View, ViewMut, WithScratch,
+};
+use restride_tests::case::Case;
+use restride_tests::machine::{Block, Machine};
+use restride_tests::recipe::Recipe;
+use restride_tests::{check, noise, numbers, on_every_machine, same};
+
+/// The routes that a test's calls took.
+#[derive(Default)]
+struct Routes(RefCell<HashSet<Route>>);
+
+impl Routes {
+    /// Explains a call, and then makes it with exactly the scratch that it asked for, or with none.
+    fn run(
+        &self,
+        machine: &impl Machine,
+        recipe: &Recipe,
+        mut call: impl FnMut(&dyn Stream) -> Result<(), Error>,
+    ) -> Result<(), String> {
+        let stream = Tuned::new(machine, recipe.policy());
+        let explanation = restride::explain(&Target::of(&stream).unwrap(), &mut call)
+            .map_err(|error| error.to_string())?;
+        self.0.borrow_mut().insert(explanation.route());
+        let mut scratch = machine.upload(&noise(4, explanation.scratch_bytes()), 3);
+        let lends = recipe.case().elem % 2 == 0;
+        if lends { call(&WithScratch::new(stream, scratch.buffer_mut())) } else { call(&stream) }
+            .map_err(|error| error.to_string())
+    }
+
+    #[track_caller]
+    fn include(self, wanted: &[Route]) {
+        assert!(wanted.iter().all(|route| self.0.borrow().contains(route)), "{:?}", self.0);
+    }
+}
+
+fn addresses(case: &Case) -> (Vec<usize>, Vec<usize>) {
+    let mut moves = Vec::new();
+    case.for_each_move(&mut |src, dst| moves.push((src, dst)));
+    moves.into_iter().unzip()
+}
+
+fn apply(moves: (Vec<usize>, Vec<usize>), elem: usize, source: &[u8], target: &mut [u8]) {
+    for (src, dst) in moves.0.into_iter().zip_eq(moves.1) {
+        target[dst * elem..][..elem].copy_from_slice(&source[src * elem..][..elem]);
+    }
+}
+
+/// The destination has its axes rotated, which keeps the count and changes the shape.
+fn reshapes(machine: &impl Machine, cases: u64) {
+    let routes = Routes::default();
+    check(cases, |(recipe, turns): &(Recipe, usize)| {
+        let (case, mut turned) = (recipe.case(), recipe.case());
+        let turns = turns % case.shape.len().max(1);
+        turned.shape.rotate_left(turns);
+        turned.src_strides.rotate_left(turns);
+        turned.dst_strides.rotate_left(turns);
+        let ([src, _], [_, dst], elem) = (case.layouts(), turned.layouts(), case.elem);
+        let (source, mut wanted) =
+            (noise(1, src.span().end * elem), noise(2, dst.span().end * elem));
+        let (from, mut to) =
+            (machine.upload(&source, case.src_skew), machine.upload(&wanted, case.dst_skew));
+        routes.run(machine, recipe, |stream| {
+            restride::copy_reshaped(
+                View::untyped(from.buffer(), elem, src.clone())?,
+                ViewMut::untyped(to.buffer_mut(), elem, dst.clone())?,
+                stream,
+            )
+        })?;
+        apply((addresses(&case).0, addresses(&turned).1), elem, &source, &mut wanted);
+        same("the destination", &to.download(), &wanted)
+    });
+    routes.include(&[Route::Direct, Route::Scratch]);
+}
+on_every_machine!(reshapes, host: 2000, emulator: 300, gpu: 2000);
+
+fn within_one_buffer(machine: &impl Machine, cases: u64) {
+    let routes = Routes::default();
+    check(cases, |(recipe, interleaves): &(Recipe, bool)| {
+        let mut case = recipe.case();
+        if *interleaves {
+            case.src_strides
+                .iter_mut()
+                .chain(&mut case.dst_strides)
+                .for_each(|stride| *stride *= 2);
+            (case.src_offset, case.dst_offset) = (2 * case.src_offset, 2 * case.dst_offset + 1);
+        }
+        let (layouts, elem) = (case.layouts(), case.elem);
+        let before = noise(1, layouts[0].span().end.max(layouts[1].span().end) * elem);
+        let (mut block, mut wanted) = (machine.upload(&before, case.dst_skew), before.clone());
+        let [src, dst] = layouts.map(|layout| {
+            let strides = layout
+                .strides()
+                .iter()
+                .map(|stride| stride * elem as isize)
+                .chain([1])
+                .collect_vec();
+            Layout::new([layout.shape(), &[elem]].concat(), strides, layout.offset() * elem)
+                .unwrap()
+        });
+        routes.run(machine, recipe, |stream| {
+            restride::copy_within(block.buffer_mut::<u8>(), &src, &dst, stream)
+        })?;
+        apply(addresses(&case), elem, &before, &mut wanted);
+        same("the buffer", &block.download(), &wanted)
+    });
+    routes.include(&[Route::Direct, Route::Scratch]);
+}
+on_every_machine!(within_one_buffer, host: 2000, emulator: 300, gpu: 2000);
+
+#[test]
+fn only_layouts_that_share_an_element_take_scratch() {
+    let (mut grid, rows) = (vec![0_f32; 1024 * 1024], Layout::row_major([1024, 1024]).unwrap());
+    let part = |axis, text: &str| rows.slice(axis, text.parse::<Slice>().unwrap()).unwrap();
+    for (src, dst, elements) in [
+        (part(1, "::2"), part(1, "1::2"), 0),
+        (part(1, "3:6"), part(1, "-3:"), 0),
+        (part(0, ":-1"), part(0, "1:"), 1023 * 1024),
+        (rows.permute([1, 0]).unwrap(), rows.clone(), 1024 * 1024),
+        (rows.select(0, 5).unwrap(), rows.clone(), 1024),
+    ] {
+        let bytes = restride::scratch_bytes(&Host::new(), |dry| {
+            restride::copy_within(&mut grid, &src, &dst, dry)
+        });
+        assert_eq!(bytes, Ok(if elements == 0 { 0 } else { 4 * elements + 128 }), "{src} -> {dst}");
+    }
+}
+
+fn assign_converts_in_place(machine: &impl Machine, _: ()) {
+    let mut block = machine.upload(&(0..4000).map(|k| k as u8).collect_vec(), 0);
+    let (place, start, layout) =
+        (block.place(), block.address() as *mut u8, Layout::row_major([1000]).unwrap());
+    // SAFETY: the block holds both, and only the call uses it.
+    let src =
+        View::of_dtype(unsafe { Buffer::from_raw(place, start, 4000) }, Dtype::U8, layout.clone());
+    restride::assign(
+        src.unwrap(),
+        ViewMut::of_dtype(block.buffer_mut(), Dtype::F32, layout).unwrap(),
+        machine,
+    )
+    .unwrap();
+    assert_eq!(block.download::<f32>(), (0..1000).map(|k| (k % 256) as f32).collect_vec());
+}
+on_every_machine!(assign_converts_in_place, host: (), emulator: (), gpu: ());
+
+fn across_the_bus(machine: &impl Machine, (cases, wanted): (u64, &[Route])) {
+    let routes = Routes::default();
+    check(cases, |(recipe, kind): &(Recipe, u8)| {
+        let (case, converts) = (recipe.case(), kind / 5 % 4 == 0 && recipe.case().shape.len() <= 4);
+        let (layouts, sizes) = (case.layouts(), if converts { [1, 4] } else { [case.elem; 2] });
+        let (source, mut wanted) = (
+            noise(1, layouts[0].span().end * sizes[0]),
+            noise(2, layouts[1].span().end * sizes[1]),
+        );
+        let upload = |memory, bytes, skew| match memory {
+            'g' => machine.upload(bytes, skew),
+            'p' => machine.upload_pinned(bytes, skew),
+            _ => Block::on_host(bytes, skew),
+        };
+        let (from, to) =
+            [('h', 'g'), ('g', 'h'), ('p', 'g'), ('g', 'p'), ('p', 'p')][usize::from(kind % 5)];
+        let (from, mut to) = (
+            upload(from, &source, case.src_skew),
+            upload(to, &wanted, if converts { 4 } else { 1 } * case.dst_skew),
+        );
+        routes.run(machine, recipe, |stream| {
+            let [src, dst] = layouts.clone();
+            match converts {
+                true => restride::convert(
+                    View::<u8>::new(from.buffer(), src)?,
+                    ViewMut::<f32>::new(to.buffer_mut(), dst)?,
+                    None,
+                    stream,
+                ),
+                false => restride::copy(
+                    View::untyped(from.buffer(), case.elem, src)?,
+                    ViewMut::untyped(to.buffer_mut(), case.elem, dst)?,
+                    stream,
+                ),
+            }
+        })?;
+        match converts {
+            true => case.for_each_move(&mut |src, dst| {
+                numbers::convert(
+                    [Dtype::U8, Dtype::F32],
+                    None,
+                    &source[src..=src],
+                    &mut wanted[4 * dst..][..4],
+                )
+            }),
+            false => apply(addresses(&case), case.elem, &source, &mut wanted),
+        }
+        same("the destination", &to.download(), &wanted)
+    });
+    routes.include(wanted);
+}
+const BUS: &[Route] = &[Route::Dma, Route::Mapped, Route::Staged];
+on_every_machine!(across_the_bus, host: (200, &[restride::Route::Direct]), emulator: (600, super::BUS), gpu: (1500, super::BUS));
+
+#[test]
+fn a_stream_refuses_memory_that_is_not_its_own() {
+    for (src, dst, wanted) in [
+        (Place::Gpu(0), Place::Gpu(1), "from GPU 0 to GPU 1 is not supported"),
+        (Place::Gpu(1), Place::Host, "on GPU 1 but the stream runs on GPU 0"),
+        (Place::Host, Place::Host, "on the host but the stream runs on GPU 0"),
+        (Place::Pinned, Place::Host, "on the host but the stream runs on GPU 0"),
+    ] {
+        // SAFETY: the call is only explained.
+        let (from, to) = unsafe {
+            (Buffer::from_raw(src, 64 as *const u8, 8), BufferMut::from_raw(dst, 128 as *mut u8, 8))
+        };
+        let refused =
+            restride::explain(&Target::h100(), |dry| restride::copy(from.into(), to.into(), dry));
+        assert!(
+            refused.as_ref().is_err_and(|error| error.to_string().contains(wanted)),
+            "{refused:?}"
+        );
+    }
+}
+
+#[test]
+fn a_reshape_needs_as_many_elements() {
+    let mut output = [0; 5];
+    let refused =
+        restride::copy_reshaped(View::from(&[1; 6]), ViewMut::from(&mut output), &Host::new());
+    assert!(refused.unwrap_err().to_string().contains("element counts differ"));
+    assert_eq!(output, [0; 5]);
+}
