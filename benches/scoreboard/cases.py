@@ -27,7 +27,7 @@ class Case:
     def lengths(self) -> list[int]:
         """The elements of the source's buffer and the destination's."""
         return [
-            offset + 1 + sum((n - 1) * max(s, 0) for n, s in zip(self.shape, strides))
+            offset + 1 + sum((n - 1) * max(s, 0) for n, s in zip(self.shape, strides, strict=True))
             for strides, offset in self.sides()
         ]
 
@@ -37,5 +37,23 @@ class Case:
         return self.elem, len(self.shape), 32 if is_narrow else 64
 
 
+    def transposition(self) -> tuple[list[int], list[int]] | None:
+        """A row-major shape and an order of its axes, if the copy is just that transposition."""
+        moving = [k for k, extent in enumerate(self.shape) if extent > 1]
+        orders = []
+        for strides, offset in self.sides():
+            order = sorted(moving, key=strides.__getitem__, reverse=True)
+            extents = [self.shape[k] for k in order]
+            if offset or any(strides[k] != prod(extents[n + 1 :]) for n, k in enumerate(order)):
+                return None
+            orders.append(order)
+        src, dst = orders
+        return None if src == dst else ([self.shape[k] for k in src], [src.index(k) for k in dst])
+
+
+def path(name: str) -> Path:
+    return FOLDER / f"{name}.jsonl"
+
+
 def load(name: str) -> list[Case]:
-    return [Case(**json.loads(line)) for line in (FOLDER / f"{name}.jsonl").read_text().splitlines()]
+    return [Case(**json.loads(line)) for line in path(name).read_text().splitlines()]

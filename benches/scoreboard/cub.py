@@ -1,0 +1,108 @@
+"""CUB on the workloads of select, scan, run-length encoding and batched copy.
+
+A workload's name says all that is needed to draw an input of the same distribution.
+"""
+
+import ctypes
+import re
+from pathlib import Path
+
+import torch
+from timing import median_seconds
+
+SEQUENCE = r"(unique|encode|non_trivial)_(\w+)_2\^(\d+)_run(\d+)(_in_place)?"
+SCAN = r"scan_([a-z0-9]+)(?:_by_([a-z0-9]+)_(?:seg(\d+)|single))?_(inclusive|exclusive)"
+BATCH = r"batched_u(\d+)_2\^(\d+)_(?:(\d+)-(\d+)|one_huge)(_shuffled)?"
+
+FLOATS = {"f16": torch.half, "bf16": torch.bfloat16, "f32": torch.float, "f64": torch.double}
+INTEGERS = {"i8": torch.int8, "i16": torch.int16, "i32": torch.int32, "i64": torch.int64}
+NUMBERS = FLOATS | INTEGERS
+PAIRS = {"i128": torch.int64, "f32x2": torch.float, "f64x2": torch.double}
+
+
+def signed(name: str) -> str:
+    """An unsigned type takes the same instructions as its signed twin."""
+    return name.replace("u", "i")
+
+
+def item_bytes(name: str) -> int:
+    return int(NUMBERS[name].itemsize if name in NUMBERS else 2 * PAIRS[name].itemsize)
+
+
+def runs(name: str, length: int, longest: int) -> torch.Tensor:
+    """Items in runs of 1 to `longest`."""
+    lengths = torch.randint(1, longest + 1, (3 * length // (longest + 1) + 64,), device="cuda")
+    keys = (torch.arange(len(lengths), device="cuda") % 126).to(torch.int8)
+    items = keys.repeat_interleave(lengths)[:length].to((NUMBERS | PAIRS)[name])
+    return items.repeat_interleave(2) if name in PAIRS else items
+
+
+def room(size: int) -> torch.Tensor:
+    return torch.zeros(size, dtype=torch.uint8, device="cuda")
+
+
+def packed(lengths: torch.Tensor, buffer: torch.Tensor, is_shuffled: bool) -> torch.Tensor:
+    """Pointers to buffers that lie densely in `buffer`."""
+    order = (torch.randperm if is_shuffled else torch.arange)(len(lengths), device="cuda")
+    pointers = torch.empty_like(lengths)
+    pointers[order] = buffer.data_ptr() + lengths[order].cumsum(0) - lengths[order]
+    return pointers
+
+
+def draw_lengths(total: int, low: int, high: int) -> torch.Tensor:
+    lengths = torch.randint(low, high + 1, (3 * total // (low + high) + 64,), device="cuda")
+    return lengths[lengths.cumsum(0) <= total]
+
+
+class Cub:
+    def __init__(self, path: Path) -> None:
+        self.library = ctypes.CDLL(path)
+        self.scratch = room(1 << 30)
+
+    def seconds(self, name: str) -> float | None:
+        """None for a workload that CUB has no call for."""
+        if match := re.fullmatch(SEQUENCE, name):
+            operation, item, log_length, longest, in_place = match.groups()
+            if not in_place:
+                return self.sequence(operation, signed(item), 2 ** int(log_length), int(longest))
+        if match := re.fullmatch(SCAN, name):
+            item, key, longest, kind = match.groups()
+            return self.scan(kind, signed(item), key, longest)
+        if match := re.fullmatch(BATCH, name):
+            bits, log_total, low, high, shuffled = match.groups()
+            total = 2 ** int(log_total)
+            if low:
+                lengths = draw_lengths(total, int(low), int(high))
+            else:
+                first, last = draw_lengths(total // 100, 0, 8).chunk(2)
+                lengths = torch.cat([first, first.new_tensor([total // 100 * 99]), last])
+            return self.batch(lengths * (int(bits) // 8), bool(shuffled))
+        return None
+
+    def sequence(self, operation: str, item: str, length: int, longest: int) -> float:
+        outputs = [room(length * max(item_bytes(item), 4)), room(4 * length), room(8)]
+        return self.time(f"{operation}_{item}", [runs(item, length, longest), *outputs], length)
+
+    def scan(self, kind: str, item: str, key: str | None, longest: str | None) -> float:
+        length = (128 << 20) // item_bytes(item)
+        buffers = [runs(item, length, 1), room(128 << 20)]
+        if not key:
+            return self.time(f"{kind}_{item}", buffers, length)
+        keys = runs(key, length, int(longest)) if longest else room(length * item_bytes(key))
+        return self.time(f"{kind}_{item}_{key}", [keys, *buffers], length)
+
+    def batch(self, lengths: torch.Tensor, is_shuffled: bool) -> float:
+        sides = [room(int(lengths.sum())) for _ in range(2)]
+        pointers = [packed(lengths, side, is_shuffled) for side in sides]
+        return self.time("batched", [*pointers, lengths.to(torch.uint32)], len(lengths))
+
+    def time(self, entry: str, buffers: list[torch.Tensor], count: int) -> float:
+        pointers = (ctypes.c_void_p * len(buffers))(*(buffer.data_ptr() for buffer in buffers))
+        scratch = ctypes.c_void_p(self.scratch.data_ptr()), ctypes.c_size_t(len(self.scratch))
+        function = self.library[entry]
+
+        def calls(times: int) -> None:
+            if status := function(*scratch, pointers, count, times):
+                raise RuntimeError(f"CUB's {entry} failed with CUDA error {status}")
+
+        return median_seconds(calls)

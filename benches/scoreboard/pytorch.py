@@ -1,0 +1,63 @@
+"""PyTorch on the workloads of paged copies, conversions and transfers."""
+
+import re
+
+import torch
+from timing import median_seconds, repeated
+
+DTYPES = {
+    "u8": torch.uint8,
+    "f16": torch.half,
+    "bf16": torch.bfloat16,
+    "f32": torch.float,
+    "f64": torch.double,
+}
+
+# The shape and strides of a source, or of a transfer's side on the host.
+CONVERSIONS = {
+    "hwc_to_chw": ((16, 3, 1080, 1920), (6220800, 1, 5760, 3)),
+    "chw_to_hwc": ((16, 1080, 1920, 3), (6220800, 1920, 1, 2073600)),
+    "transpose": ((8192, 8192), (1, 8192)),
+    "transpose_odd": ((8191, 8193), (1, 8191)),
+    "contiguous": ((2**26,), (1,)),
+    "contiguous_odd": ((2**26 - 1,), (1,)),
+}
+TRANSFERS = {
+    "dense": ((4096, 4096), (4096, 1)),
+    "half_rows": ((4096, 4096), (8192, 1)),
+    "half_short_rows": ((131072, 128), (256, 1)),
+    "transpose": ((4096, 4096), (1, 4096)),
+    "transpose_odd": ((4095, 4097), (1, 4095)),
+}
+
+
+def conversion(src_type: str, dst_type: str, layout: str, is_scaled: bool) -> float:
+    src = torch.empty_strided(*CONVERSIONS[layout], dtype=DTYPES[src_type], device="cuda").fill_(1)
+    dst = torch.empty(src.shape, dtype=DTYPES[dst_type], device="cuda")
+    offset = dst.new_tensor(3)
+    if is_scaled:
+        return median_seconds(repeated(lambda: torch.add(offset, src, alpha=-1, out=dst)))
+    return median_seconds(repeated(lambda: dst.copy_(src)))
+
+
+def transfer(is_pinned: bool, layout: str, is_upload: bool) -> float:
+    host = torch.empty_strided(*TRANSFERS[layout], dtype=torch.int32, pin_memory=is_pinned).zero_()
+    gpu = torch.zeros(host.shape, dtype=torch.int32, device="cuda")
+    src, dst = (host, gpu) if is_upload else (gpu, host)
+    return median_seconds(repeated(lambda: dst.copy_(src, non_blocking=is_pinned)))
+
+
+def pages(heads_first: bool) -> float:
+    src = torch.zeros(8192, 16, 8, 128, dtype=torch.bfloat16, device="cuda")
+    dst = src.clone().view(8192, 8, 16, 128).transpose(1, 2) if heads_first else src.clone()
+    read, written = (torch.randperm(8192, device="cuda") for _ in range(2))
+    return median_seconds(repeated(lambda: dst.index_copy_(0, written, src[read])))
+
+
+def seconds(name: str) -> float | None:
+    """None for a workload of another operation."""
+    if match := re.fullmatch(r"convert_(\w+?)_to_(\w+?)_(\w+?)(_scaled)?", name):
+        return conversion(match[1], match[2], match[3], bool(match[4]))
+    if match := re.fullmatch(r"(pinned|pageable)_(\w+)_(up|down)", name):
+        return transfer(match[1] == "pinned", match[2], match[3] == "up")
+    return pages(name.endswith("heads_first")) if name.startswith("paged_") else None

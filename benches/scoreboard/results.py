@@ -1,0 +1,36 @@
+"""The measurements of one run, one JSON object a line."""
+
+import json
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+
+FILE = "results.jsonl"
+
+
+@dataclass
+class Result:
+    """One workload. `group` is a set of copies, or else the operation."""
+
+    group: str
+    name: str
+    memcpy_seconds: float
+    seconds: dict[str, float] = field(default_factory=dict)
+
+    def share(self, contender: str = "restride") -> float:
+        return self.memcpy_seconds / self.seconds[contender]
+
+    def lead(self) -> float | None:
+        """restride's speed over that of its fastest peer."""
+        peers = [seconds for name, seconds in self.seconds.items() if name != "restride"]
+        return min(peers) / self.seconds["restride"] if peers else None
+
+
+def load(folder: Path) -> list[Result]:
+    """The latest result of each workload."""
+    results = (Result(**json.loads(line)) for line in (folder / FILE).read_text().splitlines())
+    return list({(result.group, result.name): result for result in results}.values())
+
+
+def append(results: list[Result], folder: Path) -> None:
+    with (folder / FILE).open("a") as file:
+        file.writelines(json.dumps(asdict(result)) + "\n" for result in results)

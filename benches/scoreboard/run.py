@@ -1,0 +1,46 @@
+"""Runs restride and its peers on one GPU, and writes tables.md and chart.svg.
+
+Each peer runs if it is installed: `pip install torch 'jax[cuda13]' cuda-cccl`, and nvcc for the
+last. The chart needs matplotlib.
+"""
+
+import argparse
+import sys
+from pathlib import Path
+
+import cases
+import results
+from build import build
+from measure import measure
+from tables import tables
+
+STEPS = ("build", "measure", "report")
+GROUPS = (*cases.SETS, "unique", "scan", "rle", "batched", "paged", "convert", "transfer")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--steps", nargs="+", choices=STEPS, default=STEPS)
+    parser.add_argument("--groups", nargs="+", choices=GROUPS, default=GROUPS)
+    parser.add_argument("--folder", type=Path, default=Path("target/scoreboard"))
+    parser.add_argument("--architecture", default="native", help="for nvcc, such as sm_90")
+    arguments = parser.parse_args()
+    folder: Path = arguments.folder.resolve()
+
+    if "build" in arguments.steps:
+        build(folder, arguments.architecture)
+    if "measure" in arguments.steps:
+        for group in arguments.groups:
+            print(f"measuring {group}", file=sys.stderr)
+            results.append(measure(group, folder), folder)
+    if "report" in arguments.steps:
+        from chart import draw
+
+        measured = results.load(folder)
+        (folder / "tables.md").write_text(tables(measured))
+        draw(measured, folder / "chart.svg")
+        print(f"wrote tables.md and chart.svg in {folder}")
+
+
+if __name__ == "__main__":
+    main()
