@@ -33,5 +33,7 @@ def build_peers(folder: Path, architecture: str) -> None:
 def build(folder: Path, architecture: str) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     crate = HERE.parent.parent / "engine/cli"
-    subprocess.run(["cargo", "install", "--force", "--locked", "--path", crate, "--root", folder], check=True)
+    subprocess.run(
+        ["cargo", "install", "--force", "--locked", "--path", crate, "--root", folder], check=True
+    )
     build_peers(folder, architecture)

@@ -36,7 +36,6 @@ class Case:
         is_narrow = max(*self.lengths(), prod(self.shape)) < 2**31
         return self.elem, len(self.shape), 32 if is_narrow else 64
 
-
     def transposition(self) -> tuple[list[int], list[int]] | None:
         """A row-major shape and an order of its axes, if the copy is just that transposition."""
         moving = [k for k, extent in enumerate(self.shape) if extent > 1]

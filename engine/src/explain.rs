@@ -96,12 +96,12 @@ impl Explanation {
         self.route.unwrap_or(Route::Direct)
     }
 
-    /// The kernels, in order. A staged copy has those of its first chunk.
+    /// The kernels, in order. A copy in chunks has those of the first.
     pub fn steps(&self) -> &[Step] {
         &self.steps
     }
 
-    /// The chunks of a staged copy, and otherwise 1.
+    /// The chunks of a staged or relayed copy, and otherwise 1.
     pub fn chunks(&self) -> usize {
         self.chunks
     }

@@ -45,6 +45,8 @@ pub mod cuda;
 mod error;
 mod explain;
 pub mod functions;
+#[cfg(feature = "ndarray")]
+mod ndarray;
 mod policy;
 mod scratch;
 mod sequence;

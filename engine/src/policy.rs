@@ -79,20 +79,22 @@ settings! {
     tile_lean = 1, Powers(1, 16);
     /// the payload, in percent of `tile_bytes`, up to which a tile grows to take a dimension whole.
     whole_percent = 175, UpTo(200);
-    /// destination rows under so many bytes that end inside sectors are made longer.
-    ragged_row = 256, Any;
-    /// to so many times the source's.
-    ragged_lean = 4, Powers(1, 16);
+    /// a copy of so many bytes whose rows end inside sectors is worth a search for its tile.
+    ragged_bytes = 32 << 20, Any;
+    /// experiment.
+    seam_fetch = 0, UpTo(1);
     /// the least to which a tile shrinks so that a small copy fills the GPU.
     least_tile_bytes = 4 << 10, Any;
     /// the most that a halo may add to a tile, in percent.
     halo_percent = 50, UpTo(100);
-    /// a copy of so many bytes is worth a longer search for its tile and its walk.
+    /// a copy of so many bytes is worth a search for the way in which threads share a tile.
     search_bytes = 8 << 20, Any;
     /// rows of so many bytes go to and from pinned memory by the copy engine.
     dma_row = 2048, Any;
-    /// a tile's rows in pinned memory tend to so many times those on the GPU.
-    pinned_lean = 4, Powers(1, 64);
+    /// a transposition of over so many bytes of pinned memory is relayed through the GPU's own.
+    relay_bytes = 256 << 10, Any;
+    /// a chunk that is relayed.
+    relay_chunk_bytes = 32 << 20, Powers(16, 32 << 20);
     /// a chunk of pageable memory. Two are staged at a time.
     staging_bytes = 8 << 20, Powers(16, 32 << 20);
     /// the widest instructions that the host may use: `auto`, `portable`, `avx2` or `avx512`.

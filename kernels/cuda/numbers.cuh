@@ -65,6 +65,13 @@ struct Componentwise {
 };
 
 template <class T>
+struct ComplexProduct {
+  DEVICE Pair<T> operator()(Pair<T> a, Pair<T> b) const {
+    return {a.first * b.first - a.second * b.second, a.first * b.second + a.second * b.first};
+  }
+};
+
+template <class T>
 struct Equal {
   DEVICE bool operator()(T a, T b) const { return a == b; }
 };

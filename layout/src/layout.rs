@@ -50,6 +50,21 @@ impl Layout {
         Self::checked(shape, &dense_strides(shape.iter()), 0)
     }
 
+    /// The layout with these strides whose lowest address is 0: `(2,3):(-3,1)` gets the offset 3.
+    ///
+    /// Arrays of other libraries point at index zero. Their buffer starts `offset` elements before it.
+    pub fn strided(
+        shape: impl AsRef<[usize]>,
+        strides: impl AsRef<[isize]>,
+    ) -> Result<Self, LayoutError> {
+        let (shape, strides) = (shape.as_ref(), strides.as_ref());
+        let backwards = shape.iter().zip(strides).filter(|&(_, &stride)| stride < 0);
+        let offset = backwards.fold(0_usize, |offset, (extent, stride)| {
+            offset.saturating_add(extent.saturating_sub(1).saturating_mul(stride.unsigned_abs()))
+        });
+        Self::checked(shape, strides, if shape.contains(&0) { 0 } else { offset })
+    }
+
     /// The same shape and strides at another offset.
     pub fn with_offset(&self, offset: usize) -> Result<Self, LayoutError> {
         Self::checked(&self.shape, &self.strides, offset)

@@ -41,6 +41,10 @@ fn views_of_any_integers_stay_inside_their_parent() {
             let (shape, strides) = integers(&mut rng, rank);
             Layout::row_major(&shape).iter().for_each(assert_sound);
             Layout::column_major(&shape).iter().for_each(assert_sound);
+            if let Ok(lowest) = Layout::strided(&shape, &strides) {
+                assert_sound(&lowest);
+                assert_eq!(lowest.span().start, 0);
+            }
             let Ok(layout) = Layout::new(shape, strides, integer(&mut rng) as usize) else {
                 continue;
             };

@@ -124,7 +124,7 @@ fn settings(rng: &mut Rng) -> Vec<String> {
     let all = [
         format!("copy_kernel={}", pick(rng, &["memcpy", "transpose", "transpose", "generic"])),
         "tiny_bytes=0".into(),
-        "search_bytes=0".into(),
+        "search_bytes=0,ragged_bytes=0".into(),
         "narrow_items=0".into(),
         format!("tile_bytes={tile},least_tile_bytes={tile},host_tile_bytes={tile}"),
         format!(
@@ -133,6 +133,7 @@ fn settings(rng: &mut Rng) -> Vec<String> {
         ),
         format!("host_thread_bytes={},host_prefetch_bytes=0", 1 << rng.u32(8..=16)),
         format!("staging_bytes={},dma_row={}", 8 * tile, pick(rng, &[1, 64])),
+        format!("relay_bytes=0,relay_chunk_bytes={}", tile << rng.u32(2..5)),
         format!("halo_percent={}", pick(rng, &[0, 100])),
         format!("tile_thread_bytes={0},flat_threads={0}", pick(rng, &[32, 64, 512])),
     ];

@@ -4,6 +4,7 @@ mod allocations;
 mod batch;
 mod convert;
 mod copy;
+mod ecosystem;
 mod emulator;
 mod errors;
 mod gpu;

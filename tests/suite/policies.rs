@@ -22,7 +22,7 @@ fn extreme_settings(machine: &impl Machine, _: ()) {
             values.into_iter().filter(|text| text.parse::<Policy>().is_ok()).collect();
         for setting in accepted.first().into_iter().chain(accepted.last()) {
             let mut draw = Draw::new(3000, 3);
-            draw.settings = format!("search_bytes=0,{setting}");
+            draw.settings = format!("search_bytes=0,ragged_bytes=0,{setting}");
             let items = draw.runs(&mut draw.rng(), |rng| rng.u8(..));
             let copies =
                 Case::parse_all(CASES).try_for_each(|case| case.check(machine, &draw.policy()));

@@ -30,7 +30,7 @@ impl Routes {
             .map_err(|error| error.to_string())?;
         self.0.borrow_mut().insert(explanation.route());
         let mut scratch = machine.upload(&noise(4, explanation.scratch_bytes()), 3);
-        let lends = recipe.case().elem % 2 == 0;
+        let lends = recipe.case().elem.is_multiple_of(2);
         if lends { call(&WithScratch::new(stream, scratch.buffer_mut())) } else { call(&stream) }
             .map_err(|error| error.to_string())
     }
@@ -201,7 +201,7 @@ fn across_the_bus(machine: &impl Machine, (cases, wanted): (u64, &[Route])) {
     });
     routes.include(wanted);
 }
-const BUS: &[Route] = &[Route::Dma, Route::Mapped, Route::Staged];
+const BUS: &[Route] = &[Route::Dma, Route::Mapped, Route::Relayed, Route::Staged];
 on_every_machine!(across_the_bus, host: (200, &[restride::Route::Direct]), emulator: (600, super::BUS), gpu: (1500, super::BUS));
 
 #[test]

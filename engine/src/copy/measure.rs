@@ -106,7 +106,7 @@ fn candidates(target: &Target) -> Vec<Policy> {
             tile_bytes,
             tile_lean,
             halo_percent,
-            ragged_row: 0,
+            ragged_bytes: usize::MAX,
             search_bytes: 0,
             ..base()
         },

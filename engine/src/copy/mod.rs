@@ -1,14 +1,15 @@
 //! The strided copy, and all that it can mean.
 
 mod choice;
+mod chunks;
 mod convert;
 mod host;
 mod measure;
 mod overlap;
 mod plan;
 mod route;
-mod staging;
 mod tile;
+mod transfer;
 mod walk;
 mod work;
 

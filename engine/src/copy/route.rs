@@ -6,14 +6,15 @@ use itertools::Itertools;
 use restride_kernels::{Conversion, Job};
 use restride_layout::{Pair, PerDim};
 
-use super::{CopyKernel, Setting, Work, new_pair, staging};
+use super::choice::choose;
+use super::{CopyKernel, Setting, Work, new_pair, transfer};
 use crate::backend::Backend;
 use crate::call::{Access, Call};
 use crate::side::Side;
 use crate::view::Operand;
-use crate::{Error, Layout, Place};
+use crate::{Error, Layout, Place, Policy};
 
-/// The ways between two views. They print as `direct`, `scratch`, `dma`, `mapped` and `staged`.
+/// The ways between two views. Each prints as its name in lower case.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Route {
@@ -25,13 +26,15 @@ pub enum Route {
     Dma,
     /// One kernel of the GPU, which reaches into pinned memory.
     Mapped,
+    /// In chunks, which pass between pinned memory and scratch on the GPU, and are permuted there.
+    Relayed,
     /// In chunks, which the host moves between pageable and pinned memory.
     Staged,
 }
 
 impl fmt::Display for Route {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(["direct", "scratch", "dma", "mapped", "staged"][*self as usize])
+        f.pad(["direct", "scratch", "dma", "mapped", "relayed", "staged"][*self as usize])
     }
 }
 
@@ -85,6 +88,28 @@ impl<'a> Move<'a> {
         }
     }
 
+    /// Whether one kernel would move many tiles across the bus.
+    #[inline]
+    pub fn is_relayed(&self, backend: Backend<'_>) -> Result<bool, Error> {
+        if self.src.place == self.dst.place || backend.place() == Place::Host {
+            return Ok(false);
+        }
+        let (pair, setting) = (self.pair()?.normalize(), self.setting(backend.place(), backend)?);
+        let is_tiled = choose(&pair, &setting).kernel == CopyKernel::Transpose;
+        Ok(is_tiled && pair.bytes() > backend.policy.relay_bytes)
+    }
+
+    #[inline]
+    fn setting<'b>(&self, place: Place, backend: Backend<'b>) -> Result<Setting<'b>, Error> {
+        let is_gpu = place != Place::Host;
+        Ok(Setting {
+            policy: backend.policy,
+            multiprocessors: if is_gpu { backend.multiprocessors()? } else { None },
+            conversion: self.conversion,
+            remote: [self.src.place, self.dst.place].map(|side| is_gpu && side == Place::Pinned),
+        })
+    }
+
     /// # Safety
     ///
     /// The sides must be valid until the work is done, and lie apart. The destination must not
@@ -93,9 +118,12 @@ impl<'a> Move<'a> {
         let stream = backend.place();
         // SAFETY: the caller's promise carries over.
         unsafe {
-            match self.is_staged(stream)? {
-                true => staging::run(self, backend),
-                false => self.run_at(stream, backend),
+            if self.is_staged(stream)? {
+                transfer::staged(*self, backend)
+            } else if self.is_relayed(backend)? {
+                transfer::relayed(*self, backend)
+            } else {
+                self.run_at(stream, backend)
             }
         }
     }
@@ -106,13 +134,7 @@ impl<'a> Move<'a> {
     ///
     /// As for [`Move::run`].
     pub unsafe fn run_at(&self, place: Place, backend: Backend<'_>) -> Result<(), Error> {
-        let is_gpu = place != Place::Host;
-        let setting = Setting {
-            policy: backend.policy,
-            multiprocessors: if is_gpu { backend.multiprocessors()? } else { None },
-            conversion: self.conversion,
-            remote: [self.src.place, self.dst.place].map(|side| is_gpu && side == Place::Pinned),
-        };
+        let setting = self.setting(place, backend)?;
         let (origins, mut job) = ([self.src.origin(), self.dst.origin()], Job::default());
         let work = Work::new(self.pair()?, origins, &setting, &mut job)?;
         backend.note(|explanation| {
@@ -149,9 +171,11 @@ impl<'a> Move<'a> {
         };
         self.is_staged(backend.place())?;
         legs(0).iter().try_for_each(|leg| leg.pair().map(drop))?;
-        // SAFETY: the scratch holds both layouts, and is apart from both sides.
-        backend.in_steps(|backend| {
+        // The caller's scratch can be lent only once, so no leg may be relayed.
+        let policy = &Policy { relay_bytes: usize::MAX, ..backend.policy.clone() };
+        Backend { policy, ..backend }.in_steps(|backend| {
             backend.with_scratch(bytes, &|base| {
+                // SAFETY: the scratch holds both layouts, and is apart from both sides.
                 legs(base).iter().try_for_each(|leg| unsafe { leg.run(backend) })
             })
         })

@@ -1,5 +1,6 @@
 //! The size and shape of the transpose kernel's tile.
 
+use itertools::iproduct;
 use restride_kernels::copy::{Tile, transpose};
 use restride_kernels::{Job, LINE, MAX_SHARED, SECTOR, WARP, alignment};
 use restride_layout::{Cut, Dim, Pair, PerDim};
@@ -12,6 +13,8 @@ use crate::{Error, Policy};
 
 /// A small copy is cut finely enough to give each multiprocessor so many tiles.
 const TILES_PER_MULTIPROCESSOR: usize = 4;
+/// A smaller predicted gain is as likely to be a loss.
+const LEAST_GAIN: f64 = 0.02;
 
 /// Writes the launch, and gives the tile's extents.
 pub(super) fn plan_transpose(
@@ -21,28 +24,42 @@ pub(super) fn plan_transpose(
     job: &mut Job,
 ) -> Result<PerDim<usize>, Error> {
     let (policy, word) = (setting.policy, (pair.src_element() + pair.element()) / 2);
-    // Rows are as long on both sides, in bytes, or longer across the bus.
-    let [src, dst] = setting.remote.map(|is_remote| if is_remote { policy.pinned_lean } else { 1 });
-    let narrower = pair.element().min(pair.src_element());
-    let lean =
-        [src * pair.element() / narrower, dst * policy.tile_lean * pair.src_element() / narrower];
-    let share =
-        (total_bytes(pair) / (TILES_PER_MULTIPROCESSOR * multiprocessors)).next_power_of_two();
-    let bytes = share.max(policy.least_tile_bytes).min(policy.tile_bytes).min(MAX_SHARED / 2);
-    let mut capacity = (bytes / word).max(1);
+    let share = total_bytes(pair) / (TILES_PER_MULTIPROCESSOR * multiprocessors);
+    let bytes = share.next_power_of_two().max(policy.least_tile_bytes).min(policy.tile_bytes);
+    let mut recipe = Recipe {
+        capacity: (bytes.min(MAX_SHARED / 2) / word).max(1),
+        lean: policy.tile_lean,
+        halo_percent: policy.halo_percent,
+    };
     let src_order = pair.src_order();
     let lay_out =
-        |capacity| Tile::new(pair, &src_order, cuts(pair, &src_order, capacity, lean, policy));
-    let mut tile = lay_out(capacity);
+        |recipe: Recipe| Tile::new(pair, &src_order, recipe.cuts(pair, &src_order, policy));
+    let mut tile = lay_out(recipe);
     while tile.shared_bytes() > MAX_SHARED {
-        capacity = capacity * 3 / 4;
-        tile = lay_out(capacity);
+        recipe.capacity = recipe.capacity * 3 / 4;
+        tile = lay_out(recipe);
+    }
+    if tile.dst.alignment < SECTOR && total_bytes(pair) >= policy.ragged_bytes {
+        let others =
+            recipe.variants().map(lay_out).filter(|other| other.shared_bytes() <= MAX_SHARED);
+        let to_beat = cost(pair, &tile) * (1.0 - LEAST_GAIN);
+        let costed =
+            others.map(|other| (cost(pair, &other), other)).filter(|other| other.0 < to_beat);
+        tile = costed.min_by(|a, b| a.0.total_cmp(&b.0)).map_or(tile, |best| best.1);
     }
     check_grid(tile.count())?;
     let threads = tile.volume() * word / policy.tile_thread_bytes.max(1);
     let threads = threads.next_power_of_two().clamp(4 * WARP, 512);
     let (walk, grid) = (plan_walk(pair, &tile, threads, policy), grid(pair, &tile));
-    transpose(pair, setting.conversion, &tile, &walk, &grid, threads, job);
+    transpose(
+        pair,
+        setting.conversion,
+        &tile,
+        &walk,
+        &grid,
+        threads | (policy.seam_fetch << 16),
+        job,
+    );
     Ok(tile.cuts.iter().map(|cut| cut.length()).collect())
 }
 
@@ -69,27 +86,52 @@ fn grid(pair: &Pair, tile: &Tile) -> PerDim<usize> {
     order
 }
 
-fn cuts(
-    pair: &Pair,
-    src_order: &[usize],
+/// What decides a tile's cuts.
+#[derive(Clone, Copy)]
+struct Recipe {
+    /// Roughly the elements of a tile.
     capacity: usize,
-    lean: [usize; 2],
-    policy: &Policy,
-) -> PerDim<Cut> {
-    let limit = capacity * policy.whole_percent / 100;
-    let mut cuts = even_cuts(pair, &pair.tile_extents(src_order, capacity, lean), limit);
-    // Short rows that end inside sectors are the slowest thing to write. Make them longer.
-    if add_halo(pair, &mut cuts, policy).is_err_and(|row_bytes| row_bytes < policy.ragged_row)
-        && total_bytes(pair) >= policy.search_bytes
-    {
-        cuts = even_cuts(
-            pair,
-            &pair.tile_extents(src_order, limit.max(1), [lean[0], lean[1] * policy.ragged_lean]),
-            limit,
-        );
-        add_halo(pair, &mut cuts, policy).ok();
+    /// The destination's rows tend to so many times the source's, in bytes.
+    lean: usize,
+    /// The most that a halo may add.
+    halo_percent: usize,
+}
+
+impl Recipe {
+    fn cuts(self, pair: &Pair, src_order: &[usize], policy: &Policy) -> PerDim<Cut> {
+        let lean = [pair.element(), self.lean * pair.src_element()];
+        let extents = pair.tile_extents(src_order, self.capacity, lean);
+        let mut cuts = even_cuts(pair, &extents, self.capacity * policy.whole_percent / 100);
+        add_halo(pair, &mut cuts, self.halo_percent);
+        cuts
     }
-    cuts
+
+    /// Rows that end inside sectors are the slowest thing to write. Longer rows have fewer such
+    /// ends, and a halo trades them for loads.
+    fn variants(self) -> impl Iterator<Item = Self> {
+        let capacities = [self.capacity, (self.capacity * 2).div_ceil(3), self.capacity * 3 / 2];
+        iproduct!(capacities, [1, 2, 4, 16], [0, 100]).map(|(capacity, lean, halo_percent)| Self {
+            capacity,
+            lean,
+            halo_percent,
+        })
+    }
+}
+
+/// The predicted time of a copy, over that of a memcpy. The weights are a least-squares fit to 1,800
+/// tiles of ragged permutations on an H100, which they predict within 12%.
+fn cost(pair: &Pair, tile: &Tile) -> f64 {
+    let ragged_share = 1.0 - tile.dst.alignment.min(SECTOR) as f64 / SECTOR as f64;
+    // With a halo only the last tile of a row ends inside a sector.
+    let with_halo = tile.cuts.iter().find(|cut| cut.length() > cut.step());
+    let ragged_rows =
+        ragged_share * tile.dst.count as f64 / with_halo.map_or(1, |cut| cut.count()) as f64;
+    let bytes = 92.0 * ragged_rows
+        + 4.7 * tile.src.count as f64
+        + 0.33 * tile.loaded_bytes() as f64
+        + 0.09 * tile.volume() as f64
+        + 0.012 * tile.shared_bytes() as f64;
+    0.57 + bytes * tile.count() as f64 / pair.bytes() as f64
 }
 
 /// Cuts near `extents`. A dimension of about two tiles goes in whole, within `limit` elements.
@@ -109,19 +151,16 @@ fn even_cuts(pair: &Pair, extents: &[usize], limit: usize) -> PerDim<Cut> {
     cuts
 }
 
-/// Lets each tile finish the sector in which its rows are cut. If that would add too much, the
-/// error is the length of those rows.
-fn add_halo(pair: &Pair, cuts: &mut [Cut], policy: &Policy) -> Result<(), usize> {
-    let Some(k) = (0..pair.dst_run().1).find(|&k| cuts[k].count() > 1) else { return Ok(()) };
+/// Lets each tile finish the sector in which its rows are cut, unless that adds over `percent`.
+fn add_halo(pair: &Pair, cuts: &mut [Cut], percent: usize) {
+    let Some(k) = (0..pair.dst_run().1).find(|&k| cuts[k].count() > 1) else { return };
     let (Dim { extent, dst: stride, .. }, step) = (pair.dims()[k], cuts[k].step());
     let first_cut = pair.dst_offset() | pair.batch().dst | (step as isize * stride);
     let all_cuts = pair.dims()[k + 1..].iter().fold(first_cut, |bits, dim| bits | dim.dst);
     let halo = (SECTOR - alignment(all_cuts, SECTOR)).div_ceil(stride as usize);
-    if 100 * halo > policy.halo_percent * step {
-        return Err(step * stride as usize);
+    if 100 * halo <= percent * step {
+        cuts[k] = Cut::new(extent, step + halo, halo);
     }
-    cuts[k] = Cut::new(extent, step + halo, halo);
-    Ok(())
 }
 
 /// A length near `length` at which the last tile repeats little of the one before, and at which

@@ -5,6 +5,7 @@ use std::ops::{Add, Mul};
 
 use bytemuck::NoUninit;
 use half::{bf16, f16};
+use num_complex::Complex;
 
 use super::{Equality, Operator, Predicate};
 
@@ -12,7 +13,7 @@ use super::{Equality, Operator, Predicate};
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Sum;
 
-/// Multiplies. Integers wrap, and pairs multiply by component.
+/// Multiplies. Integers wrap, pairs multiply by component, and complex numbers as such.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Product;
 
@@ -84,8 +85,8 @@ macro_rules! operator {
 }
 
 /// `$bits` is the CUDA type on which sums and equality work, so that `i32` shares `u32`'s kernels.
-macro_rules! comparable {
-    ($type:ty, $cuda:expr, $bits:expr) => {
+macro_rules! equatable {
+    ($type:ty, $bits:expr) => {
         // SAFETY: the templates of `numbers.cuh` only compute.
         unsafe impl Equality<$type> for Equal {
             const CUDA: &str = concat!("using Function = Equal<", $bits, ">;");
@@ -105,8 +106,14 @@ macro_rules! comparable {
                 item != <$type>::default()
             }
         }
+    };
+}
 
-        // SAFETY: as above.
+macro_rules! comparable {
+    ($type:ty, $cuda:expr, $bits:expr) => {
+        equatable!($type, $bits);
+
+        // SAFETY: the templates of `numbers.cuh` only compute.
         unsafe impl Predicate<$type> for Compare<$type> {
             const CUDA: &str = concat!("using Function = Compare<", $cuda, ">;");
 
@@ -144,9 +151,18 @@ macro_rules! pairs {
     };
 }
 
+macro_rules! complex {
+    ($($type:ident),*) => {$(
+        operator!(Sum for Complex<$type>, concat!("Componentwise<Sum, ", stringify!($type), ">"), Add::add);
+        operator!(Product for Complex<$type>, concat!("ComplexProduct<", stringify!($type), ">"), Mul::mul);
+        equatable!(Complex<$type>, concat!("Pair<", stringify!($type), ">"));
+    )*};
+}
+
 scalars!(wrapping_add, wrapping_mul: u8 as u8, u16 as u16, u32 as u32, u64 as u64, u128 as u128);
 scalars!(wrapping_add, wrapping_mul: i8 as u8, i16 as u16, i32 as u32, i64 as u64, i128 as u128);
 scalars!(add, mul: f16 as f16, bf16 as bf16, f32 as f32, f64 as f64);
 pairs!(f32: Sum, Product, Min, Max);
 pairs!(f64: Sum, Product, Min, Max);
+complex!(f32, f64);
 comparable!(bool, "u8", "u8");

@@ -82,6 +82,11 @@ impl Tile {
         self.cuts.iter().map(|cut| cut.length()).product()
     }
 
+    /// What a block loads: the aligned vectors around each row of the source.
+    pub fn loaded_bytes(&self) -> usize {
+        self.src.count * self.src_vectors * VECTOR
+    }
+
     /// The shared memory of a block.
     pub fn shared_bytes(&self) -> usize {
         self.shared_map()[4]

@@ -57,7 +57,7 @@ fn settings(operation: Operation, device: &Device) -> &'static [&'static str] {
             &["host_tile_bytes", "host_staged_bytes", "host_lean", "host_long_run"]
         }
         (_, Device::Host(_)) => &[],
-        (Operation::Transfer, _) => &["pinned_lean", "staging_bytes", "tile_bytes"],
+        (Operation::Transfer, _) => &["dma_row", "relay_chunk_bytes", "staging_bytes"],
         (Operation::Copy | Operation::Paged | Operation::Convert, _) => &[
             "long_run",
             "gapped_run",
@@ -69,8 +69,7 @@ fn settings(operation: Operation, device: &Device) -> &'static [&'static str] {
             "tile_thread_bytes",
             "whole_percent",
             "halo_percent",
-            "ragged_row",
-            "ragged_lean",
+            "tile_lean",
         ],
         (Operation::Unique | Operation::Rle, _) => &[
             "select_threads",

@@ -108,7 +108,8 @@ impl Matrix {
                 // SAFETY: the block is inside the matrix.
                 unsafe {
                     if site.ahead != 0
-                        && (column * WORD % CACHE_LINE == 0 || column + SIDE == columns.len())
+                        && ((column * WORD).is_multiple_of(CACHE_LINE)
+                            || column + SIDE == columns.len())
                     {
                         for &row in rows {
                             V::prefetch(src.wrapping_offset(row + site.ahead));

@@ -1,0 +1,51 @@
+"""A dot for each case and contender, at its share of memcpy."""
+
+from pathlib import Path
+
+from matplotlib import rc_context
+from matplotlib.figure import Figure
+from results import Result
+
+STYLES = {
+    "restride": ("#0b57d0", "o"),
+    "cuda::copy": ("#2e9d4f", "s"),
+    "CUB": ("#2e9d4f", "P"),
+    "PyTorch": ("#e8590c", "^"),
+    "XLA": ("#a348b5", "D"),
+}
+ROWS = (
+    {
+        "cccl": "NVIDIA's cases",
+        "ttc57": "Transpositions",
+        "workloads": "Workloads",
+        "odd": "Odd extents",
+    },
+    {"unique": "Unique", "scan": "Scan", "rle": "Run lengths", "batched": "Batched copy"},
+)
+
+
+def draw(results: list[Result], path: Path) -> None:
+    figure = Figure(figsize=(10, 5.4), layout="constrained")
+    marks = {}
+    for row, panels in zip(ROWS, figure.subplots(2, 4, sharey=True), strict=True):
+        panels[0].set(ylabel="share of memcpy", ylim=(0, 1.25))
+        for (group, title), panel in zip(row.items(), panels, strict=True):
+            cases = sorted((r for r in results if r.group == group), key=Result.share, reverse=True)
+            panel.set(title=title, xticks=[], xlabel=f"{len(cases)} cases")
+            panel.spines[["top", "right"]].set_visible(False)
+            panel.axhline(1, color="0.6", linewidth=0.8, zorder=0)
+            for name, (colour, marker) in reversed(STYLES.items()):
+                shares = {
+                    k: min(r.share(name), 1.24) for k, r in enumerate(cases) if name in r.seconds
+                }
+                if shares:
+                    (marks[name],) = panel.plot(
+                        list(shares), list(shares.values()), marker, color=colour, ms=3, mew=0
+                    )
+    names = [name for name in STYLES if name in marks]
+    handles = [marks[name] for name in names]
+    figure.legend(
+        handles, names, loc="outside upper center", ncols=5, frameon=False, markerscale=2.5
+    )
+    with rc_context({"svg.fonttype": "none", "svg.hashsalt": "restride"}):
+        figure.savefig(path, metadata={"Date": None})

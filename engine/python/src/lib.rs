@@ -1,0 +1,55 @@
+//! The native half of the Python package. The other half gets capsules and streams from frameworks.
+
+mod array;
+mod gpu;
+
+use pyo3::exceptions::{PyMemoryError, PyRuntimeError, PyValueError};
+use pyo3::prelude::*;
+use restride::Error;
+
+fn raise(error: impl Into<Error>) -> PyErr {
+    match error.into() {
+        error @ Error::OutOfMemory => PyMemoryError::new_err(error.to_string()),
+        error @ (Error::NoDriver { .. }
+        | Error::NoSuchGpu { .. }
+        | Error::OldGpu { .. }
+        | Error::NoNvrtc { .. }
+        | Error::Compile { .. }
+        | Error::Driver { .. }) => PyRuntimeError::new_err(error.to_string()),
+        error => PyValueError::new_err(error.to_string()),
+    }
+}
+
+#[pymodule]
+mod _native {
+    use std::path::PathBuf;
+
+    use pyo3::prelude::*;
+    use restride::{Host, Target};
+
+    use crate::array::{Array, views};
+    #[pymodule_export]
+    use crate::gpu::{Pending, copy_on_gpu};
+    use crate::raise;
+
+    #[pyfunction]
+    fn copy_on_host(py: Python<'_>, src: Array, dst: Array, threaded: bool) -> PyResult<()> {
+        let host = if threaded { Host::new() } else { Host::single_threaded() };
+        let (src, dst) = views(&src, &dst)?;
+        py.detach(|| restride::assign(src, dst, &host)).map_err(raise)
+    }
+
+    #[pyfunction]
+    fn explain(src: Array, dst: Array, gpu: Option<usize>) -> PyResult<String> {
+        let of_gpu = |gpu| Target::of(&restride::cuda::open(gpu)?.default_stream());
+        let target = gpu.map_or(Ok(Target::host()), of_gpu).map_err(raise)?;
+        let (src, dst) = views(&src, &dst)?;
+        let explanation = restride::explain(&target, |dry| restride::assign(src, dst, dry));
+        Ok(explanation.map_err(raise)?.to_string())
+    }
+
+    #[pyfunction]
+    fn load_nvrtc(folder: PathBuf) -> bool {
+        restride::cuda::load_nvrtc(folder).is_ok()
+    }
+}

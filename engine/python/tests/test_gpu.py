@@ -1,0 +1,135 @@
+import itertools
+import time
+import weakref
+
+import numpy as np
+import pytest
+
+import restride
+
+torch = pytest.importorskip("torch")
+cupy = pytest.importorskip("cupy")
+pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+
+SIDE = 1500
+
+
+def stall(stream):
+    """Keeps a stream busy for about 0.2 s, so that work which is not ordered after it runs first."""
+    with torch.cuda.stream(
+        torch.cuda.ExternalStream(getattr(stream, "ptr", 0) or stream.cuda_stream)
+    ):
+        torch.cuda._sleep(400_000_000)
+
+
+@pytest.fixture(autouse=True)
+def compiled():
+    """Loading a kernel waits for the GPU, which would hide a missing order."""
+    for library in (torch.zeros(2, SIDE, SIDE, device="cuda"), cupy.zeros((2, SIDE, SIDE), "f4")):
+        library += 1
+        restride.copy(library[0].T, library[1])
+        library[1].sum()
+    torch.cuda.synchronize()
+
+
+def pair():
+    src, dst = (torch.zeros(SIDE, SIDE, device="cuda") for _ in range(2))
+    torch.cuda.synchronize()
+    return src, dst
+
+
+def test_dtypes_match_pytorch():
+    dtypes = [torch.uint8, torch.int32, torch.half, torch.bfloat16, torch.double]
+    others = [(dtype, dtype) for dtype in (torch.bool, torch.complex64, torch.float8_e4m3fn)]
+    values = torch.rand(33, 70, 101, device="cuda") * 200
+    for src_type, dst_type in [*itertools.product(dtypes, dtypes), *others]:
+        src = values.to(src_type).permute(2, 0, 1)[:, 1:]
+        dst = torch.empty(src.shape, dtype=dst_type, device="cuda")
+        restride.copy(src, dst)
+        assert torch.equal(dst.view(torch.uint8), src.to(dst_type).contiguous().view(torch.uint8))
+
+
+def test_it_joins_the_current_stream_of_pytorch_without_waiting():
+    (src, dst), stream = pair(), torch.cuda.Stream()
+    with torch.cuda.stream(stream):
+        stall(stream)
+        src += 1
+        restride.copy(src.T, dst)
+        assert not stream.query()
+        assert dst.sum().item() == SIDE**2
+
+
+def test_it_joins_the_current_stream_of_cupy_without_waiting():
+    src, dst = map(cupy.from_dlpack, pair())
+    with cupy.cuda.Stream(non_blocking=True) as stream:
+        stall(stream)
+        src += 1
+        restride.copy(src.T, dst)
+        assert not stream.done
+        assert dst.sum().item() == SIDE**2
+
+
+def test_two_libraries_are_ordered_both_ways():
+    (src, dst), stream = pair(), torch.cuda.Stream()
+    src = cupy.from_dlpack(src)
+    with torch.cuda.stream(stream), cupy.cuda.Stream(non_blocking=True) as other:
+        for busy in (other, stream):
+            stall(busy)
+            src += 1
+            restride.copy(src.T, dst)
+            src += -1
+            assert dst.sum().item() == SIDE**2
+
+
+def test_a_given_stream_follows_the_current_one_and_keeps_the_arrays():
+    (src, dst), current, given = pair(), torch.cuda.Stream(), torch.cuda.Stream()
+    with torch.cuda.stream(current):
+        stall(current)
+        src += 1
+        restride.copy(src.T, dst, stream=given)
+    storage = weakref.ref(src.untyped_storage())
+    del src
+    assert storage() is not None
+    assert not given.query()
+    given.synchronize()
+    assert dst.sum().item() == SIDE**2
+    deadline = time.monotonic() + 10
+    while storage() is not None and time.monotonic() < deadline:
+        time.sleep(0.01)
+    assert storage() is None
+
+
+def test_a_graph_replays_it():
+    (src, dst), graph = pair(), torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        restride.copy(src.T, dst)
+    for _ in range(2):
+        src.normal_()
+        graph.replay()
+        assert torch.equal(dst, src.T)
+
+
+@pytest.mark.parametrize("is_pinned", [False, True])
+def test_to_the_gpu_and_back(is_pinned):
+    host = torch.rand(SIDE, SIDE + 1, pin_memory=is_pinned)
+    gpu, back = cupy.empty((SIDE + 1, SIDE), "f8"), torch.zeros(host.shape, pin_memory=is_pinned)
+    assert ("relayed" if is_pinned else "staged") in restride.explain(host.T, gpu)
+    restride.copy(host.T, gpu[::-1])
+    restride.copy(gpu[::-1].T, back)
+    assert torch.equal(back, host)
+
+
+def test_in_place():
+    matrix = torch.rand(SIDE, SIDE, device="cuda")
+    wanted = matrix.T.contiguous()
+    restride.copy(matrix.T, matrix)
+    assert torch.equal(matrix, wanted)
+
+
+def test_jax_is_a_source_and_no_destination(monkeypatch):
+    monkeypatch.setenv("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+    array, dst = pytest.importorskip("jax").numpy.arange(6.0), np.zeros(6)
+    restride.copy(array, dst)
+    assert dst.tolist() == [0, 1, 2, 3, 4, 5]
+    with pytest.raises(ValueError, match="read-only"):
+        restride.copy(dst, array)
