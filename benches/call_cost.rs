@@ -84,7 +84,9 @@ fn main() -> Result<(), Box<dyn Error>> {
             )?)
         })?;
         let launch = microseconds(&stream, |_| {
-            let (function, one, stream) = (empty.cu_function(), (1, 1, 1), stream.cu_stream());
+            let function = empty.cu_function();
+            let one = (1, 1, 1);
+            let stream = stream.cu_stream();
             // SAFETY: the kernel takes no arguments and does nothing.
             Ok(unsafe { result::launch_kernel(function, one, one, 0, stream, &mut []) }?)
         })?;

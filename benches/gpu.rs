@@ -72,7 +72,8 @@ fn operations(criterion: &mut Criterion, stream: &Arc<CudaStream>) -> Outcome<()
         let src = View::new(&input, Layout::row_major([ITEMS / PAGE, 16, 8, 64])?)?;
         let heads_first = Layout::row_major([ITEMS / PAGE, 8, 16, 64])?.permute([0, 2, 1, 3])?;
         let dst = ViewMut::new(&mut output, heads_first)?;
-        restride::copy_pages(src, &pages[0], dst, &pages[1], &mut count, stream)
+        let [from, to] = pages.each_ref().map(|numbers| Some(numbers.into()));
+        restride::copy_pages(src, from, dst, to, &mut count, stream)
     });
     Ok(())
 }

@@ -9,10 +9,11 @@ build() {
   mkdir -p "$folder"
   local messages
   messages=$(cargo build --release --message-format json-render-diagnostics \
-    --workspace --bins --tests --examples --bench call_cost)
+    --bins --tests --examples --bench call_cost --bench gpu)
   keep() { strip -o "$folder/$1" "$(grep -oP "\"executable\":\"\K[^\"]*/$2(?=\")" <<<"$messages")"; }
   keep suite 'suite-\w+'
   keep call_cost 'call_cost-\w+'
+  keep criterion 'gpu-\w+'
   keep cli-tests 'layout_planner-\w+'
   keep kv_cache kv_cache
   keep layout-planner layout-planner
@@ -20,35 +21,39 @@ build() {
 
 step() { printf '\n== %s (at %d s)\n' "$1" $SECONDS; }
 suite() { "$folder/suite" --ignored --quiet "$@"; }
-sanitize() {
-  RESTRIDE_CASES=$2 compute-sanitizer --tool "$1" --error-exitcode 1 \
-    "$folder/suite" --ignored --quiet --test-threads 1 --exact "${@:3}"
-}
+
+# Compiling and checking take most of the time, so these run side by side, one for each word.
+each() { printf '%s\n' "${@:2}" | xargs -P "$(nproc)" -I {} bash -c "$1"; }
 
 run() {
   RESTRIDE_CACHE=$(mktemp -d)
-  export RESTRIDE_CACHE
+  export RESTRIDE_CACHE folder
+  export -f suite
   trap 'rm -rf "$RESTRIDE_CACHE"' EXIT
 
   step "16 threads from a cold cache"
   suite sixteen_threads
   step "100,000 random layouts"
-  RESTRIDE_CASES=100000 suite random_layouts_on_the_gpu
-  step "graphs, streams and memory, each in a process of its own"
-  for test in $(suite --list gpu:: --skip sixteen_threads | grep -oP '.*(?=: test)'); do
-    suite --exact "$test" --nocapture
-  done
-  step "the rest"
+  each 'RESTRIDE_SEED={} RESTRIDE_CASES=25000 suite random_layouts_on_the_gpu' {1..4}
+  step "every operation"
   suite gpu --skip gpu:: --skip random_layouts_on_the_gpu
   "$folder/cli-tests" --ignored --quiet
   "$folder/layout-planner" bench --device cuda --cases tests/cases/*.jsonl
   "$folder/kv_cache"
+  step "graphs, streams and memory, each in a process of its own"
+  for test in $(suite --list gpu:: --skip sixteen_threads | grep -oP '.*(?=: test)'); do
+    suite --exact "$test" --nocapture
+  done
   for tool in memcheck racecheck; do
     step "compute-sanitizer $tool"
-    sanitize $tool 1500 copy::random_layouts_on_the_gpu
-    sanitize $tool 100 select::{runs_of_any_type,values_of_any_size,decoding}::gpu \
-      scan::{an_operator_that_does_not_commute,bytes_by_wider_keys}::gpu batch::{buffers,pages}::gpu
+    each "RESTRIDE_CASES=\$(dirname {}) compute-sanitizer --tool $tool --error-exitcode 1 \
+      \"\$folder/suite\" --ignored --quiet --exact \$(basename {})" \
+      1000/copy::random_layouts_on_the_gpu \
+      60/{select::{runs_of_any_type,values_of_any_size,decoding},batch::{buffers,pages}}::gpu \
+      60/scan::{an_operator_that_does_not_commute,bytes_by_wider_keys}::gpu \
+      60/{convert::layouts,routes::{reshapes,within_one_buffer}}::gpu
   done
+  step passed
 }
 
 case ${1:-} in

@@ -45,7 +45,9 @@ impl Contest<'_> {
 pub fn contend(record: &mut Record) {
     for (threads, longest) in [1, 2].into_iter().cartesian_product([2, 16, 1000]) {
         let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().expect("a pool");
-        let (items, lengths, floats) = (vec![1; ITEMS], vec![1; ITEMS], vec![1.0; ITEMS]);
+        let items = vec![1; ITEMS];
+        let lengths = vec![1; ITEMS];
+        let floats = vec![1.0; ITEMS];
         let outputs = Outputs { items, lengths, floats, count: [0] };
         let contest = &mut Contest { record, pool, longest, outputs };
 

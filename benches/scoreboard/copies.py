@@ -76,7 +76,7 @@ def xla(cases: list[Case]) -> Iterator[tuple[Case, float]]:
 def measure(cases: list[Case], folder: Path) -> Iterator[tuple[str, str, float | None]]:
     """Each case's name, a peer, and its seconds."""
     if (path := folder / "copy.so").exists():
-        library = ctypes.CDLL(path)
+        library = ctypes.CDLL(str(path))
         yield from ((case.name, "cuda::copy", cuda_copy(case, library)) for case in cases)
     yield from ((case.name, "PyTorch", pytorch(case)) for case in cases)
     torch.cuda.empty_cache()

@@ -56,7 +56,7 @@ def draw_lengths(total: int, low: int, high: int) -> torch.Tensor:
 
 class Cub:
     def __init__(self, path: Path) -> None:
-        self.library = ctypes.CDLL(path)
+        self.library = ctypes.CDLL(str(path))
         self.scratch = room(1 << 30)
 
     def seconds(self, name: str) -> float | None:

@@ -39,7 +39,8 @@ fn main() -> Result<(), Error> {
     let skipped = match restride::cuda::open(0) {
         Ok(context) => {
             let stream = context.default_stream();
-            let (cache, table) = (stream.clone_htod(&cache)?, stream.clone_htod(&TABLE)?);
+            let cache = stream.clone_htod(&cache)?;
+            let table = stream.clone_htod(&TABLE)?;
             let mut on_gpu = stream.clone_htod(&keys)?;
             let skipped = gather(&cache, &table, &mut on_gpu, &stream)?;
             keys = stream.clone_dtoh(&on_gpu)?;

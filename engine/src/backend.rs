@@ -160,8 +160,8 @@ impl<'a> Backend<'a> {
         bytes: usize,
         work: &dyn Fn(u64) -> Result<(), Error>,
     ) -> Result<(), Error> {
-        let (room, work) =
-            (bytes.saturating_add(LINE), &|memory: u64| work(memory.next_multiple_of(LINE as u64)));
+        let room = bytes.saturating_add(LINE);
+        let work = &|memory: u64| work(memory.next_multiple_of(LINE as u64));
         self.note(|explanation| explanation.needs_scratch(room));
         match (self.runner, self.lender) {
             (Runner::Rehearsal(_) | Runner::Dry(..), _) => work(0),

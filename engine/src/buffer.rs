@@ -98,8 +98,8 @@ impl<'a> Memory<'a> {
         }
     }
 
-    /// The address of the first byte for work on `backend`, and a guard to hold until that is queued.
-    /// Whether the work can reach it is for the caller to check.
+    /// The address of the first byte for work on `backend`, and a guard to hold until that is
+    /// queued. Whether the work can reach it is for the caller to check.
     pub fn address_on<'s>(&'s mut self, backend: Backend<'s>) -> Result<Access<'s>, Error> {
         let is_usable = backend.place().reaches(self.place);
         let cuda = backend.device().and_then(|device| device.cuda()).filter(|_| is_usable);
@@ -138,7 +138,7 @@ pub struct Buffer<'a, T>(pub(crate) Memory<'a>, pub(crate) PhantomData<&'a [T]>)
 
 /// Memory that a [`ViewMut`](crate::ViewMut) can write.
 ///
-/// Mutable references to slices, arrays, vectors and cudarc's device and pinned buffers convert to this.
+/// Mutable references to the same containers as for [`Buffer`] convert to this.
 pub struct BufferMut<'a, T>(pub(crate) Memory<'a>, pub(crate) PhantomData<&'a mut [T]>);
 
 impl<T: NoUninit> Buffer<'_, T> {

@@ -1,7 +1,7 @@
 //! A number that an operation leaves where it ran.
 
 use crate::cuda::buffer::{CudaSlice, download_word, new_word};
-use crate::{Buffer, BufferMut, Error, Place, Stream};
+use crate::{Buffer, BufferMut, Error, Stream};
 
 /// One `u64` where a stream runs. On a GPU nothing waits for it until [`Count::get`].
 ///
@@ -28,7 +28,7 @@ impl Count {
     /// Waits for the work on `stream`, and reads the count.
     pub fn get(&self, stream: &(impl Stream + ?Sized)) -> Result<u64, Error> {
         let backend = stream.backend();
-        let (buffer, stream): (Place, _) = (Buffer::from(self).0.place, backend.place());
+        let (buffer, stream) = (Buffer::from(self).0.place, backend.place());
         match (&self.0, backend.device().and_then(|device| device.cuda())) {
             (Storage::Host([count]), _) if buffer == stream => Ok(*count),
             (Storage::Gpu(slice), Some(cuda)) if buffer == stream => download_word(slice, cuda),

@@ -33,7 +33,7 @@ pub enum Error {
     #[error("an untyped view has no numbers to convert; make it with of_dtype")]
     NoDtype,
 
-    #[error("{dtype} numbers must lie at multiples of {} bytes to be converted, not at {address:#x}; copy them first", dtype.size())]
+    #[error("{dtype} numbers at {address:#x} are misaligned, and cannot convert; copy them first")]
     #[non_exhaustive]
     MisalignedNumbers { dtype: Dtype, address: u64 },
 
@@ -55,7 +55,7 @@ pub enum Error {
     #[non_exhaustive]
     NotOneDimensional { layout: String },
 
-    #[error("there are {} {} but {} {}; they must be as many", first.1, first.0, second.1, second.0)]
+    #[error("there are {} {} but {} {}; they must match", first.1, first.0, second.1, second.0)]
     #[non_exhaustive]
     LengthMismatch { first: (&'static str, usize), second: (&'static str, usize) },
 

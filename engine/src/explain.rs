@@ -15,10 +15,11 @@ use crate::{CopyKernel, Error, Route, Stream, Target};
 /// planned, and touch no memory. It needs no GPU.
 ///
 /// ```
-/// use restride::{Layout, Route, Target, copy_within, explain};
+/// use restride::{Layout, Route, Slice, Target, copy_within, explain};
 ///
 /// let (mut matrix, rows) = (vec![0_f32; 10_000], Layout::row_major([100, 100])?);
-/// let (even, odd) = (rows.slice(1, "::2".parse::<restride::Slice>()?)?, rows.slice(1, "1::2".parse::<restride::Slice>()?)?);
+/// let even = rows.slice(1, Slice::from(0..).step(2))?;
+/// let odd = rows.slice(1, Slice::from(1..).step(2))?;
 /// let explanation = explain(&Target::host(), |dry| copy_within(&mut matrix, &even, &odd, dry))?;
 /// assert_eq!(explanation.route(), Route::Direct);
 /// println!("{explanation}");
@@ -227,15 +228,12 @@ impl fmt::Display for Step {
             let stores = if streams { "streaming" } else { "cached" };
             write!(f, "\nhost          {mover}, {simd}, {stores} stores")?;
         }
-        if let Some(Geometry { instance, blocks, threads, shared_bytes, load_bytes, store_bytes }) =
-            self.geometry()
-        {
+        if let Some(launch) = self.geometry() {
+            let Geometry { blocks, threads, load_bytes, store_bytes, .. } = launch;
             write!(f, "\nvectors       {load_bytes}-byte loads, {store_bytes}-byte stores")?;
-            write!(
-                f,
-                "\nlaunch        {blocks} blocks of {threads} threads, {shared_bytes} bytes shared"
-            )?;
-            write!(f, "\ninstance      {instance}")?;
+            write!(f, "\nlaunch        {blocks} blocks of {threads} threads")?;
+            write!(f, ", {} bytes shared", launch.shared_bytes)?;
+            write!(f, "\ninstance      {}", launch.instance)?;
         }
         Ok(())
     }

@@ -1,7 +1,7 @@
 //! ndarray's views as restride's.
 //!
-//! Such a view owns its elements, but not the gaps between them, where another may be at work. So no
-//! slice is made of its span, and the kernels touch only what it names.
+//! Such a view owns its elements, but not the gaps between them, where another may be at work. So
+//! no slice is made of its span, and the kernels touch only what it names.
 
 use bytemuck::NoUninit;
 use ndarray::{ArrayView, ArrayViewMut, Dimension};

@@ -72,13 +72,14 @@ impl<S: Stream> Stream for WithScratch<'_, S> {
 ///
 /// ```no_run
 /// use restride::functions::Sum;
-/// use restride::{Scan, WithScratch, in_place, scan, scratch_bytes};
+/// use restride::{Scan, Stream, WithScratch, in_place, scan, scratch_bytes};
 ///
 /// let stream = restride::cuda::open(0)?.default_stream();
 /// let mut items = stream.alloc_zeros::<f32>(1 << 24)?;
-/// let bytes = scratch_bytes(&stream, |dry| scan(in_place(&mut items), Sum, Scan::Inclusive, dry))?;
+/// let mut sum = |on: &dyn Stream| scan(in_place(&mut items), Sum, Scan::Inclusive, on);
+/// let bytes = scratch_bytes(&stream, &mut sum)?;
 /// let mut scratch = stream.alloc_zeros::<u8>(bytes)?;
-/// scan(in_place(&mut items), Sum, Scan::Inclusive, &WithScratch::new(&stream, &mut scratch))?;
+/// sum(&WithScratch::new(&stream, &mut scratch))?;
 /// # Ok::<(), restride::Error>(())
 /// ```
 pub fn scratch_bytes(

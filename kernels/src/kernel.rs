@@ -16,8 +16,8 @@ macro_rules! headers {
 
 /// The name and text of each file that a [`Kernel::source`] may include.
 pub const HEADERS: &[(&str, &str)] = headers! {
-    batch column compact convert decode emitters entry function index intrinsics markers memcpy numbers
-    paged prefix scan sequence strided track transpose types vector
+    batch column compact convert decode emitters entry function index intrinsics markers memcpy
+    numbers paged prefix scan sequence strided track transpose types vector
 };
 
 /// A CUDA template with its arguments. It prints as the C++ type.

@@ -52,7 +52,8 @@ impl Layout {
 
     /// The layout with these strides whose lowest address is 0: `(2,3):(-3,1)` gets the offset 3.
     ///
-    /// Arrays of other libraries point at index zero. Their buffer starts `offset` elements before it.
+    /// Arrays of other libraries point at index zero. Their buffer starts `offset` elements before
+    /// it.
     pub fn strided(
         shape: impl AsRef<[usize]>,
         strides: impl AsRef<[isize]>,

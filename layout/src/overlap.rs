@@ -1,7 +1,7 @@
 //! Whether two indices share an address, in one layout or in two.
 //!
-//! They do if some `x`, the difference of the indices, has `Σ x[k] * stride[k]` equal to that of the
-//! offsets. That is a knapsack problem, so the search has a budget.
+//! They do if some `x`, the difference of the indices, has `Σ x[k] * stride[k]` equal to that of
+//! the offsets. That is a knapsack problem, so the search has a budget.
 
 use crate::layout::PerAxis;
 use crate::{Layout, gcd};

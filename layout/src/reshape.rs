@@ -43,8 +43,9 @@ impl Layout {
         Self::new(shape, strides, self.offset())
     }
 
-    /// Both layouts in one shape, if there is a shape that both can be [reshaped](Self::reshape) to.
-    /// `(6,4)` and `(2,12)` have `(2,3,4)` whatever their strides; `(2,3)` and `(3,2)` may have none.
+    /// Both layouts in one shape, if there is a shape that both can be [reshaped](Self::reshape)
+    /// to. `(6,4)` and `(2,12)` have `(2,3,4)` whatever their strides; `(2,3)` and `(3,2)` may have
+    /// none.
     ///
     /// Law: each result has the addresses of its layout in row-major order.
     pub fn refine(&self, other: &Self) -> Result<Option<(Self, Self)>, LayoutError> {

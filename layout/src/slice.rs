@@ -45,7 +45,8 @@ impl Slice {
             let index = bound as i128 + if bound < 0 { extent } else { 0 };
             index.clamp(begin.min(end), begin.max(end))
         };
-        let (start, stop) = (self.start.map_or(begin, place), self.stop.map_or(end, place));
+        let start = self.start.map_or(begin, place);
+        let stop = self.stop.map_or(end, place);
         let distance = ((stop - start) * step.signum()).max(0) as usize;
         Ok((start.max(0) as usize, distance.div_ceil(self.step.unsigned_abs()), self.step))
     }

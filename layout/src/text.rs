@@ -9,7 +9,8 @@ use crate::{Dim, Layout, LayoutError, Pair, Slice};
 
 impl fmt::Display for Layout {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (shape, strides) = (self.shape().iter().format(","), self.strides().iter().format(","));
+        let shape = self.shape().iter().format(",");
+        let strides = self.strides().iter().format(",");
         write!(f, "({shape}):({strides})")?;
         if self.offset() == 0 { Ok(()) } else { write!(f, "+{}", self.offset()) }
     }

@@ -74,8 +74,9 @@ impl Pair {
 
     /// The extents of a tile of a sorted pair that is long on both sides: it takes dimensions
     /// from the inside out, by turns in destination and source order, while it stays within
-    /// `capacity` elements. A dimension goes in whole if it nearly fits. The lengths of the source's and
-    /// the destination's rows, in elements, tend to the ratio of `lean`. `src_order` is [`Pair::src_order`].
+    /// `capacity` elements. A dimension goes in whole if it nearly fits. The lengths of the
+    /// source's and the destination's rows, in elements, tend to the ratio of `lean`. `src_order`
+    /// is [`Pair::src_order`].
     ///
     /// Law: each extent is between 1 and its dimension's, and their product is within `capacity`.
     pub fn tile_extents(
@@ -89,7 +90,8 @@ impl Pair {
         let (extents, mut volume) = (&mut result[..], 1);
         let (mut dst_order, mut src_order) = (0..dims.len(), src_order.iter().copied());
         // For each side, the elements of its whole dimensions, and the dimension that comes next.
-        let (mut dst, mut src) = ((lean[0], dst_order.next()), (lean[1], src_order.next()));
+        let mut dst = (lean[0], dst_order.next());
+        let mut src = (lean[1], src_order.next());
         loop {
             while let Some(k) = dst.1.filter(|&k| extents[k] == dims[k].extent) {
                 dst = (dst.0 * extents[k], dst_order.next());

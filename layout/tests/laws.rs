@@ -47,7 +47,9 @@ fn slice_keeps_the_indices_that_python_would() {
         let mut rng = seed.rng();
         let Some(axis) = rng.choice(0..layout.rank()) else { return };
         let mut bound = || rng.bool().then(|| rng.isize(-8..8));
-        let (start, stop, step) = (bound(), bound(), rng.choice([-3, -2, -1, 1, 2, 3]).unwrap());
+        let start = bound();
+        let stop = bound();
+        let step = rng.choice([-3, -2, -1, 1, 2, 3]).unwrap();
         let n = layout.shape()[axis] as isize;
         let place = |bound: isize| if bound < 0 { bound + n } else { bound };
         let inside = |&i: &isize| {
@@ -132,7 +134,8 @@ fn diagonal_walks_two_axes_at_once() {
 #[test]
 fn reshape_succeeds_exactly_where_a_view_exists() {
     check(|(Small(layout), seed): (Small, Seed)| {
-        let (shape, wanted) = (factors(layout.len(), &mut seed.rng()), addresses(&layout));
+        let shape = factors(layout.len(), &mut seed.rng());
+        let wanted = addresses(&layout);
         match layout.reshape(&shape) {
             Ok(result) => assert_eq!((result.shape(), addresses(&result)), (&shape[..], wanted)),
             Err(error) => {

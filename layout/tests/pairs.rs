@@ -20,8 +20,8 @@ fn moves(pair: &Pair) -> Vec<(isize, isize)> {
 
 fn pair_with(Small(dst): &Small, seed: Seed) -> Pair {
     let mut rng = seed.rng();
-    let (src, element) =
-        (layout_of(dst.shape(), &mut rng), rng.choice([1, 2, 3, 4, 12, 32]).unwrap());
+    let src = layout_of(dst.shape(), &mut rng);
+    let element = rng.choice([1, 2, 3, 4, 12, 32]).unwrap();
     let pair = Pair::new(&src, dst, element).unwrap();
 
     let elements = addresses(&src).into_iter().zip(addresses(dst));
@@ -67,7 +67,8 @@ fn a_normal_pair_is_sorted_aligned_and_spanned() {
 #[test]
 fn tiles_fit_their_capacity() {
     check(|(dst, seed, capacity): (Small, Seed, u8)| {
-        let (pair, capacity) = (pair_with(&dst, seed).normalize(), usize::from(capacity) + 1);
+        let pair = pair_with(&dst, seed).normalize();
+        let capacity = usize::from(capacity) + 1;
         if pair.bytes() > 0 {
             let extents = pair.tile_extents(
                 &pair.src_order(),

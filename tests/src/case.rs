@@ -55,10 +55,10 @@ impl Case {
     /// Copies between exactly sized buffers, and compares every byte with the reference's.
     pub fn check(&self, machine: &impl Machine, policy: &Policy) -> Result<(), String> {
         let ([src, dst], elem) = (self.layouts(), self.elem);
-        let (source, mut wanted) =
-            (noise(1, src.span().end * elem), noise(2, dst.span().end * elem));
-        let (from, mut to) =
-            (machine.upload(&source, self.src_skew), machine.upload(&wanted, self.dst_skew));
+        let source = noise(1, src.span().end * elem);
+        let mut wanted = noise(2, dst.span().end * elem);
+        let from = machine.upload(&source, self.src_skew);
+        let mut to = machine.upload(&wanted, self.dst_skew);
 
         let src = View::untyped(from.buffer(), elem, src).expect("a source");
         let dst = ViewMut::untyped(to.buffer_mut(), elem, dst).expect("a destination");

@@ -115,8 +115,8 @@ impl Arbitrary for Draw {
     }
 
     fn shrink(&self) -> Box<dyn Iterator<Item = Self>> {
-        let (this, tidy) =
-            (self.clone(), (!self.tidy).then(|| Self { tidy: true, ..self.clone() }));
+        let this = self.clone();
+        let tidy = (!self.tidy).then(|| Self { tidy: true, ..self.clone() });
         Box::new(
             tidy.into_iter().chain(self.len.shrink().map(move |len| Self { len, ..this.clone() })),
         )
@@ -147,7 +147,8 @@ impl<T: Pod> Column<T> {
         ViewMut::new(self.block.buffer_mut(), self.layout.clone()).expect("a view")
     }
 
-    /// Checks that it starts with the bits of as many of `items` as fit, and that nothing else changed.
+    /// Checks that it starts with the bits of as many of `items` as fit, and that nothing else
+    /// changed.
     pub fn holds(&self, what: &str, items: &[T]) -> Result<(), String> {
         let mut wanted = self.memory.clone();
         scatter(&mut wanted, &self.layout, items);

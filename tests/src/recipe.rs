@@ -41,8 +41,8 @@ impl Recipe {
     pub fn case(&self) -> Case {
         let [(src_strides, src_offset), (dst_strides, dst_offset)] =
             [0, 1].map(|side| self.side(side));
-        let (shape, [src_skew, dst_skew]) =
-            (self.axes.iter().map(|axis| axis.0).collect(), self.skews);
+        let shape = self.axes.iter().map(|axis| axis.0).collect();
+        let [src_skew, dst_skew] = self.skews;
         let (name, elem) = ("random".into(), self.elem);
         Case {
             name,
@@ -74,8 +74,9 @@ impl Recipe {
     }
 
     fn side(&self, side: usize) -> (Vec<isize>, usize) {
-        let (mut strides, mut offset, mut pitch) =
-            (vec![0; self.axes.len()], self.offsets[side], 1);
+        let mut strides = vec![0; self.axes.len()];
+        let mut offset = self.offsets[side];
+        let mut pitch = 1;
         let axes = self.axes.iter().map(|&(extent, steps)| (extent, steps[side])).enumerate();
         for (k, (extent, steps)) in axes.rev().sorted_by_key(|(_, (_, steps))| steps.depth) {
             let stride = if steps.broadcast { continue } else { pitch * (steps.skip + 1) };
@@ -151,8 +152,8 @@ impl Arbitrary for Recipe {
         } else {
             pick(rng, &[0, 1, 2, 2, 2, 3, 3, 3, 4, 4, 5, 6, 8])
         };
-        let (permuted, rarity) =
-            ([rng.u8(..5) > 0, rng.u8(..3) == 0], pick(rng, &[1, 3, 1000]) * (rank + 2));
+        let permuted = [rng.u8(..5) > 0, rng.u8(..3) == 0];
+        let rarity = pick(rng, &[1, 3, 1000]) * (rank + 2);
         let mut room = (pick(rng, &[1 << 10, 1 << 13, 1 << 15, 1 << 17]) / elem).max(1);
         let mut axes = Vec::new();
         for left in (1..=rank).rev() {

@@ -71,7 +71,8 @@ fn on_the_gpu() {
 #[test]
 fn in_planning_for_a_gpu() {
     check(5000, |recipe: &Recipe| {
-        let (case, target) = (recipe.case(), Target::h100().with_policy(recipe.policy()));
+        let case = recipe.case();
+        let target = Target::h100().with_policy(recipe.policy());
         let [src, dst] = case.layouts();
         let plan = || drop(CopyPlan::new(&src, &dst, case.elem, &target).unwrap());
         if case.shape.len() > 8 { Ok(()) } else { without_allocating(plan) }

@@ -12,7 +12,8 @@ use restride_tests::{check, noise, on_every_machine, same};
 
 /// Places ranges of these lengths, in order or shuffled, packed or apart. Gives the room they take.
 fn place(rng: &mut Rng, lengths: &[usize]) -> (Vec<usize>, usize) {
-    let (mut order, gap) = ((0..lengths.len()).collect_vec(), rng.choice([0, 3, 40]).unwrap());
+    let mut order = (0..lengths.len()).collect_vec();
+    let gap = rng.choice([0, 3, 40]).unwrap();
     if rng.bool() {
         rng.shuffle(&mut order);
     }
@@ -35,7 +36,8 @@ where
     if let Some(k) = rng.choice(0..draw.len).filter(|_| rng.u8(..3) == 0) {
         lengths[k] = rng.usize(..150_000 / ELEM);
     }
-    let ((mut from, src_len), (to, dst_len)) = (place(rng, &lengths), place(rng, &lengths));
+    let (mut from, src_len) = place(rng, &lengths);
+    let (to, dst_len) = place(rng, &lengths);
     from.iter_mut().filter(|_| rng.u8(..20) == 0).for_each(|aliased| *aliased /= 2);
     let mut buffers = itertools::izip!(from, to, lengths)
         .map(|b| [b.0, b.1, b.2].map(|n| n as u64))
@@ -43,7 +45,8 @@ where
 
     let (source, mut wanted) = (noise(1, src_len * ELEM), noise(2, dst_len * ELEM));
     let mut skew = || if draw.tidy { 0 } else { rng.usize(..32) };
-    let (src, mut dst) = (machine.upload(&source, skew()), machine.upload(&wanted, skew()));
+    let src = machine.upload(&source, skew());
+    let mut dst = machine.upload(&wanted, skew());
     let (is_raw, mut skipped) = (size_of::<O>() == 8 && rng.bool(), 0);
     for [from, to, length] in &mut buffers {
         if !is_raw && *length > 0 && rng.u8(..50) == 0 {
@@ -66,7 +69,8 @@ where
 
     let (heavy, piece) =
         rng.choice([(32, 64), (1024, 512), (4096, 8192), (1 << 17, 1 << 15)]).unwrap();
-    let (tiles, mean) = (rng.choice([1, 1, 4, 32]).unwrap(), rng.choice([0, 48, 256]).unwrap());
+    let tiles = rng.choice([1, 1, 4, 32]).unwrap();
+    let mean = rng.choice([0, 48, 256]).unwrap();
     let piece = piece.max((dst_len * ELEM / 40).next_power_of_two());
     let policy = format!(
         "batch_heavy_bytes={heavy},batch_piece_bytes={piece},batch_tiles={tiles},batch_helpers=2,batch_byte_mean={mean},{}",
@@ -119,8 +123,8 @@ on_every_machine!(buffers, host: 1000, emulator: 150, gpu: 3000);
 
 fn overlapping_destinations_hold_bytes_of_their_sources(machine: &impl Machine, _: ()) {
     let (draw, rng) = (Draw::new(0, 1), &mut Rng::with_seed(0));
-    let (src, mut dst) =
-        (machine.upload(&[[1; 5000], [2; 5000]].concat(), 0), machine.upload(&[0; 7000], 0));
+    let src = machine.upload(&[[1; 5000], [2; 5000]].concat(), 0);
+    let mut dst = machine.upload(&[0; 7000], 0);
     let [from, to, lengths] =
         [[0_u32, 5000], [0, 2000], [5000, 5000]].map(|list| draw.column(machine, rng, &list));
     let descriptors = Descriptors::new(from.view(), to.view(), lengths.view());
@@ -145,10 +149,10 @@ fn pages(machine: &impl Machine, cases: u64) {
             [0, 1].map(|k| layouts[k].span().end.next_multiple_of(rng.choice([1, 3, 32]).unwrap()));
         let most = (300_000 / elem / pitches[0].max(pitches[1])).clamp(2, 200);
         let counts = [(); 2].map(|()| rng.usize(..=most));
-        let (source, mut wanted) =
-            (noise(1, counts[0] * pitches[0] * elem), noise(2, counts[1] * pitches[1] * elem));
-        let (from, mut to) =
-            (machine.upload(&source, case.src_skew), machine.upload(&wanted, case.dst_skew));
+        let source = noise(1, counts[0] * pitches[0] * elem);
+        let mut wanted = noise(2, counts[1] * pitches[1] * elem);
+        let from = machine.upload(&source, case.src_skew);
+        let mut to = machine.upload(&wanted, case.dst_skew);
 
         let mut dst_pages = (0..counts[1] as u32 + 2).chain([u32::MAX]).collect_vec();
         rng.shuffle(&mut dst_pages);
@@ -164,8 +168,8 @@ fn pages(machine: &impl Machine, cases: u64) {
         let valid = pairs.filter(|pair| pair[0] < counts[0] && pair[1] < counts[1]).collect_vec();
         for [src_page, dst_page] in &valid {
             case.for_each_move(&mut |src, dst| {
-                let (src, dst) =
-                    ((src_page * pitches[0] + src) * elem, (dst_page * pitches[1] + dst) * elem);
+                let src = (src_page * pitches[0] + src) * elem;
+                let dst = (dst_page * pitches[1] + dst) * elem;
                 wanted[dst..][..elem].copy_from_slice(&source[src..][..elem]);
             });
         }
@@ -200,10 +204,8 @@ fn pages(machine: &impl Machine, cases: u64) {
                 Layout::new([&[counts[k]], &case.shape[..]].concat(), strides, layouts[k].offset())
                     .unwrap()
             });
-            let (src, dst) = (
-                View::untyped(from.buffer(), elem, src),
-                ViewMut::untyped(to.buffer_mut(), elem, dst),
-            );
+            let src = View::untyped(from.buffer(), elem, src);
+            let dst = ViewMut::untyped(to.buffer_mut(), elem, dst);
             let columns = lists.each_ref().map(|list| draw.column(machine, rng, list));
             let [src_pages, dst_pages] = [0, 1].map(|k| (k != unlisted).then(|| columns[k].view()));
             counted(machine, (lists[0].len() - valid.len()) as u64, |count| {

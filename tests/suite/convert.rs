@@ -56,10 +56,8 @@ fn check_values(
     let layout = Layout::row_major([source.len() / from.size()]).unwrap();
     let mut wanted = noise(2, layout.len() * to.size());
     let (input, mut output) = (machine.upload(&source, 0), machine.upload(&wanted, 0));
-    let (src, dst) = (
-        View::of_dtype(input.buffer(), from, layout.clone()),
-        ViewMut::of_dtype(output.buffer_mut(), to, layout),
-    );
+    let src = View::of_dtype(input.buffer(), from, layout.clone());
+    let dst = ViewMut::of_dtype(output.buffer_mut(), to, layout);
     let stream = Tuned::new(machine, "copy_kernel=generic".parse().unwrap());
     restride::convert(
         src.unwrap(),
@@ -118,16 +116,12 @@ fn layouts(machine: &impl Machine, (cases, kinds): (u64, usize)) {
         {
             return Ok(());
         }
-        let (source, mut wanted) =
-            (noise(1, src.span().end * from.size()), noise(2, dst.span().end * to.size()));
-        let (input, mut output) = (
-            machine.upload(&source, case.src_skew * from.size()),
-            machine.upload(&wanted, case.dst_skew * to.size()),
-        );
-        let (src, dst) = (
-            View::of_dtype(input.buffer(), from, src),
-            ViewMut::of_dtype(output.buffer_mut(), to, dst),
-        );
+        let source = noise(1, src.span().end * from.size());
+        let mut wanted = noise(2, dst.span().end * to.size());
+        let input = machine.upload(&source, case.src_skew * from.size());
+        let mut output = machine.upload(&wanted, case.dst_skew * to.size());
+        let src = View::of_dtype(input.buffer(), from, src);
+        let dst = ViewMut::of_dtype(output.buffer_mut(), to, dst);
         let stream = Tuned::new(machine, recipe.policy());
         restride::convert(
             src.unwrap(),
@@ -151,7 +145,9 @@ on_every_machine!(layouts, host: (3000, 6), emulator: (900, 4), gpu: (1500, 4));
 
 #[test]
 fn numbers_need_a_type_and_its_alignment() {
-    let (host, three, mut output) = (Host::new(), || Layout::row_major([3]).unwrap(), [9_f32; 3]);
+    let host = Host::new();
+    let three = || Layout::row_major([3]).unwrap();
+    let mut output = [9_f32; 3];
     let untyped = View::untyped(&[0; 6], 2, three()).unwrap();
     assert_eq!(
         restride::convert(untyped, ViewMut::from(&mut output), None, &host),

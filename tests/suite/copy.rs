@@ -33,8 +33,8 @@ fn random_layouts_on_the_host(simd: &str, movers: &[&str]) {
     let methods = RefCell::new(BTreeSet::new());
     check(6000, |recipe: &Recipe| {
         let recipe = recipe.with_setting(&format!("host_simd={simd}"));
-        let ([src, dst], target) =
-            (recipe.case().layouts(), Target::host().with_policy(recipe.policy()));
+        let [src, dst] = recipe.case().layouts();
+        let target = Target::host().with_policy(recipe.policy());
         let plan = CopyPlan::new(&src, &dst, recipe.case().elem, &target).unwrap();
         methods
             .borrow_mut()

@@ -72,12 +72,14 @@ fn one_part_of_an_ndarray_is_copied_to_another_that_it_interleaves_with() {
 fn complex_numbers(machine: &impl Machine, _: ()) {
     macro_rules! check {
         ($($type:ident)*) => {$(
-            let (draw, keys) = (&Draw::new(600, 4), (0..600_u32).map(|k| k / 5).collect_vec());
+            let draw = &Draw::new(600, 4);
+            let keys = (0..600_u32).map(|k| k / 5).collect_vec();
             let mut rng = draw.rng();
             let mut part = move || rng.choice([-2.0, -1.0, 0.5, 3.0]).unwrap();
             let items: Vec<Complex<$type>> = (0..600).map(|_| Complex::new(part(), part())).collect();
             let sparse = items.iter().map(|z| z - items[0]).collect_vec();
-            let (keys, input) = (|| Some((&keys[..], Equal)), (&items[..], Scan::Inclusive));
+            let keys = || Some((&keys[..], Equal));
+            let input = (&items[..], Scan::Inclusive);
             let ones = (&[1_u32; 600][..], Scan::Inclusive);
             let outcomes = [
                 check_scan(machine, draw, keys(), input, (Sum, |a, b| a + b)),

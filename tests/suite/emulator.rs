@@ -23,7 +23,8 @@ fn assert_found(header: &str, right: &str, wrong: &str, symptom: &str) {
 
 #[test]
 fn an_off_by_one_is_found() {
-    let (right, wrong) = ("if (index >= Index(p.words))", "if (index > Index(p.words))");
+    let right = "if (index >= Index(p.words))";
+    let wrong = "if (index > Index(p.words))";
     assert_found("strided.cuh", right, wrong, "outside the buffers");
 }
 

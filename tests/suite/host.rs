@@ -52,8 +52,8 @@ fn threads_keep_the_order_of_a_scan() {
         [3, 30_000, usize::MAX],
         [Scan::Inclusive, Scan::InclusiveFrom(steps[7]), Scan::Exclusive(steps[9])]
     ) {
-        let (keys, mut folds) =
-            (Draw::new(steps.len(), longest).runs(&mut rng, |rng| rng.u8(..)), steps.clone());
+        let keys = Draw::new(steps.len(), longest).runs(&mut rng, |rng| rng.u8(..));
+        let mut folds = steps.clone();
         pool(3)
             .install(|| {
                 restride::scan_by_key(&keys, Equal, in_place(&mut folds), Then, kind, &Host::new())

@@ -88,7 +88,8 @@ fn floats(machine: &impl Machine, _: ()) {
         ($($type:ident by $convert:expr),*) => {$(
             let min = |a: $type, b: $type| if !a.is_nan() && (b.is_nan() || b < a) { b } else { a };
             let max = |a: $type, b: $type| if !a.is_nan() && (b.is_nan() || b > a) { b } else { a };
-            let (small, any) = (|rng: &mut _| $convert(exact(rng)), |rng: &mut _| $convert(awkward(rng)));
+            let small = |rng: &mut _| $convert(exact(rng));
+            let any = |rng: &mut _| $convert(awkward(rng));
             check_type!(machine, $type, small, any, |a, b| a + b, |a, b| a * b, min, max);
         )*};
     }

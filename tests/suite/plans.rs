@@ -55,8 +55,8 @@ fn growing_sequences_need_few_kernels() {
 }
 
 fn a_plan_runs_on_other_buffers_at_any_alignment(machine: &impl Machine, skews: usize) {
-    let (src, dst) =
-        (Layout::column_major([96, 128]).unwrap(), Layout::row_major([96, 128]).unwrap());
+    let src = Layout::column_major([96, 128]).unwrap();
+    let dst = Layout::row_major([96, 128]).unwrap();
     let plan = CopyPlan::new(&src, &dst, 4, &Target::of(machine).unwrap()).unwrap();
     plan.compile(machine).unwrap();
     for skew in 0..skews {
@@ -79,7 +79,8 @@ fn a_plan_refuses_other_layouts_and_targets() {
         [(&column, 1, Target::host()), (&row, 2, Target::host()), (&row, 1, Target::h100())]
     {
         let plan = CopyPlan::new(src, &row, element, &target).unwrap();
-        let (src, dst) = (View::new(&[1; 4], row.clone()), ViewMut::new(&mut output, row.clone()));
+        let src = View::new(&[1; 4], row.clone());
+        let dst = ViewMut::new(&mut output, row.clone());
         assert!(matches!(
             plan.run(src.unwrap(), dst.unwrap(), &Host::new()),
             Err(Error::PlanMismatch { .. })
@@ -91,7 +92,8 @@ fn a_plan_refuses_other_layouts_and_targets() {
 fn elements_may_have_any_size(machine: &impl Machine, _: ()) {
     fn transpose<const N: usize>(machine: &impl Machine) {
         let input = restride_tests::noise(0, 35 * N);
-        let (from, mut to) = (machine.upload(&input, 0), machine.upload(&vec![0; 35 * N], 0));
+        let from = machine.upload(&input, 0);
+        let mut to = machine.upload(&vec![0; 35 * N], 0);
         let src = View::<[u8; N]>::new(from.buffer(), Layout::column_major([5, 7]).unwrap());
         let dst = ViewMut::new(to.buffer_mut(), Layout::row_major([5, 7]).unwrap());
         restride::copy(src.unwrap(), dst.unwrap(), machine).unwrap();
@@ -106,8 +108,8 @@ fn elements_may_have_any_size(machine: &impl Machine, _: ()) {
 on_every_machine!(elements_may_have_any_size, host: (), emulator: (), gpu: ());
 
 fn a_measured_plan_copies_rightly(machine: &impl Machine, _: ()) {
-    let (src, dst) =
-        (Layout::column_major([37, 50]).unwrap(), Layout::row_major([37, 50]).unwrap());
+    let src = Layout::column_major([37, 50]).unwrap();
+    let dst = Layout::row_major([37, 50]).unwrap();
     let from = machine.upload(bytemuck::cast_slice(&(0..37 * 50_u32).collect_vec()), 4);
     let [mut timed, mut to] = [(); 2].map(|()| machine.upload(&[0; 37 * 50 * 4], 0));
     let src = View::<u32>::new(from.buffer(), src).unwrap();

@@ -63,10 +63,10 @@ fn reshapes(machine: &impl Machine, cases: u64) {
         turned.src_strides.rotate_left(turns);
         turned.dst_strides.rotate_left(turns);
         let ([src, _], [_, dst], elem) = (case.layouts(), turned.layouts(), case.elem);
-        let (source, mut wanted) =
-            (noise(1, src.span().end * elem), noise(2, dst.span().end * elem));
-        let (from, mut to) =
-            (machine.upload(&source, case.src_skew), machine.upload(&wanted, case.dst_skew));
+        let source = noise(1, src.span().end * elem);
+        let mut wanted = noise(2, dst.span().end * elem);
+        let from = machine.upload(&source, case.src_skew);
+        let mut to = machine.upload(&wanted, case.dst_skew);
         routes.run(machine, recipe, |stream| {
             restride::copy_reshaped(
                 View::untyped(from.buffer(), elem, src.clone())?,
@@ -94,7 +94,8 @@ fn within_one_buffer(machine: &impl Machine, cases: u64) {
         }
         let (layouts, elem) = (case.layouts(), case.elem);
         let before = noise(1, layouts[0].span().end.max(layouts[1].span().end) * elem);
-        let (mut block, mut wanted) = (machine.upload(&before, case.dst_skew), before.clone());
+        let mut block = machine.upload(&before, case.dst_skew);
+        let mut wanted = before.clone();
         let [src, dst] = layouts.map(|layout| {
             let strides = layout
                 .strides()
@@ -117,7 +118,8 @@ on_every_machine!(within_one_buffer, host: 2000, emulator: 300, gpu: 2000);
 
 #[test]
 fn only_layouts_that_share_an_element_take_scratch() {
-    let (mut grid, rows) = (vec![0_f32; 1024 * 1024], Layout::row_major([1024, 1024]).unwrap());
+    let mut grid = vec![0_f32; 1024 * 1024];
+    let rows = Layout::row_major([1024, 1024]).unwrap();
     let part = |axis, text: &str| rows.slice(axis, text.parse::<Slice>().unwrap()).unwrap();
     for (src, dst, elements) in [
         (part(1, "::2"), part(1, "1::2"), 0),
@@ -135,8 +137,9 @@ fn only_layouts_that_share_an_element_take_scratch() {
 
 fn assign_converts_in_place(machine: &impl Machine, _: ()) {
     let mut block = machine.upload(&(0..4000).map(|k| k as u8).collect_vec(), 0);
-    let (place, start, layout) =
-        (block.place(), block.address() as *mut u8, Layout::row_major([1000]).unwrap());
+    let place = block.place();
+    let start = block.address() as *mut u8;
+    let layout = Layout::row_major([1000]).unwrap();
     // SAFETY: the block holds both, and only the call uses it.
     let src =
         View::of_dtype(unsafe { Buffer::from_raw(place, start, 4000) }, Dtype::U8, layout.clone());
@@ -153,12 +156,12 @@ on_every_machine!(assign_converts_in_place, host: (), emulator: (), gpu: ());
 fn across_the_bus(machine: &impl Machine, (cases, wanted): (u64, &[Route])) {
     let routes = Routes::default();
     check(cases, |(recipe, kind): &(Recipe, u8)| {
-        let (case, converts) = (recipe.case(), kind / 5 % 4 == 0 && recipe.case().shape.len() <= 4);
-        let (layouts, sizes) = (case.layouts(), if converts { [1, 4] } else { [case.elem; 2] });
-        let (source, mut wanted) = (
-            noise(1, layouts[0].span().end * sizes[0]),
-            noise(2, layouts[1].span().end * sizes[1]),
-        );
+        let case = recipe.case();
+        let converts = kind / 5 % 4 == 0 && recipe.case().shape.len() <= 4;
+        let layouts = case.layouts();
+        let sizes = if converts { [1, 4] } else { [case.elem; 2] };
+        let source = noise(1, layouts[0].span().end * sizes[0]);
+        let mut wanted = noise(2, layouts[1].span().end * sizes[1]);
         let upload = |memory, bytes, skew| match memory {
             'g' => machine.upload(bytes, skew),
             'p' => machine.upload_pinned(bytes, skew),
@@ -166,10 +169,8 @@ fn across_the_bus(machine: &impl Machine, (cases, wanted): (u64, &[Route])) {
         };
         let (from, to) =
             [('h', 'g'), ('g', 'h'), ('p', 'g'), ('g', 'p'), ('p', 'p')][usize::from(kind % 5)];
-        let (from, mut to) = (
-            upload(from, &source, case.src_skew),
-            upload(to, &wanted, if converts { 4 } else { 1 } * case.dst_skew),
-        );
+        let from = upload(from, &source, case.src_skew);
+        let mut to = upload(to, &wanted, if converts { 4 } else { 1 } * case.dst_skew);
         routes.run(machine, recipe, |stream| {
             let [src, dst] = layouts.clone();
             match converts {

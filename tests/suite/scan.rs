@@ -26,10 +26,8 @@ pub fn check_scan<K: Item + Pod, T: Item + Pod>(
             restride::scan(columns.in_out(), operator, kind, &stream),
         ),
         Some((keys, equality)) => {
-            let (segments, keys) = (
-                reference::runs(keys, |a, b| equality.equal(a, b)),
-                draw.column(machine, rng, keys),
-            );
+            let segments = reference::runs(keys, |a, b| equality.equal(a, b));
+            let keys = draw.column(machine, rng, keys);
             (
                 segments,
                 restride::scan_by_key(
@@ -71,7 +69,8 @@ on_every_machine!(an_operator_that_does_not_commute, host: 1000, emulator: 150, 
 fn bytes_by_wider_keys(machine: &impl Machine, cases: u64) {
     check(cases, |draw: &Draw| {
         let rng = &mut draw.rng();
-        let (keys, items) = (draw.runs(rng, |rng| rng.i32(..)), restride_tests::noise(4, draw.len));
+        let keys = draw.runs(rng, |rng| rng.i32(..));
+        let items = restride_tests::noise(4, draw.len);
         let keys = rng.bool().then_some((&keys[..], Equal));
         check_scan(machine, draw, keys, (&items, kind(rng, 200)), (Sum, u8::wrapping_add))
     });

@@ -29,7 +29,10 @@ on_every_machine!(lent_scratch_is_enough_at_any_alignment, host: false, emulator
 
 #[test]
 fn bad_columns_are_refused_before_anything_is_written() {
-    let (host, mut output, mut lengths, mut count) = (&Host::new(), [0_u8; 4], [0_u32; 4], [9_u64]);
+    let host = &Host::new();
+    let mut output = [0_u8; 4];
+    let mut lengths = [0_u32; 4];
+    let mut count = [9_u64];
     let square = View::new(&[1_u8; 4], Layout::row_major([2, 2]).unwrap()).unwrap();
     let endless = || View::new(&[1_u8], Layout::new([1 << 32], [0], 0).unwrap()).unwrap();
     // SAFETY: the call is refused for its place before it reads.

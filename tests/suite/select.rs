@@ -30,8 +30,8 @@ pub fn check_runs<T: Item + Pod, L: Unsigned + Pod + TryFrom<usize>, E: Equality
     columns.hold("the unique items", &firsts)?;
 
     let input = draw.column(machine, rng, items);
-    let (mut keys, mut lengths) =
-        (draw.output(machine, rng, total), draw.output(machine, rng, total));
+    let mut keys = draw.output(machine, rng, total);
+    let mut lengths = draw.output(machine, rng, total);
     counted(machine, total as u64, |count| {
         restride::run_length_encode(
             input.view(),
@@ -46,8 +46,8 @@ pub fn check_runs<T: Item + Pod, L: Unsigned + Pod + TryFrom<usize>, E: Equality
     lengths.holds("the lengths", &runs.iter().map(|run| number(run.len())).collect_vec())?;
 
     runs.retain(|run| run.len() > 1);
-    let (mut offsets, mut lengths) =
-        (draw.output(machine, rng, runs.len()), draw.output(machine, rng, runs.len()));
+    let mut offsets = draw.output(machine, rng, runs.len());
+    let mut lengths = draw.output(machine, rng, runs.len());
     counted(machine, runs.len() as u64, |count| {
         restride::non_trivial_runs(
             input.view(),
@@ -69,8 +69,8 @@ pub fn check_select_if<T: Item + Pod>(
     predicate: impl Predicate<T>,
     passes: impl Fn(&T) -> bool,
 ) -> Result<(), String> {
-    let (wanted, stream) =
-        (items.iter().copied().filter(passes).collect_vec(), Tuned::new(machine, draw.policy()));
+    let wanted = items.iter().copied().filter(passes).collect_vec();
+    let stream = Tuned::new(machine, draw.policy());
     let mut columns = draw.in_out(machine, &mut draw.rng(), items, wanted.len());
     counted(machine, wanted.len() as u64, |count| {
         restride::select_if(columns.in_out(), predicate, count, &stream)
@@ -131,8 +131,8 @@ fn check_values<const BYTES: usize>(machine: &impl Machine, draw: &Draw) -> Resu
     let wanted =
         values.iter().zip(&flags).filter(|(_, flag)| **flag != 0).map(|(&v, _)| v).collect_vec();
 
-    let (mut columns, column) =
-        (draw.in_out(machine, rng, &values, wanted.len()), draw.column(machine, rng, &flags));
+    let mut columns = draw.in_out(machine, rng, &values, wanted.len());
+    let column = draw.column(machine, rng, &flags);
     counted(machine, wanted.len() as u64, |count| {
         restride::select_flagged(columns.in_out(), column.view(), count, &stream)
     })?;
@@ -144,8 +144,8 @@ fn check_values<const BYTES: usize>(machine: &impl Machine, draw: &Draw) -> Resu
         .iter()
         .positions(|&flag| flag == 0)
         .for_each(|k| mask[(offset + k) / 8] ^= 1 << ((offset + k) % 8));
-    let (mut columns, mask) =
-        (draw.in_out(machine, rng, &values, wanted.len()), machine.upload(&mask, 1));
+    let mut columns = draw.in_out(machine, rng, &values, wanted.len());
+    let mask = machine.upload(&mask, 1);
     counted(machine, wanted.len() as u64, |count| {
         restride::select_masked(columns.in_out(), mask.buffer(), offset, count, &stream)
     })?;
@@ -153,10 +153,8 @@ fn check_values<const BYTES: usize>(machine: &impl Machine, draw: &Draw) -> Resu
 
     let keys = draw.runs(rng, |rng| rng.u64(..4) << 40);
     let runs = reference::runs(&keys, |a, b| a == b);
-    let (mut by, mut columns) = (
-        draw.in_out(machine, rng, &keys, runs.len()),
-        draw.in_out(machine, rng, &values, runs.len()),
-    );
+    let mut by = draw.in_out(machine, rng, &keys, runs.len());
+    let mut columns = draw.in_out(machine, rng, &values, runs.len());
     counted(machine, runs.len() as u64, |count| {
         restride::unique_by_key(by.in_out(), Equal, columns.in_out(), count, &stream)
     })?;
@@ -186,8 +184,8 @@ fn decoding(machine: &impl Machine, cases: u64) {
             .zip(&lengths)
             .flat_map(|(&key, &n)| std::iter::repeat_n(key, n as usize))
             .collect_vec();
-        let (keys, lengths) =
-            (draw.column(machine, rng, &keys), draw.column(machine, rng, &lengths));
+        let keys = draw.column(machine, rng, &keys);
+        let lengths = draw.column(machine, rng, &lengths);
         let mut output = draw.output(machine, rng, wanted.len());
         counted(machine, wanted.len() as u64, |count| {
             restride::run_length_decode(
@@ -202,8 +200,8 @@ fn decoding(machine: &impl Machine, cases: u64) {
     });
 
     let (draw, rng) = (Draw::new(3, 1), &mut Rng::with_seed(0));
-    let (keys, lengths) =
-        (draw.column(machine, rng, &[1_u8, 2, 3]), draw.column(machine, rng, &[2, u64::MAX, 7]));
+    let keys = draw.column(machine, rng, &[1_u8, 2, 3]);
+    let lengths = draw.column(machine, rng, &[2, u64::MAX, 7]);
     let mut output = draw.column(machine, rng, &[0; 5]);
     let decode = |count: restride::BufferMut<'_, u64>| {
         restride::run_length_decode(keys.view(), lengths.view(), output.view_mut(), count, machine)

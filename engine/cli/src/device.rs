@@ -116,7 +116,8 @@ impl Device {
             return work().map(|()| start.elapsed().as_secs_f64());
         };
         let timed = Some(CUevent_flags::CU_EVENT_DEFAULT);
-        let (start, end) = (stream.context().new_event(timed)?, stream.context().new_event(timed)?);
+        let start = stream.context().new_event(timed)?;
+        let end = stream.context().new_event(timed)?;
         start.record(stream)?;
         work()?;
         end.record(stream)?;
@@ -129,7 +130,8 @@ pub fn capability(stream: &CudaStream) -> Result<(u32, u32), Error> {
     Ok((major as u32, minor as u32))
 }
 
-/// Writing the zeros maps the pages, so that they count as used and no timing includes their faults.
+/// Writing the zeros maps the pages, so that they count as used and no timing includes their
+/// faults.
 fn touched(words: usize) -> Option<Vec<u128>> {
     let mut memory = Vec::new();
     memory.try_reserve_exact(words).ok()?;

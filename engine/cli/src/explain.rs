@@ -31,7 +31,8 @@ pub struct Arguments {
     #[arg(long, conflicts_with_all = ["to", "scale", "offset"])]
     reshape: bool,
     /// Both layouts are of one buffer.
-    #[arg(long, conflicts_with_all = ["to", "scale", "offset", "reshape", "src_memory", "dst_memory"])]
+    #[arg(long, conflicts_with_all = ["to", "scale", "offset", "reshape"])]
+    #[arg(conflicts_with_all = ["src_memory", "dst_memory"])]
     within: bool,
     /// Where the source lies.
     #[arg(long, value_enum, default_value = "device")]
@@ -83,31 +84,24 @@ impl Arguments {
                 BufferMut::from_raw(place(self.dst_memory), dst_start, usize::MAX),
             )
         };
-        let (src, dst, scaling) = (self.src.clone(), self.dst.clone(), self.scaling.get());
-        if self.to.is_some() || scaling.is_some() {
-            let dtype = self
-                .dtype
-                .dtype
-                .context("only numbers convert; give a --dtype such as u8 or f32")?;
-            let (src, dst) = (
-                View::of_dtype(from, dtype, src)?,
-                ViewMut::of_dtype(to, self.to.unwrap_or(dtype), dst)?,
-            );
-            return Ok(restride::explain(&target, |dry| {
-                restride::convert(src, dst, scaling, dry)
-            })?);
-        }
-        let (src, dst) = (
-            View::untyped(from, self.dtype.size, src)?,
-            ViewMut::untyped(to, self.dtype.size, dst)?,
-        );
-        Ok(restride::explain(&target, |dry| {
-            if self.reshape {
-                restride::copy_reshaped(src, dst, dry)
-            } else {
-                restride::assign(src, dst, dry)
-            }
-        })?)
+        let src = self.src.clone();
+        let dst = self.dst.clone();
+        let scaling = self.scaling.get();
+        let explanation = if self.to.is_some() || scaling.is_some() {
+            let dtype = self.dtype.dtype;
+            let dtype = dtype.context("only numbers convert; give a --dtype such as u8 or f32")?;
+            let src = View::of_dtype(from, dtype, src)?;
+            let dst = ViewMut::of_dtype(to, self.to.unwrap_or(dtype), dst)?;
+            restride::explain(&target, |dry| restride::convert(src, dst, scaling, dry))
+        } else {
+            let src = View::untyped(from, self.dtype.size, src)?;
+            let dst = ViewMut::untyped(to, self.dtype.size, dst)?;
+            restride::explain(&target, |dry| match self.reshape {
+                true => restride::copy_reshaped(src, dst, dry),
+                false => restride::assign(src, dst, dry),
+            })
+        };
+        Ok(explanation?)
     }
 }
 
@@ -125,7 +119,13 @@ fn as_json(explanation: &Explanation) -> Value {
 fn step_as_json(step: &Step) -> Value {
     let passes = step.passes().map(|(pass, pair)| {
         let [src, dst] = pair.sides();
-        json!({"pass": pass.name(), "elem": pair.element(), "src_elem": pair.src_element(), "src": src, "dst": dst})
+        json!({
+            "pass": pass.name(),
+            "elem": pair.element(),
+            "src_elem": pair.src_element(),
+            "src": src,
+            "dst": dst,
+        })
     });
     let launch = step.geometry().map(|g| {
         json!({
@@ -137,12 +137,14 @@ fn step_as_json(step: &Step) -> Value {
             "store_bytes": g.store_bytes,
         })
     });
+    let host = step.host_method();
+    let host = host.map(|m| json!({"simd": m.simd, "mover": m.mover, "streams": m.streams}));
     json!({
         "kernel": step.kernel().to_string(),
         "reason": step.reason(),
         "passes": passes.collect_vec(),
         "tile": step.tile(),
         "launch": launch,
-        "host": step.host_method().map(|m| json!({"simd": m.simd, "mover": m.mover, "streams": m.streams})),
+        "host": host,
     })
 }

@@ -65,7 +65,8 @@ impl Header {
     }
 
     pub fn write(&self, file: &mut impl Write) -> Result<()> {
-        let (descr, order) = (self.descr.format_ascii()?, Value::Boolean(self.fortran_order));
+        let descr = self.descr.format_ascii()?;
+        let order = Value::Boolean(self.fortran_order);
         let shape = Value::Tuple(self.shape.iter().map(|&n| Value::Integer(n.into())).collect());
         let text = format!("{{'descr': {descr}, 'fortran_order': {order}, 'shape': {shape}, }}");
         let (major, length_bytes) = if text.len() < 65_000 { (1, 2) } else { (2, 4) };
@@ -113,7 +114,10 @@ impl Header {
 
 /// Drops the `L` that Python 2 put after integers, and bounds the nesting.
 fn modernize(text: &str) -> Result<String> {
-    let (mut result, mut depth, mut quote, mut escaped) = (String::new(), 0_usize, None, false);
+    let mut result = String::new();
+    let mut depth = 0_usize;
+    let mut quote = None;
+    let mut escaped = false;
     for symbol in text.chars() {
         match (quote, symbol) {
             (Some(end), _) if symbol == end && !escaped => quote = None,

@@ -71,8 +71,10 @@ pub fn run(arguments: &Arguments, out: &mut impl Write) -> Result<()> {
         swap_bytes(&mut from, src_bytes, element, &device)?;
     }
     let mut copy = |stream: &dyn Stream| {
-        let (from, to, src, dst) =
-            (from.buffer(0..src_bytes), to.buffer_mut(0..dst_bytes), src.clone(), dst.clone());
+        let from = from.buffer(0..src_bytes);
+        let to = to.buffer_mut(0..dst_bytes);
+        let src = src.clone();
+        let dst = dst.clone();
         match dtypes {
             Some(dtypes) => restride::convert(
                 View::of_dtype(from, dtypes.0, src)?,
@@ -96,7 +98,8 @@ pub fn run(arguments: &Arguments, out: &mut impl Write) -> Result<()> {
             copy(stream)?;
         }
         let seconds = device.time(|| Ok(copy(device.stream())?))?;
-        let (ms, speed) = (seconds * 1e3, (dst.len() * element + dst_bytes) as f64 / seconds / 1e9);
+        let ms = seconds * 1e3;
+        let speed = (dst.len() * element + dst_bytes) as f64 / seconds / 1e9;
         report = format!("{kernel} kernel, {ms:.3} ms, {speed:.1} GB/s read and written");
     }
     save(output, |file| header.write(file).and_then(|()| to.write_to(file, dst_bytes)))
@@ -194,8 +197,8 @@ fn axes(text: &str, rank: usize) -> Result<Vec<usize>> {
 /// NumPy's basic indexing: slices, integers, `None` and one `...`.
 fn apply_index(mut layout: Layout, index: &str) -> Result<Layout> {
     let items = items(index);
-    let (named, rank) =
-        (items.iter().filter(|item| !["...", "None"].contains(item)).count(), layout.rank());
+    let named = items.iter().filter(|item| !["...", "None"].contains(item)).count();
+    let rank = layout.rank();
     ensure!(named <= rank, "it indexes {named} axes, but the array has {rank}");
     ensure!(items.iter().filter(|&&item| item == "...").count() <= 1, "it has ... twice");
     let mut axis = 0;

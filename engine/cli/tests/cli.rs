@@ -52,6 +52,54 @@ fn explain_shows_the_passes_and_the_kernel() {
 }
 
 #[test]
+fn explain_shows_the_route() {
+    for (arguments, route, steps) in [
+        ("(999,999):(1,999) (999,999) --dtype u8 --to bf16 --scale 0.5 --offset -1", "direct", 1),
+        ("(6,4):(1,6) (2,12) --reshape", "direct", 1),
+        ("(2,3):(1,2) (3,2):(1,3) --reshape", "scratch", 2),
+        ("(99):(2) (99):(2)+1 --within", "direct", 1),
+        ("(99) (99):(1)+1 --within", "scratch", 2),
+        ("(99,999):(2000,1) (99,999) --src-memory pinned", "dma", 1),
+        ("(99,9):(20,1) (99,9) --dst-memory pinned", "mapped", 1),
+        ("(999,999):(1,999) (999,999) --src-memory pinned", "relayed", 2),
+        ("(99,99) (99,99) --dst-memory pageable", "staged", 2),
+    ] {
+        let json = run(Path::new("."), &format!("explain --json {arguments}")).unwrap();
+        let json: Value = serde_json::from_str(&json).unwrap();
+        assert_eq!(json["route"], route, "{arguments}");
+        assert_eq!(json["steps"].as_array().unwrap().len(), steps, "{arguments}");
+    }
+    let host = run(Path::new("."), "explain (99,99):(1,99) (99,99) --device host").unwrap();
+    assert!(host.contains("register tiles"), "{host}");
+    assert_refused(run(Path::new("."), "explain (2) (2) --dtype c64 --to f32"), "only numbers");
+}
+
+#[test]
+fn copy_converts_either_byte_order() {
+    let folder = tempfile::tempdir().unwrap();
+    let convert = |input: Vec<u8>, flags: &str| {
+        fs::write(folder.path().join("in.npy"), input).unwrap();
+        run(folder.path(), &format!("copy in.npy out.npy --device host {flags}"))?;
+        Ok(fs::read(folder.path().join("out.npy")).unwrap())
+    };
+    let floats = [0.5_f32, 0.0, 149.0, -1.5].map(f32::to_le_bytes);
+    for (descr, encode) in [("'<i2'", i16::to_le_bytes as fn(_) -> _), ("'>i2'", i16::to_be_bytes)]
+    {
+        let input = || npy(descr, false, "(2, 2)", [3, 300, 2, -1].map(encode).as_flattened());
+        assert_eq!(
+            convert(input(), "--permute 1,0 --dtype float32 --scale 0.5 --offset -1"),
+            Ok(npy("'<f4'", false, "(2, 2)", floats.as_flattened()))
+        );
+        assert_eq!(
+            convert(input(), "--dtype u8"),
+            Ok(npy("'|u1'", false, "(2, 2)", &[3, 44, 2, 255]))
+        );
+    }
+    let text = npy("'|S1'", false, "(1,)", b"a");
+    assert_refused(convert(text, "--dtype f32").map(|_| String::new()), "cannot convert in.npy");
+}
+
+#[test]
 fn copy_does_what_numpy_would() {
     let folder = tempfile::tempdir().unwrap();
     let fields = "[('a', '>u2'), ('', '|V1'), ('b', '<U1', (2,))]";

@@ -15,7 +15,7 @@ SIDE = 1500
 
 
 def stall(stream):
-    """Keeps a stream busy for about 0.2 s, so that work which is not ordered after it runs first."""
+    """Keeps a stream busy for about 0.2 s, so that unordered work overtakes it."""
     with torch.cuda.stream(
         torch.cuda.ExternalStream(getattr(stream, "ptr", 0) or stream.cuda_stream)
     ):

@@ -59,8 +59,9 @@ pub fn copy_buffers<'a, T: Item + bytemuck::AnyBitPattern, O: Unsigned, L: Unsig
     skipped: impl Into<ViewMut<'a, u64>>,
     stream: &(impl Stream + ?Sized),
 ) -> Result<(), Error> {
-    let (mut src, mut dst, mut skipped) =
-        (View::from(src.into()), ViewMut::from(dst.into()), skipped.into());
+    let mut src = View::from(src.into());
+    let mut dst = ViewMut::from(dst.into());
+    let mut skipped = skipped.into();
     let mut call = Call::new(stream.backend());
     let bounds = (call.read(&mut src.0)?, call.write(&mut dst.0)?, call.count(&mut skipped.0)?);
     let batch = Batch { bounds: Some(bounds), ..descriptors.borrow(&mut call)? };
@@ -89,8 +90,8 @@ pub unsafe fn copy_buffers_raw<L: Unsigned>(
 ///
 /// The columns must be those of `call`, and without bounds the addresses must be valid.
 unsafe fn run<O: Unsigned, L: Unsigned>(call: Call<'_>, batch: Batch) -> Result<(), Error> {
-    let (policy, multiprocessors) =
-        (call.backend.policy, call.backend.multiprocessors()?.unwrap_or(1));
+    let policy = call.backend.policy;
+    let multiprocessors = call.backend.multiprocessors()?.unwrap_or(1);
     let tuning = BatchTuning {
         tiles: multiprocessors * policy.batch_tiles,
         helpers: multiprocessors * policy.batch_helpers,

@@ -10,12 +10,14 @@ use crate::copy::{Setting, Work, new_pair};
 use crate::view::{Operand, check_writable};
 use crate::{Error, Layout, Stream, Unsigned, View, ViewMut};
 
-/// Copies pages of `src` to pages of `dst`: a gather, a scatter or a move, with any change of layout.
+/// Copies pages of `src` to pages of `dst`: a gather, a scatter or a move, with any change of
+/// layout.
 ///
 /// The first axis of each view counts its pages, and the others lay out one page as for
-/// [`copy`](crate::copy). Pair `k` copies page `src_pages[k]` to page `dst_pages[k]`; a side without
-/// a list has page `k`. A pair with a page that does not exist is skipped, and `skipped` receives
-/// how many were. A page that is written twice ends with unspecified bytes of its two sources.
+/// [`copy`](crate::copy). Pair `k` copies page `src_pages[k]` to page `dst_pages[k]`; a side
+/// without a list has page `k`. A pair with a page that does not exist is skipped, and `skipped`
+/// receives how many were. A page that is written twice ends with unspecified bytes of its two
+/// sources.
 ///
 /// ```
 /// use restride::{Host, Layout, View, ViewMut, copy_pages};
@@ -79,8 +81,8 @@ pub unsafe fn copy_pages_raw<'a>(
     let lists = [call.read(&mut src.0)?, call.read(&mut dst.0)?];
     check_lengths(("source pages", lists[0].len), ("destination pages", lists[1].len))?;
 
-    let (origins, step) =
-        ([pair.src_offset() as u64, pair.dst_offset() as u64], alignment.max(1) as isize);
+    let origins = [pair.src_offset() as u64, pair.dst_offset() as u64];
+    let step = alignment.max(1) as isize;
     let pair = pair.batched(Dim { extent: lists[0].len, src: step, dst: step });
     let sides = lists.map(|numbers| Pages { numbers, count: usize::MAX, pitch: 1 });
     // SAFETY: the caller answers for the pages.
@@ -142,11 +144,10 @@ unsafe fn run_on_host<N: Unsigned>(
     let pairs = if work.pair.bytes() == 0 { 0 } else { work.pair.batch().extent };
     let page = |side: usize, k: usize| {
         let Pages { numbers, count, pitch } = sides[side];
-        // SAFETY: the list is a column of the call.
-        let number = if numbers.len > 0 {
-            unsafe { Items::<N>::new(numbers) }.get(k).into()
-        } else {
-            k as u64
+        let number = match numbers.len {
+            0 => k as u64,
+            // SAFETY: the list is a column of the call.
+            _ => unsafe { Items::<N>::new(numbers) }.get(k).into(),
         };
         (number < count as u64)
             .then(|| buffers[side].wrapping_add(number.wrapping_mul(pitch as u64)))

@@ -58,8 +58,9 @@ pub(super) fn choose(pair: &Pair, setting: &Setting<'_>) -> Choice {
 
 fn on_gpu(pair: &Pair, setting: &Setting<'_>) -> (CopyKernel, &'static str) {
     use CopyKernel::{Dma, Generic, Memcpy, Transpose};
-    let (policy, word, keeps_bytes) =
-        (setting.policy, pair.element(), setting.conversion.is_none());
+    let policy = setting.policy;
+    let word = pair.element();
+    let keeps_bytes = setting.conversion.is_none();
     let ((run, rows), dst_run) = (pair.shared_run(), pair.dst_run().0);
     let is_sparse =
         || pair.dims().iter().all(|dim| dim.src.unsigned_abs() >= pair.src_element() + SECTOR);

@@ -1,7 +1,8 @@
 //! A copy between the host and a GPU, cut along the host's outermost axes.
 //!
-//! Each chunk passes through a block in which it is dense and in the host's order. So the leg on the
-//! host's side moves long runs, and the leg on the GPU's side does any permuting and converting.
+//! Each chunk passes through a block in which it is dense and in the host's order. So the leg on
+//! the host's side moves long runs, and the leg on the GPU's side does any permuting and
+//! converting.
 
 use itertools::Itertools;
 

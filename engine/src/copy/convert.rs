@@ -9,8 +9,8 @@ use crate::call::{Access, Call};
 use crate::view::Operand;
 use crate::{Dtype, Error, Stream, Untyped, View, ViewMut};
 
-/// An element that [`convert`] takes: an integer of 8 to 64 bits, [`f16`](struct@f16), [`bf16`], `f32`, `f64`, or
-/// [`Untyped`] in a view that was made [`of_dtype`](View::of_dtype).
+/// An element that [`convert`] takes: an integer of 8 to 64 bits, [`f16`](struct@f16), [`bf16`],
+/// `f32`, `f64`, or [`Untyped`] in a view that was made [`of_dtype`](View::of_dtype).
 pub trait Number: sealed::Sealed {}
 
 mod sealed {
@@ -29,10 +29,8 @@ macro_rules! numbers {
     )*};
 }
 
-numbers!(
-    u8: U8, u16: U16, u32: U32, u64: U64, i8: I8, i16: I16, i32: I32, i64: I64, f16: F16, bf16: Bf16, f32: F32,
-    f64: F64, Untyped:
-);
+numbers!(u8: U8, u16: U16, u32: U32, u64: U64, i8: I8, i16: I16, i32: I32, i64: I64);
+numbers!(f16: F16, bf16: Bf16, f32: F32, f64: F64, Untyped:);
 
 /// Makes each number `number * scale + offset` on its way.
 ///
@@ -54,8 +52,9 @@ impl Scaling {
 /// Like [`copy`](crate::copy), and converts each number in the same pass.
 ///
 /// The rules are those of Rust's `as`. A float result is the nearest one, with ties to even. A
-/// float becomes an integer by truncating and saturating, and NaN becomes 0. Integers wrap. The host
-/// and a GPU agree bit for bit: a NaN that is converted or scaled becomes the positive quiet NaN.
+/// float becomes an integer by truncating and saturating, and NaN becomes 0. Integers wrap. The
+/// host and a GPU agree bit for bit: a NaN that is converted or scaled becomes the positive quiet
+/// NaN.
 ///
 /// ```
 /// use restride::{Host, Layout, Scaling, View, ViewMut, convert};
@@ -97,11 +96,10 @@ impl Move<'_> {
         (from, to): (Dtype, Dtype),
         scaling: Option<Scaling>,
     ) -> Result<Self, Error> {
-        let keeps_bits =
-            |dtype: Dtype| ![Dtype::F16, Dtype::Bf16, Dtype::F32, Dtype::F64].contains(&dtype);
-        if scaling.is_none()
-            && (from == to || (from.size() == to.size() && keeps_bits(from) && keeps_bits(to)))
-        {
+        let is_integer =
+            |dtype| ![Dtype::F16, Dtype::Bf16, Dtype::F32, Dtype::F64].contains(&dtype);
+        let only_sign_differs = from.size() == to.size() && is_integer(from) && is_integer(to);
+        if scaling.is_none() && (from == to || only_sign_differs) {
             return Ok(self);
         }
         for (dtype, side) in [(from, self.src), (to, self.dst)] {

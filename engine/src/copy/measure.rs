@@ -46,8 +46,9 @@ fn fastest(
     dst: &mut Operand<'_>,
     backend: Backend<'_>,
 ) -> Result<CopyPlan, Error> {
-    let (target, layouts, element) =
-        (Target::of(&backend)?, [src.layout.clone(), dst.layout.clone()], dst.element);
+    let target = Target::of(&backend)?;
+    let layouts = [src.layout.clone(), dst.layout.clone()];
+    let element = dst.element;
     let origins = {
         let mut call = Call::new(backend);
         [call.borrow(src, Access::Read)?, call.borrow(dst, Access::Write)?]

@@ -70,8 +70,8 @@ fn copy_untyped(
 /// Copies the elements of `src` to those of `dst` in row-major order. The views may have any shapes
 /// and strides, but need as many elements.
 ///
-/// If the layouts have a [common refinement](Layout::refine) this is one ordinary copy. Otherwise it
-/// goes through [scratch](crate::scratch_bytes) of the size of the data.
+/// If the layouts have a [common refinement](Layout::refine) this is one ordinary copy. Otherwise
+/// it goes through [scratch](crate::scratch_bytes) of the size of the data.
 ///
 /// ```
 /// use restride::{Host, Layout, View, ViewMut, copy_reshaped};

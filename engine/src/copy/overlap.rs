@@ -41,7 +41,12 @@ pub fn assign(
     mut dst: ViewMut<'_, Untyped>,
     stream: &(impl Stream + ?Sized),
 ) -> Result<(), Error> {
-    let (dtypes, mut call) = (src.0.dtype.zip(dst.0.dtype), Call::new(stream.backend()));
+    // NumPy lets a source have more axes than its destination, if they lead and have extent 1.
+    while src.0.layout.rank() > dst.0.layout.rank() && src.0.layout.shape()[0] == 1 {
+        src.0.layout = src.0.layout.squeeze(0)?;
+    }
+    let dtypes = src.0.dtype.zip(dst.0.dtype);
+    let mut call = Call::new(stream.backend());
     let whole = Move::of(&mut call, &mut src.0, &mut dst.0, Access::WriteLast)?;
     let whole = dtypes.map_or(Ok(whole), |dtypes| whole.converting(dtypes, None))?;
     // SAFETY: the call holds both views, which are of these types.

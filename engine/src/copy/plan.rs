@@ -10,7 +10,7 @@ use crate::call::{Access, Call};
 use crate::view::{Operand, check_writable};
 use crate::{Error, Explanation, Layout, Place, Stream, Target, View, ViewMut};
 
-/// How a [`copy`](crate::copy) between two layouts will run. Making a plan needs no buffers and no GPU.
+/// How a [`copy`](crate::copy) between two layouts will run. Planning needs no buffers or GPU.
 ///
 /// ```
 /// use restride::{CopyKernel, CopyPlan, Layout, Target};
@@ -52,8 +52,8 @@ impl CopyPlan {
     ) -> Result<Self, Error> {
         let given = new_pair((src, element), (dst, element))?;
         check_writable(dst)?;
-        let (setting, mut job) =
-            (Setting::plain(&target.policy, target.multiprocessors), Job::default());
+        let setting = Setting::plain(&target.policy, target.multiprocessors);
+        let mut job = Job::default();
         let work = Work::new(given.clone(), origins, &setting, &mut job)?;
         Ok(Self { layouts: [src.clone(), dst.clone()], given, element, target, work, job })
     }
@@ -96,8 +96,8 @@ impl CopyPlan {
         dst: &mut Operand<'_>,
         backend: Backend<'_>,
     ) -> Result<(), Error> {
-        let (backend, place) =
-            (Backend { policy: &self.target.policy, ..backend }, backend.place());
+        let backend = Backend { policy: &self.target.policy, ..backend };
+        let place = backend.place();
         self.check_target(place)?;
         self.check_view(&self.layouts[0], src)?;
         self.check_view(&self.layouts[1], dst)?;

@@ -68,7 +68,8 @@ impl<'a> Move<'a> {
 
     #[inline]
     pub fn pair(&self) -> Result<Pair, Error> {
-        let (src, dst) = ((self.src.layout, self.src.element), (self.dst.layout, self.dst.element));
+        let src = (self.src.layout, self.src.element);
+        let dst = (self.dst.layout, self.dst.element);
         if self.conversion.is_some() { Ok(Pair::converting(src, dst)?) } else { new_pair(src, dst) }
     }
 
@@ -94,7 +95,8 @@ impl<'a> Move<'a> {
         if self.src.place == self.dst.place || backend.place() == Place::Host {
             return Ok(false);
         }
-        let (pair, setting) = (self.pair()?.normalize(), self.setting(backend.place(), backend)?);
+        let pair = self.pair()?.normalize();
+        let setting = self.setting(backend.place(), backend)?;
         let is_tiled = choose(&pair, &setting).kernel == CopyKernel::Transpose;
         Ok(is_tiled && pair.bytes() > backend.policy.relay_bytes)
     }
@@ -135,7 +137,8 @@ impl<'a> Move<'a> {
     /// As for [`Move::run`].
     pub unsafe fn run_at(&self, place: Place, backend: Backend<'_>) -> Result<(), Error> {
         let setting = self.setting(place, backend)?;
-        let (origins, mut job) = ([self.src.origin(), self.dst.origin()], Job::default());
+        let origins = [self.src.origin(), self.dst.origin()];
+        let mut job = Job::default();
         let work = Work::new(self.pair()?, origins, &setting, &mut job)?;
         backend.note(|explanation| {
             explanation.takes(match work.choice.kernel {

@@ -118,8 +118,8 @@ impl Recipe {
     }
 }
 
-/// The predicted time of a copy, over that of a memcpy. The weights are a least-squares fit to 1,800
-/// tiles of ragged permutations on an H100, which they predict within 12%.
+/// The predicted time of a copy, over that of a memcpy. The weights are a least-squares fit to
+/// 1,800 tiles of ragged permutations on an H100, which they predict within 12%.
 fn cost(pair: &Pair, tile: &Tile) -> f64 {
     let ragged_share = 1.0 - tile.dst.alignment.min(SECTOR) as f64 / SECTOR as f64;
     // With a halo only the last tile of a row ends inside a sector.

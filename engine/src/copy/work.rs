@@ -87,7 +87,7 @@ impl Work {
             }
         };
         job.launches().try_for_each(|(launch, _)| check_grid(launch.blocks))?;
-        tracing::trace!(kernel = %choice.kernel, choice.reason, bytes = pair.bytes(), "planned a copy");
+        tracing::trace!(%choice.kernel, choice.reason, bytes = pair.bytes(), "planned a copy");
         Ok(Self { skews, pair, choice, conversion: setting.conversion, tiles })
     }
 

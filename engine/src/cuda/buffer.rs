@@ -89,7 +89,8 @@ macro_rules! writable {
         impl<'a, T: NoUninit + Send + Sync> From<&'a mut $buffer> for BufferMut<'a, T> {
             fn from(buffer: &'a mut $buffer) -> Self {
                 let (place, bytes) = extent(buffer);
-                Self(Memory { handle: Handle::Write(Exclusive::new(buffer)), place, bytes }, PhantomData)
+                let handle = Handle::Write(Exclusive::new(buffer));
+                Self(Memory { handle, place, bytes }, PhantomData)
             }
         }
     )*};

@@ -113,8 +113,8 @@ unsafe impl Device for CudaStream {
             /// The last GPU that was asked, and its answer.
             static KNOWN: Cell<Option<(usize, usize)>> = const { Cell::new(None) };
         }
-        let (context, attribute) =
-            (self.context(), CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
+        let context = self.context();
+        let attribute = CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT;
         let count = match KNOWN.get() {
             Some((ordinal, count)) if ordinal == context.ordinal() => count,
             _ => context.attribute(attribute)? as usize,

@@ -6,7 +6,7 @@
 //! | Variable | Meaning |
 //! |---|---|
 //! | `RESTRIDE_NVRTC` | The folder of NVRTC, or one into which its PyPI wheel was installed. |
-//! | `RESTRIDE_CACHE` | The folder of compiled kernels; by default `restride` in the user's cache. |
+//! | `RESTRIDE_CACHE` | The folder of compiled kernels, if not `restride` in the user's cache. |
 
 pub(crate) mod buffer;
 mod cache;

@@ -1,6 +1,7 @@
 //! Finds NVRTC and compiles with it.
 //!
-//! cudarc's binding looks only on the loader's path, panics if it finds nothing, and gives no cubin.
+//! cudarc's binding looks only on the loader's path, panics if it finds nothing, and gives no
+//! cubin.
 
 use std::env::var_os;
 use std::ffi::{CString, c_char, c_int, c_void};
@@ -99,7 +100,8 @@ impl Nvrtc {
             let mut version = (0, 0);
             library.get::<Version>("nvrtcVersion").ok()?(&mut version.0, &mut version.1);
             let version = format!("{}.{}", version.0, version.1);
-            // NVRTC opens this by its bare name, which finds a wheel's only if it is loaded already.
+            // NVRTC opens this by its bare name, which finds a wheel's only if it is loaded
+            // already.
             let builtins =
                 Library::new(folder.join(format!("libnvrtc-builtins.so.{version}"))).ok();
             let output = |name: &str| -> Option<Output> {

@@ -36,7 +36,8 @@ fn pool(ordinal: usize) -> Result<sys::CUmemoryPool, Error> {
         let mut properties = std::mem::MaybeUninit::<sys::CUmemPoolProps>::zeroed();
         let fields = properties.as_mut_ptr();
         (*fields).allocType = sys::CUmemAllocationType::CU_MEM_ALLOCATION_TYPE_PINNED;
-        // The bindings of `CUmemLocation` differ by version, but it is always a kind and an ordinal.
+        // The bindings of `CUmemLocation` differ by version, but it is always a kind and an
+        // ordinal.
         let kind = sys::CUmemLocationType::CU_MEM_LOCATION_TYPE_DEVICE as u32;
         (&raw mut (*fields).location).cast::<[u32; 2]>().write([kind, ordinal as u32]);
         // A pool is no part of any stream's work, so making one must not end a capture.

@@ -130,12 +130,19 @@ macro_rules! comparable {
     };
 }
 
+/// The CUDA name of a template with its arguments.
+macro_rules! instance {
+    ($template:ident<$first:ident $(, $second:ident)?>) => {
+        concat!(stringify!($template), "<", stringify!($first), $(", ", stringify!($second),)? ">")
+    };
+}
+
 macro_rules! scalars {
     ($add:ident, $mul:ident: $($type:ident as $bits:ident),*) => {$(
-        operator!(Sum for $type, concat!("Sum<", stringify!($bits), ">"), $type::$add);
-        operator!(Product for $type, concat!("Product<", stringify!($bits), ">"), $type::$mul);
-        operator!(Min for $type, concat!("Min<", stringify!($type), ">"), |a, b| extreme(a, b, Ordering::Less));
-        operator!(Max for $type, concat!("Max<", stringify!($type), ">"), |a, b| extreme(a, b, Ordering::Greater));
+        operator!(Sum for $type, instance!(Sum<$bits>), $type::$add);
+        operator!(Product for $type, instance!(Product<$bits>), $type::$mul);
+        operator!(Min for $type, instance!(Min<$type>), |a, b| extreme(a, b, Ordering::Less));
+        operator!(Max for $type, instance!(Max<$type>), |a, b| extreme(a, b, Ordering::Greater));
         comparable!($type, stringify!($type), stringify!($bits));
     )*};
 }
@@ -144,18 +151,18 @@ macro_rules! pairs {
     ($type:ident: $($name:ident),*) => {
         $(operator!(
             $name for [$type; 2],
-            concat!("Componentwise<", stringify!($name), ", ", stringify!($type), ">"),
+            instance!(Componentwise<$name, $type>),
             |a: [$type; 2], b: [$type; 2]| [$name.combine(a[0], b[0]), $name.combine(a[1], b[1])]
         );)*
-        comparable!([$type; 2], concat!("Pair<", stringify!($type), ">"), concat!("Pair<", stringify!($type), ">"));
+        comparable!([$type; 2], instance!(Pair<$type>), instance!(Pair<$type>));
     };
 }
 
 macro_rules! complex {
     ($($type:ident),*) => {$(
-        operator!(Sum for Complex<$type>, concat!("Componentwise<Sum, ", stringify!($type), ">"), Add::add);
-        operator!(Product for Complex<$type>, concat!("ComplexProduct<", stringify!($type), ">"), Mul::mul);
-        equatable!(Complex<$type>, concat!("Pair<", stringify!($type), ">"));
+        operator!(Sum for Complex<$type>, instance!(Componentwise<Sum, $type>), Add::add);
+        operator!(Product for Complex<$type>, instance!(ComplexProduct<$type>), Mul::mul);
+        equatable!(Complex<$type>, instance!(Pair<$type>));
     )*};
 }
 

@@ -95,7 +95,8 @@ unsafe fn compact(
     on_host: impl FnOnce(Threads) -> u64,
 ) -> Result<(), Error> {
     check_items(work.inputs.map(|column| column.item))?;
-    let (tuning, threads) = (select_tuning(call.backend.policy), call.backend.threads());
+    let tuning = select_tuning(call.backend.policy);
+    let threads = call.backend.threads();
     // SAFETY: the caller's promise carries over.
     unsafe {
         call.run(|| Items::new(work.count).put(0, on_host(threads)), |job| work.plan(tuning, job))

@@ -32,11 +32,14 @@ pub fn run_length_encode<'a, T: Item, L: Unsigned, E: Equality<T>>(
     count: impl Into<ViewMut<'a, u64>>,
     stream: &(impl Stream + ?Sized),
 ) -> Result<(), Error> {
-    let (mut items, mut keys, mut lengths, mut count) =
-        (items.into(), keys.into(), lengths.into(), count.into());
+    let mut items = items.into();
+    let mut keys = keys.into();
+    let mut lengths = lengths.into();
+    let mut count = count.into();
     let mut call = Call::new(stream.backend());
-    let (input, keys, lengths) =
-        (call.read(&mut items.0)?, call.write(&mut keys.0)?, call.write(&mut lengths.0)?);
+    let input = call.read(&mut items.0)?;
+    let keys = call.write(&mut keys.0)?;
+    let lengths = call.write(&mut lengths.0)?;
     check_fits::<L>(input)?;
     let marker = Marker::Heads(describe::<T>(E::CUDA, equality.captures())?);
     let emitter = Emitter::KeysAndLengths(size_of::<L>() as u8);
@@ -60,11 +63,14 @@ pub fn non_trivial_runs<'a, T: Item, L: Unsigned, E: Equality<T>>(
     count: impl Into<ViewMut<'a, u64>>,
     stream: &(impl Stream + ?Sized),
 ) -> Result<(), Error> {
-    let (mut items, mut offsets, mut lengths, mut count) =
-        (items.into(), offsets.into(), lengths.into(), count.into());
+    let mut items = items.into();
+    let mut offsets = offsets.into();
+    let mut lengths = lengths.into();
+    let mut count = count.into();
     let mut call = Call::new(stream.backend());
-    let (input, offsets, lengths) =
-        (call.read(&mut items.0)?, call.write(&mut offsets.0)?, call.write(&mut lengths.0)?);
+    let input = call.read(&mut items.0)?;
+    let offsets = call.write(&mut offsets.0)?;
+    let lengths = call.write(&mut lengths.0)?;
     check_fits::<L>(input)?;
     let marker = Marker::LongRunEdges(describe::<T>(E::CUDA, equality.captures())?);
     let emitter = Emitter::OffsetsAndLengths(size_of::<L>() as u8);
@@ -89,14 +95,17 @@ pub fn run_length_decode<'a, T: Item, L: Unsigned>(
     count: impl Into<ViewMut<'a, u64>>,
     stream: &(impl Stream + ?Sized),
 ) -> Result<(), Error> {
-    let (mut keys, mut lengths, mut items, mut count) =
-        (keys.into(), lengths.into(), items.into(), count.into());
+    let mut keys = keys.into();
+    let mut lengths = lengths.into();
+    let mut items = items.into();
+    let mut count = count.into();
     let mut call = Call::new(stream.backend());
     let (keys, lengths) = (call.read(&mut keys.0)?, call.read(&mut lengths.0)?);
     let (output, count) = (call.write(&mut items.0)?, call.count(&mut count.0)?);
     check_lengths(("keys", keys.len), ("lengths", lengths.len))?;
     check_items([keys.item, 0])?;
-    let (tuning, threads) = (select_tuning(call.backend.policy), call.backend.threads());
+    let tuning = select_tuning(call.backend.policy);
+    let threads = call.backend.threads();
     // SAFETY: the keys and the output are of `T`, and there is a length of `L` for each key.
     unsafe {
         let runs = (Items::<T>::new(keys), Items::<L>::new(lengths));

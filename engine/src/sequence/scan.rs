@@ -26,8 +26,9 @@ pub enum Scan<T> {
 /// Writes the running fold of the items. The output must have as many.
 ///
 /// Every scan is deterministic: on one GPU, or on the host, the same items under the same policy
-/// give the same bits, whatever else is running and however many threads there are. Floats are grouped differently on the two, and so
-/// round differently. The running value has the type of the items.
+/// give the same bits, whatever else is running and however many threads there are. Floats are
+/// grouped differently on the two, and so round differently. The running value has the type of the
+/// items.
 ///
 /// ```
 /// use restride::functions::Sum;
@@ -60,7 +61,9 @@ pub fn scan_by_key<'a, K: Item, T: Item, E: Equality<K>>(
     kind: Scan<T>,
     stream: &(impl Stream + ?Sized),
 ) -> Result<(), Error> {
-    let (mut keys, mut values, captures) = (keys.into(), values.into(), equality.captures());
+    let mut keys = keys.into();
+    let mut values = values.into();
+    let captures = equality.captures();
     let mut call = Call::new(stream.backend());
     let (keys, columns) = (call.read(&mut keys.0)?, call.in_out(&mut values)?);
     check_lengths(("keys", keys.len), ("values", columns.0.len))?;
@@ -105,9 +108,11 @@ unsafe fn run<T: Item, O: Operator<T>>(
     let tuning = Tuning { threads, thread_bytes, ..select_tuning(policy) };
     // SAFETY: the caller's promise carries over.
     unsafe {
-        let (values, output, threads) =
-            (Items::new(values), Items::new(output), call.backend.threads());
-        let (is_exclusive, combine) = (start == Start::Exclusive, |a, b| operator.combine(a, b));
+        let values = Items::new(values);
+        let output = Items::new(output);
+        let threads = call.backend.threads();
+        let is_exclusive = start == Start::Exclusive;
+        let combine = |a, b| operator.combine(a, b);
         let on_host =
             || host::Scan { values, output, initial, is_exclusive, combine, heads }.run(threads);
         call.run(on_host, |job| work.plan(tuning, job))

@@ -31,9 +31,12 @@ pub fn unique<'a, T: Item, E: Equality<T>>(
     count: impl Into<ViewMut<'a, u64>>,
     stream: &(impl Stream + ?Sized),
 ) -> Result<(), Error> {
-    let (mut items, mut count, captures) = (items.into(), count.into(), equality.captures());
+    let mut items = items.into();
+    let mut count = count.into();
+    let captures = equality.captures();
     let mut call = Call::new(stream.backend());
-    let ((input, output), count) = (call.in_out(&mut items)?, call.count(&mut count.0)?);
+    let (input, output) = call.in_out(&mut items)?;
+    let count = call.count(&mut count.0)?;
     let marker = Marker::Heads(describe::<T>(E::CUDA, captures)?);
     let work = Compact::new(marker, captures, Emitter::Items, count).first(input, output);
     // SAFETY: both columns are of `T`.
@@ -61,10 +64,8 @@ pub fn unique_by_key<'a, K: Item, V: Item, E: Equality<K>>(
     let work = work.first(keys.0, keys.1).second(values.0, values.1);
     // SAFETY: the keys are of `K` and the values of `V`, and there are as many.
     unsafe {
-        let ((keys, kept_keys), (values, kept)) = (
-            (Items::<K>::new(keys.0), Items::new(keys.1)),
-            (Items::<V>::new(values.0), Items::new(values.1)),
-        );
+        let (keys, kept_keys) = (Items::<K>::new(keys.0), Items::new(keys.1));
+        let (values, kept) = (Items::<V>::new(values.0), Items::new(values.1));
         let is_overwritten = keys.starts_as(kept_keys) || values.starts_as(kept);
         compact(call, work, |threads| {
             let input = Input { is_overwritten, ..Input::of(keys, threads) };
@@ -87,9 +88,12 @@ pub fn select_if<'a, T: Item, P: Predicate<T>>(
     count: impl Into<ViewMut<'a, u64>>,
     stream: &(impl Stream + ?Sized),
 ) -> Result<(), Error> {
-    let (mut items, mut count, captures) = (items.into(), count.into(), predicate.captures());
+    let mut items = items.into();
+    let mut count = count.into();
+    let captures = predicate.captures();
     let mut call = Call::new(stream.backend());
-    let ((input, output), count) = (call.in_out(&mut items)?, call.count(&mut count.0)?);
+    let (input, output) = call.in_out(&mut items)?;
+    let count = call.count(&mut count.0)?;
     let marker = Marker::Passing(describe::<T>(P::CUDA, captures)?);
     let work = Compact::new(marker, captures, Emitter::Items, count).first(input, output);
     // SAFETY: both columns are of `T`.
@@ -119,8 +123,9 @@ where
     let work = work.first(flags, Column::default()).second(input, output);
     // SAFETY: the items are of `T` and the flags of `F`, and there are as many.
     unsafe {
-        let (items, output, flags) =
-            (Items::<T>::new(input), Items::new(output), Items::<F>::new(flags));
+        let items = Items::<T>::new(input);
+        let output = Items::new(output);
+        let flags = Items::<F>::new(flags);
         let flagged = |block| flags.passing(block, |flag| NonZero.passes(flag));
         compact(call, work, |threads| select(items, output, threads, flagged))
     }
@@ -136,7 +141,9 @@ pub fn select_masked<'a, T: Item>(
     count: impl Into<ViewMut<'a, u64>>,
     stream: &(impl Stream + ?Sized),
 ) -> Result<(), Error> {
-    let (mut items, mut mask, mut count) = (items.into(), View::from(mask.into()), count.into());
+    let mut items = items.into();
+    let mut mask = View::from(mask.into());
+    let mut count = count.into();
     let mut call = Call::new(stream.backend());
     let ((input, output), mask) = (call.in_out(&mut items)?, call.read(&mut mask.0)?);
     let needed = bit_offset.saturating_add(input.len).div_ceil(8);
@@ -148,8 +155,9 @@ pub fn select_masked<'a, T: Item>(
     let work = Compact { bitmask: (mask.origin, bit_offset), ..work.second(input, output) };
     // SAFETY: the items are of `T`, and the mask has a bit for each.
     unsafe {
-        let (items, output, mask) =
-            (Items::<T>::new(input), Items::new(output), Items::<u8>::new(mask));
+        let items = Items::<T>::new(input);
+        let output = Items::new(output);
+        let mask = Items::<u8>::new(mask);
         let set_bits = |block: std::ops::Range<usize>| {
             let (first, end) = (bit_offset + block.start, bit_offset + block.end);
             let bytes = (first / 8..end.div_ceil(8))

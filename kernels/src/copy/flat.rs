@@ -28,7 +28,8 @@ impl Flat {
         }
     }
 
-    /// A small copy gets a small block. A page's may be less than a warp, as a team of a larger one.
+    /// A small copy gets a small block. A page's may be less than a warp, as a team of a larger
+    /// one.
     fn launch(self, copier: Copier, items: usize, pair: &Pair) -> Launch {
         let least = if pair.batch().extent > 1 { 1 } else { WARP };
         let threads =

@@ -42,7 +42,9 @@ impl Tile {
     /// Lays out the images of tiles with these cuts. `src_order` is the pair's.
     pub fn new(pair: &Pair, src_order: &[usize], cuts: PerDim<Cut>) -> Self {
         let (dims, all) = (pair.dims(), &cuts[..]);
-        let (mut rows, mut row_bytes, mut first_word) = (PerDim::new(), pair.src_element(), 0);
+        let mut rows = PerDim::new();
+        let mut row_bytes = pair.src_element();
+        let mut first_word = 0;
         for &k in src_order.iter().filter(|&&k| all[k].length() > 1) {
             if rows.is_empty() && continues_row(row_bytes, dims[k].src) {
                 let reach = (all[k].length() - 1) * dims[k].src.unsigned_abs();
@@ -112,7 +114,9 @@ fn stack(
     stride: impl Fn(&Dim) -> isize,
     room: usize,
 ) -> (PerDim<isize>, usize, usize) {
-    let (mut pitches, mut bytes, mut count) = (PerDim::from_elem(0, dims.len()), room, 1);
+    let mut pitches = PerDim::from_elem(0, dims.len());
+    let mut bytes = room;
+    let mut count = 1;
     let is_row = rows.iter().fold(0_u128, |set, k| set | 1 << k);
     for (k, (pitch, dim)) in pitches.iter_mut().zip(dims).enumerate() {
         *pitch = stride(dim);

@@ -37,7 +37,8 @@ pub fn transpose(
     let (seam_fetch, threads) = (threads >> 16, threads & 0xffff);
     let max_rank = max_rank(pair.dims().len());
     let [dst_image, place, src_table, dst_table, shared_bytes] = tile.shared_map();
-    let (word, cast) = (pair.element() as u8, conversion.map(|conversion| conversion.cast));
+    let word = pair.element() as u8;
+    let cast = conversion.map(|conversion| conversion.cast);
     let kernel = Kernel::Copy(Copier::Transpose { word, cast, max_rank });
     let params = job.push(Launch { kernel, blocks: tile.count(), threads, shared_bytes });
     Conversion::write(conversion, params);

@@ -77,11 +77,9 @@ impl<O: Copy + Into<u64>, L: Copy + Into<u64>> Descriptors<O, L> {
 /// A few bytes take less time than a call of the C library does.
 #[inline(always)]
 unsafe fn copy_bytes(from: usize, to: Range<usize>) {
-    let (from, bytes, to) = (
-        with_exposed_provenance::<u8>(from),
-        to.len(),
-        with_exposed_provenance_mut::<u8>(to.start),
-    );
+    let from = with_exposed_provenance::<u8>(from);
+    let bytes = to.len();
+    let to = with_exposed_provenance_mut::<u8>(to.start);
     // SAFETY: the caller answers for the bytes, and each piece is among them.
     unsafe {
         let ends = |piece: usize| {
@@ -117,11 +115,10 @@ where
     // SAFETY: the caller answers for the columns. Each buffer lies inside its own, and the threads
     // write different bytes.
     unsafe {
-        let (offsets, skipped) = ([Items::<O>::new(from), Items::new(to)], Items::new(skipped));
-        let (all, count) = (
-            Descriptors { offsets, lengths: Items::<L>::new(lengths), bounds: [src, dst] },
-            lengths.len,
-        );
+        let offsets = [Items::<O>::new(from), Items::new(to)];
+        let skipped = Items::new(skipped);
+        let all = Descriptors { offsets, lengths: Items::<L>::new(lengths), bounds: [src, dst] };
+        let count = lengths.len;
         let survey = |range: Range<usize>| {
             let mut sum = Survey::NONE;
             let skipped = all.for_each(range, |_, span| {
@@ -131,7 +128,8 @@ where
             });
             Survey { skipped, ..sum }
         };
-        // A descriptor costs about as much as a line. If that does not decide, there are few to add up.
+        // A descriptor costs about as much as a line. If that does not decide, there are few to add
+        // up.
         let is_open = threads.grain < usize::MAX && count * CACHE_LINE / 2 < threads.grain;
         let bytes = if is_open { survey(0..count).bytes } else { 0 };
         let threads = threads.count(bytes.saturating_add(count * CACHE_LINE));

@@ -62,8 +62,8 @@ impl Input {
         mark: impl Fn(Range<usize>) -> u64 + Sync,
         emit: impl Fn(Marks, usize) + Sync + Copy,
     ) -> Marks {
-        let (threads, mut marks) =
-            (self.threads.count(self.len.saturating_mul(self.item)), Marks::default());
+        let threads = self.threads.count(self.len.saturating_mul(self.item));
+        let mut marks = Marks::default();
         if threads == 1 {
             blocks(0..self.len).for_each(|block| marks.emit(block.start, mark(block), emit));
             return marks;

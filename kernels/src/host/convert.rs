@@ -52,7 +52,8 @@ macro_rules! primitives {
 }
 
 primitives!(
-    u8: Unsigned, u16: Unsigned, u32: Unsigned, u64: Unsigned, i8: Signed, i16: Signed, i32: Signed, i64: Signed,
+    u8: Unsigned, u16: Unsigned, u32: Unsigned, u64: Unsigned,
+    i8: Signed, i16: Signed, i32: Signed, i64: Signed,
     f32: Single or 0x7fc0_0000, f64: Double or 0x7ff8_0000_0000_0000
 );
 
@@ -79,7 +80,10 @@ halves!(f16 or 0x7e00, bf16 or 0x7fc0);
 /// float gives what rounding `value` would.
 #[inline(always)]
 fn round_to_odd(value: Exact) -> f32 {
-    let sticky = |size: u64| if size >> 53 == 0 { size } else { (size | ((size & 2047) + 2047)) & !2047 } as f64;
+    let sticky = |size: u64| match size >> 53 {
+        0 => size as f64,
+        _ => ((size | ((size & 2047) + 2047)) & !2047) as f64,
+    };
     let double = match value {
         Single(single) => return single,
         Signed(n) => sticky(n.unsigned_abs()).copysign(n as f64),
@@ -125,7 +129,8 @@ where
 macro_rules! with_type {
     ($dtype:expr, $name:ident => $body:expr) => {
         with_type!(
-            $dtype, $name, $body, U8 u8, U16 u16, U32 u32, U64 u64, I8 i8, I16 i16, I32 i32, I64 i64,
+            $dtype, $name, $body,
+            U8 u8, U16 u16, U32 u32, U64 u64, I8 i8, I16 i16, I32 i32, I64 i64,
             F16 f16, Bf16 bf16, F32 f32, F64 f64
         )
     };

@@ -1,4 +1,5 @@
-//! Run-length decoding. Threads share out the output, so one long run among short ones is no slower.
+//! Run-length decoding. Threads share out the output, so one long run among short ones is no
+//! slower.
 
 use std::ops::Range;
 
@@ -18,7 +19,8 @@ pub fn decode<K: Copy + Sync, L: Copy + Sync + Into<u64>>(
             #[inline(always)]
             |output| {
                 for run in runs.clone() {
-                    let (key, end) = (keys.get(run), start.saturating_add(lengths.get(run).into()));
+                    let key = keys.get(run);
+                    let end = start.saturating_add(lengths.get(run).into());
                     let items = (start as usize).max(window.start)..(end as usize).min(window.end);
                     // SAFETY: the window is in the output.
                     items.for_each(|k| unsafe { output.write(k, key) });
@@ -31,7 +33,8 @@ pub fn decode<K: Copy + Sync, L: Copy + Sync + Into<u64>>(
             },
         )
     };
-    let (runs, threads) = (keys.len(), threads.count(output.len().saturating_mul(size_of::<K>())));
+    let runs = keys.len();
+    let threads = threads.count(output.len().saturating_mul(size_of::<K>()));
     if threads == 1 {
         return fill(0..runs, 0, 0..output.len(), false);
     }

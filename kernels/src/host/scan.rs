@@ -35,8 +35,8 @@ impl<T: Copy + Send + Sync, C: Fn(T, T) -> T + Sync, H: Fn(Range<usize>) -> u64 
 {
     /// Writes the output.
     pub fn run(&self, threads: Threads) {
-        let (len, size) =
-            (self.values.len(), (CHUNK_BYTES / size_of::<T>()).next_multiple_of(BLOCK));
+        let len = self.values.len();
+        let size = (CHUNK_BYTES / size_of::<T>()).next_multiple_of(BLOCK);
         assert_eq!(len, self.output.len());
         let (chunk, mut carry) = (|first: usize| first..len.min(first + size), None);
         let threads = threads.count(len.saturating_mul(size_of::<T>()));
@@ -76,10 +76,10 @@ impl<T: Copy + Send + Sync, C: Fn(T, T) -> T + Sync, H: Fn(Range<usize>) -> u64 
             .initial
             .filter(|_| head.is_some())
             .map_or(item, |initial| (self.combine)(initial, item));
-        // SAFETY: the chunk is in the column.
         let fold = |values: Items<T>| {
-            (first + 1..chunk.end)
-                .fold(start, |total, k| (self.combine)(total, unsafe { values.read(k) }))
+            // SAFETY: the chunk is in the column.
+            let rest = (first + 1..chunk.end).map(|k| unsafe { values.read(k) });
+            rest.fold(start, &self.combine)
         };
         (self.values.specialized(fold), head.is_some())
     }
@@ -109,7 +109,9 @@ impl<T: Copy + Send + Sync, C: Fn(T, T) -> T + Sync, H: Fn(Range<usize>) -> u64 
     ) -> Total<T> {
         let (values, output, combine) = (self.values, self.output, &self.combine);
         let first = values.get(chunk.start);
-        let (mut running, mut total, mut is_closed) = (carry.unwrap_or(first), first, false);
+        let mut running = carry.unwrap_or(first);
+        let mut total = first;
+        let mut is_closed = false;
         for block in blocks(chunk.clone()) {
             let mut heads = (self.heads)(block.clone());
             // SAFETY: the block is in both columns.

@@ -37,7 +37,8 @@ impl Decode {
         params.narrow(tuning.delay, tiles_ahead);
 
         // Enough items that the search for a block's first run is a small part of its work.
-        let (kernel, per_block) = (Kernel::Expand { key: keys.item as u16 }, 32 * tuning.threads);
+        let kernel = Kernel::Expand { key: keys.item as u16 };
+        let per_block = 32 * tuning.threads;
         let blocks = output.len.div_ceil(per_block).max(1);
         let params = job.push(Launch { kernel, blocks, threads: tuning.threads, shared_bytes: 0 });
         params.extents([keys, output]);

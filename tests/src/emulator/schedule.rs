@@ -50,8 +50,10 @@ pub fn run(
     }
     // Stacks are mappings, of which a process may have only so many.
     let most = (2048 / threads).min(MAX_RESIDENT_BLOCKS);
-    let (room, mut waiting, mut resident, mut turns) =
-        (order.usize(1..=most), 0..blocks, vec![], 0);
+    let room = order.usize(1..=most);
+    let mut waiting = 0..blocks;
+    let mut resident = vec![];
+    let mut turns = 0;
     loop {
         while let Some(index) = (resident.len() < room).then(|| waiting.next()).flatten() {
             resident.push(Block::start(
@@ -93,8 +95,8 @@ impl Block {
         let threads = (0..count).map(|thread| {
             let stack = STACKS.with_borrow_mut(Vec::pop);
             let stack = stack.unwrap_or_else(|| DefaultStack::new(STACK_BYTES).expect("a stack"));
-            let (block, position) =
-                (Rc::as_ptr(&state), [thread, count, index, blocks].map(|n| n as u32));
+            let block = Rc::as_ptr(&state);
+            let position = [thread, count, index, blocks].map(|n| n as u32);
             Coroutine::with_stack(stack, move |yielder, ()| {
                 // SAFETY: the block and the launch outlive every turn of this thread.
                 unsafe {

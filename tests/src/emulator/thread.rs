@@ -152,7 +152,8 @@ extern "C" fn copy_to_shared(to: u32, from: u64) {
 
 extern "C" fn await_copies() {
     for (to, from) in running().copies.take() {
-        let (to, from) = (shared(to, VECTOR as u32), global(from, VECTOR as u32, false));
+        let to = shared(to, VECTOR as u32);
+        let from = global(from, VECTOR as u32, false);
         // SAFETY: both were checked just now.
         unsafe { to.copy_from(from, VECTOR) };
     }

@@ -40,7 +40,8 @@ fn capture(stream: &Arc<CudaStream>, work: impl FnOnce()) -> CudaGraph {
 fn a_graph_replays_with_new_data() {
     let (stream, shape) = (gpu(), [701, 300]);
     let mut blocks = [(); 4].map(|()| stream.upload(&vec![0; 701 * 300 * 4], 0));
-    let (row, column) = (Layout::row_major(shape).unwrap(), Layout::column_major(shape).unwrap());
+    let row = Layout::row_major(shape).unwrap();
+    let column = Layout::column_major(shape).unwrap();
     // One step for each kernel, and none of them warm.
     let graph = capture(&stream, || {
         for (k, src) in [column, row.clone(), row.flip(1).unwrap()].into_iter().enumerate() {
@@ -106,7 +107,8 @@ fn a_million_calls_take_no_more_memory() {
         let resident = 4096 * pages.split(' ').nth(1).unwrap().parse::<usize>().unwrap();
         (resident, stream.context().mem_get_info().unwrap().0)
     };
-    let ((host_before, free_before), (host_after, free_after)) = (run(50_000), run(1_000_000));
+    let (host_before, free_before) = run(50_000);
+    let (host_after, free_after) = run(1_000_000);
     println!(
         "host: {host_before} then {host_after} bytes; free on the GPU: {free_before} then {free_after}"
     );
@@ -118,7 +120,8 @@ fn a_million_calls_take_no_more_memory() {
 fn running_out_of_memory_is_an_error_and_passes() {
     let stream = gpu();
     let (input, shape) = ((0..1 << 20).collect_vec(), [1 << 10; 2]);
-    let (from, mut to) = (stream.clone_htod(&input).unwrap(), stream.alloc_zeros(1 << 20).unwrap());
+    let from = stream.clone_htod(&input).unwrap();
+    let mut to = stream.alloc_zeros(1 << 20).unwrap();
     let mut hoard = Vec::new();
     for bytes in [1 << 30, 1 << 24, 1 << 16] {
         let error = loop {
@@ -167,8 +170,8 @@ fn the_host_waits_for_its_memory() {
     // With one stream cudarc records no events of its own.
     let (stream, n) = (restride::cuda::open(0).unwrap().default_stream(), 4096);
     let input = (0..(n * n) as u32).collect_vec();
-    let (rows, columns) =
-        (|| Layout::row_major([n, n]).unwrap(), || Layout::column_major([n, n]).unwrap());
+    let rows = || Layout::row_major([n, n]).unwrap();
+    let columns = || Layout::column_major([n, n]).unwrap();
     let [mut on_gpu, mut busy] = [(); 2].map(|()| stream.alloc_zeros::<u32>(n * n).unwrap());
     // SAFETY: it is written before it is read.
     let mut pinned = unsafe { stream.context().alloc_pinned_with_flags::<u32>(n * n, 0) }.unwrap();
@@ -196,12 +199,10 @@ fn the_host_waits_for_its_memory() {
 #[ignore = "needs a GPU"]
 fn a_graph_takes_pinned_memory_and_scratch_and_refuses_pageable_memory() {
     let (stream, input) = (gpu(), (0..300 * 300).collect_vec());
-    let (rows, columns) =
-        (Layout::row_major([300, 300]).unwrap(), Layout::column_major([300, 300]).unwrap());
-    let (mut pinned, mut block) = (
-        stream.upload_pinned(bytemuck::cast_slice(&input), 0),
-        stream.upload(&vec![0; 360_000], 0),
-    );
+    let rows = Layout::row_major([300, 300]).unwrap();
+    let columns = Layout::column_major([300, 300]).unwrap();
+    let mut pinned = stream.upload_pinned(bytemuck::cast_slice(&input), 0);
+    let mut block = stream.upload(&vec![0; 360_000], 0);
     let graph = capture(&stream, || {
         let refused = restride::copy(View::from(&input), block.buffer_mut().into(), &stream);
         assert_eq!(refused, Err(Error::PageableInGraph));

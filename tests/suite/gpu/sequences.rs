@@ -28,7 +28,8 @@ fn graphs_replay_with_automatic_and_lent_scratch() {
             [(); 6].map(|()| stream.upload(&vec![0; 4 * LEN], 0));
         let [mut count, mut other] = [(); 2].map(|()| stream.upload(&[0; 8], 0));
         let graph = capture(&stream, || {
-            let (input, lengths_out) = (items.buffer::<u32>(), lengths.buffer_mut::<u32>());
+            let input = items.buffer::<u32>();
+            let lengths_out = lengths.buffer_mut::<u32>();
             restride::run_length_encode(
                 input,
                 Equal,
@@ -85,7 +86,9 @@ fn graphs_replay_with_automatic_and_lent_scratch() {
 #[test]
 #[ignore = "needs a GPU"]
 fn another_stream_may_fill_the_gpu() {
-    let (stream, done, mut rng) = (gpu(), AtomicBool::new(false), fastrand::Rng::with_seed(0));
+    let stream = gpu();
+    let done = AtomicBool::new(false);
+    let mut rng = fastrand::Rng::with_seed(0);
     let structs = (0..1 << 22).map(|_| Affine::random(&mut rng)).collect_vec();
     let even = structs.iter().copied().filter(|&item| IsEven.passes(item)).collect_vec();
     let floats = (0..1 << 23).map(|_| rng.f32()).collect_vec();
@@ -107,8 +110,8 @@ fn another_stream_may_fill_the_gpu() {
             }
         });
         let wrong = (0..20).filter(|_| {
-            let (mut block, mut count) =
-                (stream.upload(bytemuck::cast_slice(&structs), 0), Count::new(&stream).unwrap());
+            let mut block = stream.upload(bytemuck::cast_slice(&structs), 0);
+            let mut count = Count::new(&stream).unwrap();
             restride::select_if(
                 in_place(block.buffer_mut::<Affine>()),
                 IsEven,
@@ -127,8 +130,8 @@ fn another_stream_may_fill_the_gpu() {
 }
 
 fn repeated(stream: &Arc<CudaStream>, pattern: &[u8], times: usize) -> CudaSlice<u8> {
-    let (from, mut to) =
-        (stream.clone_htod(pattern).unwrap(), stream.alloc_zeros(pattern.len() * times).unwrap());
+    let from = stream.clone_htod(pattern).unwrap();
+    let mut to = stream.alloc_zeros(pattern.len() * times).unwrap();
     let dst = ViewMut::new(&mut to, Layout::row_major([times, pattern.len()]).unwrap()).unwrap();
     restride::copy(View::from(&from), dst, stream).unwrap();
     to
@@ -138,8 +141,8 @@ fn repeated(stream: &Arc<CudaStream>, pattern: &[u8], times: usize) -> CudaSlice
 #[ignore = "needs a GPU"]
 fn more_than_four_billion_items() {
     // Pairs lie across every even index, 2^31 and 2^32 among them.
-    let (stream, pattern) =
-        (gpu(), (0..502).map(|k: u32| (k.div_ceil(2) % 251) as u8).collect_vec());
+    let stream = gpu();
+    let pattern = (0..502).map(|k: u32| (k.div_ceil(2) % 251) as u8).collect_vec();
     let mut items = repeated(&stream, &pattern, 9_000_000);
     let (len, mut count) = (items.len(), Count::new(&stream).unwrap());
     let repeats = |slice: &CudaSlice<u8>, len: usize, pattern: &[u8]| {
@@ -185,8 +188,8 @@ fn more_than_four_billion_items() {
     assert!(repeats(&items, len / 2 + 1, &(0..251).collect_vec()));
 
     // One run of more than 2^32, from a view that takes no memory.
-    let (mut key, mut length) =
-        (stream.alloc_zeros::<u8>(1).unwrap(), stream.alloc_zeros::<u64>(1).unwrap());
+    let mut key = stream.alloc_zeros::<u8>(1).unwrap();
+    let mut length = stream.alloc_zeros::<u64>(1).unwrap();
     let same = View::new(&items, Layout::new([len], [0], 7).unwrap()).unwrap();
     restride::run_length_encode(same, Equal, &mut key, &mut length, &mut count, &stream).unwrap();
     assert_eq!(stream.clone_dtoh(&length).unwrap(), [len as u64]);

@@ -101,8 +101,8 @@ fn buffers<T: Number>(log_len: u32, lengths: Lengths, shuffled: bool) -> Box<dyn
         let mut rng = Rng::with_seed(0);
         let lengths = lengths.draw(1 << log_len, &mut rng);
         let len = lengths.iter().sum::<u32>() as usize;
-        let (mut src, mut dst) =
-            (Array::<T>::zeroed(device, len)?, Array::<T>::zeroed(device, len)?);
+        let mut src = Array::<T>::zeroed(device, len)?;
+        let mut dst = Array::<T>::zeroed(device, len)?;
         let side = |seed| pack(&lengths, shuffled.then_some(&mut Rng::with_seed(seed)));
         let (from, to) = rayon::join(|| side(1), || side(2));
         let [from, to, lengths] = [from, to, lengths].map(|list| Array::from_slice(device, &list));
@@ -110,29 +110,17 @@ fn buffers<T: Number>(log_len: u32, lengths: Lengths, shuffled: bool) -> Box<dyn
         let mut skipped = Count::new(device.stream())?;
         checker.fill_source(&mut src.memory)?;
 
-        Bench::new(device, "batch", 2 * src.bytes() + 3 * lists[0].bytes())?.each(
-            policies,
-            |stream| {
-                checker.fill_destination(&mut dst.memory)?;
-                let mut call = || {
-                    let descriptors =
-                        Descriptors::new(lists[0].buffer(), lists[1].buffer(), lists[2].buffer());
-                    Ok(restride::copy_buffers(
-                        src.buffer(),
-                        dst.buffer_mut(),
-                        descriptors,
-                        &mut skipped,
-                        stream,
-                    )?)
-                };
-                call()?;
-                let seconds = median_seconds(device, call)?;
-                Ok((
-                    seconds,
-                    skipped.get(stream)? == 0 && checker.holds_buffers(&src, &dst, &lists)?,
-                ))
-            },
-        )
+        let bench = Bench::new(device, "batch", 2 * src.bytes() + 3 * lists[0].bytes())?;
+        bench.each(policies, |stream| {
+            checker.fill_destination(&mut dst.memory)?;
+            let call = || {
+                let [from, to, lengths] = lists.each_ref().map(Array::buffer);
+                let (descriptors, output) = (Descriptors::new(from, to, lengths), dst.buffer_mut());
+                Ok(restride::copy_buffers(src.buffer(), output, descriptors, &mut skipped, stream)?)
+            };
+            let seconds = median_seconds(device, call)?;
+            Ok((seconds, skipped.get(stream)? == 0 && checker.holds_buffers(&src, &dst, &lists)?))
+        })
     }))
 }
 
@@ -144,7 +132,7 @@ pub fn page_groups() -> Vec<Group> {
 fn pages(swapped: bool) -> Box<dyn Workload> {
     const SHAPE: [usize; 4] = [8192, 16, 8, 128];
     let name = format!("paged_16x8x128_bf16{}", if swapped { "_heads_first" } else { "" });
-    Box::new((name.to_owned(), move |device: &Device, policies: &[Policy]| -> Result<_> {
+    Box::new((name, move |device: &Device, policies: &[Policy]| -> Result<_> {
         let ([pages, tokens, heads, dim], mut rng) = (SHAPE, Rng::with_seed(0));
         let src_layout = Layout::row_major(SHAPE)?;
         let heads_first = Layout::row_major([pages, heads, tokens, dim])?.permute([0, 2, 1, 3])?;
@@ -161,27 +149,24 @@ fn pages(swapped: bool) -> Box<dyn Workload> {
             Array::<u32>::from_slice(device, &rows.collect_vec())
         };
         let lengths = Array::from_slice(device, &vec![dim as u32; pages * tokens * heads])?;
-        let (lists, checker) =
-            ([rows(&from, &src_layout)?, rows(&to, &dst_layout)?, lengths], Checker::new(device)?);
-        let (from, to) = (Array::from_slice(device, &from)?, Array::from_slice(device, &to)?);
-        let (mut src, mut dst) = (
-            Array::<u16>::zeroed(device, src_layout.len())?,
-            Array::zeroed(device, src_layout.len())?,
-        );
+        let lists = [rows(&from, &src_layout)?, rows(&to, &dst_layout)?, lengths];
+        let checker = Checker::new(device)?;
+        let from = Array::from_slice(device, &from)?;
+        let to = Array::from_slice(device, &to)?;
+        let mut src = Array::<u16>::zeroed(device, src_layout.len())?;
+        let mut dst = Array::zeroed(device, src_layout.len())?;
         let mut skipped = Count::new(device.stream())?;
         checker.fill_source(&mut src.memory)?;
 
-        Bench::new(device, "paged", 2 * src.bytes())?.each(policies, |stream| {
+        let bench = Bench::new(device, "paged", 2 * src.bytes())?;
+        bench.each(policies, |stream| {
             checker.fill_destination(&mut dst.memory)?;
-            let mut call = || {
-                let (src, dst) = (
-                    View::new(src.buffer(), src_layout.clone())?,
-                    ViewMut::new(dst.buffer_mut(), dst_layout.clone())?,
-                );
+            let call = || {
+                let src = View::new(src.buffer(), src_layout.clone())?;
+                let dst = ViewMut::new(dst.buffer_mut(), dst_layout.clone())?;
                 let (from, to) = (Some(from.buffer().into()), Some(to.buffer().into()));
                 Ok(restride::copy_pages(src, from, dst, to, &mut skipped, stream)?)
             };
-            call()?;
             let seconds = median_seconds(device, call)?;
             Ok((seconds, skipped.get(stream)? == 0 && checker.holds_buffers(&src, &dst, &lists)?))
         })

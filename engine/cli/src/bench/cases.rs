@@ -106,7 +106,8 @@ fn case(mut value: Value) -> Result<Box<dyn Workload>> {
         |key: &&String| ["src", "dst", "off"].iter().any(|part| key.to_lowercase().contains(part));
     if let Some(key) = line.others.keys().find(is_suspect) {
         bail!(
-            "unknown field `{key:.80}`; the optional ones are src_offset, dst_offset, src_skew and dst_skew"
+            "unknown field `{key:.80}`; the optional ones are src_offset, dst_offset, \
+             src_skew and dst_skew"
         );
     }
     let src = Layout::new(&line.shape, &line.src_strides, line.src_offset).context("the source")?;

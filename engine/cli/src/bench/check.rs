@@ -58,8 +58,9 @@ impl Checker {
                 words.zip(0..).for_each(|(word, i)| *word = noise(seed, i).to_le());
             }
             Memory::Cuda(slice) => {
-                let (stream, fill, count) =
-                    (slice.stream().clone(), self.kernel("fill")?, slice.len() / 8);
+                let stream = slice.stream().clone();
+                let fill = self.kernel("fill")?;
+                let count = slice.len() / 8;
                 // SAFETY: the arguments are the kernel's, and the count is the slice's.
                 unsafe {
                     stream.launch_builder(&fill).arg(slice).arg(&count).arg(&seed).launch(GRID)?
@@ -89,10 +90,10 @@ impl Checker {
             (Memory::Cuda(from), Memory::Cuda(to)) => {
                 let stream = from.stream();
                 let (length, count) = (axes.len(), to.len() / 8);
-                let (axes, mut wrong) =
-                    (stream.clone_htod(axes.as_flattened())?, stream.alloc_zeros::<u8>(1)?);
-                let (elements, gaps) =
-                    (self.kernel("compare_and_restore")?, self.kernel("compare_fill")?);
+                let axes = stream.clone_htod(axes.as_flattened())?;
+                let mut wrong = stream.alloc_zeros::<u8>(1)?;
+                let elements = self.kernel("compare_and_restore")?;
+                let gaps = self.kernel("compare_fill")?;
                 // SAFETY: the arguments are the kernels', and the case's layouts fit the slices.
                 unsafe {
                     let mut launch = stream.launch_builder(&elements);
@@ -147,8 +148,8 @@ impl Checker {
                 Memory::Cuda(lengths),
             ] => {
                 let (stream, kernel) = (src.stream(), self.kernel("compare_buffers")?);
-                let (team, mut wrong) =
-                    ((src.len() / count).clamp(1, 1024), stream.alloc_zeros::<u8>(1)?);
+                let team = (src.len() / count).clamp(1, 1024);
+                let mut wrong = stream.alloc_zeros::<u8>(1)?;
                 let mut launch = stream.launch_builder(&kernel);
                 launch.arg(src).arg(dst).arg(from).arg(to).arg(lengths);
                 // SAFETY: the arguments are the kernel's, and a workload's buffers fit its arrays.
@@ -202,7 +203,8 @@ mod tests {
     fn notices_any_wrong_byte(choice: Choice) {
         let device = Device::open(choice).unwrap();
         let checker = Checker::new(&device).unwrap();
-        let (src, dst) = ("(3,4):(-1,3)+2".parse().unwrap(), "(3,4):(5,1)+1".parse().unwrap());
+        let src = "(3,4):(-1,3)+2".parse().unwrap();
+        let dst = "(3,4):(5,1)+1".parse().unwrap();
         let case = Case { name: String::new(), element: 3, src, dst, skews: [0, 0] };
         let [mut from, mut to] = device.allocate([48, 64]).unwrap();
         checker.fill_source(&mut from).unwrap();

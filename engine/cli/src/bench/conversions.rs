@@ -19,23 +19,23 @@ fn source<S: Number, D: Number>(
     layout: &Layout,
     change: impl Fn(i8) -> D + Sync,
 ) -> (Vec<S>, Vec<D>) {
-    let address = |index: usize| {
-        let axes = layout.shape().iter().zip(layout.strides()).rev();
-        axes.fold((index, 0), |(rest, at), (&extent, &stride)| {
-            (rest / extent, at + rest % extent * stride as usize)
-        })
-        .1
+    let address = |mut index: usize| {
+        let mut address = 0;
+        for (&extent, &stride) in layout.shape().iter().zip(layout.strides()).rev() {
+            address += index % extent * stride as usize;
+            index /= extent;
+        }
+        address
     };
     let items = (0..layout.span().end).into_par_iter().map(|at| S::from_small(noise(at)));
-    (
-        items.collect(),
-        (0..layout.len()).into_par_iter().map(|index| change(noise(address(index)))).collect(),
-    )
+    let changed = (0..layout.len()).into_par_iter().map(|index| change(noise(address(index))));
+    (items.collect(), changed.collect())
 }
 
 pub fn convert_groups() -> Vec<Group> {
-    let (images, matrix, line) =
-        ("(16,3,1080,1920):(6220800,1,5760,3)", "(8192,8192):(1,8192)", "(67108864)");
+    let images = "(16,3,1080,1920):(6220800,1,5760,3)";
+    let matrix = "(8192,8192):(1,8192)";
+    let line = "(67108864)";
     let workloads = vec![
         conversion::<u8, f32>("hwc_to_chw", images, false),
         conversion::<u8, f32>("hwc_to_chw_scaled", images, true),
@@ -59,25 +59,21 @@ where
 {
     let name = format!("convert_{}_to_{}_{name}", S::NAME, D::NAME);
     Box::new((name, move |device: &Device, policies: &[Policy]| {
-        let (src, scaling): (Layout, _) =
-            (src.parse()?, is_scaled.then(|| Scaling::new(-1.0, 3.0)));
+        let src: Layout = src.parse()?;
+        let scaling = is_scaled.then(|| Scaling::new(-1.0, 3.0));
         let (items, wanted) =
             source::<S, D>(&src, |n| D::from_small(if is_scaled { 3 - n } else { n }));
-        let (input, dst) = (Array::from_slice(device, &items)?, Layout::row_major(src.shape())?);
-        Bench::new(device, "convert", dst.len() * (size_of::<S>() + size_of::<D>()))?.each(
-            policies,
-            |stream| {
-                let mut output = Array::<D>::zeroed(device, dst.len())?;
-                let mut call = || {
-                    let (src, dst) = (
-                        View::new(input.buffer(), src.clone())?,
-                        ViewMut::new(output.buffer_mut(), dst.clone())?,
-                    );
-                    Ok(restride::convert(src, dst, scaling, stream)?)
-                };
-                call()?;
-                Ok((median_seconds(device, call)?, output.starts_with(dst.len(), &wanted, None)?))
-            },
-        )
+        let input = Array::from_slice(device, &items)?;
+        let dst = Layout::row_major(src.shape())?;
+        let bench = Bench::new(device, "convert", dst.len() * (size_of::<S>() + size_of::<D>()))?;
+        bench.each(policies, |stream| {
+            let mut output = Array::<D>::zeroed(device, dst.len())?;
+            let call = || {
+                let src = View::new(input.buffer(), src.clone())?;
+                let dst = ViewMut::new(output.buffer_mut(), dst.clone())?;
+                Ok(restride::convert(src, dst, scaling, stream)?)
+            };
+            Ok((median_seconds(device, call)?, output.starts_with(dst.len(), &wanted, None)?))
+        })
     }))
 }

@@ -28,7 +28,8 @@ impl<T: Pod> Array<T> {
 
     /// `pattern`, again and again. It is repeated on the device.
     pub fn cycled(device: &Device, pattern: &[T], len: usize) -> Result<Self> {
-        let (pattern, mut array) = (Self::from_slice(device, pattern)?, Self::zeroed(device, len)?);
+        let pattern = Self::from_slice(device, pattern)?;
+        let mut array = Self::zeroed(device, len)?;
         let (whole, rest) = (len / pattern.len, len % pattern.len);
         for (shape, offset) in [([whole, pattern.len], 0), ([1, rest], len - rest)] {
             let src = View::new(pattern.buffer(), Layout::row_major([shape[1]])?)?;
@@ -51,8 +52,8 @@ impl<T: Pod> Array<T> {
         self.memory.buffer_mut(0..self.bytes())
     }
 
-    /// Whether the first `len` items have the bits of `pattern`, again and again, as `shift` changes
-    /// it between rounds.
+    /// Whether the first `len` items have the bits of `pattern`, again and again, as `shift`
+    /// changes it between rounds.
     pub fn starts_with(
         &self,
         len: usize,
@@ -95,10 +96,22 @@ macro_rules! numbers {
 }
 
 numbers! {
-    "i8" i8: i8::from, "i16" i16: i16::from, "i32" i32: i32::from, "i64" i64: i64::from, "i128" i128: i128::from,
-    "u8" u8: |n| n as u8, "u16" u16: |n| n as u16, "u32" u32: |n| n as u32, "u64" u64: |n| n as u64, "u128" u128: |n| n as u128,
-    "f16" half::f16: half::f16::from, "bf16" half::bf16: half::bf16::from, "f32" f32: f32::from, "f64" f64: f64::from,
-    "f32x2" [f32; 2]: |n| [f32::from(n), -f32::from(n)], "f64x2" [f64; 2]: |n| [f64::from(n), -f64::from(n)],
+    "i8" i8: i8::from,
+    "i16" i16: i16::from,
+    "i32" i32: i32::from,
+    "i64" i64: i64::from,
+    "i128" i128: i128::from,
+    "u8" u8: |n| n as u8,
+    "u16" u16: |n| n as u16,
+    "u32" u32: |n| n as u32,
+    "u64" u64: |n| n as u64,
+    "u128" u128: |n| n as u128,
+    "f16" half::f16: half::f16::from,
+    "bf16" half::bf16: half::bf16::from,
+    "f32" f32: f32::from,
+    "f64" f64: f64::from,
+    "f32x2" [f32; 2]: |n| [f32::from(n), -f32::from(n)],
+    "f64x2" [f64; 2]: |n| [f64::from(n), -f64::from(n)],
 }
 
 /// Runs of random lengths from 1 to `longest`, which fill a period that no tile size divides.
@@ -109,8 +122,9 @@ pub struct Runs {
 
 impl Runs {
     pub fn new(longest: usize, len: usize) -> Self {
-        let (mut rng, mut lengths, mut period) =
-            (fastrand::Rng::with_seed(longest as u64), vec![], 0);
+        let mut rng = fastrand::Rng::with_seed(longest as u64);
+        let mut lengths = vec![];
+        let mut period = 0;
         // With an even number of runs, the last one's key differs from the first's.
         while period < len.min(3_000_000) || lengths.len() % 2 == 1 {
             lengths.push(rng.usize(1..=longest));

@@ -15,7 +15,8 @@ pub fn permutations(count: usize, seed: u64) -> Group {
     Group { name: format!("random, seed {seed}"), workloads: workloads.collect() }
 }
 
-/// Extents are at least 2, and share the rest of the size in uniformly random parts of its logarithm.
+/// Extents are at least 2, and share the rest of the size in uniformly random parts of its
+/// logarithm.
 fn permutation(rng: &mut Rng) -> Case {
     let (rank, element) = (rng.usize(2..=12), 1 << rng.usize(..=4));
     let mut left = (BYTES / element) as f64;

@@ -137,7 +137,8 @@ impl<'a, W: Write> Report<'a, W> {
 /// The kernel and time are those of the first policy.
 fn row(name: &str, all: &[Measurement]) -> Vec<String> {
     let result = if all.iter().all(|measurement| measurement.verified) { "ok" } else { "WRONG" };
-    let (size, time) = (size(all[0].bytes).to_string(), format!("{:.1} us", all[0].seconds * 1e6));
+    let size = size(all[0].bytes).to_string();
+    let time = format!("{:.1} us", all[0].seconds * 1e6);
     let first = [name.into(), all[0].kernel.clone(), size, time, result.into()];
     first.into_iter().chain(all.iter().map(|measurement| share_text(measurement.share()))).collect()
 }

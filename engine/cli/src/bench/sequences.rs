@@ -4,7 +4,7 @@ use anyhow::Result;
 use half::{bf16, f16};
 use itertools::{Itertools, iproduct};
 use restride::functions::{Equal, Equality, Operator, Sum};
-use restride::{Count, Policy, Scan, Stream, in_place};
+use restride::{Count, Policy, Scan, in_place, non_trivial_runs, run_length_encode};
 
 use super::data::{Array, Number, Runs};
 use super::timing::{Bench, median_seconds};
@@ -23,7 +23,9 @@ fn grouped(name: &str, workloads: impl Iterator<Item = Vec<Box<dyn Workload>>>) 
 pub fn unique_groups() -> Vec<Group> {
     let group = |log_len: u32| {
         let cases = iproduct!([false, true], [2, 16, 256]);
-        let cases = cases.map(|(in_place, longest)| for_types!(unique(log_len, longest, in_place): i8, i16, i32, i64, i128, f32, f64));
+        let cases = cases.map(|(in_place, longest)| {
+            for_types!(unique(log_len, longest, in_place): i8, i16, i32, i64, i128, f32, f64)
+        });
         grouped(&format!("unique 2^{log_len}"), cases)
     };
     [16, 20, 24, 28].map(group).into()
@@ -33,17 +35,14 @@ fn unique<T: Number>(log_len: u32, longest: usize, is_in_place: bool) -> Box<dyn
 where
     Equal: Equality<T>,
 {
-    let name = format!(
-        "unique_{}_2^{log_len}_run{longest}{}",
-        T::NAME,
-        if is_in_place { "_in_place" } else { "" }
-    );
+    let place = if is_in_place { "_in_place" } else { "" };
+    let name = format!("unique_{}_2^{log_len}_run{longest}{place}", T::NAME);
     Box::new((name, move |device: &Device, policies: &[Policy]| {
         let (len, runs) = (1 << log_len, Runs::new(longest, 1 << log_len));
         let (kept, keys) = (runs.count(len, 1), runs.keys::<T>().collect_vec());
         let input = Array::cycled(device, &runs.items::<T>(), len)?;
-        let (mut output, mut count) =
-            (Array::<T>::zeroed(device, len)?, Count::new(device.stream())?);
+        let mut output = Array::<T>::zeroed(device, len)?;
+        let mut count = Count::new(device.stream())?;
         let bench = Bench::new(device, "select", (len + kept) * size_of::<T>())?;
 
         let restore = |output: &mut Array<T>| output.memory.memcpy(&input.memory, input.bytes());
@@ -59,7 +58,7 @@ where
                 };
                 Ok(restride::unique(items, Equal, &mut count, stream)?)
             };
-            restore(&mut output).and_then(|()| call(&mut output))?;
+            restore(&mut output)?;
             let mut seconds = median_seconds(device, || call(&mut output))?;
             let verified =
                 count.get(stream)? == kept as u64 && output.starts_with(kept, &keys, None)?;
@@ -72,11 +71,20 @@ where
 }
 
 pub fn scan_groups() -> Vec<Group> {
-    let every_value = |longest: Option<usize>, exclusive: bool| for_types!(scan_values(longest, exclusive): i8, i16, i32, i64, i128, u8, u16, u32, u64, u128, f16, bf16, f32, f64, [f32; 2], [f64; 2]);
+    let every_value = |longest: Option<usize>, exclusive: bool| {
+        for_types!(scan_values(longest, exclusive):
+            i8, i16, i32, i64, i128, u8, u16, u32, u64, u128,
+            f16, bf16, f32, f64, [f32; 2], [f64; 2]
+        )
+    };
     let segments = [1, 16, 256, 4096, 65536, usize::MAX];
     let by_key = iproduct!(segments, [false, true])
         .map(|(longest, exclusive)| every_value(Some(longest), exclusive));
-    let keys = [false, true].map(|exclusive| for_types!(scan_keys(exclusive): i8, i16, i64, i128, f16, bf16, f32, f64, [f32; 2], [f64; 2]));
+    let keys = [false, true].map(|exclusive| {
+        for_types!(scan_keys(exclusive):
+            i8, i16, i64, i128, f16, bf16, f32, f64, [f32; 2], [f64; 2]
+        )
+    });
     let plain = [false, true].map(|exclusive| every_value(None, exclusive));
     vec![
         grouped("scan by key", by_key),
@@ -119,14 +127,15 @@ where
         let (values, wanted) = walk::<T>(runs.as_ref(), exclusive);
         let keys = runs.map_or(vec![K::from_small(1); values.len()], |runs| runs.items());
         let keys = Array::cycled(device, &keys, if longest.is_some() { len } else { 0 })?;
-        let (values, mut output) =
-            (Array::cycled(device, &values, len)?, Array::<T>::zeroed(device, len)?);
+        let values = Array::cycled(device, &values, len)?;
+        let mut output = Array::<T>::zeroed(device, len)?;
         let kind =
             if exclusive { Scan::Exclusive(T::from_small(INITIAL)) } else { Scan::Inclusive };
 
-        Bench::new(device, "scan", keys.bytes() + 2 * values.bytes())?.each(policies, |stream| {
+        let bench = Bench::new(device, "scan", keys.bytes() + 2 * values.bytes())?;
+        bench.each(policies, |stream| {
             output.memory.memcpy(&values.memory, values.bytes())?;
-            let mut call = || -> Result<()> {
+            let call = || -> Result<()> {
                 let items = (values.buffer(), output.buffer_mut());
                 match longest {
                     Some(_) => {
@@ -135,7 +144,6 @@ where
                     None => Ok(restride::scan(items, Sum, kind, stream)?),
                 }
             };
-            call()?;
             Ok((median_seconds(device, call)?, output.starts_with(len, &wanted, None)?))
         })
     }))
@@ -169,11 +177,11 @@ where
 
 pub fn run_length_groups() -> Vec<Group> {
     let group = |(log_len, only_long): (u32, bool)| {
-        let cases = [10, 1000].map(|longest| for_types!(encode(log_len, longest, only_long): i8, u8, i32, i64, [f32; 2], [f64; 2]));
-        grouped(
-            &format!("{} 2^{log_len}", if only_long { "non-trivial runs" } else { "encode" }),
-            cases.into_iter(),
-        )
+        let cases = [10, 1000].map(|longest| {
+            for_types!(encode(log_len, longest, only_long): i8, u8, i32, i64, [f32; 2], [f64; 2])
+        });
+        let operation = if only_long { "non-trivial runs" } else { "encode" };
+        grouped(&format!("{operation} 2^{log_len}"), cases.into_iter())
     };
     iproduct!([25, 28], [false, true]).map(group).collect()
 }
@@ -182,16 +190,14 @@ fn encode<T: Number>(log_len: u32, longest: usize, only_long: bool) -> Box<dyn W
 where
     Equal: Equality<T>,
 {
-    let name = format!(
-        "{}_{}_2^{log_len}_run{longest}",
-        if only_long { "non_trivial" } else { "encode" },
-        T::NAME
-    );
+    let operation = if only_long { "non_trivial" } else { "encode" };
+    let name = format!("{operation}_{}_2^{log_len}_run{longest}", T::NAME);
     Box::new((name, move |device: &Device, policies: &[Policy]| -> Result<Vec<Measurement>> {
-        let (len, runs, least) =
-            (1 << log_len, Runs::new(longest, 1 << log_len), 1 + usize::from(only_long));
-        let (total, input) =
-            (runs.count(len, least), Array::cycled(device, &runs.items::<T>(), len)?);
+        let len = 1 << log_len;
+        let runs = Runs::new(longest, 1 << log_len);
+        let least = 1 + usize::from(only_long);
+        let total = runs.count(len, least);
+        let input = Array::cycled(device, &runs.items::<T>(), len)?;
         let wanted = |len| {
             runs.within(len).filter(|run| run.1 >= least).map(|(at, n)| (at as u32, n as u32))
         };
@@ -202,46 +208,28 @@ where
             .map_or(wanted_lengths[wanted_lengths.len() - 1], |run| run.1);
         let first_bytes = if only_long { 4 } else { size_of::<T>() };
 
-        Bench::new(device, "select", input.bytes() + total * (first_bytes + 4))?.each(
-            policies,
-            |stream| {
-                let mut keys = Array::<T>::zeroed(device, if only_long { 0 } else { total })?;
-                let mut offsets = Array::<u32>::zeroed(device, if only_long { total } else { 0 })?;
-                let (mut lengths, mut count) =
-                    (Array::<u32>::zeroed(device, total)?, Count::new(stream)?);
-                let mut call = |stream: &dyn Stream| match only_long {
-                    true => restride::non_trivial_runs(
-                        input.buffer(),
-                        Equal,
-                        offsets.buffer_mut(),
-                        lengths.buffer_mut(),
-                        &mut count,
-                        stream,
-                    ),
-                    false => restride::run_length_encode(
-                        input.buffer(),
-                        Equal,
-                        keys.buffer_mut(),
-                        lengths.buffer_mut(),
-                        &mut count,
-                        stream,
-                    ),
-                };
-                call(stream)?;
-                let seconds = median_seconds(device, || Ok(call(stream)?))?;
-                let verified = count.get(stream)? == total as u64
-                    && keys.starts_with(keys.len, &runs.keys().collect_vec(), None)?
-                    && offsets.starts_with(
-                        offsets.len,
-                        &wanted_offsets,
-                        Some(&|at| at + runs.period as u32),
-                    )?
-                    && lengths.starts_with(total - 1, &wanted_lengths, None)?
-                    && lengths.memory.read(4 * total - 4..4 * total, |last| {
-                        Ok(last == last_length.to_ne_bytes())
-                    })?;
-                Ok((seconds, verified))
-            },
-        )
+        let bench = Bench::new(device, "select", input.bytes() + total * (first_bytes + 4))?;
+        bench.each(policies, |stream| {
+            let mut keys = Array::<T>::zeroed(device, if only_long { 0 } else { total })?;
+            let mut offsets = Array::<u32>::zeroed(device, if only_long { total } else { 0 })?;
+            let mut lengths = Array::<u32>::zeroed(device, total)?;
+            let mut count = Count::new(stream)?;
+            let seconds = median_seconds(device, || {
+                let (input, lengths, count) = (input.buffer(), lengths.buffer_mut(), &mut count);
+                Ok(if only_long {
+                    non_trivial_runs(input, Equal, offsets.buffer_mut(), lengths, count, stream)
+                } else {
+                    run_length_encode(input, Equal, keys.buffer_mut(), lengths, count, stream)
+                }?)
+            })?;
+            let a_period_later = |at| at + runs.period as u32;
+            let is_last_length = |bytes: &[u8]| Ok(bytes == last_length.to_ne_bytes());
+            let verified = count.get(stream)? == total as u64
+                && keys.starts_with(keys.len, &runs.keys().collect_vec(), None)?
+                && offsets.starts_with(offsets.len, &wanted_offsets, Some(&a_period_later))?
+                && lengths.starts_with(total - 1, &wanted_lengths, None)?
+                && lengths.memory.read(4 * total - 4..4 * total, is_last_length)?;
+            Ok((seconds, verified))
+        })
     }))
 }

@@ -9,6 +9,7 @@ use crate::device::{Device, Memory};
 /// The seconds of one call of `work`: warm, back to back, and the median of three batches.
 pub fn median_seconds(device: &Device, mut work: impl FnMut() -> Result<()>) -> Result<f64> {
     const BATCH_SECONDS: f64 = 0.008;
+    work()?;
     let mut batch = |calls: u32| -> Result<f64> {
         Ok(device.time(|| (0..calls).try_for_each(|_| work()))? / f64::from(calls))
     };
@@ -24,7 +25,6 @@ pub fn memcpy_seconds(
     to: &mut Memory,
     bytes: usize,
 ) -> Result<f64> {
-    to.memcpy(from, bytes)?;
     median_seconds(device, || to.memcpy(from, bytes))
 }
 
@@ -41,12 +41,8 @@ impl<'a> Bench<'a> {
     pub fn new(device: &'a Device, kernel: &'static str, traffic: usize) -> Result<Self> {
         let bytes = traffic / 2;
         let [from, mut to] = device.allocate([bytes; 2])?;
-        Ok(Self::with_yardstick(
-            device,
-            kernel,
-            bytes,
-            memcpy_seconds(device, &from, &mut to, bytes)?,
-        ))
+        let yardstick = memcpy_seconds(device, &from, &mut to, bytes)?;
+        Ok(Self::with_yardstick(device, kernel, bytes, yardstick))
     }
 
     pub fn with_yardstick(

@@ -4,7 +4,7 @@
 use anyhow::bail;
 use cudarc::driver::{DevicePtr, result};
 use itertools::{Itertools, iproduct};
-use restride::{Layout, Policy, View, ViewMut};
+use restride::{Buffer, BufferMut, Layout, Policy, View, ViewMut};
 
 use super::timing::{Bench, median_seconds};
 use super::{Group, Workload};
@@ -39,10 +39,8 @@ fn transfer(
     Box::new((name, move |device: &Device, policies: &[Policy]| {
         let Device::Cuda(cuda) = device else { bail!("a transfer needs a GPU") };
         let on_host: Layout = layout.parse()?;
-        let (on_gpu, &[rows, columns]) = (Layout::row_major(on_host.shape())?, on_host.shape())
-        else {
-            bail!("it is no matrix")
-        };
+        let on_gpu = Layout::row_major(on_host.shape())?;
+        let &[rows, columns] = on_host.shape() else { bail!("it is no matrix") };
         // Each element holds its address on the host, counted from 1.
         let strides = on_host.strides();
         let dense = iproduct!(0..rows as isize, 0..columns as isize)
@@ -51,10 +49,8 @@ fn transfer(
         let mut spread = vec![0; on_host.span().end];
         dense.iter().for_each(|&item| spread[item as usize - 1] = item);
         // SAFETY: the memory is filled before it is read.
-        let (mut pinned, mut gpu) = (
-            unsafe { cuda.context().alloc_pinned_with_flags(spread.len(), 0) }?,
-            cuda.clone_htod(&dense)?,
-        );
+        let mut pinned = unsafe { cuda.context().alloc_pinned_with_flags(spread.len(), 0) }?;
+        let mut gpu = cuda.clone_htod(&dense)?;
 
         let items = &mut pinned.as_mut_slice()?[..dense.len()];
         items.fill(0);
@@ -67,42 +63,29 @@ fn transfer(
             }?)
         })?;
 
-        Bench::with_yardstick(device, "transfer", 4 * dense.len(), memcpy_seconds).each(
-            policies,
-            |stream| {
-                let mut pageable = if is_upload { spread.clone() } else { vec![0; spread.len()] };
-                pinned.as_mut_slice()?.copy_from_slice(&pageable);
-                if is_upload {
-                    cuda.memset_zeros(&mut gpu)
+        let bench = Bench::with_yardstick(device, "transfer", 4 * dense.len(), memcpy_seconds);
+        bench.each(policies, |stream| {
+            let mut pageable = if is_upload { spread.clone() } else { vec![0; spread.len()] };
+            pinned.as_mut_slice()?.copy_from_slice(&pageable);
+            if is_upload {
+                cuda.memset_zeros(&mut gpu)
+            } else {
+                cuda.memcpy_htod(&dense, &mut gpu)
+            }?;
+            let seconds = median_seconds(device, || {
+                let (src, dst) = if is_upload {
+                    let from: Buffer<_> =
+                        if is_pinned { (&pinned).into() } else { (&pageable).into() };
+                    (View::new(from, on_host.clone())?, ViewMut::new(&mut gpu, on_gpu.clone())?)
                 } else {
-                    cuda.memcpy_htod(&dense, &mut gpu)
-                }?;
-                let mut call = || {
-                    let (host, device) = (on_host.clone(), on_gpu.clone());
-                    let (src, dst) = match (is_upload, is_pinned) {
-                        (true, true) => {
-                            (View::new(&pinned, host)?, ViewMut::new(&mut gpu, device)?)
-                        }
-                        (true, false) => {
-                            (View::new(&pageable, host)?, ViewMut::new(&mut gpu, device)?)
-                        }
-                        (false, true) => {
-                            (View::new(&gpu, device)?, ViewMut::new(&mut pinned, host)?)
-                        }
-                        (false, false) => {
-                            (View::new(&gpu, device)?, ViewMut::new(&mut pageable, host)?)
-                        }
-                    };
-                    Ok(restride::copy(src, dst, stream)?)
+                    let to: BufferMut<_> =
+                        if is_pinned { (&mut pinned).into() } else { (&mut pageable).into() };
+                    (View::new(&gpu, on_gpu.clone())?, ViewMut::new(to, on_host.clone())?)
                 };
-                call()?;
-                let seconds = median_seconds(device, call)?;
-                Ok((
-                    seconds,
-                    cuda.clone_dtoh(&gpu)? == dense
-                        && spread == if is_pinned { pinned.as_slice()? } else { &pageable },
-                ))
-            },
-        )
+                Ok(restride::copy(src, dst, stream)?)
+            })?;
+            let host = if is_pinned { pinned.as_slice()? } else { &pageable };
+            Ok((seconds, cuda.clone_dtoh(&gpu)? == dense && spread == host))
+        })
     }))
 }

@@ -30,8 +30,8 @@ pub struct Arguments {
 
 /// Prints the best policy, in the form that `--policy` and the library read.
 pub fn run(arguments: &Arguments, out: &mut impl Write) -> Result<()> {
-    let (groups, device) =
-        (arguments.selection.groups()?, Device::open(arguments.selection.device)?);
+    let groups = arguments.selection.groups()?;
+    let device = Device::open(arguments.selection.device)?;
     let names = arguments.selection.op.iter().flat_map(|&operation| settings(operation, &device));
     let names = names.copied().unique().collect_vec();
     ensure!(!names.is_empty(), "on {}, no setting bears on these operations", device.name()?);
@@ -120,8 +120,9 @@ fn neighbours(policy: &Policy, names: &[&str]) -> Vec<(String, Policy)> {
 /// Each policy's speed over the first's, as a geometric mean over the workloads.
 fn speeds(groups: &[Group], device: &Device, policies: &[Policy]) -> Result<Vec<f64>> {
     let workloads = groups.iter().flat_map(|group| &group.workloads).collect_vec();
-    let (progress, mut logs, mut count) =
-        (progress_bar(workloads.len())?, vec![0.0; policies.len()], 0.0);
+    let progress = progress_bar(workloads.len())?;
+    let mut logs = vec![0.0; policies.len()];
+    let mut count = 0.0;
     for workload in workloads {
         let Ok(all) = measure(&**workload, device, policies, &progress)? else { continue };
         for ((log, measurement), policy) in logs.iter_mut().zip(&all).zip(policies) {

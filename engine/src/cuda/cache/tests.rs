@@ -43,8 +43,8 @@ fn a_damaged_entry_is_replaced() {
     let cache = cache_in(folder.path());
     assert!(compiles(&cache, 1) && compiles(&cache, 2));
     let path = cache.path(&key(1)).unwrap();
-    let (whole, other) =
-        (fs::read(&path).unwrap(), fs::read(cache.path(&key(2)).unwrap()).unwrap());
+    let whole = fs::read(&path).unwrap();
+    let other = fs::read(cache.path(&key(2)).unwrap()).unwrap();
     let mut flipped = whole.clone();
     flipped[500] ^= 1;
     for damaged in [&[][..], &whole[..20], &whole[..1031], &flipped, &other, &whole.repeat(20)] {

@@ -28,7 +28,9 @@ impl Task for Lines<'_> {
             let back = held.min(dst.addr() % CACHE_LINE);
             // SAFETY: all accesses are to the row and to what was held before it.
             unsafe {
-                let (mut from, mut to, mut left) = (src.sub(back), dst.sub(back), bytes + back);
+                let mut from = src.sub(back);
+                let mut to = dst.sub(back);
+                let mut left = bytes + back;
                 let head = to.addr().wrapping_neg() % CACHE_LINE;
                 if (1..=left).contains(&head) {
                     to.copy_from_nonoverlapping(from, head);

@@ -31,8 +31,8 @@ impl Sides {
         sides.dims[2].extend_from_slice(&shape.dims);
         loop {
             let next = |side: usize| {
-                let (count, stride) =
-                    (sides.counts[side], |dim: &Dim| [dim.dst, dim.src.abs()][side]);
+                let count = sides.counts[side];
+                let stride = |dim: &Dim| [dim.dst, dim.src.abs()][side];
                 let follows = |dim: &Dim| {
                     stride(dim) == (word * count) as isize && count * dim.extent <= MAX_SIDE
                 };
@@ -99,12 +99,14 @@ impl Matrix {
     /// Each lane of a vector comes from another row, so that a store is a whole vector of a column.
     #[inline(always)]
     unsafe fn move_one<V: Vector, const WORD: usize, const SIDE: usize>(&self, site: Site) {
-        let (rows, columns, height) = (&self.rows[..], &self.columns[..], V::LANES * SIDE);
+        let rows = &self.rows[..];
+        let columns = &self.columns[..];
+        let height = V::LANES * SIDE;
         for row in blocks(rows.len(), height) {
             let rows = &rows[row..row + height];
             for column in blocks(columns.len(), SIDE) {
-                let (src, dst) =
-                    (site.src.wrapping_add(column * WORD), site.dst.wrapping_add(row * WORD));
+                let src = site.src.wrapping_add(column * WORD);
+                let dst = site.dst.wrapping_add(row * WORD);
                 // SAFETY: the block is inside the matrix.
                 unsafe {
                     if site.ahead != 0
@@ -135,8 +137,8 @@ impl Matrix {
         for row in blocks(self.rows.len(), height) {
             let rows = &self.rows[row..row + height];
             for column in blocks(self.columns.len(), width) {
-                let (src, dst) =
-                    (site.src.wrapping_add(column * WORD), site.dst.wrapping_add(row * WORD));
+                let src = site.src.wrapping_add(column * WORD);
+                let dst = site.dst.wrapping_add(row * WORD);
                 // SAFETY: the used part of the block is inside the matrix.
                 unsafe {
                     let mut block = [V::load([0; LANE].as_ptr()); SIDE];

@@ -73,10 +73,8 @@ pub unsafe fn copy(
 ) {
     let site = Site { src, dst, src_end: src.wrapping_offset(pair.src_span().end), ahead: 0 };
     let site = site.moved((pair.src_offset(), pair.dst_offset()));
-    let (copy, tiles) = (
-        Copy { pair, tiling, simd: tiling.simd.min(Simd::best()), site },
-        tiles::count(pair.dims(), &tiling.extents),
-    );
+    let copy = Copy { pair, tiling, simd: tiling.simd.min(Simd::best()), site };
+    let tiles = tiles::count(pair.dims(), &tiling.extents);
     // SAFETY: the caller's promise carries over, and tiles share no byte of the destination.
     let run = |range: Range<usize>| unsafe {
         match (conversion, tiling.permutes, tiling.streams) {
@@ -157,8 +155,9 @@ impl Copy<'_> {
     /// completes it.
     #[inline(never)]
     unsafe fn staged(&self, range: Range<usize>) {
-        let (dims, extents, element) =
-            (self.pair.dims(), &self.tiling.extents, self.pair.element());
+        let dims = self.pair.dims();
+        let extents = &self.tiling.extents;
+        let element = self.pair.element();
         let run_dims = self.pair.dst_run().1;
         let row_dims =
             (0..run_dims).find(|&k| extents[k] < dims[k].extent).map_or(run_dims, |k| k + 1);
@@ -208,8 +207,8 @@ impl Copy<'_> {
         let (pair, convert_row) = (self.pair, convert::row_converter(conversion.cast));
         let (from, to) = (conversion.cast.from.size(), conversion.cast.to.size());
         let lanes = Dim { extent: pair.element() / to, src: from as isize, dst: to as isize };
-        let (mut block, mut mover) =
-            (MaybeUninit::<[u8; Tiling::MAX_CONVERTED]>::uninit(), Mover::default());
+        let mut block = MaybeUninit::<[u8; Tiling::MAX_CONVERTED]>::uninit();
+        let mut mover = Mover::default();
         self.for_each(range, |mut site, tile, is_new, _| {
             let mut dims: PerDim<_> = tile.cut(pair.dims()).collect();
             if self.tiling.permutes {

@@ -39,7 +39,8 @@ impl Runs<'_> {
     #[inline(always)]
     unsafe fn in_pieces<V: Vector, const BYTES: usize, const COUNT: usize>(self) {
         let Self(&Shape { run, ref dims }, site) = self;
-        let ((inner, outer), last) = (split_inner(dims), if COUNT == 1 { 0 } else { run - BYTES });
+        let (inner, outer) = split_inner(dims);
+        let last = if COUNT == 1 { 0 } else { run - BYTES };
         let fetches = site.ahead != 0 && inner.src.unsigned_abs() >= CACHE_LINE / 4;
         for offsets in Offsets::new(outer) {
             let mut site = site.moved(offsets);

@@ -43,8 +43,11 @@ pub struct Offsets<'a> {
 impl<'a> Offsets<'a> {
     #[inline(always)]
     pub fn new(dims: &'a [Dim]) -> Self {
-        let index =
-            if dims.len() <= 9 { PerDim::from_buf([0; 9]) } else { vec![0; dims.len()].into() };
+        // Zeroing a whole inline buffer is a few stores, and a part of it a call.
+        let mut index = PerDim::from_buf(Default::default());
+        if dims.len() > index.len() {
+            index.resize(dims.len(), 0);
+        }
         Self { dims, index, next: Some((0, 0)) }
     }
 }

@@ -102,14 +102,20 @@ vector! {
 }
 
 impl Lane for __m128i {
-    /// To Rust this reads the wanted bytes and makes up the rest. A load of its own would be a race.
+    /// To Rust this reads the wanted bytes and makes up the rest. A load of its own would be a
+    /// race.
     #[inline(always)]
     unsafe fn load_loosely(from: *const u8, end: *const u8) -> Self {
         if from.addr() + super::LANE > end.addr() {
             return load_last(from, end);
         }
         let lane;
-        asm!("vmovdqu {}, [{}]", out(xmm_reg) lane, in(reg) from, options(pure, readonly, nostack, preserves_flags));
+        asm!(
+            "vmovdqu {}, [{}]",
+            out(xmm_reg) lane,
+            in(reg) from,
+            options(pure, readonly, nostack, preserves_flags),
+        );
         lane
     }
 
@@ -124,6 +130,12 @@ impl Lane for __m128i {
 #[inline(always)]
 unsafe fn load_last(from: *const u8, end: *const u8) -> __m128i {
     let mut lane = _mm_setzero_si128();
-    asm!("rep movsb", inout("rdi") &raw mut lane => _, inout("rsi") from => _, inout("rcx") end.addr() - from.addr() => _, options(nostack, preserves_flags));
+    asm!(
+        "rep movsb",
+        inout("rdi") &raw mut lane => _,
+        inout("rsi") from => _,
+        inout("rcx") end.addr() - from.addr() => _,
+        options(nostack, preserves_flags),
+    );
     lane
 }
