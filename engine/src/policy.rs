@@ -79,10 +79,8 @@ settings! {
     tile_lean = 1, Powers(1, 16);
     /// the payload, in percent of `tile_bytes`, up to which a tile grows to take a dimension whole.
     whole_percent = 175, UpTo(200);
-    /// a copy of so many bytes whose rows end inside sectors is worth a search for its tile.
+    /// a search for a better tile is worth its time if ragged rows cost as much as so many bytes.
     ragged_bytes = 32 << 20, Any;
-    /// experiment.
-    seam_fetch = 0, UpTo(1);
     /// the least to which a tile shrinks so that a small copy fills the GPU.
     least_tile_bytes = 4 << 10, Any;
     /// the most that a halo may add to a tile, in percent.
@@ -99,6 +97,8 @@ settings! {
     staging_bytes = 8 << 20, Powers(16, 32 << 20);
     /// the widest instructions that the host may use: `auto`, `portable`, `avx2` or `avx512`.
     host_simd = 0, Names(&["auto", "portable", "avx2", "avx512"]);
+    /// the most that the host copies in the order of the views' axes, if its runs are few or long.
+    host_small_bytes = 64 << 10, Any;
     /// the least work of a thread of the host.
     host_thread_bytes = 512 << 10, Powers(64, 1 << 40);
     /// the payload of a tile on the host.
@@ -106,9 +106,9 @@ settings! {
     /// a copy of so many bytes is written past the host's caches.
     host_stream_bytes = 8 << 20, Any;
     /// the payload of its tiles.
-    host_staged_bytes = 32 << 10, Powers(16, 1 << 18);
+    host_staged_bytes = 128 << 10, Powers(16, 1 << 18);
     /// their rows in the source tend to so many times those in the destination.
-    host_lean = 4, Powers(1, 256);
+    host_lean = 2, Powers(1, 256);
     /// its shared runs of so many bytes need no tiles.
     host_long_run = 1024, Any;
     /// in a copy of so many bytes each tile on the host fetches the next one's source.

@@ -22,16 +22,17 @@ pub(crate) struct Operand<'a> {
 }
 
 impl<'a> Operand<'a> {
-    #[inline]
+    #[inline(always)]
     fn new(memory: Memory<'a>, element: usize, layout: Layout) -> Result<Self, Error> {
         memory.check_holds(element, &layout)?;
         Ok(Self { memory, layout, element, dtype: None })
     }
 
-    #[inline]
+    #[inline(always)]
     fn writable(memory: Memory<'a>, element: usize, layout: Layout) -> Result<Self, Error> {
-        let operand = Self::new(memory, element, layout)?;
-        check_writable(&operand.layout).map(|()| operand)
+        memory.check_holds(element, &layout)?;
+        check_writable(&layout)?;
+        Ok(Self { memory, layout, element, dtype: None })
     }
 
     /// All of `memory`, in one dimension. A call refuses an element of no bytes.
@@ -69,6 +70,7 @@ pub struct ViewMut<'a, T>(pub(crate) Operand<'a>, PhantomData<&'a mut [T]>);
 
 impl<'a, T> View<'a, T> {
     /// Views `buffer` through `layout`, which must stay inside it.
+    #[inline(always)]
     pub fn new(buffer: impl Into<Buffer<'a, T>>, layout: Layout) -> Result<Self, Error> {
         Ok(Self(Operand::new(buffer.into().0, size_of::<T>(), layout)?, PhantomData))
     }
@@ -86,6 +88,7 @@ impl<'a, T> View<'a, T> {
 
 impl<'a> View<'a, Untyped> {
     /// Views `bytes` as elements of `element_size` bytes, which `layout` counts.
+    #[inline(always)]
     pub fn untyped(
         bytes: impl Into<Buffer<'a, u8>>,
         element_size: usize,
@@ -107,6 +110,7 @@ impl<'a> View<'a, Untyped> {
 
 impl<'a, T> ViewMut<'a, T> {
     /// Views `buffer` through `layout`, which must stay inside it and not overlap itself.
+    #[inline(always)]
     pub fn new(buffer: impl Into<BufferMut<'a, T>>, layout: Layout) -> Result<Self, Error> {
         Ok(Self(Operand::writable(buffer.into().0, size_of::<T>(), layout)?, PhantomData))
     }
@@ -131,6 +135,7 @@ impl<'a, T> ViewMut<'a, T> {
 
 impl<'a> ViewMut<'a, Untyped> {
     /// Views `bytes` as elements of `element_size` bytes, which `layout` counts.
+    #[inline(always)]
     pub fn untyped(
         bytes: impl Into<BufferMut<'a, u8>>,
         element_size: usize,

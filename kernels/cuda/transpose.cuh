@@ -269,10 +269,6 @@ struct Transpose {
     const Row src = {Shared(tile.src % VECTOR), tile.src};
     const Row dst = {p.store.image + Shared(tile.dst % VECTOR), tile.dst};
 
-    if (p.unused && p.store.is_ragged && tile.begin_unit < SECTOR)
-      p.store.rows.for_each(dst, 1, TileDivisor::one(), [&](Row row, u32) {
-        if ((row.global + tile.begin) % SECTOR) prefetch_to_l2(row.global + tile.begin);
-      });
     load_rows(p.load, buffers.at[0], src);
     sync_block();
     permute(p, src.shared, dst.shared);

@@ -28,6 +28,7 @@ pub struct Layout {
 
 impl Layout {
     /// A layout from its parts. Strides may be negative or zero.
+    #[inline(always)]
     pub fn new(
         shape: impl AsRef<[usize]>,
         strides: impl AsRef<[isize]>,
@@ -37,17 +38,21 @@ impl Layout {
     }
 
     /// The dense layout whose last axis is innermost, as in C: `(2,3)` gives `(2,3):(3,1)`.
+    #[inline(always)]
     pub fn row_major(shape: impl AsRef<[usize]>) -> Result<Self, LayoutError> {
         let shape = shape.as_ref();
-        let mut strides = dense_strides(shape.iter().rev());
-        strides.reverse();
+        let mut strides = PerAxis::from_elem(0, shape.len());
+        set_dense(shape.iter().zip(&mut strides).rev());
         Self::checked(shape, &strides, 0)
     }
 
     /// The dense layout whose first axis is innermost, as in Fortran: `(2,3)` gives `(2,3):(1,2)`.
+    #[inline(always)]
     pub fn column_major(shape: impl AsRef<[usize]>) -> Result<Self, LayoutError> {
         let shape = shape.as_ref();
-        Self::checked(shape, &dense_strides(shape.iter()), 0)
+        let mut strides = PerAxis::from_elem(0, shape.len());
+        set_dense(shape.iter().zip(&mut strides));
+        Self::checked(shape, &strides, 0)
     }
 
     /// The layout with these strides whose lowest address is 0: `(2,3):(-3,1)` gets the offset 3.
@@ -123,6 +128,7 @@ impl Layout {
     }
 
     /// Whether indices in row-major order have consecutive addresses.
+    #[inline]
     pub fn is_row_major(&self) -> bool {
         self.is_empty() || is_dense(self.axes().rev())
     }
@@ -140,6 +146,7 @@ impl Layout {
     }
 
     /// Each axis as `(extent, stride)`.
+    #[inline]
     pub(crate) fn axes(
         &self,
     ) -> impl DoubleEndedIterator<Item = (usize, isize)> + ExactSizeIterator + Clone {
@@ -163,6 +170,7 @@ impl Layout {
     }
 
     /// The one place where a layout is made, and so where its invariant is established.
+    #[inline(always)]
     fn checked(shape: &[usize], strides: &[isize], offset: usize) -> Result<Self, LayoutError> {
         if shape.len() > MAX_RANK {
             return Err(LayoutError::RankTooHigh { rank: shape.len() });
@@ -186,6 +194,7 @@ impl Layout {
 }
 
 /// `None` if the count or the end of the span overflows. No extent may be 0.
+#[inline]
 fn lowest_address(shape: &[usize], strides: &[isize], offset: usize) -> Option<isize> {
     let mut low = isize::try_from(offset).ok()?;
     let (mut end, mut count) = (low.checked_add(1)?, 1_isize);
@@ -199,14 +208,13 @@ fn lowest_address(shape: &[usize], strides: &[isize], offset: usize) -> Option<i
 }
 
 /// Strides saturate only where the count overflows, which is refused, or the layout is empty.
-fn dense_strides<'a>(innermost_first: impl Iterator<Item = &'a usize>) -> PerAxis<isize> {
+#[inline(always)]
+fn set_dense<'a>(innermost_first: impl Iterator<Item = (&'a usize, &'a mut isize)>) {
     let mut next = 1_usize;
-    let strides = innermost_first.map(|&extent| {
-        let stride = isize::try_from(next).unwrap_or(isize::MAX);
+    for (&extent, stride) in innermost_first {
+        *stride = isize::try_from(next).unwrap_or(isize::MAX);
         next = next.saturating_mul(extent.max(1));
-        stride
-    });
-    strides.collect()
+    }
 }
 
 fn is_dense(innermost_first: impl Iterator<Item = (usize, isize)>) -> bool {

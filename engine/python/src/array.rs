@@ -36,10 +36,14 @@ impl FromPyObject<'_, '_> for Array {
         let descriptor = tensor.validate().map_err(invalid)?;
         let shape: Vec<_> = descriptor.shape().iter().map(|&extent| extent as usize).collect();
         let strides = descriptor.strides_or_compact().map_err(invalid)?;
-        let strides: Vec<_> = strides.iter().map(|&stride| stride as isize).collect();
+        // CuPy divides a negative stride of bytes as if it were unsigned. Wrapping undoes that.
+        let element = descriptor.dtype();
+        let size = (isize::from(element.bits) * element.lanes as isize / 8).max(1);
+        let signed = |&stride: &i64| (stride as isize).wrapping_mul(size) / size;
+        let strides: Vec<_> = strides.iter().map(signed).collect();
         Ok(Self {
             layout: Layout::strided(shape, strides).map_err(raise)?,
-            element: descriptor.dtype(),
+            element,
             place: gpu.map_or(if is_pinned { Place::Pinned } else { Place::Host }, Place::Gpu),
             origin: descriptor.data_ptr().expose_provenance() + descriptor.byte_offset() as usize,
             tensor,

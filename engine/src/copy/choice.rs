@@ -2,11 +2,13 @@
 
 use std::fmt;
 
+use restride_kernels::host::CACHE_LINE;
 use restride_kernels::{SECTOR, VECTOR};
 use restride_layout::Pair;
 
 use super::host::streams;
 use super::work::Setting;
+use crate::Policy;
 
 /// The ways to copy. They print as `memcpy`, `transpose`, `generic` and `dma`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -93,19 +95,25 @@ fn on_gpu(pair: &Pair, setting: &Setting<'_>) -> (CopyKernel, &'static str) {
 #[inline]
 fn on_host(pair: &Pair, setting: &Setting<'_>) -> (CopyKernel, &'static str) {
     use CopyKernel::{Generic, Memcpy, Transpose};
-    /// No more runs than this are moved sooner than a table is filled.
-    const FEW_RUNS: usize = 64;
     let (run, rows) = pair.shared_run();
     let by_rows = if setting.conversion.is_some() { Generic } else { Memcpy };
     if rows.is_empty() {
         (by_rows, "both sides are one contiguous run")
-    } else if pair.bytes() <= run.saturating_mul(FEW_RUNS) && run < setting.policy.host_long_run {
+    } else if is_small(pair.bytes(), run, setting.policy) {
         (Generic, "the copy is too small to gain from tiles")
-    } else if run >= setting.policy.host_long_run || (run >= 64 && !streams(pair, setting)) {
+    } else if run >= setting.policy.host_long_run || (run >= CACHE_LINE && !streams(pair, setting))
+    {
         (by_rows, "both sides have the same long rows")
     } else {
         (Transpose, "the runs are short, and a tile gathers them into vectors and lines")
     }
+}
+
+/// Whether the host moves these runs, in any order, sooner than it would fill a tile's tables.
+#[inline]
+pub(super) fn is_small(bytes: usize, run: usize, policy: &Policy) -> bool {
+    const FEW_RUNS: usize = 64;
+    bytes <= policy.host_small_bytes && (run >= CACHE_LINE || bytes <= run * FEW_RUNS)
 }
 
 /// The bytes of all copies of a batch.

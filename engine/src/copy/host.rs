@@ -5,15 +5,16 @@ use restride_layout::{Pair, PerDim};
 
 use super::choice::{CopyKernel, total_bytes};
 use super::work::Setting;
+use crate::Policy;
 
 /// What a thread copies at a time where there is nothing to permute.
 const PIECE_BYTES: usize = 256 << 10;
 /// Rows of the destination that are shorter have few whole lines.
 const LEAST_STREAMED_ROW: usize = 256;
 
-fn simd(setting: &Setting<'_>) -> Simd {
-    [Simd::Avx512, Simd::Portable, Simd::Avx2, Simd::Avx512][setting.policy.host_simd]
-        .min(Simd::best())
+#[inline]
+pub(super) fn simd(policy: &Policy) -> Simd {
+    [Simd::Avx512, Simd::Portable, Simd::Avx2, Simd::Avx512][policy.host_simd].min(Simd::best())
 }
 
 /// Whether the destination is too large to stay in the caches, and can be written past them.
@@ -21,7 +22,7 @@ pub(super) fn streams(pair: &Pair, setting: &Setting<'_>) -> bool {
     total_bytes(pair) >= setting.policy.host_stream_bytes
         && pair.dst_run().0 >= LEAST_STREAMED_ROW.min(setting.policy.host_stream_bytes)
         && setting.conversion.is_none()
-        && simd(setting) != Simd::Portable
+        && simd(setting.policy) != Simd::Portable
 }
 
 #[inline]
@@ -34,7 +35,7 @@ pub(super) fn plan_host(pair: &Pair, kernel: CopyKernel, setting: &Setting<'_>) 
         in_order(pair, PIECE_BYTES.min(policy.host_thread_bytes))
     };
     let prefetches = permutes && total_bytes(pair) >= policy.host_prefetch_bytes;
-    Tiling { extents, permutes, streams, prefetches, simd: simd(setting) }
+    Tiling { extents, permutes, streams, prefetches, simd: simd(setting.policy) }
 }
 
 /// The destination's inner dimensions, up to so many bytes.

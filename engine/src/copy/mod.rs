@@ -8,6 +8,7 @@ mod measure;
 mod overlap;
 mod plan;
 mod route;
+mod small;
 mod tile;
 mod transfer;
 mod walk;
@@ -62,6 +63,9 @@ fn copy_untyped(
     dst: &mut Operand<'_>,
     backend: Backend<'_>,
 ) -> Result<(), Error> {
+    if small::copy_if_small(src, dst, backend) {
+        return Ok(());
+    }
     let mut call = Call::new(backend);
     // SAFETY: the call holds both views, which lie apart.
     unsafe { Move::of(&mut call, src, dst, Access::Write)?.run(backend) }

@@ -39,7 +39,8 @@ pub(super) fn plan_transpose(
         recipe.capacity = recipe.capacity * 3 / 4;
         tile = lay_out(recipe);
     }
-    if tile.dst.alignment < SECTOR && total_bytes(pair) >= policy.ragged_bytes {
+    let lost_bytes = |tile: &Tile| ((cost(pair, tile) - 1.0) * total_bytes(pair) as f64) as usize;
+    if tile.dst.alignment < SECTOR && lost_bytes(&tile) >= policy.ragged_bytes {
         let others =
             recipe.variants().map(lay_out).filter(|other| other.shared_bytes() <= MAX_SHARED);
         let to_beat = cost(pair, &tile) * (1.0 - LEAST_GAIN);
@@ -51,15 +52,7 @@ pub(super) fn plan_transpose(
     let threads = tile.volume() * word / policy.tile_thread_bytes.max(1);
     let threads = threads.next_power_of_two().clamp(4 * WARP, 512);
     let (walk, grid) = (plan_walk(pair, &tile, threads, policy), grid(pair, &tile));
-    transpose(
-        pair,
-        setting.conversion,
-        &tile,
-        &walk,
-        &grid,
-        threads | (policy.seam_fetch << 16),
-        job,
-    );
+    transpose(pair, setting.conversion, &tile, &walk, &grid, threads, job);
     Ok(tile.cuts.iter().map(|cut| cut.length()).collect())
 }
 

@@ -119,8 +119,15 @@ macro_rules! comparable {
 
             #[inline]
             fn passes(&self, item: $type) -> bool {
-                let outcome = item.partial_cmp(&self.constant).map_or(3, |order| order as i32 + 1);
-                self.captures[4] >> outcome & 1 == 1
+                // The compiler lifts this choice out of a loop, which it then vectorises.
+                match self.captures[4] {
+                    0b0001 => item < self.constant,
+                    0b0010 => item == self.constant,
+                    0b0011 => item <= self.constant,
+                    0b0100 => item > self.constant,
+                    0b0110 => item >= self.constant,
+                    _ => item != self.constant,
+                }
             }
 
             fn captures(&self) -> &[u8] {

@@ -34,7 +34,6 @@ pub fn transpose(
     threads: usize,
     job: &mut Job,
 ) {
-    let (seam_fetch, threads) = (threads >> 16, threads & 0xffff);
     let max_rank = max_rank(pair.dims().len());
     let [dst_image, place, src_table, dst_table, shared_bytes] = tile.shared_map();
     let word = pair.element() as u8;
@@ -43,7 +42,7 @@ pub fn transpose(
     let params = job.push(Launch { kernel, blocks: tile.count(), threads, shared_bytes });
     Conversion::write(conversion, params);
     params.offsets([pair.src_offset() - tile.first_word as isize, pair.dst_offset()]);
-    params.narrow(place, seam_fetch);
+    params.narrow(place, 0);
     let mut writer = Writer { pair, tile, max_rank: max_rank.into(), params };
     writer.load(src_table);
     writer.permute(walk);

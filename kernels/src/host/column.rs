@@ -59,9 +59,13 @@ impl<T: Copy> Items<T> {
         }
     }
 
-    /// [`Items::get`] for an index that is known to exist.
+    /// [`Items::get`] without its check.
+    ///
+    /// # Safety
+    ///
+    /// The item must exist.
     #[inline(always)]
-    pub(super) unsafe fn read(self, index: usize) -> T {
+    pub unsafe fn read(self, index: usize) -> T {
         // SAFETY: the caller answers for the index.
         unsafe { self.pointer(index).read_unaligned() }
     }
@@ -71,6 +75,20 @@ impl<T: Copy> Items<T> {
     pub(super) unsafe fn write(self, index: usize, item: T) {
         // SAFETY: the caller answers for the index.
         unsafe { self.pointer(index).write_unaligned(item) }
+    }
+
+    /// [`Items::put`] for each item of a block of `from`, which may be this column further on.
+    #[inline(always)]
+    pub(super) fn put_block(self, index: usize, from: Self, first: usize) {
+        let is_dense =
+            [self, from].iter().all(|items| items.column.stride == size_of::<T>() as isize);
+        if is_dense && index + BLOCK <= self.len() && first + BLOCK <= from.len() {
+            let (from, to) = (from.pointer(first).cast::<u8>(), self.pointer(index).cast::<u8>());
+            // SAFETY: each column has the block.
+            unsafe { to.copy_from(from, BLOCK * size_of::<T>()) }
+        } else {
+            (0..BLOCK).for_each(|k| self.put(index + k, from.get(first + k)));
+        }
     }
 
     /// Whether the two start at one address, as an output does that replaces its input.

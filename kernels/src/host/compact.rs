@@ -19,14 +19,16 @@ pub struct Marks {
 }
 
 impl Marks {
-    /// Calls `emit` with the marks before each of a block's, and its position.
+    /// Calls `emit` with the marks before each of a block's, and its position. Gives all of them.
     #[inline(always)]
-    fn emit(&mut self, first: usize, mut mask: u64, emit: impl Fn(Self, usize)) {
+    fn each(mut self, first: usize, mut mask: u64, emit: impl Fn(Self, usize)) -> Self {
         while mask != 0 {
             let position = first + mask.trailing_zeros() as usize;
-            emit(*self, position);
-            (*self, mask) = (Self { count: self.count + 1, last: position }, mask & (mask - 1));
+            emit(self, position);
+            self = Self { count: self.count + 1, last: position };
+            mask &= mask - 1;
         }
+        self
     }
 }
 
@@ -62,11 +64,21 @@ impl Input {
         mark: impl Fn(Range<usize>) -> u64 + Sync,
         emit: impl Fn(Marks, usize) + Sync + Copy,
     ) -> Marks {
+        self.compact_blocks(mark, move |before, first, mask| before.each(first, mask, emit))
+    }
+
+    /// `emit` takes the marks before a block, its first position and its mask, and adds its marks.
+    #[inline]
+    fn compact_blocks(
+        self,
+        mark: impl Fn(Range<usize>) -> u64 + Sync,
+        emit: impl Fn(Marks, usize, u64) -> Marks + Sync + Copy,
+    ) -> Marks {
         let threads = self.threads.count(self.len.saturating_mul(self.item));
         let mut marks = Marks::default();
         if threads == 1 {
-            blocks(0..self.len).for_each(|block| marks.emit(block.start, mark(block), emit));
-            return marks;
+            return blocks(0..self.len)
+                .fold(marks, |marks, block| emit(marks, block.start, mark(block)));
         }
         let size = (CHUNK_BYTES.min(self.threads.grain) / self.item + 1).next_multiple_of(BLOCK);
         let mut chunks = vec![Chunk::default(); 2 * threads];
@@ -87,10 +99,10 @@ impl Input {
                     (*own, marks) = (marks, Marks { count: marks.count + own.count, last });
                 }
                 let emit_chunk = |k: usize, chunk: &mut Chunk| {
-                    let (mut marks, emit) = (chunk.marks, emit);
-                    blocks(range(k))
-                        .zip(&chunk.masks)
-                        .for_each(|(block, &mask)| marks.emit(block.start, mask, emit));
+                    let masks = blocks(range(k)).zip(&chunk.masks);
+                    masks.fold(chunk.marks, move |marks, (block, &mask)| {
+                        emit(marks, block.start, mask)
+                    });
                 };
                 match self.is_overwritten {
                     true => {
@@ -112,8 +124,14 @@ pub fn select<T: Copy + Sync>(
     mark: impl Fn(Range<usize>) -> u64 + Sync,
 ) -> u64 {
     let input = Input { is_overwritten: items.starts_as(output), ..Input::of(items, threads) };
-    input.compact(mark, move |before, position| output.put(before.count, items.get(position))).count
-        as u64
+    let emit = move |before: Marks, first: usize, mask: u64| {
+        if mask == u64::MAX {
+            output.put_block(before.count, items, first);
+            return Marks { count: before.count + BLOCK, last: first + BLOCK - 1 };
+        }
+        before.each(first, mask, |before, position| output.put(before.count, items.get(position)))
+    };
+    input.compact_blocks(mark, emit).count as u64
 }
 
 /// Writes the first key and the length of each run, and gives their number.

@@ -12,11 +12,11 @@ mod threads;
 
 pub use batch::copy_buffers;
 pub use column::Items;
-pub use copy::{Tiling, copy};
+pub use copy::{Shape, Tiling, copy};
 pub use decode::decode;
 pub use scan::Scan;
 pub use simd::Simd;
 pub use threads::Threads;
 
 /// A line of the CPU's caches, in bytes.
-const CACHE_LINE: usize = 64;
+pub const CACHE_LINE: usize = 64;

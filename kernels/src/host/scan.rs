@@ -6,12 +6,11 @@
 
 use std::ops::Range;
 
-use super::column::{BLOCK, blocks};
 use super::{Items, Threads};
 
 const CHUNK_BYTES: usize = 128 << 10;
 
-/// A scan, whose `heads` marks the items of a block that start a segment.
+/// A scan, plain or by key.
 pub struct Scan<T, C, H> {
     /// The input.
     pub values: Items<T>,
@@ -23,20 +22,20 @@ pub struct Scan<T, C, H> {
     pub is_exclusive: bool,
     /// The operator.
     pub combine: C,
-    /// It must mark the first item.
-    pub heads: H,
+    /// Whether an item starts a segment. It is asked only of items that exist and are not the first.
+    pub is_head: H,
 }
 
 /// The fold of a chunk from its last head, and whether it has one.
 type Total<T> = (T, bool);
 
-impl<T: Copy + Send + Sync, C: Fn(T, T) -> T + Sync, H: Fn(Range<usize>) -> u64 + Sync>
+impl<T: Copy + Send + Sync, C: Fn(T, T) -> T + Sync, H: Fn(usize) -> bool + Sync + Copy>
     Scan<T, C, H>
 {
     /// Writes the output.
     pub fn run(&self, threads: Threads) {
         let len = self.values.len();
-        let size = (CHUNK_BYTES / size_of::<T>()).next_multiple_of(BLOCK);
+        let size = CHUNK_BYTES.div_ceil(size_of::<T>());
         assert_eq!(len, self.output.len());
         let (chunk, mut carry) = (|first: usize| first..len.min(first + size), None);
         let threads = threads.count(len.saturating_mul(size_of::<T>()));
@@ -67,9 +66,8 @@ impl<T: Copy + Send + Sync, C: Fn(T, T) -> T + Sync, H: Fn(Range<usize>) -> u64 
     }
 
     fn total(&self, chunk: Range<usize>) -> Total<T> {
-        let last_head =
-            |block: Range<usize>| Some(block.start + (self.heads)(block).checked_ilog2()? as usize);
-        let head = blocks(chunk.clone()).rev().find_map(last_head);
+        let later_head = (chunk.start.max(1)..chunk.end).rfind(|&k| (self.is_head)(k));
+        let head = later_head.or((chunk.start == 0).then_some(0));
         let first = head.unwrap_or(chunk.start);
         let item = self.values.get(first);
         let start = self
@@ -108,36 +106,30 @@ impl<T: Copy + Send + Sync, C: Fn(T, T) -> T + Sync, H: Fn(Range<usize>) -> u64 
         result: impl Fn(T, T) -> T,
     ) -> Total<T> {
         let (values, output, combine) = (self.values, self.output, &self.combine);
-        let first = values.get(chunk.start);
-        let mut running = carry.unwrap_or(first);
-        let mut total = first;
-        let mut is_closed = false;
-        for block in blocks(chunk.clone()) {
-            let mut heads = (self.heads)(block.clone());
-            // SAFETY: the block is in both columns.
-            let mut step = |k: usize, is_head: bool| unsafe {
-                let item = values.read(k);
-                let (before, after) =
-                    if is_head { start(item) } else { (running, combine(running, item)) };
-                output.write(k, result(before, after));
-                running = after;
-                item
-            };
-            is_closed |= heads != 0;
-            if is_closed {
-                for k in block {
-                    step(k, heads & 1 == 1);
-                    heads >>= 1;
-                }
-            } else if block.len() == BLOCK && block.start != chunk.start {
-                (0..BLOCK).for_each(|k| total = combine(total, step(block.start + k, false)));
-            } else {
-                for k in block {
-                    let item = step(k, false);
-                    total = if k == chunk.start { item } else { combine(total, item) };
-                }
+        let is_head = self.is_head;
+        // SAFETY: the chunk is in both columns.
+        let step = |running: T, k: usize, is_head: bool| unsafe {
+            let item = values.read(k);
+            let (before, after) =
+                if is_head { start(item) } else { (running, combine(running, item)) };
+            output.write(k, result(before, after));
+            after
+        };
+        let (mut k, mut total) = (chunk.start, values.get(chunk.start));
+        let mut running = carry.unwrap_or(total);
+        // These items continue a segment of an earlier chunk.
+        if k > 0 && !is_head(k) {
+            (running, k) = (step(running, k, false), k + 1);
+            while k < chunk.end && !is_head(k) {
+                // SAFETY: as above.
+                total = combine(total, unsafe { values.read(k) });
+                (running, k) = (step(running, k, false), k + 1);
+            }
+            if k == chunk.end {
+                return (total, false);
             }
         }
-        (if is_closed { running } else { total }, is_closed)
+        running = step(running, k, true);
+        ((k + 1..chunk.end).fold(running, |running, k| step(running, k, is_head(k))), true)
     }
 }

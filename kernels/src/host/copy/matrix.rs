@@ -3,6 +3,8 @@
 //! A matrix's rows are contiguous in the source and its columns in the destination. Either may span
 //! several dimensions, so tables say where each starts.
 
+use std::mem::MaybeUninit;
+
 use restride_layout::{Dim, PerDim};
 use smallvec::SmallVec;
 
@@ -15,66 +17,54 @@ pub const MAX_SIDE: usize = 1024;
 
 type Table = SmallVec<[isize; MAX_SIDE]>;
 
-/// The division of a box's dimensions.
-pub struct Sides {
-    word: usize,
-    /// Those that count the rows, and the columns; and those that lead from matrix to matrix.
-    dims: [PerDim<Dim>; 3],
-    counts: [usize; 2],
-}
-
-impl Sides {
-    /// The shorter side takes its next dimension, for as long as either has one.
-    pub fn of(shape: &Shape) -> Option<Self> {
-        let word = Some(shape.run).filter(|run| run.is_power_of_two() && *run <= LANE)?;
-        let mut sides = Self { word, dims: Default::default(), counts: [1, 1] };
-        sides.dims[2].extend_from_slice(&shape.dims);
-        loop {
-            let next = |side: usize| {
-                let count = sides.counts[side];
-                let stride = |dim: &Dim| [dim.dst, dim.src.abs()][side];
-                let follows = |dim: &Dim| {
-                    stride(dim) == (word * count) as isize && count * dim.extent <= MAX_SIDE
-                };
-                Some((side, sides.dims[2].iter().position(follows)?))
-            };
-            let shorter = usize::from(sides.counts[1] <= sides.counts[0]);
-            let Some((side, k)) = next(shorter).or_else(|| next(1 - shorter)) else {
-                return (sides.counts[0].min(sides.counts[1]) > 1).then_some(sides);
-            };
-            let dim = sides.dims[2].remove(k);
-            sides.counts[side] *= dim.extent;
-            sides.dims[side].push(dim);
-        }
-    }
-
-    /// The bytes of a row or of a column, whichever is shorter.
-    pub fn shortest(&self) -> usize {
-        self.word * self.counts[0].min(self.counts[1])
-    }
-}
-
 #[derive(Default)]
 pub struct Matrix {
     word: usize,
     /// Where each row starts in the source, and each column in the destination.
     rows: Table,
     columns: Table,
+    /// The dimensions that lead from matrix to matrix.
     outer: PerDim<Dim>,
 }
 
 impl Matrix {
-    /// The tables are large, so they are filled where they lie.
-    pub fn set(&mut self, Sides { word, dims: [rows, mut columns, outer], .. }: Sides) {
-        // A dimension that runs backwards through the source is walked from its other end.
-        let mut first = (0, 0);
-        for dim in columns.iter_mut().filter(|dim| dim.src < 0) {
-            let last = dim.extent as isize - 1;
-            (first, dim.dst) = ((first.0 + last * dim.src, first.1 + last * dim.dst), -dim.dst);
+    /// Divides a box's dimensions: the shorter side takes its next one, for as long as either has
+    /// one. Gives the bytes of a row or of a column, whichever is shorter, if there is a matrix.
+    pub fn set(&mut self, shape: &Shape) -> Option<usize> {
+        let word = Some(shape.run).filter(|run| run.is_power_of_two() && *run <= LANE)?;
+        self.word = word;
+        self.outer.clear();
+        self.outer.extend_from_slice(&shape.dims);
+        for table in [&mut self.rows, &mut self.columns] {
+            table.clear();
+            table.push(0);
         }
-        fill(&mut self.rows, first.0, rows.iter().map(|dim| (dim.extent, dim.src)));
-        fill(&mut self.columns, first.1, columns.iter().map(|dim| (dim.extent, dim.dst)));
-        (self.word, self.outer) = (word, outer);
+        loop {
+            let counts = [self.rows.len(), self.columns.len()];
+            let next = |side: usize| {
+                let follows = |dim: &Dim| {
+                    [dim.dst, dim.src.abs()][side] == (word * counts[side]) as isize
+                        && counts[side] * dim.extent <= MAX_SIDE
+                };
+                Some((side, self.outer.iter().position(follows)?))
+            };
+            let shorter = usize::from(counts[1] <= counts[0]);
+            let Some((side, k)) = next(shorter).or_else(|| next(1 - shorter)) else {
+                return (counts[shorter] > 1).then_some(word * counts[shorter]);
+            };
+            let Dim { extent, src, dst } = self.outer.remove(k);
+            if side == 0 {
+                repeat(&mut self.rows, extent, src);
+            } else if src > 0 {
+                repeat(&mut self.columns, extent, dst);
+            } else {
+                // A dimension that runs backwards through the source is walked from its other end.
+                let last = extent as isize - 1;
+                self.rows.iter_mut().for_each(|row| *row += last * src);
+                self.columns.iter_mut().for_each(|column| *column += last * dst);
+                repeat(&mut self.columns, extent, -dst);
+            }
+        }
     }
 
     /// `SIDE` words fill a lane.
@@ -96,36 +86,54 @@ impl Matrix {
         }
     }
 
-    /// Each lane of a vector comes from another row, so that a store is a whole vector of a column.
+    /// Moves strips of as many rows as a vector has words.
     #[inline(always)]
     unsafe fn move_one<V: Vector, const WORD: usize, const SIDE: usize>(&self, site: Site) {
-        let rows = &self.rows[..];
-        let columns = &self.columns[..];
-        let height = V::LANES * SIDE;
-        for row in blocks(rows.len(), height) {
-            let rows = &rows[row..row + height];
-            for column in blocks(columns.len(), SIDE) {
-                let src = site.src.wrapping_add(column * WORD);
-                let dst = site.dst.wrapping_add(row * WORD);
-                // SAFETY: the block is inside the matrix.
-                unsafe {
-                    if site.ahead != 0
-                        && ((column * WORD).is_multiple_of(CACHE_LINE)
-                            || column + SIDE == columns.len())
-                    {
-                        for &row in rows {
-                            V::prefetch(src.wrapping_offset(row + site.ahead));
-                        }
+        let (columns, height) = (&self.columns[..], V::LANES * SIDE);
+        for row in blocks(self.rows.len(), height) {
+            let rows = &self.rows[row..row + height];
+            let dst = site.dst.wrapping_add(row * WORD);
+            let at = |row: usize, column: usize| {
+                site.src.wrapping_offset(rows[row]).wrapping_add(column * WORD)
+            };
+            // SAFETY: each block is inside the matrix, or a square that has been filled.
+            unsafe {
+                let fetch = |column: usize| {
+                    if site.ahead != 0 {
+                        (0..height).for_each(|row| {
+                            V::prefetch(at(row, column).wrapping_offset(site.ahead))
+                        });
                     }
-                    let mut block = [V::load_lanes(|_| src.wrapping_offset(rows[0])); SIDE];
-                    for (k, vector) in block.iter_mut().enumerate() {
-                        *vector = V::load_lanes(|lane| src.wrapping_offset(rows[lane * SIDE + k]));
+                };
+                // Rows a power of two apart evict each other's lines, so a vector of each is taken at once.
+                let mut column = 0;
+                while V::LANES > 1 && column + height <= columns.len() {
+                    let mut square = [MaybeUninit::<V>::uninit(); CACHE_LINE];
+                    for (row, vector) in square[..height].iter_mut().enumerate() {
+                        vector.write(V::load(at(row, column)));
                     }
-                    let block = transpose::<V, WORD, SIDE>(block);
-                    for (k, vector) in block.iter().enumerate() {
-                        vector.store(dst.wrapping_offset(*columns.get_unchecked(column + k)));
+                    if (column * WORD).is_multiple_of(CACHE_LINE) {
+                        fetch(column);
+                    }
+                    for lane in 0..V::LANES {
+                        let from = |row: usize| square[row].as_ptr().cast::<u8>().add(lane * LANE);
+                        move_block::<V, WORD, SIDE>(from, dst, &columns[column..column + SIDE]);
+                        column += SIDE;
                     }
                 }
+                while column < columns.len() {
+                    if (column * WORD).is_multiple_of(CACHE_LINE) {
+                        fetch(column);
+                    }
+                    let first = column.min(columns.len() - SIDE);
+                    move_block::<V, WORD, SIDE>(
+                        |row| at(row, first),
+                        dst,
+                        &columns[first..first + SIDE],
+                    );
+                    column += SIDE;
+                }
+                fetch(columns.len() - 1);
             }
         }
     }
@@ -144,7 +152,7 @@ impl Matrix {
                     let mut block = [V::load([0; LANE].as_ptr()); SIDE];
                     for (k, lane) in block.iter_mut().enumerate() {
                         if let Some(&row) = rows.get(k) {
-                            *lane = V::load_loosely(src.wrapping_offset(row), site.src_end);
+                            *lane = V::load_loosely(src.wrapping_offset(row), Some(site.src_end));
                         }
                     }
                     let block = transpose::<V, WORD, SIDE>(block);
@@ -174,26 +182,41 @@ impl Task for (&Matrix, Site) {
     }
 }
 
-/// Lists the offsets of a box of `(extent, stride)`.
-fn fill(table: &mut Table, first: isize, dims: impl Iterator<Item = (usize, isize)>) {
-    table.clear();
-    table.push(first);
-    for (extent, stride) in dims {
-        let inner = table.len();
-        table.resize(inner * extent, first);
-        let table = &mut table[..];
-        if inner == 1 {
-            table.iter_mut().zip(0..).for_each(|(offset, k)| *offset += k * stride);
-        } else {
-            (inner..table.len()).for_each(|k| table[k] = table[k - inner] + stride);
-        }
+/// Gives a table's offsets an outer dimension.
+fn repeat(table: &mut Table, extent: usize, stride: isize) {
+    let (inner, first) = (table.len(), table[0]);
+    if inner == 1 {
+        return table.extend((1..extent as isize).map(|k| first + k * stride));
     }
+    table.resize(inner * extent, 0);
+    let table = &mut table[..];
+    (inner..table.len()).for_each(|k| table[k] = table[k - inner] + stride);
 }
 
 /// The starts of blocks that cover `len`. The last moves back to end with it.
 #[inline(always)]
 fn blocks(len: usize, block: usize) -> impl Iterator<Item = usize> {
     (0..len.div_ceil(block)).map(move |k| (k * block).min(len - block))
+}
+
+/// Moves a lane of each row to `SIDE` columns. The lanes of a vector come from different rows, so
+/// that a store is a whole vector of a column.
+#[inline(always)]
+unsafe fn move_block<V: Vector, const WORD: usize, const SIDE: usize>(
+    row: impl Fn(usize) -> *const u8,
+    dst: *mut u8,
+    columns: &[isize],
+) {
+    // SAFETY: the caller answers for the rows and the columns.
+    unsafe {
+        let mut block = [V::load_lanes(|_| row(0)); SIDE];
+        for (k, vector) in block.iter_mut().enumerate() {
+            *vector = V::load_lanes(|lane| row(lane * SIDE + k));
+        }
+        for (vector, &column) in transpose::<V, WORD, SIDE>(block).iter().zip(columns) {
+            vector.store(dst.wrapping_offset(column));
+        }
+    }
 }
 
 /// Transposes each lane's square. A round of zips moves one bit of the row to the column.

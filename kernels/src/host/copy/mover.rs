@@ -1,6 +1,6 @@
 //! The three ways to move a box, behind one type.
 
-use super::matrix::{Matrix, Sides};
+use super::matrix::Matrix;
 use super::runs::Runs;
 use super::shape::{Shape, Site};
 use super::shuffle::Shuffle;
@@ -28,20 +28,15 @@ impl Mover {
     /// Takes the first way that suits `shape`.
     pub fn set(&mut self, shape: Shape, simd: Simd) {
         let loads_loosely = simd != Simd::Portable;
-        self.way = match Sides::of(&shape) {
-            Some(sides) if sides.shortest() >= LANE => self.use_matrix(sides),
+        self.way = match self.matrix.set(&shape) {
+            Some(LANE..) => Way::Matrix,
             _ if loads_loosely && self.shuffle.set(&shape) => Way::Shuffle,
-            Some(sides) if loads_loosely && shape.run <= 4 && sides.shortest() >= 3 * shape.run => {
-                self.use_matrix(sides)
+            Some(side) if loads_loosely && shape.run <= 4 && side >= 3 * shape.run => Way::Matrix,
+            _ => {
+                self.shape = Some(shape);
+                Way::Runs
             }
-            _ => Way::Runs,
         };
-        self.shape = Some(shape);
-    }
-
-    fn use_matrix(&mut self, sides: Sides) -> Way {
-        self.matrix.set(sides);
-        Way::Matrix
     }
 
     /// The way, for people.

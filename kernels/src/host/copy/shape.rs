@@ -8,12 +8,14 @@ pub const ONCE: Dim = Dim { extent: 1, src: 0, dst: 0 };
 /// A box, as a run of bytes that is contiguous on both sides at each index of `dims`.
 #[derive(Clone, PartialEq)]
 pub struct Shape {
-    pub run: usize,
-    /// In the destination's order, and all longer than 1.
-    pub dims: PerDim<Dim>,
+    pub(super) run: usize,
+    /// Innermost first, and all longer than 1.
+    pub(super) dims: PerDim<Dim>,
 }
 
 impl Shape {
+    /// The box of `dims`, innermost first.
+    #[inline(always)]
     pub fn new(element: usize, dims: impl Iterator<Item = Dim>) -> Self {
         let mut shape = Self { run: element, dims: PerDim::new() };
         for dim in dims.filter(|dim| dim.extent > 1) {
@@ -24,6 +26,12 @@ impl Shape {
             }
         }
         shape
+    }
+
+    /// The bytes of a run.
+    #[inline]
+    pub fn run(&self) -> usize {
+        self.run
     }
 }
 

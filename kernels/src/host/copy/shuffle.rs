@@ -22,6 +22,8 @@ pub struct Shuffle {
     /// The windows of each lane of a period, of which the first `windows` count.
     lanes: SmallVec<[[Window; MAX_WINDOWS]; MAX_PERIOD / LANE]>,
     windows: usize,
+    /// Where the furthest window of a period ends.
+    reach: isize,
     /// The dimension along which the pattern repeats, and the indices of a period.
     along: Option<(Dim, usize)>,
     outer: PerDim<Dim>,
@@ -50,11 +52,12 @@ impl Shuffle {
             Offsets::new(&period).flat_map(|(src, _)| src..src + shape.run as isize).peekable();
 
         self.lanes.clear();
-        self.windows = 0;
+        (self.windows, self.reach) = (0, 0);
         while sources.peek().is_some() {
             let lane = std::array::from_fn(|_| sources.next().expect("a period is whole lanes"));
             let Some((windows, count)) = cover(lane) else { return false };
             self.lanes.push(windows);
+            self.reach = self.reach.max(windows[count - 1].0.max(lane[0]) + LANE as isize);
             self.windows = self.windows.max(count);
         }
         (self.along, self.outer) =
@@ -68,37 +71,76 @@ impl Shuffle {
         /// The periods of which all lanes are done before the next, while their lines are in L1.
         const BATCH: usize = 64;
         let Some((along, indices)) = self.along else { return };
-        let last = along.extent - indices;
+        let at = |index: usize| (index as isize * along.src, index as isize * along.dst);
+        let (periods, step) = (along.extent / indices, at(indices));
         for offsets in Offsets::new(&self.outer) {
-            for first in (0..along.extent).step_by(BATCH * indices) {
-                let end = along.extent.min(first + BATCH * indices);
-                for (k, windows) in self.lanes.iter().enumerate() {
-                    let site = site.moved((offsets.0, offsets.1 + (k * LANE) as isize));
-                    // SAFETY: each period is inside the box, and each window starts in its source.
-                    unsafe {
-                        let zero = V::load([0; LANE].as_ptr());
-                        let mut held = [(0, zero); WINDOWS];
-                        for (held, (offset, picks)) in held.iter_mut().zip(windows) {
-                            *held = (*offset, V::load(picks.as_ptr()));
-                        }
-                        let (mut index, mut lane) = (first, zero);
-                        while index < end {
-                            let at = index.min(last) as isize;
-                            let site = site.moved((at * along.src, at * along.dst));
-                            if along.src != 0 || index == first {
-                                lane = zero;
-                                for (offset, picks) in held {
-                                    let from = site.src.wrapping_offset(offset);
-                                    lane = lane.pick(V::load_loosely(from, site.src_end), picks);
-                                }
-                            }
-                            lane.store(site.dst);
-                            index += indices;
-                        }
-                    }
+            let row = site.moved(offsets);
+            // SAFETY: each period is inside the box.
+            unsafe {
+                for first in (0..periods).step_by(BATCH) {
+                    self.move_periods::<V, WINDOWS>(
+                        row.moved(at(first * indices)),
+                        step,
+                        BATCH.min(periods - first),
+                    );
+                }
+                // The last moves back to end with the row.
+                if periods * indices < along.extent {
+                    self.move_periods::<V, WINDOWS>(row.moved(at(along.extent - indices)), step, 1);
                 }
             }
         }
+    }
+
+    #[inline(always)]
+    unsafe fn move_periods<V: Lane, const WINDOWS: usize>(
+        &self,
+        site: Site,
+        step: (isize, isize),
+        count: usize,
+    ) {
+        let furthest = site.src.wrapping_offset(self.reach + step.0.max(0) * (count as isize - 1));
+        let is_clear = furthest <= site.src_end;
+        for (k, windows) in self.lanes.iter().enumerate() {
+            // SAFETY: the site holds the periods, and each window starts in their source.
+            unsafe {
+                let zero = V::load([0; LANE].as_ptr());
+                let mut held = [(0, zero); WINDOWS];
+                for (held, (offset, picks)) in held.iter_mut().zip(windows) {
+                    *held = (*offset, V::load(picks.as_ptr()));
+                }
+                let site = site.moved((0, (k * LANE) as isize));
+
+                if is_clear {
+                    pick_lanes(&held, site, step, count, None);
+                } else {
+                    pick_lanes(&held, site, step, count, Some(site.src_end));
+                }
+            }
+        }
+    }
+}
+
+/// Writes the same lane of `count` periods.
+#[inline(always)]
+unsafe fn pick_lanes<V: Lane, const WINDOWS: usize>(
+    windows: &[(isize, V); WINDOWS],
+    mut site: Site,
+    step: (isize, isize),
+    count: usize,
+    end: Option<*const u8>,
+) {
+    for _ in 0..count {
+        // SAFETY: the caller answers for the periods, and for the end.
+        unsafe {
+            let mut lane = V::load([0; LANE].as_ptr());
+            for &(offset, picks) in windows {
+                lane = lane.pick(V::load_loosely(site.src.wrapping_offset(offset), end), picks);
+            }
+            V::prefetch(site.src.wrapping_offset(site.ahead));
+            lane.store(site.dst);
+        }
+        site = site.moved(step);
     }
 }
 

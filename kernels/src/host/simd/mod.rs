@@ -34,8 +34,9 @@ pub trait Vector: Copy {
 /// What only single lanes do.
 pub trait Lane: Vector {
     /// Loads a lane of which only some bytes are wanted. The others may belong to another thread,
-    /// and are arbitrary. Nothing from `end` on is touched.
-    unsafe fn load_loosely(from: *const u8, end: *const u8) -> Self;
+    /// and are arbitrary. Nothing from `end` on is touched; without one, the whole lane must be
+    /// in the allocation.
+    unsafe fn load_loosely(from: *const u8, end: Option<*const u8>) -> Self;
     /// Adds to the bits of `self` the bytes of `window` that `picks` names. A pick of 128 names
     /// none.
     unsafe fn pick(self, window: Self, picks: Self) -> Self;

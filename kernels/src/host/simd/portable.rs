@@ -49,7 +49,7 @@ impl Vector for [u8; LANE] {
 
 /// Plain Rust cannot read bytes that another thread may be writing, so no plan asks for these.
 impl Lane for [u8; LANE] {
-    unsafe fn load_loosely(_: *const u8, _: *const u8) -> Self {
+    unsafe fn load_loosely(_: *const u8, _: Option<*const u8>) -> Self {
         unreachable!("the portable path loads only whole lanes")
     }
 

@@ -105,8 +105,10 @@ impl Lane for __m128i {
     /// To Rust this reads the wanted bytes and makes up the rest. A load of its own would be a
     /// race.
     #[inline(always)]
-    unsafe fn load_loosely(from: *const u8, end: *const u8) -> Self {
-        if from.addr() + super::LANE > end.addr() {
+    unsafe fn load_loosely(from: *const u8, end: Option<*const u8>) -> Self {
+        if let Some(end) = end
+            && from.addr() + super::LANE > end.addr()
+        {
             return load_last(from, end);
         }
         let lane;

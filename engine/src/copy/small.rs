@@ -1,0 +1,52 @@
+//! A small copy on the host, which is over sooner than its pair could be normalised.
+
+use std::ptr::{with_exposed_provenance, with_exposed_provenance_mut};
+
+use itertools::izip;
+use restride_kernels::host::Shape;
+use restride_layout::Dim;
+
+use super::choice::is_small;
+use super::host::simd;
+use crate::Place;
+use crate::backend::{Backend, Runner};
+use crate::buffer::Handle;
+use crate::view::Operand;
+
+/// Makes the copy in the order of the views' axes, if it is small and plainly valid. Gives whether
+/// it did.
+#[inline]
+pub(super) fn copy_if_small(src: &Operand<'_>, dst: &Operand<'_>, backend: Backend<'_>) -> bool {
+    let (Handle::Address(from), Handle::Address(to)) = (&src.memory.handle, &dst.memory.handle)
+    else {
+        return false;
+    };
+    let (from, to, element) = (*from as usize, *to as usize, dst.element);
+    let bytes = dst.layout.len().saturating_mul(element);
+    let is_plain = matches!(backend.runner, Runner::Host)
+        && (1..=backend.policy.host_small_bytes).contains(&bytes)
+        && backend.policy.copy_kernel == 0
+        && [src.memory.place, dst.memory.place] == [Place::Host; 2]
+        && src.element == element
+        && src.layout.shape().iter().eq(dst.layout.shape())
+        && (from.saturating_add(src.memory.bytes) <= to
+            || to.saturating_add(dst.memory.bytes) <= from);
+    if !is_plain {
+        return false;
+    }
+    // Only a stride that is never taken can overflow.
+    let in_bytes = |stride: &isize| stride.wrapping_mul(element as isize);
+    let axes = izip!(dst.layout.shape(), src.layout.strides(), dst.layout.strides()).rev();
+    let dims =
+        axes.map(|(&extent, src, dst)| Dim { extent, src: in_bytes(src), dst: in_bytes(dst) });
+    let shape = Shape::new(element, dims);
+    if !is_small(bytes, shape.run(), backend.policy) {
+        return false;
+    }
+    tracing::trace!(bytes, "made a small copy");
+    let src = with_exposed_provenance(from + src.layout.offset() * element);
+    let dst = with_exposed_provenance_mut(to + dst.layout.offset() * element);
+    // SAFETY: each view lies in its buffer, and the buffers lie apart.
+    unsafe { shape.copy(src, dst, simd(backend.policy)) };
+    true
+}
