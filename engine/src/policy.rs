@@ -97,7 +97,7 @@ settings! {
     staging_bytes = 8 << 20, Powers(16, 32 << 20);
     /// the widest instructions that the host may use: `auto`, `portable`, `avx2` or `avx512`.
     host_simd = 0, Names(&["auto", "portable", "avx2", "avx512"]);
-    /// the most that the host copies in the order of the views' axes, if its runs are few or long.
+    /// the most that the host copies in the order of the views' axes, without tiles.
     host_small_bytes = 64 << 10, Any;
     /// the least work of a thread of the host.
     host_thread_bytes = 512 << 10, Powers(64, 1 << 40);

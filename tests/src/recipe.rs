@@ -132,7 +132,10 @@ fn settings(rng: &mut Rng) -> Vec<String> {
             "host_stream_bytes=0,host_staged_bytes={tile},host_lean={}",
             pick(rng, &[1, 4, 64])
         ),
-        format!("host_thread_bytes={},host_prefetch_bytes=0", 1 << rng.u32(8..=16)),
+        format!(
+            "host_thread_bytes={},host_prefetch_bytes=0,host_small_bytes=0",
+            1 << rng.u32(8..=16)
+        ),
         format!("staging_bytes={},dma_row={}", 8 * tile, pick(rng, &[1, 64])),
         format!("relay_bytes=0,relay_chunk_bytes={}", tile << rng.u32(2..5)),
         format!("halo_percent={}", pick(rng, &[0, 100])),

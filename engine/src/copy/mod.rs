@@ -64,6 +64,7 @@ fn copy_untyped(
     backend: Backend<'_>,
 ) -> Result<(), Error> {
     if small::copy_if_small(src, dst, backend) {
+        tracing::trace!("made a small copy without a plan");
         return Ok(());
     }
     let mut call = Call::new(backend);

@@ -40,13 +40,16 @@ pub(super) fn copy_if_small(src: &Operand<'_>, dst: &Operand<'_>, backend: Backe
     let dims =
         axes.map(|(&extent, src, dst)| Dim { extent, src: in_bytes(src), dst: in_bytes(dst) });
     let shape = Shape::new(element, dims);
-    if !is_small(bytes, shape.run(), backend.policy) {
-        return false;
-    }
-    tracing::trace!(bytes, "made a small copy");
+    let src_end = with_exposed_provenance(from + src.memory.bytes);
     let src = with_exposed_provenance(from + src.layout.offset() * element);
     let dst = with_exposed_provenance_mut(to + dst.layout.offset() * element);
+    let (policy, run) = (backend.policy, shape.run());
     // SAFETY: each view lies in its buffer, and the buffers lie apart.
-    unsafe { shape.copy(src, dst, simd(backend.policy)) };
-    true
+    unsafe {
+        if is_small(bytes, run, policy) {
+            shape.copy_runs(src, dst, simd(policy));
+            return true;
+        }
+        bytes <= policy.host_tile_bytes && shape.copy_permuted([src, src_end], dst, simd(policy))
+    }
 }

@@ -37,7 +37,9 @@ pub struct NonZero;
 #[derive(Clone, Copy, Debug)]
 pub struct Compare<T> {
     constant: T,
-    /// The constant, and then from bit 0 whether less, equal, greater and unordered pass.
+    /// Whether less, equal, greater and unordered pass.
+    passing: [bool; 4],
+    /// The constant, and then the same as bits.
     captures: [u32; 5],
 }
 
@@ -49,7 +51,7 @@ macro_rules! comparisons {
                 let mut captures = [0, 0, 0, 0, $passes];
                 let bytes = bytemuck::bytes_of(&constant);
                 bytemuck::bytes_of_mut(&mut captures)[..bytes.len()].copy_from_slice(bytes);
-                Self { constant, captures }
+                Self { constant, passing: [1, 2, 4, 8].map(|bit| $passes & bit != 0), captures }
             }
         )*}
     };
@@ -119,15 +121,13 @@ macro_rules! comparable {
 
             #[inline]
             fn passes(&self, item: $type) -> bool {
-                // The compiler lifts this choice out of a loop, which it then vectorises.
-                match self.captures[4] {
-                    0b0001 => item < self.constant,
-                    0b0010 => item == self.constant,
-                    0b0011 => item <= self.constant,
-                    0b0100 => item > self.constant,
-                    0b0110 => item >= self.constant,
-                    _ => item != self.constant,
-                }
+                // Without branches a loop of these is vectorised.
+                let [less, equal, greater, unordered] = self.passing.map(u8::from);
+                let change = |holds: bool, passes: u8| u8::from(holds) & (passes ^ unordered);
+                let changes = change(item < self.constant, less)
+                    | change(item == self.constant, equal)
+                    | change(item > self.constant, greater);
+                unordered != changes
             }
 
             fn captures(&self) -> &[u8] {

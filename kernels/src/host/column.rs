@@ -4,6 +4,7 @@ use std::marker::PhantomData;
 use std::ops::Range;
 use std::ptr::with_exposed_provenance_mut;
 
+use super::simd::vectorised;
 use crate::Column;
 
 /// A column whose items may be read, and written if it is an output.
@@ -51,12 +52,16 @@ impl<T: Copy> Items<T> {
     /// `work` is compiled twice, so that it has a constant stride where the column is dense.
     #[inline(always)]
     pub(super) fn specialized<R>(self, mut work: impl FnMut(Self) -> R) -> R {
-        let dense = Column { stride: size_of::<T>() as isize, ..self.column };
-        if self.column.stride == dense.stride {
-            work(Self { column: dense, ..self })
-        } else {
-            work(self)
-        }
+        if self.is_dense() { work(self.as_dense()) } else { work(self) }
+    }
+
+    fn is_dense(self) -> bool {
+        self.column.stride == size_of::<T>() as isize
+    }
+
+    /// A dense column, whose stride the compiler knows.
+    fn as_dense(self) -> Self {
+        Self { column: Column { stride: size_of::<T>() as isize, ..self.column }, ..self }
     }
 
     /// [`Items::get`] without its check.
@@ -80,9 +85,11 @@ impl<T: Copy> Items<T> {
     /// [`Items::put`] for each item of a block of `from`, which may be this column further on.
     #[inline(always)]
     pub(super) fn put_block(self, index: usize, from: Self, first: usize) {
-        let is_dense =
-            [self, from].iter().all(|items| items.column.stride == size_of::<T>() as isize);
-        if is_dense && index + BLOCK <= self.len() && first + BLOCK <= from.len() {
+        if self.is_dense()
+            && from.is_dense()
+            && index + BLOCK <= self.len()
+            && first + BLOCK <= from.len()
+        {
             let (from, to) = (from.pointer(first).cast::<u8>(), self.pointer(index).cast::<u8>());
             // SAFETY: each column has the block.
             unsafe { to.copy_from(from, BLOCK * size_of::<T>()) }
@@ -101,10 +108,7 @@ impl<T: Copy> Items<T> {
     pub fn passing(self, block: Range<usize>, passes: impl Fn(T) -> bool) -> u64 {
         assert!(block.end <= self.len());
         // SAFETY: the block is in the column.
-        self.specialized(
-            #[inline(always)]
-            |items| mask(block.clone(), |k| passes(unsafe { items.read(k) })),
-        )
+        self.marking(block, |items, k| passes(unsafe { items.read(k) }))
     }
 
     /// Marks the items of a block that start a run.
@@ -114,11 +118,21 @@ impl<T: Copy> Items<T> {
         let is_first = block.start == 0;
         let later = block.start + usize::from(is_first)..block.end;
         // SAFETY: the block is in the column, and so is an item before each but the first.
-        let differ = self.specialized(
-            #[inline(always)]
-            |items| mask(later.clone(), |k| unsafe { !equal(items.read(k - 1), items.read(k)) }),
-        );
+        let differ =
+            self.marking(later, |items, k| unsafe { !equal(items.read(k - 1), items.read(k)) });
         if is_first { differ << 1 | 1 } else { differ }
+    }
+
+    /// Whole blocks of a dense column are compiled apart, and so for vectors.
+    #[inline(always)]
+    fn marking(self, block: Range<usize>, is_set: impl Fn(Self, usize) -> bool) -> u64 {
+        if block.len() < BLOCK || !self.is_dense() {
+            return mask(block, |k| is_set(self, k));
+        }
+        vectorised(
+            #[inline(always)]
+            move || mask(block.start..block.start + BLOCK, |k| is_set(self.as_dense(), k)),
+        )
     }
 }
 
@@ -138,13 +152,8 @@ pub(super) fn blocks(range: Range<usize>) -> impl DoubleEndedIterator<Item = Ran
 #[inline(always)]
 fn mask(block: Range<usize>, is_set: impl Fn(usize) -> bool) -> u64 {
     let mut flags = [0_u8; BLOCK];
-    let fill = |flags: &mut [u8]| {
-        flags.iter_mut().enumerate().for_each(|(k, flag)| *flag = is_set(block.start + k).into())
-    };
-    if block.len() == BLOCK {
-        fill(&mut flags)
-    } else {
-        fill(&mut flags[..block.len()])
+    for (k, flag) in flags[..block.end - block.start].iter_mut().enumerate() {
+        *flag = is_set(block.start + k).into();
     }
     let (words, _) = flags.as_chunks::<8>();
     if words.iter().fold(0, |any, &word| any | u64::from_ne_bytes(word)) == 0 {

@@ -8,6 +8,7 @@ use std::mem::MaybeUninit;
 use restride_layout::{Dim, PerDim};
 use smallvec::SmallVec;
 
+use super::block::{move_block, transpose};
 use super::shape::{Offsets, Shape, Site};
 use crate::host::CACHE_LINE;
 use crate::host::simd::{LANE, Lane, Task, Vector};
@@ -86,54 +87,56 @@ impl Matrix {
         }
     }
 
-    /// Moves strips of as many rows as a vector has words.
+    /// Moves strips of as many rows as a vector has words, in steps: squares of that side, and then
+    /// what is left by lanes.
     #[inline(always)]
     unsafe fn move_one<V: Vector, const WORD: usize, const SIDE: usize>(&self, site: Site) {
-        let (columns, height) = (&self.columns[..], V::LANES * SIDE);
-        for row in blocks(self.rows.len(), height) {
-            let rows = &self.rows[row..row + height];
+        let (rows, columns, height) = (&self.rows[..], &self.columns[..], V::LANES * SIDE);
+        let squares = if V::LANES > 1 { columns.len() / height } else { 0 };
+        let steps = squares + (columns.len() - squares * height).div_ceil(SIDE);
+        let strips = rows.len().div_ceil(height);
+        // Either side's lines can be finished before the next are begun. Those of a staging block can wait.
+        let (outer, inner) = if site.is_staged { (strips, steps) } else { (steps, strips) };
+        let (mut i, mut j) = (0, 0);
+        while i < outer {
+            let (strip, step) = if site.is_staged { (i, j) } else { (j, i) };
+            (i, j) = if j + 1 < inner { (i, j + 1) } else { (i + 1, 0) };
+            let row = (strip * height).min(rows.len() - height);
+            let next = step * SIDE + step.min(squares) * (height - SIDE);
+            let column = next.min(columns.len() - SIDE);
+            let rows = &rows[row..][..height];
+            let src = site.src.wrapping_add(column * WORD);
             let dst = site.dst.wrapping_add(row * WORD);
-            let at = |row: usize, column: usize| {
-                site.src.wrapping_offset(rows[row]).wrapping_add(column * WORD)
-            };
             // SAFETY: each block is inside the matrix, or a square that has been filled.
             unsafe {
-                let fetch = |column: usize| {
-                    if site.ahead != 0 {
-                        (0..height).for_each(|row| {
-                            V::prefetch(at(row, column).wrapping_offset(site.ahead))
-                        });
-                    }
+                let fetch = |at: usize| {
+                    let ahead = src.wrapping_add(at).wrapping_offset(site.ahead);
+                    rows.iter().for_each(|&row| V::prefetch(ahead.wrapping_offset(row)));
                 };
-                // Rows a power of two apart evict each other's lines, so a vector of each is taken at once.
-                let mut column = 0;
-                while V::LANES > 1 && column + height <= columns.len() {
-                    let mut square = [MaybeUninit::<V>::uninit(); CACHE_LINE];
-                    for (row, vector) in square[..height].iter_mut().enumerate() {
-                        vector.write(V::load(at(row, column)));
-                    }
-                    if (column * WORD).is_multiple_of(CACHE_LINE) {
-                        fetch(column);
-                    }
-                    for lane in 0..V::LANES {
-                        let from = |row: usize| square[row].as_ptr().cast::<u8>().add(lane * LANE);
-                        move_block::<V, WORD, SIDE>(from, dst, &columns[column..column + SIDE]);
-                        column += SIDE;
-                    }
+                if site.ahead != 0 && (next * WORD).is_multiple_of(CACHE_LINE) {
+                    fetch(0);
                 }
-                while column < columns.len() {
-                    if (column * WORD).is_multiple_of(CACHE_LINE) {
-                        fetch(column);
-                    }
-                    let first = column.min(columns.len() - SIDE);
+                if site.ahead != 0 && step + 1 == steps {
+                    fetch((columns.len() - 1 - column) * WORD);
+                }
+                if step >= squares {
+                    let from = |row: usize| src.wrapping_offset(rows[row]);
+                    move_block::<V, WORD, SIDE>(from, dst, &columns[column..][..SIDE]);
+                    continue;
+                }
+                // Rows a power of two apart evict each other's lines, so each is read only once.
+                let mut square = [MaybeUninit::<V>::uninit(); CACHE_LINE];
+                for (vector, &row) in square.iter_mut().zip(rows) {
+                    vector.write(V::load(src.wrapping_offset(row)));
+                }
+                for lane in 0..V::LANES {
+                    let from = |row: usize| square[row].as_ptr().cast::<u8>().add(lane * LANE);
                     move_block::<V, WORD, SIDE>(
-                        |row| at(row, first),
+                        from,
                         dst,
-                        &columns[first..first + SIDE],
+                        &columns[column + lane * SIDE..][..SIDE],
                     );
-                    column += SIDE;
                 }
-                fetch(columns.len() - 1);
             }
         }
     }
@@ -185,54 +188,24 @@ impl Task for (&Matrix, Site) {
 /// Gives a table's offsets an outer dimension.
 fn repeat(table: &mut Table, extent: usize, stride: isize) {
     let (inner, first) = (table.len(), table[0]);
-    if inner == 1 {
-        return table.extend((1..extent as isize).map(|k| first + k * stride));
+    table.reserve(inner * (extent - 1));
+    let start = table.as_mut_ptr();
+    // SAFETY: there is room, and each offset is written before it is read or counted.
+    unsafe {
+        if inner == 1 {
+            (1..extent).for_each(|k| start.add(k).write(first + k as isize * stride));
+        } else {
+            (inner..inner * extent)
+                .for_each(|k| start.add(k).write(*start.add(k - inner) + stride));
+        }
+        table.set_len(inner * extent);
     }
-    table.resize(inner * extent, 0);
-    let table = &mut table[..];
-    (inner..table.len()).for_each(|k| table[k] = table[k - inner] + stride);
 }
 
 /// The starts of blocks that cover `len`. The last moves back to end with it.
 #[inline(always)]
 fn blocks(len: usize, block: usize) -> impl Iterator<Item = usize> {
     (0..len.div_ceil(block)).map(move |k| (k * block).min(len - block))
-}
-
-/// Moves a lane of each row to `SIDE` columns. The lanes of a vector come from different rows, so
-/// that a store is a whole vector of a column.
-#[inline(always)]
-unsafe fn move_block<V: Vector, const WORD: usize, const SIDE: usize>(
-    row: impl Fn(usize) -> *const u8,
-    dst: *mut u8,
-    columns: &[isize],
-) {
-    // SAFETY: the caller answers for the rows and the columns.
-    unsafe {
-        let mut block = [V::load_lanes(|_| row(0)); SIDE];
-        for (k, vector) in block.iter_mut().enumerate() {
-            *vector = V::load_lanes(|lane| row(lane * SIDE + k));
-        }
-        for (vector, &column) in transpose::<V, WORD, SIDE>(block).iter().zip(columns) {
-            vector.store(dst.wrapping_offset(column));
-        }
-    }
-}
-
-/// Transposes each lane's square. A round of zips moves one bit of the row to the column.
-#[inline(always)]
-unsafe fn transpose<V: Vector, const WORD: usize, const SIDE: usize>(
-    mut block: [V; SIDE],
-) -> [V; SIDE] {
-    for _ in 0..SIDE.ilog2() {
-        let before = block;
-        for k in 0..SIDE / 2 {
-            // SAFETY: the caller has vectors, so the CPU has their instructions.
-            [block[2 * k], block[2 * k + 1]] =
-                unsafe { before[k].zip::<WORD>(before[k + SIDE / 2]) };
-        }
-    }
-    block
 }
 
 /// Stores at least two of a lane's first bytes.

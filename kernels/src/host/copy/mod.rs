@@ -3,12 +3,14 @@
 //! A [`Mover`] puts a tile in the destination's order. It writes the destination itself, or else a
 //! staging block in the cache, from which whole lines are streamed out or numbers converted.
 
+mod block;
 mod lines;
 mod matrix;
 mod mover;
 mod runs;
 mod shape;
 mod shuffle;
+mod small;
 mod tiles;
 
 use std::mem::MaybeUninit;
@@ -17,10 +19,10 @@ use std::ops::Range;
 use restride_layout::{Dim, Pair, PerDim};
 
 use self::lines::{Fence, Lines};
-use self::mover::Mover;
+use self::mover::{Mover, Way};
 use self::runs::Runs;
 pub use self::shape::Shape;
-use self::shape::{Offsets, Site, split_inner};
+use self::shape::{Offsets, Site, push_merged, split_inner};
 use super::threads::part;
 use super::{CACHE_LINE, Simd, Threads, convert};
 use crate::Conversion;
@@ -48,13 +50,15 @@ impl Tiling {
 
     /// How the first tile is moved, for people.
     pub fn describe(&self, pair: &Pair) -> &'static str {
-        let mut mover = Mover::default();
-        if self.permutes {
-            let dims =
-                pair.dims().iter().zip(&self.extents).map(|(&dim, &extent)| Dim { extent, ..dim });
-            mover.set(Shape::new(pair.src_element(), dense(pair.src_element(), dims)), self.simd);
-        }
-        mover.name()
+        let dims =
+            pair.dims().iter().zip(&self.extents).map(|(&dim, &extent)| Dim { extent, ..dim });
+        let shape = Shape::new(pair.src_element(), dense(pair.src_element(), dims));
+        let way = if self.permutes {
+            Mover::with(|mover| mover.set(&shape, self.simd))
+        } else {
+            Way::Runs
+        };
+        ["runs", "register tiles", "shuffles"][way as usize]
     }
 }
 
@@ -72,17 +76,19 @@ pub unsafe fn copy(
     threads: Threads,
     (src, dst): (*const u8, *mut u8),
 ) {
-    let site = Site { src, dst, src_end: src.wrapping_offset(pair.src_span().end), ahead: 0 };
+    let site = Site::new(src, dst, src.wrapping_offset(pair.src_span().end));
     let site = site.moved((pair.src_offset(), pair.dst_offset()));
     let copy = Copy { pair, tiling, simd: tiling.simd.min(Simd::best()), site };
     let tiles = tiles::count(pair.dims(), &tiling.extents);
     // SAFETY: the caller's promise carries over, and tiles share no byte of the destination.
     let run = |range: Range<usize>| unsafe {
         match (conversion, tiling.permutes, tiling.streams) {
-            (Some(conversion), ..) => copy.converted(range, conversion),
+            (Some(conversion), ..) => {
+                Mover::with(|mover| copy.converted(range.clone(), conversion, mover))
+            }
             (_, false, _) => copy.by_runs(range),
-            (_, true, false) => copy.direct(range),
-            (_, true, true) => copy.staged(range),
+            (_, true, false) => Mover::with(|mover| copy.direct(range.clone(), mover)),
+            (_, true, true) => Mover::with(|mover| copy.staged(range.clone(), mover)),
         }
     };
     match threads.count(pair.bytes()) {
@@ -107,13 +113,13 @@ impl Copy<'_> {
     fn for_each(
         &self,
         range: Range<usize>,
-        mut visit: impl FnMut(Site, &tiles::Tile, bool, Option<&tiles::Tile>),
+        mut visit: impl FnMut(Site, &tiles::Tile, Option<&tiles::Tile>),
     ) {
-        tiles::for_each(self.pair.dims(), &self.tiling.extents, range, |tile, is_new, next| {
+        tiles::for_each(self.pair.dims(), &self.tiling.extents, range, |tile, next| {
             let ahead = next
                 .filter(|_| self.tiling.prefetches)
                 .map_or(0, |next| next.offsets.0 - tile.offsets.0);
-            visit(Site { ahead, ..self.site.moved(tile.offsets) }, tile, is_new, next);
+            visit(Site { ahead, ..self.site.moved(tile.offsets) }, tile, next);
         });
     }
 
@@ -121,17 +127,13 @@ impl Copy<'_> {
         let Self { pair, tiling, simd, .. } = *self;
         // SAFETY: each site holds its tile.
         unsafe {
-            self.for_each(range, |site, tile, _, _| {
-                let shape = Shape::new(pair.element(), tile.cut(pair.dims()));
-                match tiling.streams {
-                    true => simd.run(Lines {
-                        site,
-                        bytes: shape.run,
-                        dims: &shape.dims,
-                        held: 0,
-                        holds: false,
-                    }),
-                    false => simd.run(Runs(&shape, site)),
+            self.for_each(range, |site, tile, _| {
+                let shape @ Shape { run: bytes, dims } =
+                    &Shape::new(pair.element(), tile.cut(pair.dims()));
+                if tiling.streams {
+                    simd.run(Lines { site, bytes: *bytes, dims, held: 0, holds: false });
+                } else {
+                    simd.run(Runs(shape, site));
                 }
             });
             if tiling.streams {
@@ -140,22 +142,18 @@ impl Copy<'_> {
         }
     }
 
-    #[inline(never)]
-    unsafe fn direct(&self, range: Range<usize>) {
-        let mut mover = Mover::default();
-        self.for_each(range, |site, tile, is_new, _| {
-            if is_new {
-                mover.set(Shape::new(self.pair.element(), tile.cut(self.pair.dims())), self.simd);
-            }
+    unsafe fn direct(&self, range: Range<usize>, mover: &mut Mover) {
+        self.for_each(range, |site, tile, _| {
+            mover.set(&Shape::new(self.pair.element(), tile.cut(self.pair.dims())), self.simd);
             // SAFETY: the site holds the tile.
-            unsafe { mover.run(site, self.simd) };
+            unsafe { mover.run(site) };
         });
     }
 
     /// A row that ends inside a line keeps that part in the staging block, until the next tile
     /// completes it.
     #[inline(never)]
-    unsafe fn staged(&self, range: Range<usize>) {
+    unsafe fn staged(&self, range: Range<usize>, mover: &mut Mover) {
         let dims = self.pair.dims();
         let extents = &self.tiling.extents;
         let element = self.pair.element();
@@ -174,14 +172,12 @@ impl Copy<'_> {
         let staging =
             block.as_mut_ptr().wrapping_add(2 * CACHE_LINE - block.as_ptr().addr() % CACHE_LINE);
 
-        let (mut mover, mut held) = (Mover::default(), 0);
+        let mut held = 0;
         // SAFETY: each site holds its tile, and the block has a line of room before each row.
         unsafe {
-            self.for_each(range, |site, tile, is_new, next| {
-                if is_new {
-                    mover.set(Shape::new(element, tile.cut(&into)), self.simd);
-                }
-                mover.run(Site { dst: staging, ..site }, self.simd);
+            self.for_each(range, |site, tile, next| {
+                mover.set(&Shape::new(element, tile.cut(&into)), self.simd);
+                mover.run(site.staged_at(staging));
                 let (row, rows) = tile.lengths.split_at(row_dims);
                 let bytes = element * row.iter().product::<usize>();
                 let holds = next.is_some_and(|next| {
@@ -190,13 +186,8 @@ impl Copy<'_> {
                 });
                 let dims: PerDim<_> =
                     tile.cut(&out).skip(row_dims).filter(|dim| dim.extent > 1).collect();
-                self.simd.run(Lines {
-                    site: Site { src: staging, ahead: 0, ..site },
-                    bytes,
-                    dims: &dims,
-                    held,
-                    holds,
-                });
+                let site = Site { src: staging, ahead: 0, ..site };
+                self.simd.run(Lines { site, bytes, dims: &dims, held, holds });
                 held = if holds { held + bytes } else { 0 };
             });
             self.simd.run(Fence);
@@ -204,45 +195,26 @@ impl Copy<'_> {
     }
 
     #[inline(never)]
-    unsafe fn converted(&self, range: Range<usize>, conversion: Conversion) {
-        let (pair, convert_row) = (self.pair, convert::row_converter(conversion.cast));
+    unsafe fn converted(&self, range: Range<usize>, conversion: Conversion, mover: &mut Mover) {
+        let (pair, element) = (self.pair, self.pair.src_element());
+        let convert_row = convert::row_converter(conversion.cast);
         let (from, to) = (conversion.cast.from.size(), conversion.cast.to.size());
-        let lanes = Dim { extent: pair.element() / to, src: from as isize, dst: to as isize };
+        let numbers = Dim { extent: pair.element() / to, src: from as isize, dst: to as isize };
         let mut block = MaybeUninit::<[u8; Tiling::MAX_CONVERTED]>::uninit();
-        let mut mover = Mover::default();
-        self.for_each(range, |mut site, tile, is_new, _| {
+        self.for_each(range, |mut site, tile, _| {
             let mut dims: PerDim<_> = tile.cut(pair.dims()).collect();
             if self.tiling.permutes {
-                assert!(
-                    pair.src_element() * tile.lengths.iter().product::<usize>()
-                        <= Tiling::MAX_CONVERTED
-                );
-                let into: PerDim<_> = dense(pair.src_element(), dims.iter().copied()).collect();
-                if is_new {
-                    mover.set(Shape::new(pair.src_element(), into.iter().copied()), self.simd);
-                }
+                assert!(element * tile.lengths.iter().product::<usize>() <= Tiling::MAX_CONVERTED);
+                let into: PerDim<_> = dense(element, dims.iter().copied()).collect();
+                mover.set(&Shape::new(element, into.iter().copied()), self.simd);
                 // SAFETY: the site holds the tile, and so does the block.
-                unsafe { mover.run(Site { dst: block.as_mut_ptr().cast(), ..site }, self.simd) };
+                unsafe { mover.run(site.staged_at(block.as_mut_ptr().cast())) };
                 dims.iter_mut().zip(into).for_each(|(dim, staged)| dim.src = staged.dst);
                 site.src = block.as_ptr().cast();
             }
-            // The row takes in each dimension that continues it.
-            let (mut row, mut rest) = (lanes, &dims[..]);
-            while let (next, outer) = split_inner(rest)
-                && !rest.is_empty()
-                && let reach =
-                    [row.src, row.dst].map(|stride| stride.wrapping_mul(row.extent as isize))
-                && (row.extent == 1 || next.extent == 1 || [next.src, next.dst] == reach)
-            {
-                (row, rest) = (
-                    if row.extent == 1 {
-                        next
-                    } else {
-                        Dim { extent: row.extent * next.extent, ..row }
-                    },
-                    outer,
-                );
-            }
+            let mut merged = PerDim::new();
+            [numbers].into_iter().chain(dims).for_each(|dim| push_merged(&mut merged, dim));
+            let (row, rest) = split_inner(&merged);
             for Site { src, dst, .. } in Offsets::new(rest).map(|offsets| site.moved(offsets)) {
                 // SAFETY: the row is a part of the tile.
                 unsafe { convert_row(src, dst, row, conversion.scaling) };

@@ -3,27 +3,13 @@
 use std::mem::MaybeUninit;
 
 use super::shape::{Offsets, Shape, Site, split_inner};
+use crate::host::CACHE_LINE;
 use crate::host::simd::{Task, Vector};
-use crate::host::{CACHE_LINE, Simd};
 
 /// The shortest run that is left to the C library.
 const LONG_RUN: usize = 2048;
 
 pub struct Runs<'a>(pub &'a Shape, pub Site);
-
-impl Shape {
-    /// Copies the box a run at a time.
-    ///
-    /// # Safety
-    ///
-    /// Its bytes must be valid to read from `src` and to write from `dst`, and none on both sides.
-    #[inline]
-    pub unsafe fn copy(&self, src: *const u8, dst: *mut u8, simd: Simd) {
-        let site = Site { src, dst, src_end: src, ahead: 0 };
-        // SAFETY: the site holds the box, and runs need no loose loads.
-        unsafe { simd.min(Simd::best()).run(Runs(self, site)) }
-    }
-}
 
 impl Task for Runs<'_> {
     #[inline(always)]

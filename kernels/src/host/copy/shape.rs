@@ -18,11 +18,11 @@ impl Shape {
     #[inline(always)]
     pub fn new(element: usize, dims: impl Iterator<Item = Dim>) -> Self {
         let mut shape = Self { run: element, dims: PerDim::new() };
-        for dim in dims.filter(|dim| dim.extent > 1) {
+        for dim in dims {
             if shape.dims.is_empty() && [dim.src, dim.dst] == [shape.run as isize; 2] {
                 shape.run *= dim.extent;
             } else {
-                shape.dims.push(dim);
+                push_merged(&mut shape.dims, dim);
             }
         }
         shape
@@ -32,6 +32,17 @@ impl Shape {
     #[inline]
     pub fn run(&self) -> usize {
         self.run
+    }
+}
+
+/// Adds an outer dimension, as a part of the last if it continues that on both sides.
+#[inline(always)]
+pub fn push_merged(dims: &mut PerDim<Dim>, dim: Dim) {
+    let reach = |inner: &Dim| [inner.src, inner.dst].map(|s| s.wrapping_mul(inner.extent as isize));
+    match dims.last_mut() {
+        _ if dim.extent == 1 => {}
+        Some(inner) if [dim.src, dim.dst] == reach(inner) => inner.extent *= dim.extent,
+        _ => dims.push(dim),
     }
 }
 
@@ -89,12 +100,22 @@ pub struct Site {
     pub src_end: *const u8,
     /// From this box's source to the next one's, which is fetched meanwhile. 0 fetches nothing.
     pub ahead: isize,
+    /// Whether the destination is a staging block, which stays in the cache.
+    pub is_staged: bool,
 }
 
 // SAFETY: these are only addresses. Those who share a site give each thread boxes of its own.
 unsafe impl Sync for Site {}
 
 impl Site {
+    #[inline(always)]
+    pub fn new(src: *const u8, dst: *mut u8, src_end: *const u8) -> Self {
+        Self { src, dst, src_end, ahead: 0, is_staged: false }
+    }
+
+    pub fn staged_at(self, block: *mut u8) -> Self {
+        Self { dst: block, is_staged: true, ..self }
+    }
     #[inline(always)]
     pub fn moved(self, (src, dst): (isize, isize)) -> Self {
         Self { src: self.src.wrapping_offset(src), dst: self.dst.wrapping_offset(dst), ..self }

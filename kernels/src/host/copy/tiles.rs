@@ -25,12 +25,12 @@ pub fn count(dims: &[Dim], extents: &[usize]) -> usize {
         .product()
 }
 
-/// Calls `visit` with each tile of `range`, whether its lengths are new, and the one after it.
+/// Calls `visit` with each tile of `range`, and the one after it.
 pub fn for_each(
     dims: &[Dim],
     extents: &[usize],
     range: Range<usize>,
-    mut visit: impl FnMut(&Tile, bool, Option<&Tile>),
+    mut visit: impl FnMut(&Tile, Option<&Tile>),
 ) {
     let tile = |mut number: usize| {
         let mut tile = Tile { lengths: PerDim::from_slice(extents), offsets: (0, 0) };
@@ -46,10 +46,9 @@ pub fn for_each(
         tile
     };
     let mut tiles = range.map(tile);
-    let (mut current, mut is_new) = (tiles.next(), true);
+    let mut current = tiles.next();
     while let Some(this) = current {
         current = tiles.next();
-        visit(&this, is_new, current.as_ref());
-        is_new = current.as_ref().is_some_and(|next| next.lengths != this.lengths);
+        visit(&this, current.as_ref());
     }
 }

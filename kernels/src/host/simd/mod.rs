@@ -9,6 +9,21 @@ use std::fmt;
 /// The bytes of a lane. No operation moves data between lanes.
 pub const LANE: usize = 16;
 
+/// A loop of up to 16 turns, written out. The compiler leaves the longer ones rolled, and then
+/// keeps a block of vectors in memory.
+macro_rules! unrolled {
+    ($k:ident in 0..$end:expr => $body:expr) => {
+        unrolled!($k, $end, $body, 0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15)
+    };
+    ($k:ident, $end:expr, $body:expr, $($turn:literal)*) => {$(
+        if const { $turn < $end } {
+            let $k: usize = $turn;
+            $body;
+        }
+    )*};
+}
+pub(super) use unrolled;
+
 /// One or more lanes. Each function needs the CPU to have the type's instructions, and its
 /// addresses to be valid.
 pub trait Vector: Copy {
@@ -27,8 +42,8 @@ pub trait Vector: Copy {
     unsafe fn fence();
     /// Starts to bring a line into L2. Any address will do.
     unsafe fn prefetch(at: *const u8);
-    /// Interleaves words of `WORD` bytes: those of each lane's first half, and of its second.
-    unsafe fn zip<const WORD: usize>(self, other: Self) -> [Self; 2];
+    /// Interleaves the words of a block's first half with those of its second, lane by lane.
+    unsafe fn zip<const WORD: usize, const SIDE: usize>(block: [Self; SIDE]) -> [Self; SIDE];
 }
 
 /// What only single lanes do.
@@ -90,4 +105,19 @@ impl fmt::Display for Simd {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(["portable", "avx2", "avx512"][*self as usize])
     }
+}
+
+/// Runs plain Rust, which the compiler may vectorise with AVX2 if the CPU has it.
+#[inline(always)]
+pub(super) fn vectorised<R>(work: impl FnOnce() -> R) -> R {
+    #[cfg(target_arch = "x86_64")]
+    if is_x86_feature_detected!("avx2") {
+        #[target_feature(enable = "avx2")]
+        fn with_avx2<R>(work: impl FnOnce() -> R) -> R {
+            work()
+        }
+        // SAFETY: the CPU has it.
+        return unsafe { with_avx2(work) };
+    }
+    work()
 }

@@ -38,13 +38,34 @@ impl Vector for [u8; LANE] {
     unsafe fn prefetch(_: *const u8) {}
 
     #[inline(always)]
-    unsafe fn zip<const WORD: usize>(self, other: Self) -> [Self; 2] {
-        let mut zipped = [[0; LANE]; 2];
-        for (k, word) in zipped.as_flattened_mut().chunks_exact_mut(WORD).enumerate() {
-            word.copy_from_slice(&[self, other][k % 2][k / 2 * WORD..][..WORD]);
+    unsafe fn zip<const WORD: usize, const SIDE: usize>(block: [Self; SIDE]) -> [Self; SIDE] {
+        // The compiler finds vector instructions for bytes in a long loop, and for words in a short one.
+        let mut zipped = block;
+        let (first, second) = block.split_at(SIDE / 2);
+        if WORD == 1 {
+            let bytes = first.as_flattened().iter().zip(second.as_flattened());
+            for (pair, (&a, &b)) in
+                zipped.as_flattened_mut().as_chunks_mut().0.iter_mut().zip(bytes)
+            {
+                let [to_a, to_b] = pair;
+                (*to_a, *to_b) = (a, b);
+            }
+            return zipped;
+        }
+        for k in 0..SIDE / 2 {
+            [zipped[2 * k], zipped[2 * k + 1]] = zip_lanes::<WORD>(first[k], second[k]);
         }
         zipped
     }
+}
+
+#[inline(always)]
+fn zip_lanes<const WORD: usize>(a: [u8; LANE], b: [u8; LANE]) -> [[u8; LANE]; 2] {
+    let mut zipped = [[0; LANE]; 2];
+    for (k, word) in zipped.as_flattened_mut().chunks_exact_mut(WORD).enumerate() {
+        word.copy_from_slice(&[a, b][k % 2][k / 2 * WORD..][..WORD]);
+    }
+    zipped
 }
 
 /// Plain Rust cannot read bytes that another thread may be writing, so no plan asks for these.

@@ -4,7 +4,7 @@
 use std::arch::asm;
 use std::arch::x86_64::*;
 
-use super::{Lane, Task, Vector};
+use super::{Lane, Task, Vector, unrolled};
 
 #[target_feature(enable = "avx2")]
 pub unsafe fn with_avx2(task: impl Task) {
@@ -58,8 +58,13 @@ macro_rules! vector {
             }
 
             #[inline(always)]
-            unsafe fn zip<const WORD: usize>(self, other: Self) -> [Self; 2] {
-                match WORD { $($word => [$low(self, other), $high(self, other)],)* }
+            unsafe fn zip<const WORD: usize, const SIDE: usize>(block: [Self; SIDE]) -> [Self; SIDE] {
+                let mut zipped = block;
+                unrolled!(k in 0..SIDE => {
+                    let (a, b) = (block[k / 2], block[(k + SIDE) / 2]);
+                    zipped[k] = match WORD { $($word => [$low(a, b), $high(a, b)][k % 2],)* };
+                });
+                zipped
             }
         }
     };
