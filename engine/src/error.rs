@@ -33,7 +33,11 @@ pub enum Error {
     #[error("an untyped view has no numbers to convert; make it with of_dtype")]
     NoDtype,
 
-    #[error("{dtype} numbers at {address:#x} are misaligned, and cannot convert; copy them first")]
+    #[error(
+        "{dtype} numbers must lie at multiples of {} bytes to be converted, not at {address:#x}; \
+         copy them first",
+        dtype.size()
+    )]
     #[non_exhaustive]
     MisalignedNumbers { dtype: Dtype, address: u64 },
 
