@@ -53,7 +53,7 @@ impl Case {
     }
 
     /// Copies between exactly sized buffers, and compares every byte with the reference's.
-    pub fn check(&self, machine: &impl Machine, policy: &Policy) -> Result<(), String> {
+    pub fn check(&self, machine: &dyn Machine, policy: &Policy) -> Result<(), String> {
         let ([src, dst], elem) = (self.layouts(), self.elem);
         let source = noise(1, src.span().end * elem);
         let mut wanted = noise(2, dst.span().end * elem);

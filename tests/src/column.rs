@@ -52,7 +52,7 @@ impl Draw {
     }
 
     /// `items` in memory.
-    pub fn column<T: Pod>(&self, machine: &impl Machine, rng: &mut Rng, items: &[T]) -> Column<T> {
+    pub fn column<T: Pod>(&self, machine: &dyn Machine, rng: &mut Rng, items: &[T]) -> Column<T> {
         let stride: isize =
             if self.tidy { 1 } else { rng.choice([1, 1, 1, 2, -1, -3]).expect("a stride") };
         let skew = if self.tidy {
@@ -69,12 +69,7 @@ impl Draw {
     }
 
     /// An output for `needed` items, which may be longer or too short.
-    pub fn output<T: Pod>(
-        &self,
-        machine: &impl Machine,
-        rng: &mut Rng,
-        needed: usize,
-    ) -> Column<T> {
+    pub fn output<T: Pod>(&self, machine: &dyn Machine, rng: &mut Rng, needed: usize) -> Column<T> {
         let len = if rng.u8(..4) == 0 { rng.usize(..=needed) } else { needed + rng.usize(..3) };
         self.column(machine, rng, &bytemuck::pod_collect_to_vec(&noise(9, len * size_of::<T>())))
     }
@@ -82,7 +77,7 @@ impl Draw {
     /// `items`, with an output for `needed` or else to be overwritten.
     pub fn in_out<T: Pod>(
         &self,
-        machine: &impl Machine,
+        machine: &dyn Machine,
         rng: &mut Rng,
         items: &[T],
         needed: usize,
@@ -98,20 +93,16 @@ impl Arbitrary for Draw {
         let (threads, bytes) =
             rng.choice([(32, 16), (32, 16), (64, 16), (32, 112), (256, 112)]).expect("a shape");
         let grain = 1 << rng.u32(6..20);
-        let settings = ["select", "scan"].map(|op| {
-            format!("{op}_threads={threads},{op}_thread_bytes={bytes},prefetch_bytes=2000,short_bytes=0,host_thread_bytes={grain}")
-        });
+        let settings = ["select", "scan"]
+            .map(|op| format!("{op}_threads={threads},{op}_thread_bytes={bytes}"))
+            .join(",");
+        let settings =
+            format!("{settings},prefetch_bytes=2000,short_bytes=0,host_thread_bytes={grain}");
         // Around the edge of a warp, a tile or a group of tiles, or anywhere.
         let edge = rng.choice([1, 3, 7]).expect("a factor") << rng.u32(..13);
         let len = if rng.bool() { edge + rng.usize(..3) - 1 } else { rng.usize(..=edge) };
         let longest = rng.choice([1, 2, 3, 16, 300, 5000, usize::MAX]).expect("a length");
-        Self {
-            len,
-            longest,
-            tidy: rng.u8(..3) == 0,
-            settings: settings.join(","),
-            seed: rng.u64(..),
-        }
+        Self { len, longest, tidy: rng.u8(..3) == 0, settings, seed: rng.u64(..) }
     }
 
     fn shrink(&self) -> Box<dyn Iterator<Item = Self>> {
@@ -177,7 +168,7 @@ impl<T: Pod> Columns<T> {
 
 /// Gives `call` a count that holds noise, and checks what it leaves there.
 pub fn counted(
-    machine: &impl Machine,
+    machine: &dyn Machine,
     wanted: u64,
     call: impl FnOnce(restride::BufferMut<'_, u64>) -> Result<(), restride::Error>,
 ) -> Result<(), String> {

@@ -50,7 +50,8 @@ unsafe impl Operator<Affine> for Then {
     const CUDA: &str = with_affine!(
         "struct Function {
            Affine operator()(const Affine& a, const Affine& b) const {
-             const u32 scale = checked(b).scale * checked(a).scale, shift = b.scale * a.shift + b.shift;
+             const u32 scale = checked(b).scale * checked(a).scale;
+             const u32 shift = b.scale * a.shift + b.shift;
              return {scale, shift, scale ^ shift ^ 0x5ea1};
            }
          };"
@@ -66,6 +67,7 @@ unsafe impl Operator<Affine> for Then {
 }
 
 /// Continues a run while the shift falls by no more than this: neither symmetric nor transitive.
+#[derive(Clone, Copy)]
 pub struct FallsAtMost(pub u32);
 
 // SAFETY: as for `Then`.
@@ -73,7 +75,9 @@ unsafe impl Equality<Affine> for FallsAtMost {
     const CUDA: &str = with_affine!(
         "struct Function {
            u32 most;
-           bool operator()(Affine a, Affine b) const { return checked(a).shift - checked(b).shift <= most; }
+           bool operator()(Affine a, Affine b) const {
+             return checked(a).shift - checked(b).shift <= most;
+           }
          };"
     );
 

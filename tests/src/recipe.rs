@@ -69,7 +69,7 @@ impl Recipe {
     }
 
     /// Runs the copy, and compares it with the reference.
-    pub fn check(&self, machine: &impl Machine) -> Result<(), String> {
+    pub fn check(&self, machine: &dyn Machine) -> Result<(), String> {
         self.case().check(machine, &self.policy())
     }
 

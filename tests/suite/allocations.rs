@@ -40,7 +40,7 @@ fn without_allocating<R>(work: impl FnOnce() -> R) -> Result<R, String> {
     }
 }
 
-fn copies_allocate_nothing(machine: &impl Machine) {
+fn copies_allocate_nothing(machine: &dyn Machine) {
     check(1000, |recipe: &Recipe| {
         let case = recipe.case();
         let [src, dst] = case.layouts();

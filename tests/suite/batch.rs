@@ -25,7 +25,7 @@ fn place(rng: &mut Rng, lengths: &[usize]) -> (Vec<usize>, usize) {
     (offsets, end)
 }
 
-fn check_buffers<const ELEM: usize, O, L>(machine: &impl Machine, draw: &Draw) -> Result<(), String>
+fn check_buffers<const ELEM: usize, O, L>(machine: &dyn Machine, draw: &Draw) -> Result<(), String>
 where
     O: Unsigned + Pod + TryFrom<u64>,
     L: Unsigned + Pod + TryFrom<u64>,
@@ -73,7 +73,8 @@ where
     let mean = rng.choice([0, 48, 256]).unwrap();
     let piece = piece.max((dst_len * ELEM / 40).next_power_of_two());
     let policy = format!(
-        "batch_heavy_bytes={heavy},batch_piece_bytes={piece},batch_tiles={tiles},batch_helpers=2,batch_byte_mean={mean},{}",
+        "batch_heavy_bytes={heavy},batch_piece_bytes={piece},batch_tiles={tiles},\
+         batch_helpers=2,batch_byte_mean={mean},{}",
         draw.settings
     );
     let stream = Tuned::new(machine, policy.parse().unwrap());
@@ -111,7 +112,7 @@ where
     same("the destination", &dst.download(), &wanted)
 }
 
-fn buffers(machine: &impl Machine, cases: u64) {
+fn buffers(machine: &dyn Machine, cases: u64) {
     check(cases, |draw: &Draw| match draw.rng().u64(..) % 4 {
         0 => check_buffers::<1, u32, u32>(machine, draw),
         1 => check_buffers::<1, u64, u64>(machine, draw),
@@ -121,7 +122,7 @@ fn buffers(machine: &impl Machine, cases: u64) {
 }
 on_every_machine!(buffers, host: 1000, emulator: 150, gpu: 3000);
 
-fn overlapping_destinations_hold_bytes_of_their_sources(machine: &impl Machine, _: ()) {
+fn overlapping_destinations_hold_their_sources(machine: &dyn Machine, _: ()) {
     let (draw, rng) = (Draw::new(0, 1), &mut Rng::with_seed(0));
     let src = machine.upload(&[[1; 5000], [2; 5000]].concat(), 0);
     let mut dst = machine.upload(&[0; 7000], 0);
@@ -135,10 +136,10 @@ fn overlapping_destinations_hold_bytes_of_their_sources(machine: &impl Machine, 
     let allowed = |k| [&[1][..], &[1, 2], &[2]][usize::from(k >= 2000) + usize::from(k >= 5000)];
     assert!(dst.download::<u8>().iter().enumerate().all(|(k, byte)| allowed(k).contains(byte)));
 }
-on_every_machine!(overlapping_destinations_hold_bytes_of_their_sources, host: (), emulator: (), gpu: ());
+on_every_machine!(overlapping_destinations_hold_their_sources, host: (), emulator: (), gpu: ());
 
 /// Any random copy serves as a page.
-fn pages(machine: &impl Machine, cases: u64) {
+fn pages(machine: &dyn Machine, cases: u64) {
     check(cases, |(recipe, draw): &(Recipe, Draw)| {
         let (case, rng) = (recipe.case(), &mut draw.rng());
         let (layouts, elem) = (case.layouts(), case.elem);

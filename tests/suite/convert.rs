@@ -47,7 +47,7 @@ fn values(dtype: Dtype) -> Vec<u8> {
 }
 
 fn check_values(
-    machine: &impl Machine,
+    machine: &dyn Machine,
     [from, to]: [Dtype; 2],
     scaling: Option<[f64; 2]>,
 ) -> Result<(), String> {
@@ -99,7 +99,7 @@ fn all_values_on_the_gpu() {
     all_values(gpu, 1);
 }
 
-fn layouts(machine: &impl Machine, (cases, kinds): (u64, usize)) {
+fn layouts(machine: &dyn Machine, (cases, kinds): (u64, usize)) {
     let all = [
         ([U8, F32], true),
         ([F32, Bf16], false),

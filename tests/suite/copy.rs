@@ -77,7 +77,7 @@ fn random_layouts_on_the_gpu() {
     check(5000, |recipe: &Recipe| recipe.check(&stream));
 }
 
-fn pitfalls(machine: &impl Machine, kernels: usize) {
+fn pitfalls(machine: &dyn Machine, kernels: usize) {
     for case in Case::parse_all(include_str!("../cases/pitfalls.jsonl")) {
         for kernel in &["auto", "transpose", "generic", "memcpy"][..kernels] {
             let policy: Policy = format!("copy_kernel={kernel}").parse().unwrap();

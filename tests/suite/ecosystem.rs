@@ -69,21 +69,21 @@ fn one_part_of_an_ndarray_is_copied_to_another_that_it_interleaves_with() {
     assert_eq!(array.mapv(|z| z.re.to_f32()).to_vec(), [7., 1., 5., 3., 3., 5., 1., 7.]);
 }
 
-fn complex_numbers(machine: &impl Machine, _: ()) {
+fn complex_numbers(machine: &dyn Machine, _: ()) {
     macro_rules! check {
         ($($type:ident)*) => {$(
             let draw = &Draw::new(600, 4);
             let keys = (0..600_u32).map(|k| k / 5).collect_vec();
             let mut rng = draw.rng();
             let mut part = move || rng.choice([-2.0, -1.0, 0.5, 3.0]).unwrap();
-            let items: Vec<Complex<$type>> = (0..600).map(|_| Complex::new(part(), part())).collect();
+            let items = (0..600).map(|_| Complex::<$type>::new(part(), part())).collect_vec();
             let sparse = items.iter().map(|z| z - items[0]).collect_vec();
-            let keys = || Some((&keys[..], Equal));
+            let keys = Some((&keys[..], Equal));
             let input = (&items[..], Scan::Inclusive);
             let ones = (&[1_u32; 600][..], Scan::Inclusive);
             let outcomes = [
-                check_scan(machine, draw, keys(), input, (Sum, |a, b| a + b)),
-                check_scan(machine, draw, keys(), input, (Product, |a, b| a * b)),
+                check_scan(machine, draw, keys, input, (Sum, |a, b| a + b)),
+                check_scan(machine, draw, keys, input, (Product, |a, b| a * b)),
                 check_scan(machine, draw, Some((&items[..], Equal)), ones, (Sum, |a, b| a + b)),
                 check_select_if(machine, draw, &sparse, NonZero, |&z| z != Complex::ZERO),
             ];

@@ -54,7 +54,7 @@ fn growing_sequences_need_few_kernels() {
     }
 }
 
-fn a_plan_runs_on_other_buffers_at_any_alignment(machine: &impl Machine, skews: usize) {
+fn a_plan_runs_on_other_buffers_at_any_alignment(machine: &dyn Machine, skews: usize) {
     let src = Layout::column_major([96, 128]).unwrap();
     let dst = Layout::row_major([96, 128]).unwrap();
     let plan = CopyPlan::new(&src, &dst, 4, &Target::of(machine).unwrap()).unwrap();
@@ -89,8 +89,8 @@ fn a_plan_refuses_other_layouts_and_targets() {
     assert_eq!(output, [0; 4]);
 }
 
-fn elements_may_have_any_size(machine: &impl Machine, _: ()) {
-    fn transpose<const N: usize>(machine: &impl Machine) {
+fn elements_may_have_any_size(machine: &dyn Machine, _: ()) {
+    fn transpose<const N: usize>(machine: &dyn Machine) {
         let input = restride_tests::noise(0, 35 * N);
         let from = machine.upload(&input, 0);
         let mut to = machine.upload(&vec![0; 35 * N], 0);
@@ -107,7 +107,7 @@ fn elements_may_have_any_size(machine: &impl Machine, _: ()) {
 }
 on_every_machine!(elements_may_have_any_size, host: (), emulator: (), gpu: ());
 
-fn a_measured_plan_copies_rightly(machine: &impl Machine, _: ()) {
+fn a_measured_plan_copies_rightly(machine: &dyn Machine, _: ()) {
     let src = Layout::column_major([37, 50]).unwrap();
     let dst = Layout::row_major([37, 50]).unwrap();
     let from = machine.upload(bytemuck::cast_slice(&(0..37 * 50_u32).collect_vec()), 4);

@@ -8,12 +8,12 @@ use restride_tests::machine::Machine;
 use restride_tests::on_every_machine;
 
 use crate::scan::check_scan;
-use crate::select::check_runs;
+use crate::select::check_equal_runs;
 
 const CASES: &str = r#"{"name":"odd","elem":2,"shape":[131,7,61],"src_strides":[1,131,917],"dst_strides":[427,61,1],"src_offset":0,"dst_offset":1}
 {"name":"rows","elem":1,"shape":[9,700],"src_strides":[703,1],"dst_strides":[701,1],"src_offset":5,"dst_offset":0}"#;
 
-fn extreme_settings(machine: &impl Machine, _: ()) {
+fn extreme_settings(machine: &dyn Machine, _: ()) {
     let default = Policy::default().to_string();
     for (name, _) in default.split(',').filter_map(|setting| setting.split_once('=')) {
         let values =
@@ -26,15 +26,9 @@ fn extreme_settings(machine: &impl Machine, _: ()) {
             let items = draw.runs(&mut draw.rng(), |rng| rng.u8(..));
             let copies =
                 Case::parse_all(CASES).try_for_each(|case| case.check(machine, &draw.policy()));
-            let runs = check_runs::<_, u32, _>(machine, &draw, &items, || Equal, |a, b| a == b);
-            let keys = Some((&items[..], Equal));
-            let scan = check_scan(
-                machine,
-                &draw,
-                keys,
-                (&items, Scan::Inclusive),
-                (Sum, u8::wrapping_add),
-            );
+            let runs = check_equal_runs::<_, u32>(machine, &draw, &items);
+            let (keys, input) = (Some((&items[..], Equal)), (&items[..], Scan::Inclusive));
+            let scan = check_scan(machine, &draw, keys, input, (Sum, u8::wrapping_add));
             assert_eq!(copies.and(runs).and(scan), Ok(()), "{setting}");
         }
     }

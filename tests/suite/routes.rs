@@ -21,7 +21,7 @@ impl Routes {
     /// Explains a call, and then makes it with exactly the scratch that it asked for, or with none.
     fn run(
         &self,
-        machine: &impl Machine,
+        machine: &dyn Machine,
         recipe: &Recipe,
         mut call: impl FnMut(&dyn Stream) -> Result<(), Error>,
     ) -> Result<(), String> {
@@ -54,7 +54,7 @@ fn apply(moves: (Vec<usize>, Vec<usize>), elem: usize, source: &[u8], target: &m
 }
 
 /// The destination has its axes rotated, which keeps the count and changes the shape.
-fn reshapes(machine: &impl Machine, cases: u64) {
+fn reshapes(machine: &dyn Machine, cases: u64) {
     let routes = Routes::default();
     check(cases, |(recipe, turns): &(Recipe, usize)| {
         let (case, mut turned) = (recipe.case(), recipe.case());
@@ -81,7 +81,7 @@ fn reshapes(machine: &impl Machine, cases: u64) {
 }
 on_every_machine!(reshapes, host: 2000, emulator: 300, gpu: 2000);
 
-fn within_one_buffer(machine: &impl Machine, cases: u64) {
+fn within_one_buffer(machine: &dyn Machine, cases: u64) {
     let routes = Routes::default();
     check(cases, |(recipe, interleaves): &(Recipe, bool)| {
         let mut case = recipe.case();
@@ -135,7 +135,7 @@ fn only_layouts_that_share_an_element_take_scratch() {
     }
 }
 
-fn assign_converts_in_place(machine: &impl Machine, _: ()) {
+fn assign_converts_in_place(machine: &dyn Machine, _: ()) {
     let mut block = machine.upload(&(0..4000).map(|k| k as u8).collect_vec(), 0);
     let place = block.place();
     let start = block.address() as *mut u8;
@@ -153,7 +153,7 @@ fn assign_converts_in_place(machine: &impl Machine, _: ()) {
 }
 on_every_machine!(assign_converts_in_place, host: (), emulator: (), gpu: ());
 
-fn across_the_bus(machine: &impl Machine, (cases, wanted): (u64, &[Route])) {
+fn across_the_bus(machine: &dyn Machine, (cases, wanted): (u64, &[Route])) {
     let routes = Routes::default();
     check(cases, |(recipe, kind): &(Recipe, u8)| {
         let case = recipe.case();
@@ -203,7 +203,12 @@ fn across_the_bus(machine: &impl Machine, (cases, wanted): (u64, &[Route])) {
     routes.include(wanted);
 }
 const BUS: &[Route] = &[Route::Dma, Route::Mapped, Route::Relayed, Route::Staged];
-on_every_machine!(across_the_bus, host: (200, &[restride::Route::Direct]), emulator: (600, super::BUS), gpu: (1500, super::BUS));
+on_every_machine!(
+    across_the_bus,
+    host: (200, &[restride::Route::Direct]),
+    emulator: (600, super::BUS),
+    gpu: (1500, super::BUS)
+);
 
 #[test]
 fn a_stream_refuses_memory_that_is_not_its_own() {

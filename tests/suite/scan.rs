@@ -11,34 +11,24 @@ use restride_tests::{check, on_every_machine, reference};
 
 /// A plain scan if there are no keys.
 pub fn check_scan<K: Item + Pod, T: Item + Pod>(
-    machine: &impl Machine,
+    machine: &dyn Machine,
     draw: &Draw,
     keys: Option<(&[K], impl Equality<K>)>,
     (items, kind): (&[T], Scan<T>),
-    (operator, combine): (impl Operator<T>, impl Fn(T, T) -> T),
+    (operator, combine): (impl Operator<T>, fn(T, T) -> T),
 ) -> Result<(), String> {
     let (rng, stream) = (&mut draw.rng(), Tuned::new(machine, draw.policy()));
     let output = rng.bool().then(|| draw.column(machine, rng, &vec![T::zeroed(); items.len()]));
     let mut columns = Columns(draw.column(machine, rng, items), output);
-    let (segments, outcome) = match keys {
-        None => (
-            reference::runs(items, |_, _| true),
-            restride::scan(columns.in_out(), operator, kind, &stream),
-        ),
+    let segments = match &keys {
+        None => reference::runs(items, |_, _| true),
+        Some((keys, equality)) => reference::runs(keys, |a, b| equality.equal(a, b)),
+    };
+    let outcome = match keys {
+        None => restride::scan(columns.in_out(), operator, kind, &stream),
         Some((keys, equality)) => {
-            let segments = reference::runs(keys, |a, b| equality.equal(a, b));
             let keys = draw.column(machine, rng, keys);
-            (
-                segments,
-                restride::scan_by_key(
-                    keys.view(),
-                    equality,
-                    columns.in_out(),
-                    operator,
-                    kind,
-                    &stream,
-                ),
-            )
+            restride::scan_by_key(keys.view(), equality, columns.in_out(), operator, kind, &stream)
         }
     };
     outcome.map_err(|error| error.to_string())?;
@@ -49,24 +39,19 @@ fn kind<T: Copy>(rng: &mut fastrand::Rng, initial: T) -> Scan<T> {
     rng.choice([Scan::Inclusive, Scan::InclusiveFrom(initial), Scan::Exclusive(initial)]).unwrap()
 }
 
-fn an_operator_that_does_not_commute(machine: &impl Machine, cases: u64) {
+fn an_operator_that_does_not_commute(machine: &dyn Machine, cases: u64) {
     check(cases, |draw: &Draw| {
         let rng = &mut draw.rng();
         let (keys, initial) = (draw.runs(rng, Affine::random), Affine::random(rng));
         let items = (0..draw.len).map(|_| Affine::random(rng)).collect_vec();
         let keys = rng.bool().then_some((&keys[..], FallsAtMost(1 << 28)));
-        check_scan(
-            machine,
-            draw,
-            keys,
-            (&items, kind(rng, initial)),
-            (Then, |a, b| Then.combine(a, b)),
-        )
+        let input = (&items[..], kind(rng, initial));
+        check_scan(machine, draw, keys, input, (Then, |a, b| Then.combine(a, b)))
     });
 }
 on_every_machine!(an_operator_that_does_not_commute, host: 1000, emulator: 150, gpu: 2000);
 
-fn bytes_by_wider_keys(machine: &impl Machine, cases: u64) {
+fn bytes_by_wider_keys(machine: &dyn Machine, cases: u64) {
     check(cases, |draw: &Draw| {
         let rng = &mut draw.rng();
         let keys = draw.runs(rng, |rng| rng.i32(..));
@@ -79,7 +64,7 @@ on_every_machine!(bytes_by_wider_keys, host: 1000, emulator: 150, gpu: 2000);
 
 /// Blocks run in another order each time, and there are more groups of tiles than a look-back sees.
 fn floats_give_the_same_bits_every_time(
-    machine: &impl Machine,
+    machine: &dyn Machine,
     (len, settings, rounds): (usize, &str, usize),
 ) {
     let mut rng = fastrand::Rng::with_seed(1);
@@ -87,13 +72,8 @@ fn floats_give_the_same_bits_every_time(
     let stream = Tuned::new(machine, settings.parse().unwrap());
     let results = (0..rounds).map(|round| {
         let mut block = machine.upload(bytemuck::cast_slice(&items), 4 * round % 16);
-        restride::scan(
-            restride::in_place(block.buffer_mut::<f32>()),
-            Sum,
-            Scan::Inclusive,
-            &stream,
-        )
-        .unwrap();
+        let items = restride::in_place(block.buffer_mut::<f32>());
+        restride::scan(items, Sum, Scan::Inclusive, &stream).unwrap();
         block.download::<u32>()
     });
     let first = results.dedup().exactly_one().unwrap_or_else(|_| panic!("the bits differ"));

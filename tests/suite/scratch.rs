@@ -8,7 +8,7 @@ use restride::{
 use restride_tests::machine::Machine;
 use restride_tests::{noise, on_every_machine};
 
-fn lent_scratch_is_enough_at_any_alignment(machine: &impl Machine, needs_some: bool) {
+fn lent_scratch_is_enough_at_any_alignment(machine: &dyn Machine, needs_some: bool) {
     let mut items = machine.upload(bytemuck::cast_slice(&vec![1_u32; 50_000]), 0);
     let mut scan = |stream: &dyn restride::Stream| {
         restride::scan(in_place(items.buffer_mut::<u32>()), Sum, Scan::Inclusive, stream)

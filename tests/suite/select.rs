@@ -11,11 +11,11 @@ use restride_tests::machine::Machine;
 use restride_tests::{check, on_every_machine, reference};
 
 /// Runs `unique`, `run_length_encode` and `non_trivial_runs`, with lengths of `L`.
-pub fn check_runs<T: Item + Pod, L: Unsigned + Pod + TryFrom<usize>, E: Equality<T>>(
-    machine: &impl Machine,
+fn check_runs<T: Item + Pod, L: Unsigned + Pod + TryFrom<usize>>(
+    machine: &dyn Machine,
     draw: &Draw,
     items: &[T],
-    equality: impl Fn() -> E,
+    equality: impl Equality<T> + Copy,
     equal: impl Fn(T, T) -> bool,
 ) -> Result<(), String> {
     let (rng, stream) = (&mut draw.rng(), Tuned::new(machine, draw.policy()));
@@ -25,7 +25,7 @@ pub fn check_runs<T: Item + Pod, L: Unsigned + Pod + TryFrom<usize>, E: Equality
 
     let mut columns = draw.in_out(machine, rng, items, total);
     counted(machine, total as u64, |count| {
-        restride::unique(columns.in_out(), equality(), count, &stream)
+        restride::unique(columns.in_out(), equality, count, &stream)
     })?;
     columns.hold("the unique items", &firsts)?;
 
@@ -33,14 +33,8 @@ pub fn check_runs<T: Item + Pod, L: Unsigned + Pod + TryFrom<usize>, E: Equality
     let mut keys = draw.output(machine, rng, total);
     let mut lengths = draw.output(machine, rng, total);
     counted(machine, total as u64, |count| {
-        restride::run_length_encode(
-            input.view(),
-            equality(),
-            keys.view_mut(),
-            lengths.view_mut(),
-            count,
-            &stream,
-        )
+        let (keys, lengths) = (keys.view_mut(), lengths.view_mut());
+        restride::run_length_encode(input.view(), equality, keys, lengths, count, &stream)
     })?;
     keys.holds("the keys", &firsts)?;
     lengths.holds("the lengths", &runs.iter().map(|run| number(run.len())).collect_vec())?;
@@ -49,21 +43,26 @@ pub fn check_runs<T: Item + Pod, L: Unsigned + Pod + TryFrom<usize>, E: Equality
     let mut offsets = draw.output(machine, rng, runs.len());
     let mut lengths = draw.output(machine, rng, runs.len());
     counted(machine, runs.len() as u64, |count| {
-        restride::non_trivial_runs(
-            input.view(),
-            equality(),
-            offsets.view_mut(),
-            lengths.view_mut(),
-            count,
-            &stream,
-        )
+        let (offsets, lengths) = (offsets.view_mut(), lengths.view_mut());
+        restride::non_trivial_runs(input.view(), equality, offsets, lengths, count, &stream)
     })?;
     offsets.holds("the offsets", &runs.iter().map(|run| number(run.start)).collect_vec())?;
     lengths.holds("the long lengths", &runs.iter().map(|run| number(run.len())).collect_vec())
 }
 
+pub fn check_equal_runs<T: Item + Pod + PartialEq, L: Unsigned + Pod + TryFrom<usize>>(
+    machine: &dyn Machine,
+    draw: &Draw,
+    items: &[T],
+) -> Result<(), String>
+where
+    Equal: Equality<T>,
+{
+    check_runs::<T, L>(machine, draw, items, Equal, |a, b| a == b)
+}
+
 pub fn check_select_if<T: Item + Pod>(
-    machine: &impl Machine,
+    machine: &dyn Machine,
     draw: &Draw,
     items: &[T],
     predicate: impl Predicate<T>,
@@ -82,48 +81,24 @@ fn awkward_float(rng: &mut Rng) -> f32 {
     rng.choice([0.0, -0.0, 1.0, 2.5, f32::NAN, f32::INFINITY]).unwrap()
 }
 
-fn runs_of_any_type(machine: &impl Machine, cases: u64) {
+fn runs_of_any_type(machine: &dyn Machine, cases: u64) {
     check(cases, |draw: &Draw| {
         let (rng, falls) = (&mut draw.rng(), FallsAtMost(1 << 29));
         match rng.u8(..4) {
-            0 => check_runs::<_, u32, _>(
-                machine,
-                draw,
-                &draw.runs(rng, |r| r.u8(..)),
-                || Equal,
-                |a, b| a == b,
-            ),
-            1 => check_runs::<_, u64, _>(
-                machine,
-                draw,
-                &draw.runs(rng, |r| r.i16(..)),
-                || Equal,
-                |a, b| a == b,
-            ),
-            2 => check_runs::<_, u32, _>(
-                machine,
-                draw,
-                &draw.runs(rng, awkward_float),
-                || Equal,
-                |a, b| a == b,
-            ),
+            0 => check_equal_runs::<_, u32>(machine, draw, &draw.runs(rng, |r| r.u8(..))),
+            1 => check_equal_runs::<_, u64>(machine, draw, &draw.runs(rng, |r| r.i16(..))),
+            2 => check_equal_runs::<_, u32>(machine, draw, &draw.runs(rng, awkward_float)),
             _ => {
                 let items = draw.runs(rng, Affine::random);
                 check_select_if(machine, draw, &items, IsEven, |&item| IsEven.passes(item))?;
-                check_runs::<_, u64, _>(
-                    machine,
-                    draw,
-                    &items,
-                    || FallsAtMost(falls.0),
-                    |a, b| falls.equal(a, b),
-                )
+                check_runs::<_, u64>(machine, draw, &items, falls, |a, b| falls.equal(a, b))
             }
         }
     });
 }
 on_every_machine!(runs_of_any_type, host: 1000, emulator: 160, gpu: 2000);
 
-fn check_values<const BYTES: usize>(machine: &impl Machine, draw: &Draw) -> Result<(), String> {
+fn check_values<const BYTES: usize>(machine: &dyn Machine, draw: &Draw) -> Result<(), String> {
     let (rng, stream) = (&mut draw.rng(), Tuned::new(machine, draw.policy()));
     let values: Vec<[u8; BYTES]> =
         bytemuck::pod_collect_to_vec(&restride_tests::noise(3, draw.len * BYTES));
@@ -162,7 +137,7 @@ fn check_values<const BYTES: usize>(machine: &impl Machine, draw: &Draw) -> Resu
     columns.hold("their values", &reference::firsts(&values, &runs))
 }
 
-fn values_of_any_size(machine: &impl Machine, cases: u64) {
+fn values_of_any_size(machine: &dyn Machine, cases: u64) {
     check(cases, |draw: &Draw| match draw.rng().u8(..4) {
         0 => check_values::<1>(machine, draw),
         1 => check_values::<3>(machine, draw),
@@ -172,7 +147,7 @@ fn values_of_any_size(machine: &impl Machine, cases: u64) {
 }
 on_every_machine!(values_of_any_size, host: 500, emulator: 80, gpu: 1000);
 
-fn decoding(machine: &impl Machine, cases: u64) {
+fn decoding(machine: &dyn Machine, cases: u64) {
     check(cases, |draw: &Draw| {
         let (rng, stream) = (&mut draw.rng(), Tuned::new(machine, draw.policy()));
         let keys = (0..draw.len).map(|_| [rng.u8(..), 1, rng.u8(..)]).collect_vec();
@@ -188,13 +163,8 @@ fn decoding(machine: &impl Machine, cases: u64) {
         let lengths = draw.column(machine, rng, &lengths);
         let mut output = draw.output(machine, rng, wanted.len());
         counted(machine, wanted.len() as u64, |count| {
-            restride::run_length_decode(
-                keys.view(),
-                lengths.view(),
-                output.view_mut(),
-                count,
-                &stream,
-            )
+            let (keys, lengths) = (keys.view(), lengths.view());
+            restride::run_length_decode(keys, lengths, output.view_mut(), count, &stream)
         })?;
         output.holds("the decoded items", &wanted)
     });
@@ -213,7 +183,7 @@ fn decoding(machine: &impl Machine, cases: u64) {
 }
 on_every_machine!(decoding, host: 500, emulator: 80, gpu: 1000);
 
-fn inputs_that_broke_others(machine: &impl Machine, _: ()) {
+fn inputs_that_broke_others(machine: &dyn Machine, _: ()) {
     let distinct_then_triples =
         |n: u32| (0..n).chain((0..30_000).map(|k| n + k / 3)).map(|k| k as f32).collect();
     let mut inputs = vec![
@@ -226,13 +196,7 @@ fn inputs_that_broke_others(machine: &impl Machine, _: ()) {
     ];
     inputs.extend([11_263, 11_264, 11_265].map(distinct_then_triples));
     for items in inputs {
-        let outcome = check_runs::<f32, u32, _>(
-            machine,
-            &Draw::new(items.len(), 1),
-            &items,
-            || Equal,
-            |a, b| a == b,
-        );
+        let outcome = check_equal_runs::<f32, u32>(machine, &Draw::new(items.len(), 1), &items);
         assert_eq!(outcome, Ok(()), "{} items", items.len());
     }
 }

@@ -22,7 +22,7 @@ pub struct Scan<T, C, H> {
     pub is_exclusive: bool,
     /// The operator.
     pub combine: C,
-    /// Whether an item starts a segment. It is asked only of items that exist and are not the first.
+    /// Whether an item starts a segment. It is asked only of items after the first.
     pub is_head: H,
 }
 

@@ -109,9 +109,8 @@ fn a_million_calls_take_no_more_memory() {
     };
     let (host_before, free_before) = run(50_000);
     let (host_after, free_after) = run(1_000_000);
-    println!(
-        "host: {host_before} then {host_after} bytes; free on the GPU: {free_before} then {free_after}"
-    );
+    println!("on the host: {host_before}, then {host_after} bytes");
+    println!("free on the GPU: {free_before}, then {free_after} bytes");
     assert!(host_after < host_before + (1 << 20) && free_after >= free_before);
 }
 

@@ -95,7 +95,7 @@ impl Matrix {
         let squares = if V::LANES > 1 { columns.len() / height } else { 0 };
         let steps = squares + (columns.len() - squares * height).div_ceil(SIDE);
         let strips = rows.len().div_ceil(height);
-        // Either side's lines can be finished before the next are begun. Those of a staging block can wait.
+        // Only one side's lines can be finished before the next are begun. Staged ones can wait.
         let (outer, inner) = if site.is_staged { (strips, steps) } else { (steps, strips) };
         let (mut i, mut j) = (0, 0);
         while i < outer {

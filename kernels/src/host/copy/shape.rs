@@ -116,6 +116,7 @@ impl Site {
     pub fn staged_at(self, block: *mut u8) -> Self {
         Self { dst: block, is_staged: true, ..self }
     }
+
     #[inline(always)]
     pub fn moved(self, (src, dst): (isize, isize)) -> Self {
         Self { src: self.src.wrapping_offset(src), dst: self.dst.wrapping_offset(dst), ..self }

@@ -39,7 +39,7 @@ impl Vector for [u8; LANE] {
 
     #[inline(always)]
     unsafe fn zip<const WORD: usize, const SIDE: usize>(block: [Self; SIDE]) -> [Self; SIDE] {
-        // The compiler finds vector instructions for bytes in a long loop, and for words in a short one.
+        // The compiler vectorises bytes in a long loop, and words in a short one.
         let mut zipped = block;
         let (first, second) = block.split_at(SIDE / 2);
         if WORD == 1 {

@@ -58,7 +58,9 @@ macro_rules! vector {
             }
 
             #[inline(always)]
-            unsafe fn zip<const WORD: usize, const SIDE: usize>(block: [Self; SIDE]) -> [Self; SIDE] {
+            unsafe fn zip<const WORD: usize, const SIDE: usize>(
+                block: [Self; SIDE],
+            ) -> [Self; SIDE] {
                 let mut zipped = block;
                 unrolled!(k in 0..SIDE => {
                     let (a, b) = (block[k / 2], block[(k + SIDE) / 2]);
