@@ -110,7 +110,7 @@ settings! {
     /// their rows in the source tend to so many times those in the destination.
     host_lean = 2, Powers(1, 256);
     /// its shared runs of so many bytes need no tiles.
-    host_long_run = 1024, Any;
+    host_long_run = 4096, Any;
     /// in a copy of so many bytes each tile on the host fetches the next one's source.
     host_prefetch_bytes = 2 << 20, Any;
     /// threads of a block that selects or encodes.

@@ -19,11 +19,21 @@ pub(crate) type PerAxis<T> = SmallVec<[T; 8]>;
 ///
 /// Layouts print and parse as `(25,70):(1,25)+80`. In parsed text the offset may be left out, and
 /// a shape alone means row-major.
-#[derive(Clone, PartialEq, Eq, Hash)]
+#[derive(PartialEq, Eq, Hash)]
 pub struct Layout {
     shape: PerAxis<usize>,
     strides: PerAxis<isize>,
     offset: usize,
+}
+
+/// A derived one would copy the axes one by one.
+impl Clone for Layout {
+    #[inline]
+    fn clone(&self) -> Self {
+        let (shape, strides) =
+            (PerAxis::from_slice(&self.shape), PerAxis::from_slice(&self.strides));
+        Self { shape, strides, offset: self.offset }
+    }
 }
 
 impl Layout {

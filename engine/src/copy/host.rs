@@ -8,7 +8,9 @@ use super::work::Setting;
 use crate::Policy;
 
 /// What a thread copies at a time where there is nothing to permute.
-const PIECE_BYTES: usize = 256 << 10;
+const PIECE_BYTES: usize = 128 << 10;
+/// Along runs of this length the processor fetches ahead better by itself.
+const SELF_FETCHING_RUN: usize = 16 << 10;
 /// Rows of the destination that are shorter have few whole lines.
 const LEAST_STREAMED_ROW: usize = 256;
 
@@ -34,7 +36,8 @@ pub(super) fn plan_host(pair: &Pair, kernel: CopyKernel, setting: &Setting<'_>) 
     } else {
         in_order(pair, PIECE_BYTES.min(policy.host_thread_bytes))
     };
-    let prefetches = permutes && total_bytes(pair) >= policy.host_prefetch_bytes;
+    let is_scattered = permutes || (streams && pair.shared_run().0 < SELF_FETCHING_RUN);
+    let prefetches = is_scattered && total_bytes(pair) >= policy.host_prefetch_bytes;
     Tiling { extents, permutes, streams, prefetches, simd: simd(setting.policy) }
 }
 

@@ -1,5 +1,7 @@
 //! Scans, plain and by key.
 
+use std::ops::Range;
+
 use restride_kernels::Column;
 use restride_kernels::host::{self, Items};
 use restride_kernels::sequence::{self, Function, Start, Tuning};
@@ -47,7 +49,7 @@ pub fn scan<'a, T: Item>(
     let mut call = Call::new(stream.backend());
     let columns = call.in_out(&mut items)?;
     // SAFETY: the columns are of `T`.
-    unsafe { run(call, columns, operator, kind, None, |_| false) }
+    unsafe { run(call, columns, operator, kind, None, |block| u64::from(block.start == 0)) }
 }
 
 /// Scans each run of equal keys by itself, from the initial value. See [`scan`].
@@ -69,13 +71,12 @@ pub fn scan_by_key<'a, K: Item, T: Item, E: Equality<K>>(
     // SAFETY: the keys are of `K` and the values of `T`, and there are as many.
     unsafe {
         let keys = Items::new(keys);
-        let equality = &equality;
-        let is_head = move |k: usize| !equality.equal(keys.read(k - 1), keys.read(k));
-        run(call, columns, operator, kind, keyed, is_head)
+        let heads = |block| keys.heads(block, |a, b| equality.equal(a, b));
+        run(call, columns, operator, kind, keyed, heads)
     }
 }
 
-/// The host takes the starts of segments from `is_head`, and a GPU from `keys`.
+/// The host takes the starts of segments from `heads`, and a GPU from `keys`.
 ///
 /// # Safety
 ///
@@ -86,7 +87,7 @@ unsafe fn run<T: Item, O: Operator<T>>(
     operator: O,
     kind: Scan<T>,
     keys: Option<(Column, Function, &[u8])>,
-    is_head: impl Fn(usize) -> bool + Sync + Copy,
+    heads: impl Fn(Range<usize>) -> u64 + Sync,
 ) -> Result<(), Error> {
     check_lengths(("inputs", values.len), ("outputs", output.len))?;
     check_items([values.item, keys.map_or(0, |keys| keys.0.item)])?;
@@ -113,7 +114,7 @@ unsafe fn run<T: Item, O: Operator<T>>(
         let is_exclusive = start == Start::Exclusive;
         let combine = |a, b| operator.combine(a, b);
         let on_host =
-            || host::Scan { values, output, initial, is_exclusive, combine, is_head }.run(threads);
+            || host::Scan { values, output, initial, is_exclusive, combine, heads }.run(threads);
         call.run(on_host, |job| work.plan(tuning, job))
     }
 }

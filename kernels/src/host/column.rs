@@ -55,6 +55,15 @@ impl<T: Copy> Items<T> {
         if self.is_dense() { work(self.as_dense()) } else { work(self) }
     }
 
+    /// The same for two columns, where both are dense.
+    #[inline(always)]
+    pub(super) fn specialized_with<R>(self, other: Self, work: impl Fn((Self, Self)) -> R) -> R {
+        match self.is_dense() && other.is_dense() {
+            true => work((self.as_dense(), other.as_dense())),
+            false => work((self, other)),
+        }
+    }
+
     fn is_dense(self) -> bool {
         self.column.stride == size_of::<T>() as isize
     }

@@ -6,6 +6,7 @@
 
 use std::ops::Range;
 
+use super::column::blocks;
 use super::{Items, Threads};
 
 const CHUNK_BYTES: usize = 128 << 10;
@@ -22,14 +23,17 @@ pub struct Scan<T, C, H> {
     pub is_exclusive: bool,
     /// The operator.
     pub combine: C,
-    /// Whether an item starts a segment. It is asked only of items after the first.
-    pub is_head: H,
+    /// Marks the items of a block of up to 64 that start a segment. The first item must be marked.
+    pub heads: H,
 }
+
+/// The input and the output.
+type Columns<T> = (Items<T>, Items<T>);
 
 /// The fold of a chunk from its last head, and whether it has one.
 type Total<T> = (T, bool);
 
-impl<T: Copy + Send + Sync, C: Fn(T, T) -> T + Sync, H: Fn(usize) -> bool + Sync + Copy>
+impl<T: Copy + Send + Sync, C: Fn(T, T) -> T + Sync, H: Fn(Range<usize>) -> u64 + Sync>
     Scan<T, C, H>
 {
     /// Writes the output.
@@ -66,8 +70,9 @@ impl<T: Copy + Send + Sync, C: Fn(T, T) -> T + Sync, H: Fn(usize) -> bool + Sync
     }
 
     fn total(&self, chunk: Range<usize>) -> Total<T> {
-        let later_head = (chunk.start.max(1)..chunk.end).rfind(|&k| (self.is_head)(k));
-        let head = later_head.or((chunk.start == 0).then_some(0));
+        let head = blocks(chunk.clone())
+            .rev()
+            .find_map(|block| Some(block.start + (self.heads)(block).checked_ilog2()? as usize));
         let first = head.unwrap_or(chunk.start);
         let item = self.values.get(first);
         let start = self
@@ -105,31 +110,39 @@ impl<T: Copy + Send + Sync, C: Fn(T, T) -> T + Sync, H: Fn(usize) -> bool + Sync
         start: impl Fn(T) -> (T, T),
         result: impl Fn(T, T) -> T,
     ) -> Total<T> {
-        let (values, output, combine) = (self.values, self.output, &self.combine);
-        let is_head = self.is_head;
-        // SAFETY: the chunk is in both columns.
-        let step = |running: T, k: usize, is_head: bool| unsafe {
-            let item = values.read(k);
+        let (columns, combine) = ((self.values, self.output), &self.combine);
+        let step = |(values, output): Columns<T>, running: T, k: usize, is_head: bool| {
+            // SAFETY: the chunk is in both columns.
+            let item = unsafe { values.read(k) };
             let (before, after) =
                 if is_head { start(item) } else { (running, combine(running, item)) };
-            output.write(k, result(before, after));
-            after
+            // SAFETY: as above.
+            unsafe { output.write(k, result(before, after)) };
+            (item, after)
         };
-        let (mut k, mut total) = (chunk.start, values.get(chunk.start));
+        let head = blocks(chunk.clone()).find_map(|block| {
+            let mask = (self.heads)(block.clone());
+            (mask != 0).then(|| block.start + mask.trailing_zeros() as usize)
+        });
+        let mut total = self.values.get(chunk.start);
         let mut running = carry.unwrap_or(total);
         // These items continue a segment of an earlier chunk.
-        if k > 0 && !is_head(k) {
-            (running, k) = (step(running, k, false), k + 1);
-            while k < chunk.end && !is_head(k) {
-                // SAFETY: as above.
-                total = combine(total, unsafe { values.read(k) });
-                (running, k) = (step(running, k, false), k + 1);
-            }
-            if k == chunk.end {
-                return (total, false);
+        let open = chunk.start..head.unwrap_or(chunk.end);
+        if !open.is_empty() {
+            (total, running) = self.values.specialized_with(self.output, |columns| {
+                let first = step(columns, running, open.start, false);
+                (open.start + 1..open.end).fold(first, |(total, running), k| {
+                    let (item, running) = step(columns, running, k, false);
+                    (combine(total, item), running)
+                })
+            });
+        }
+        for block in blocks(open.end..chunk.end) {
+            let mut mask = (self.heads)(block.clone());
+            for k in block {
+                (running, mask) = (step(columns, running, k, mask & 1 == 1).1, mask >> 1);
             }
         }
-        running = step(running, k, true);
-        ((k + 1..chunk.end).fold(running, |running, k| step(running, k, is_head(k))), true)
+        head.map_or((total, false), |_| (running, true))
     }
 }

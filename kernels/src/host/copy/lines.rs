@@ -2,9 +2,14 @@
 
 use restride_layout::Dim;
 
+use super::fetch::Source;
 use super::shape::{Offsets, Site};
 use crate::host::CACHE_LINE;
 use crate::host::simd::{LANE, Task, Vector};
+
+/// A line that is written in part must be read, and holds up all later stores until it is there. So
+/// it is fetched so many rows early.
+const EDGES_AHEAD: usize = 8;
 
 /// Rows of `bytes` at each index of `dims`.
 pub struct Lines<'a> {
@@ -17,17 +22,28 @@ pub struct Lines<'a> {
     /// Whether to leave the bytes of each row's last line for the row that will continue it. The
     /// source must then be writable, with a line of room before each row.
     pub holds: bool,
+    /// A line of this is fetched for each that is written, so that memory works both ways at once.
+    pub next: Option<Source>,
 }
 
 impl Task for Lines<'_> {
     #[inline(always)]
     unsafe fn run<V: Vector>(self) {
-        let Self { site, bytes, dims, held, holds } = self;
+        let Self { site, bytes, dims, held, holds, next } = self;
+        let mut fetch = next.as_ref().map(Source::fetch);
+        let mut later = Offsets::new(dims).skip(EDGES_AHEAD).map(|offsets| site.moved(offsets).dst);
         for offsets in Offsets::new(dims) {
             let Site { src, dst, .. } = site.moved(offsets);
             let back = held.min(dst.addr() % CACHE_LINE);
             // SAFETY: all accesses are to the row and to what was held before it.
             unsafe {
+                if let Some(row) = later.next() {
+                    for (edge, is_open) in [(row, held == 0), (row.wrapping_add(bytes), !holds)] {
+                        if is_open && !edge.addr().is_multiple_of(CACHE_LINE) {
+                            V::prefetch(edge);
+                        }
+                    }
+                }
                 let mut from = src.sub(back);
                 let mut to = dst.sub(back);
                 let mut left = bytes + back;
@@ -37,8 +53,8 @@ impl Task for Lines<'_> {
                     (from, to, left) = (from.add(head), to.add(head), left - head);
                 }
                 while left >= CACHE_LINE {
-                    if site.ahead != 0 {
-                        V::prefetch(from.wrapping_offset(site.ahead));
+                    if let Some(fetch) = &mut fetch {
+                        fetch.line::<V>();
                     }
                     for at in (0..CACHE_LINE).step_by(V::LANES * LANE) {
                         V::load(from.add(at)).stream(to.add(at));

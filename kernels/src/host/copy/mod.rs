@@ -4,6 +4,7 @@
 //! staging block in the cache, from which whole lines are streamed out or numbers converted.
 
 mod block;
+mod fetch;
 mod lines;
 mod matrix;
 mod mover;
@@ -18,6 +19,7 @@ use std::ops::Range;
 
 use restride_layout::{Dim, Pair, PerDim};
 
+use self::fetch::Source;
 use self::lines::{Fence, Lines};
 use self::mover::{Mover, Way};
 use self::runs::Runs;
@@ -123,15 +125,22 @@ impl Copy<'_> {
         });
     }
 
+    fn to_fetch(&self, next: Option<&tiles::Tile>) -> Option<Source> {
+        let tile = next.filter(|_| self.tiling.prefetches)?;
+        let src = self.site.moved(tile.offsets).src;
+        Some(Source::of(src, self.pair.element(), tile.cut(self.pair.dims())))
+    }
+
     unsafe fn by_runs(&self, range: Range<usize>) {
         let Self { pair, tiling, simd, .. } = *self;
         // SAFETY: each site holds its tile.
         unsafe {
-            self.for_each(range, |site, tile, _| {
+            self.for_each(range, |site, tile, next| {
                 let shape @ Shape { run: bytes, dims } =
                     &Shape::new(pair.element(), tile.cut(pair.dims()));
                 if tiling.streams {
-                    simd.run(Lines { site, bytes: *bytes, dims, held: 0, holds: false });
+                    let next = self.to_fetch(next);
+                    simd.run(Lines { site, bytes: *bytes, dims, held: 0, holds: false, next });
                 } else {
                     simd.run(Runs(shape, site));
                 }
@@ -186,8 +195,8 @@ impl Copy<'_> {
                 });
                 let dims: PerDim<_> =
                     tile.cut(&out).skip(row_dims).filter(|dim| dim.extent > 1).collect();
-                let site = Site { src: staging, ahead: 0, ..site };
-                self.simd.run(Lines { site, bytes, dims: &dims, held, holds });
+                let (site, next) = (Site { src: staging, ..site }, self.to_fetch(next));
+                self.simd.run(Lines { site, bytes, dims: &dims, held, holds, next });
                 held = if holds { held + bytes } else { 0 };
             });
             self.simd.run(Fence);

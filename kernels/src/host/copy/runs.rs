@@ -27,6 +27,7 @@ impl Task for Runs<'_> {
                 16 => self.in_pieces::<V, 16, 1>(),
                 17..=32 => self.in_pieces::<V, 16, 2>(),
                 33..=64 => self.in_pieces::<V, 32, 2>(),
+                65..=128 => self.in_pieces::<V, 64, 2>(),
                 _ => self.in_pieces::<V, 64, 0>(),
             }
         }
