@@ -9,7 +9,7 @@ import torch
 import restride
 
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
-CALLS = 20 if DEVICE == "cuda" else 1
+CALLS = 100 if DEVICE == "cuda" else 1
 
 # The source's shape, the order of its axes in the destination, and both dtypes.
 CASES = {

@@ -5,10 +5,18 @@ import functools
 import os
 import queue
 import threading
+import time
 from importlib.util import find_spec
 
 from . import _native
-from ._dlpack import NO_SYNCHRONISATION, Operand, SupportsDLPack, handle_of, is_instance
+from ._dlpack import (
+    LEGACY_STREAM,
+    NO_SYNCHRONISATION,
+    Operand,
+    SupportsDLPack,
+    handle_of,
+    is_instance,
+)
 
 __all__ = ["SupportsDLPack", "copy", "explain"]
 
@@ -36,7 +44,8 @@ def copy(src: SupportsDLPack, dst: SupportsDLPack, stream: object = None) -> Non
     _find_nvrtc()
     followers = []
     if stream is None:
-        handle, *others = (side.current_stream() for side in (target, source) if side.gpu == gpu)
+        sides = (side for side in (target, source) if side.gpu == gpu)
+        handle, *others = (side.current_stream or LEGACY_STREAM for side in sides)
         followers = [other for other in others if other != handle]
     else:
         handle = handle_of(stream)
@@ -83,6 +92,9 @@ def _keeper() -> "queue.SimpleQueue[_native.Pending]":
             # A fault of the GPU is sticky, and so is raised by the caller's next use of it.
             with contextlib.suppress(RuntimeError):
                 copies.get().wait()
+            # Waking for each of many small copies would take the GIL from their caller each time.
+            if copies.empty():
+                time.sleep(0.001)
 
     threading.Thread(target=keep, name="restride", daemon=True).start()
     return copies

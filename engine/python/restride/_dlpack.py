@@ -1,5 +1,6 @@
 """The consumer's side of the DLPack protocol, and the streams that it leaves unsaid."""
 
+import functools
 import sys
 from typing import Any, Protocol
 
@@ -42,17 +43,20 @@ class Operand:
         self.gpu: int | None = ordinal if kind in (CUDA, CUDA_MANAGED) else None
         self.is_pinned: bool = kind == CUDA_HOST
 
-    def current_stream(self) -> int:
-        """Where its library queues work now."""
+    @functools.cached_property
+    def current_stream(self) -> int | None:
+        """Where its library queues work now, if that is known."""
         if is_instance(self.array, "torch", "Tensor"):
             return handle_of(sys.modules["torch"].cuda.current_stream(self.gpu))
         if is_instance(self.array, "cupy", "ndarray"):
             return handle_of(sys.modules["cupy"].cuda.get_current_stream(self.gpu))
-        return LEGACY_STREAM
+        return None
 
     def export(self, stream: int | None = None) -> tuple[object, int | None, bool]:
-        """Its library makes `stream` wait for the work that it has queued."""
-        options = {} if self.gpu is None else {"stream": stream}
+        """Its library makes `stream` wait for the work that it has queued on another."""
+        options = {}
+        if self.gpu is not None:
+            options["stream"] = NO_SYNCHRONISATION if stream == self.current_stream else stream
         try:
             capsule = self.array.__dlpack__(**options, max_version=(1, 0), copy=False)
         except TypeError:  # The protocol's sign of a producer from before version 1.

@@ -8,7 +8,7 @@ use restride::Error;
 use restride::cuda::cudarc::driver::sys::{
     self, CUevent_flags, CUstreamCaptureMode, CUstreamCaptureStatus,
 };
-use restride::cuda::cudarc::driver::{CudaEvent, CudaStream};
+use restride::cuda::cudarc::driver::{CudaEvent, CudaStream, DriverError};
 
 use crate::array::{Array, views};
 use crate::raise;
@@ -24,17 +24,19 @@ pub struct Pending {
 #[pymethods]
 impl Pending {
     fn wait(&self, py: Python<'_>) -> PyResult<()> {
-        py.detach(|| self.done.iter().try_for_each(wait_for)).map_err(raise)
+        let Some(done) = &self.done else { return Ok(()) };
+        let wait = || if done.is_complete() { Ok(()) } else { py.detach(|| done.synchronize()) };
+        relaxed(wait).map_err(raise)
     }
 }
 
-/// In CUDA's default mode, the wait would break a graph that another thread is capturing.
-fn wait_for(event: &CudaEvent) -> Result<(), Error> {
+/// In CUDA's default mode, a look at an event would break a graph that another thread is capturing.
+fn relaxed(work: impl FnOnce() -> Result<(), DriverError>) -> Result<(), Error> {
     let mut mode = CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_RELAXED;
     // SAFETY: the call only swaps the thread's mode with this one.
     let mut swap = || unsafe { sys::cuThreadExchangeStreamCaptureMode(&mut mode) }.result();
     swap()?;
-    let outcome = event.synchronize();
+    let outcome = work();
     Ok(swap().and(outcome)?)
 }
 

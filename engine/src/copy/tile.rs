@@ -124,7 +124,9 @@ fn cost(pair: &Pair, tile: &Tile) -> f64 {
         + 0.33 * tile.loaded_bytes() as f64
         + 0.09 * tile.volume() as f64
         + 0.012 * tile.shared_bytes() as f64;
-    0.57 + bytes * tile.count() as f64 / pair.bytes() as f64
+    let tiles_per_byte = tile.count() as f64 / pair.bytes() as f64;
+    // Shared memory permutes about one element in the time that a memcpy takes for a byte.
+    (0.57 + bytes * tiles_per_byte).max(tile.volume() as f64 * tiles_per_byte)
 }
 
 /// Cuts near `extents`. A dimension of about two tiles goes in whole, within `limit` elements.
