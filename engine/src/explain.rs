@@ -80,7 +80,7 @@ pub struct Geometry {
 #[non_exhaustive]
 pub struct HostMethod {
     /// The instruction set, as the `host_simd` setting names it.
-    pub simd: String,
+    pub simd: &'static str,
     /// What moves a tile: `runs`, `register tiles` or `shuffles`.
     pub mover: &'static str,
     /// Whether stores bypass the caches.
@@ -189,7 +189,7 @@ impl Step {
     pub fn host_method(&self) -> Option<HostMethod> {
         let Tiles::Host(tiling) = &self.work.tiles else { return None };
         Some(HostMethod {
-            simd: tiling.simd.to_string(),
+            simd: tiling.simd.name(),
             mover: tiling.describe(&self.work.pair),
             streams: tiling.streams,
         })

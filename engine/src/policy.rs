@@ -3,7 +3,9 @@
 use std::fmt;
 use std::str::FromStr;
 
-use crate::Error;
+use restride_kernels::host::Simd;
+
+use crate::{CopyKernel, Error};
 
 /// The values that a setting may take.
 enum Allowed {
@@ -147,6 +149,28 @@ settings! {
     batch_word_mean = 32, UpTo(256);
     /// other scattered buffers go by bytes up to this mean length.
     batch_byte_mean = 16, UpTo(256);
+}
+
+impl Policy {
+    /// The values of `copy_kernel`.
+    const KERNELS: [Option<CopyKernel>; 4] =
+        [None, Some(CopyKernel::Memcpy), Some(CopyKernel::Transpose), Some(CopyKernel::Generic)];
+
+    #[inline]
+    pub(crate) fn forced_kernel(&self) -> Option<CopyKernel> {
+        Self::KERNELS[self.copy_kernel]
+    }
+
+    pub(crate) fn forcing(&self, kernel: CopyKernel) -> Self {
+        let copy_kernel = Self::KERNELS.iter().position(|&each| each == Some(kernel)).unwrap_or(0);
+        Self { copy_kernel, ..self.clone() }
+    }
+
+    /// The widest instruction set that both `host_simd` and the CPU allow.
+    #[inline]
+    pub(crate) fn simd(&self) -> Simd {
+        [Simd::Avx512, Simd::Portable, Simd::Avx2, Simd::Avx512][self.host_simd].min(Simd::best())
+    }
 }
 
 impl Default for Policy {

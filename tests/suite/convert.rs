@@ -3,7 +3,7 @@
 use itertools::{Itertools, iproduct};
 use rayon::prelude::*;
 use restride::Dtype::{self, Bf16, F16, F32, F64, I8, I16, I32, I64, U8, U16, U64};
-use restride::{Error, Host, Layout, Scaling, Tuned, View, ViewMut};
+use restride::{Error, Host, Layout, Scaling, Stream, Tuned, Untyped, View, ViewMut};
 use restride_tests::emulator::Emulator;
 use restride_tests::machine::{Machine, gpu};
 use restride_tests::recipe::Recipe;
@@ -46,6 +46,16 @@ fn values(dtype: Dtype) -> Vec<u8> {
     bytes.chain(noise(7, 4096 * dtype.size())).collect_vec()
 }
 
+fn convert(
+    src: View<'_, Untyped>,
+    dst: ViewMut<'_, Untyped>,
+    scaling: Option<[f64; 2]>,
+    stream: &dyn Stream,
+) -> Result<(), String> {
+    let scaling = scaling.map(|[scale, offset]| Scaling::new(scale, offset));
+    restride::convert(src, dst, scaling, stream).map_err(|error| error.to_string())
+}
+
 fn check_values(
     machine: &dyn Machine,
     [from, to]: [Dtype; 2],
@@ -59,13 +69,7 @@ fn check_values(
     let src = View::of_dtype(input.buffer(), from, layout.clone());
     let dst = ViewMut::of_dtype(output.buffer_mut(), to, layout);
     let stream = Tuned::new(machine, "copy_kernel=generic".parse().unwrap());
-    restride::convert(
-        src.unwrap(),
-        dst.unwrap(),
-        scaling.map(|[a, b]| Scaling::new(a, b)),
-        &stream,
-    )
-    .map_err(|error| error.to_string())?;
+    convert(src.unwrap(), dst.unwrap(), scaling, &stream)?;
     for (source, target) in source.chunks(from.size()).zip(wanted.chunks_mut(to.size())) {
         numbers::convert([from, to], scaling, source, target);
     }
@@ -123,13 +127,7 @@ fn layouts(machine: &dyn Machine, (cases, kinds): (u64, usize)) {
         let src = View::of_dtype(input.buffer(), from, src);
         let dst = ViewMut::of_dtype(output.buffer_mut(), to, dst);
         let stream = Tuned::new(machine, recipe.policy());
-        restride::convert(
-            src.unwrap(),
-            dst.unwrap(),
-            scaling.map(|[a, b]| Scaling::new(a, b)),
-            &stream,
-        )
-        .map_err(|error| error.to_string())?;
+        convert(src.unwrap(), dst.unwrap(), scaling, &stream)?;
         case.for_each_move(&mut |src, dst| {
             numbers::convert(
                 [from, to],

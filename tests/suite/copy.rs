@@ -42,7 +42,7 @@ fn random_layouts_on_the_host(simd: &str, movers: &[&str]) {
         recipe.check(&restride::Host::new())
     });
     let wanted = iproduct!(movers, [false, simd != "portable"])
-        .map(|(&mover, streams)| (simd.to_owned(), mover, streams));
+        .map(|(&mover, streams)| (simd, mover, streams));
     assert_eq!(methods.into_inner(), wanted.collect());
 }
 

@@ -44,14 +44,13 @@ pub(crate) struct Choice {
 /// The first rule that fits a normalised pair decides.
 #[inline]
 pub(super) fn choose(pair: &Pair, setting: &Setting<'_>) -> Choice {
-    use CopyKernel::{Generic, Memcpy, Transpose};
+    use CopyKernel::{Generic, Memcpy};
     let converts = setting.conversion.is_some();
-    let (kernel, reason) = match (setting.policy.copy_kernel, setting.multiprocessors) {
+    let (kernel, reason) = match (setting.policy.forced_kernel(), setting.multiprocessors) {
         _ if pair.bytes() == 0 => (Memcpy, "there is nothing to copy"),
-        (asked @ 1.., _) if !pair.dims().is_empty() => (
-            [if converts { Generic } else { Memcpy }, Transpose, Generic][asked - 1],
-            "the policy asks for it",
-        ),
+        (Some(asked), _) if !pair.dims().is_empty() => {
+            (if converts && asked == Memcpy { Generic } else { asked }, "the policy asks for it")
+        }
         (_, None) => on_host(pair, setting),
         (_, Some(_)) => on_gpu(pair, setting),
     };

@@ -5,7 +5,6 @@ use restride_layout::{Pair, PerDim};
 
 use super::choice::{CopyKernel, total_bytes};
 use super::work::Setting;
-use crate::Policy;
 
 /// What a thread copies at a time where there is nothing to permute.
 const PIECE_BYTES: usize = 128 << 10;
@@ -14,17 +13,12 @@ const SELF_FETCHING_RUN: usize = 16 << 10;
 /// Rows of the destination that are shorter have few whole lines.
 const LEAST_STREAMED_ROW: usize = 256;
 
-#[inline]
-pub(super) fn simd(policy: &Policy) -> Simd {
-    [Simd::Avx512, Simd::Portable, Simd::Avx2, Simd::Avx512][policy.host_simd].min(Simd::best())
-}
-
 /// Whether the destination is too large to stay in the caches, and can be written past them.
 pub(super) fn streams(pair: &Pair, setting: &Setting<'_>) -> bool {
     total_bytes(pair) >= setting.policy.host_stream_bytes
         && pair.dst_run().0 >= LEAST_STREAMED_ROW.min(setting.policy.host_stream_bytes)
         && setting.conversion.is_none()
-        && simd(setting.policy) != Simd::Portable
+        && setting.policy.simd() != Simd::Portable
 }
 
 #[inline]
@@ -38,7 +32,7 @@ pub(super) fn plan_host(pair: &Pair, kernel: CopyKernel, setting: &Setting<'_>) 
     };
     let is_scattered = permutes || (streams && pair.shared_run().0 < SELF_FETCHING_RUN);
     let prefetches = is_scattered && total_bytes(pair) >= policy.host_prefetch_bytes;
-    Tiling { extents, permutes, streams, prefetches, simd: simd(setting.policy) }
+    Tiling { extents, permutes, streams, prefetches, simd: setting.policy.simd() }
 }
 
 /// The destination's inner dimensions, up to so many bytes.

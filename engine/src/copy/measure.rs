@@ -4,6 +4,7 @@ use std::time::{Duration, Instant};
 
 use itertools::{Itertools, iproduct};
 
+use super::CopyKernel::{Generic, Memcpy, Transpose};
 use super::CopyPlan;
 use crate::backend::Backend;
 use crate::call::{Access, Call};
@@ -88,7 +89,7 @@ fn fastest(
 }
 
 fn candidates(target: &Target) -> Vec<Policy> {
-    let base = || target.policy.clone();
+    let base = &target.policy;
     if target.place == Place::Host {
         let tiles = iproduct!([8 << 10, 32 << 10, 128 << 10], [1, 4, 16], [0, usize::MAX]).map(
             |(bytes, host_lean, host_stream_bytes)| Policy {
@@ -96,24 +97,22 @@ fn candidates(target: &Target) -> Vec<Policy> {
                 host_staged_bytes: bytes,
                 host_lean,
                 host_stream_bytes,
-                ..base()
+                ..base.clone()
             },
         );
         return tiles.collect();
     }
     let tiles = iproduct!([8 << 10, 12 << 10, 16 << 10], [1, 2, 4, 16], [0, 100]).map(
         |(tile_bytes, tile_lean, halo_percent)| Policy {
-            copy_kernel: 2,
             tile_bytes,
             tile_lean,
             halo_percent,
             ragged_bytes: usize::MAX,
             search_bytes: 0,
-            ..base()
+            ..base.forcing(Transpose)
         },
     );
-    let rows = [1, 2, 4].map(|memcpy_vectors| Policy { copy_kernel: 1, memcpy_vectors, ..base() });
-    let words =
-        [16, 32, 64].map(|generic_bytes| Policy { copy_kernel: 3, generic_bytes, ..base() });
+    let rows = [1, 2, 4].map(|memcpy_vectors| Policy { memcpy_vectors, ..base.forcing(Memcpy) });
+    let words = [16, 32, 64].map(|generic_bytes| Policy { generic_bytes, ..base.forcing(Generic) });
     tiles.chain(rows).chain(words).collect()
 }

@@ -7,7 +7,7 @@ use restride_kernels::host::Shape;
 use restride_layout::Dim;
 
 use super::choice::is_small;
-use super::host::simd;
+
 use crate::Place;
 use crate::backend::{Backend, Runner};
 use crate::buffer::Handle;
@@ -25,7 +25,7 @@ pub(super) fn copy_if_small(src: &Operand<'_>, dst: &Operand<'_>, backend: Backe
     let bytes = dst.layout.len().saturating_mul(element);
     let is_plain = matches!(backend.runner, Runner::Host)
         && (1..=backend.policy.host_small_bytes).contains(&bytes)
-        && backend.policy.copy_kernel == 0
+        && backend.policy.forced_kernel().is_none()
         && [src.memory.place, dst.memory.place] == [Place::Host; 2]
         && src.element == element
         && src.layout.shape().iter().eq(dst.layout.shape())
@@ -47,9 +47,9 @@ pub(super) fn copy_if_small(src: &Operand<'_>, dst: &Operand<'_>, backend: Backe
     // SAFETY: each view lies in its buffer, and the buffers lie apart.
     unsafe {
         if is_small(bytes, run, policy) {
-            shape.copy_runs(src, dst, simd(policy));
+            shape.copy_runs(src, dst, policy.simd());
             return true;
         }
-        bytes <= policy.host_tile_bytes && shape.copy_permuted([src, src_end], dst, simd(policy))
+        bytes <= policy.host_tile_bytes && shape.copy_permuted([src, src_end], dst, policy.simd())
     }
 }

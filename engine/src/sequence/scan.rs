@@ -53,6 +53,16 @@ pub fn scan<'a, T: Item>(
 }
 
 /// Scans each run of equal keys by itself, from the initial value. See [`scan`].
+///
+/// ```
+/// use restride::functions::{Equal, Sum};
+/// use restride::{Host, Scan, in_place, scan_by_key};
+///
+/// let mut values = [1, 2, 3, 4, 5];
+/// scan_by_key(b"aabbb", Equal, in_place(&mut values), Sum, Scan::Inclusive, &Host::new())?;
+/// assert_eq!(values, [1, 3, 3, 7, 12]);
+/// # Ok::<(), restride::Error>(())
+/// ```
 pub fn scan_by_key<'a, K: Item, T: Item, E: Equality<K>>(
     keys: impl Into<View<'a, K>>,
     equality: E,

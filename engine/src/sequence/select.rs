@@ -82,6 +82,16 @@ pub fn unique_by_key<'a, K: Item, V: Item, E: Equality<K>>(
 }
 
 /// Keeps the items that pass `predicate`. See [`unique`].
+///
+/// ```
+/// use restride::functions::Compare;
+/// use restride::{Host, select_if};
+///
+/// let (mut kept, mut count) = ([0; 4], [0]);
+/// select_if((&[5, -1, 8, 2], &mut kept), Compare::greater(3), &mut count, &Host::new())?;
+/// assert_eq!(kept[..count[0] as usize], [5, 8]);
+/// # Ok::<(), restride::Error>(())
+/// ```
 pub fn select_if<'a, T: Item, P: Predicate<T>>(
     items: impl Into<InOut<'a, T>>,
     predicate: P,

@@ -4,8 +4,6 @@ mod portable;
 #[cfg(target_arch = "x86_64")]
 mod x86;
 
-use std::fmt;
-
 /// The bytes of a lane. No operation moves data between lanes.
 pub const LANE: usize = 16;
 
@@ -84,6 +82,11 @@ impl Simd {
         Self::Portable
     }
 
+    /// As the `host_simd` setting has it.
+    pub fn name(self) -> &'static str {
+        ["portable", "avx2", "avx512"][self as usize]
+    }
+
     /// # Safety
     ///
     /// The CPU must have this set, and the task's own conditions must hold.
@@ -98,12 +101,6 @@ impl Simd {
                 _ => portable::run(task),
             }
         }
-    }
-}
-
-impl fmt::Display for Simd {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(["portable", "avx2", "avx512"][*self as usize])
     }
 }
 
