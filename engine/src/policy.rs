@@ -127,6 +127,8 @@ settings! {
     scan_thread_bytes = 176, UpTo(512);
     /// the most items that a thread of a select or scan takes.
     thread_items = 88, UpTo(120);
+    /// the same for run-length encoding.
+    encode_thread_items = 112, UpTo(120);
     /// the most input that a thread of a select or scan takes, if all of it is under `short_bytes`.
     short_thread_bytes = 48, UpTo(512);
     /// an input that would leave most of the GPU idle in tiles of the usual size.

@@ -1,5 +1,6 @@
 """Copies between any two strided arrays at the speed of memcpy, on NVIDIA GPUs and CPUs."""
 
+import atexit
 import contextlib
 import functools
 import os
@@ -83,18 +84,27 @@ def _find_nvrtc() -> None:
 
 
 @functools.cache
-def _keeper() -> "queue.SimpleQueue[_native.Pending]":
+def _keeper() -> "queue.SimpleQueue[_native.Pending | None]":
     """The queue of a thread that lets go of each copy's arrays when it is done."""
-    copies: queue.SimpleQueue[_native.Pending] = queue.SimpleQueue()
+    copies: queue.SimpleQueue[_native.Pending | None] = queue.SimpleQueue()
 
     def keep() -> None:
-        while True:
+        while pending := copies.get():
             # A fault of the GPU is sticky, and so is raised by the caller's next use of it.
             with contextlib.suppress(RuntimeError):
-                copies.get().wait()
+                pending.wait()
+            del pending
             # Waking for each of many small copies would take the GIL from their caller each time.
             if copies.empty():
                 time.sleep(0.001)
 
-    threading.Thread(target=keep, name="restride", daemon=True).start()
+    thread = threading.Thread(target=keep, name="restride", daemon=True)
+    thread.start()
+
+    @atexit.register
+    def finish() -> None:
+        """Python ends a daemon thread wherever it is, which inside a deleter aborts the process."""
+        copies.put(None)
+        thread.join()
+
     return copies

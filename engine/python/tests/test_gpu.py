@@ -1,4 +1,6 @@
 import itertools
+import subprocess
+import sys
 import time
 import weakref
 
@@ -97,6 +99,15 @@ def test_a_given_stream_follows_the_current_one_and_keeps_the_arrays():
     while storage() is not None and time.monotonic() < deadline:
         time.sleep(0.01)
     assert storage() is None
+
+
+def test_a_program_may_end_while_copies_are_pending():
+    program = """if True:
+        import restride, torch
+        for _ in range(2000):
+            restride.copy(*torch.zeros(2, 64, device="cuda"))
+    """
+    assert subprocess.run([sys.executable, "-c", program], check=False).returncode == 0
 
 
 def test_a_graph_replays_it():

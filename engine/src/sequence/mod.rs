@@ -6,7 +6,7 @@ mod select;
 
 use bytemuck::NoUninit;
 use restride_kernels::host::{Items, Threads};
-use restride_kernels::sequence::{Compact, MAX_ITEM, Tuning};
+use restride_kernels::sequence::{Compact, Emitter, MAX_ITEM, Tuning};
 pub use runs::{non_trivial_runs, run_length_decode, run_length_encode};
 pub use scan::{Scan, scan, scan_by_key};
 pub use select::{select_flagged, select_if, select_masked, unique, unique_by_key};
@@ -95,7 +95,10 @@ unsafe fn compact(
     on_host: impl FnOnce(Threads) -> u64,
 ) -> Result<(), Error> {
     check_items(work.inputs.map(|column| column.item))?;
-    let tuning = select_tuning(call.backend.policy);
+    let mut tuning = select_tuning(call.backend.policy);
+    if matches!(work.emitter, Emitter::KeysAndLengths(_) | Emitter::OffsetsAndLengths(_)) {
+        tuning.thread_items = call.backend.policy.encode_thread_items;
+    }
     let threads = call.backend.threads();
     // SAFETY: the caller's promise carries over.
     unsafe {

@@ -77,6 +77,7 @@ fn settings(operation: Operation, device: &Device) -> &'static [&'static str] {
             "select_list_percent",
             "short_thread_bytes",
             "thread_items",
+            "encode_thread_items",
             "poll_delay",
             "prefetch_bytes",
         ],
