@@ -13,7 +13,7 @@ use criterion::Criterion;
 use restride::{Host, Layout, View, ViewMut};
 
 use self::contenders::Case;
-use self::record::Record;
+use self::record::{ROUNDS, Record};
 
 const SETS: [(&str, &str); 4] = [
     ("ttc57", include_str!("../cases/ttc57.jsonl")),
@@ -37,7 +37,7 @@ fn copies(record: &mut Record) {
         for (set, lines) in SETS {
             for case in cases(set, lines) {
                 let mut row = record.row(format!("{set}/{threads}"), &case.name);
-                case.contend(&src, &mut dst, &pool, &mut row);
+                (0..ROUNDS).for_each(|_| case.contend(&src, &mut dst, &pool, &mut row));
             }
         }
     }
@@ -57,7 +57,7 @@ fn tiny(criterion: &mut Criterion) {
 
 fn main() {
     let mut criterion = Criterion::default().configure_from_args();
-    tiny(&mut criterion);
+    (0..ROUNDS).for_each(|_| tiny(&mut criterion));
     let mut record = Record::new(criterion);
     copies(&mut record);
     sequences::contend(&mut record);

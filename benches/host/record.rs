@@ -7,6 +7,9 @@ use criterion::Criterion;
 use itertools::Itertools;
 use rayon::ThreadPool;
 
+/// Contenders take so many turns, so that a busy moment of the machine does not fall on one alone.
+pub const ROUNDS: usize = 3;
+
 struct Time {
     group: String,
     case: String,

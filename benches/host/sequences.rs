@@ -8,7 +8,7 @@ use rayon::ThreadPool;
 use restride::functions::{Compare, Equal, Sum};
 use restride::{Descriptors, Error, Host, Scan};
 
-use crate::record::Record;
+use crate::record::{ROUNDS, Record};
 
 const ITEMS: usize = 1 << 24;
 
@@ -37,8 +37,10 @@ impl Contest<'_> {
         let Self { record, pool, longest, outputs } = self;
         let name = format!("{operation}_up_to_{longest}");
         let mut row = record.row(format!("sequences/{}", pool.current_num_threads()), &name);
-        row.time("restride", pool, &mut || ours(outputs).expect("good input"));
-        row.time("loop", pool, &mut || plain(black_box(outputs)));
+        for _ in 0..ROUNDS {
+            row.time("restride", pool, &mut || ours(outputs).expect("good input"));
+            row.time("loop", pool, &mut || plain(black_box(outputs)));
+        }
     }
 }
 
@@ -117,15 +119,8 @@ fn codes(contest: &mut Contest<'_>, items: &[u32], keys: &[u32], lengths: &[u32]
     let host = &Host::new();
     contest.run(
         "encode",
-        |out| {
-            restride::run_length_encode(
-                items,
-                Equal,
-                &mut out.items,
-                &mut out.lengths,
-                &mut out.count,
-                host,
-            )
+        |Outputs { items: keys, lengths, count, .. }| {
+            restride::run_length_encode(items, Equal, keys, lengths, count, host)
         },
         |out| {
             for (k, run) in items.chunk_by(u32::eq).enumerate() {

@@ -21,6 +21,10 @@ class Case:
     src_offset: int
     dst_offset: int
 
+    def dtype(self) -> str:
+        """A type of the element's size, as PyTorch and JAX name it."""
+        return {1: "uint8", 2: "int16", 4: "int32", 8: "int64", 16: "complex128"}[self.elem]
+
     def sides(self) -> list[tuple[list[int], int]]:
         return [(self.src_strides, self.src_offset), (self.dst_strides, self.dst_offset)]
 

@@ -4,7 +4,7 @@ use restride_layout::{Dim, PerDim};
 
 use super::shape::Offsets;
 use crate::host::CACHE_LINE;
-use crate::host::simd::Vector;
+use crate::host::simd::prefetch;
 
 /// A box's source, as rows of `bytes` in which no line is skipped.
 pub struct Source {
@@ -46,15 +46,14 @@ pub struct Fetch<'a> {
 impl Fetch<'_> {
     /// Starts on the next line, if there is one.
     #[inline(always)]
-    pub unsafe fn line<V: Vector>(&mut self) {
+    pub fn line(&mut self) {
         if self.at >= self.end {
             let Some((offset, _)) = self.offsets.next() else { return };
             let row = self.source.first.wrapping_offset(offset);
             self.at = row.map_addr(|address| address & !(CACHE_LINE - 1));
             self.end = row.wrapping_add(self.source.bytes);
         }
-        // SAFETY: the caller answers for the instruction set.
-        unsafe { V::prefetch(self.at) };
+        prefetch(self.at);
         self.at = self.at.wrapping_add(CACHE_LINE);
     }
 }

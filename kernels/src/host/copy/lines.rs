@@ -5,7 +5,7 @@ use restride_layout::Dim;
 use super::fetch::Source;
 use super::shape::{Offsets, Site};
 use crate::host::CACHE_LINE;
-use crate::host::simd::{LANE, Task, Vector};
+use crate::host::simd::{LANE, Task, Vector, prefetch};
 
 /// A line that is written in part must be read, and holds up all later stores until it is there. So
 /// it is fetched so many rows early.
@@ -40,7 +40,7 @@ impl Task for Lines<'_> {
                 if let Some(row) = later.next() {
                     for (edge, is_open) in [(row, held == 0), (row.wrapping_add(bytes), !holds)] {
                         if is_open && !edge.addr().is_multiple_of(CACHE_LINE) {
-                            V::prefetch(edge);
+                            prefetch(edge);
                         }
                     }
                 }
@@ -54,7 +54,7 @@ impl Task for Lines<'_> {
                 }
                 while left >= CACHE_LINE {
                     if let Some(fetch) = &mut fetch {
-                        fetch.line::<V>();
+                        fetch.line();
                     }
                     for at in (0..CACHE_LINE).step_by(V::LANES * LANE) {
                         V::load(from.add(at)).stream(to.add(at));

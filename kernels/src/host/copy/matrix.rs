@@ -11,7 +11,7 @@ use smallvec::SmallVec;
 use super::block::{move_block, transpose};
 use super::shape::{Offsets, Shape, Site};
 use crate::host::CACHE_LINE;
-use crate::host::simd::{LANE, Lane, Task, Vector};
+use crate::host::simd::{LANE, Lane, Task, Vector, prefetch};
 
 /// The most rows, and the most columns. So many fit a table on the stack.
 pub const MAX_SIDE: usize = 1024;
@@ -111,7 +111,7 @@ impl Matrix {
             unsafe {
                 let fetch = |at: usize| {
                     let ahead = src.wrapping_add(at).wrapping_offset(site.ahead);
-                    rows.iter().for_each(|&row| V::prefetch(ahead.wrapping_offset(row)));
+                    rows.iter().for_each(|&row| prefetch(ahead.wrapping_offset(row)));
                 };
                 if site.ahead != 0 && (next * WORD).is_multiple_of(CACHE_LINE) {
                     fetch(0);

@@ -4,7 +4,7 @@ use std::mem::MaybeUninit;
 
 use super::shape::{Offsets, Shape, Site, split_inner};
 use crate::host::CACHE_LINE;
-use crate::host::simd::{Task, Vector};
+use crate::host::simd::{Task, Vector, prefetch};
 
 /// The shortest run that is left to the C library.
 const LONG_RUN: usize = 2048;
@@ -17,18 +17,18 @@ impl Task for Runs<'_> {
         // SAFETY: the site holds the box, and no run is shorter than its pieces.
         unsafe {
             match self.0.run {
-                1 => self.in_pieces::<V, 1, 1>(),
-                2 => self.in_pieces::<V, 2, 1>(),
-                3 => self.in_pieces::<V, 2, 2>(),
-                4 => self.in_pieces::<V, 4, 1>(),
-                5..8 => self.in_pieces::<V, 4, 2>(),
-                8 => self.in_pieces::<V, 8, 1>(),
-                9..16 => self.in_pieces::<V, 8, 2>(),
-                16 => self.in_pieces::<V, 16, 1>(),
-                17..=32 => self.in_pieces::<V, 16, 2>(),
-                33..=64 => self.in_pieces::<V, 32, 2>(),
-                65..=128 => self.in_pieces::<V, 64, 2>(),
-                _ => self.in_pieces::<V, 64, 0>(),
+                1 => self.in_pieces::<1, 1>(),
+                2 => self.in_pieces::<2, 1>(),
+                3 => self.in_pieces::<2, 2>(),
+                4 => self.in_pieces::<4, 1>(),
+                5..8 => self.in_pieces::<4, 2>(),
+                8 => self.in_pieces::<8, 1>(),
+                9..16 => self.in_pieces::<8, 2>(),
+                16 => self.in_pieces::<16, 1>(),
+                17..=32 => self.in_pieces::<16, 2>(),
+                33..=64 => self.in_pieces::<32, 2>(),
+                65..=128 => self.in_pieces::<64, 2>(),
+                _ => self.in_pieces::<64, 0>(),
             }
         }
     }
@@ -38,7 +38,7 @@ impl Runs<'_> {
     /// A run is `COUNT` pieces of `BYTES`, or any number if that is 0. The last moves back to end
     /// with it.
     #[inline(always)]
-    unsafe fn in_pieces<V: Vector, const BYTES: usize, const COUNT: usize>(self) {
+    unsafe fn in_pieces<const BYTES: usize, const COUNT: usize>(self) {
         let Self(&Shape { run, ref dims }, site) = self;
         let (inner, outer) = split_inner(dims);
         let last = if COUNT == 1 { 0 } else { run - BYTES };
@@ -50,7 +50,7 @@ impl Runs<'_> {
                 unsafe {
                     let move_piece = |at: usize| {
                         if fetches {
-                            V::prefetch(site.src.add(at).wrapping_offset(site.ahead));
+                            prefetch(site.src.add(at).wrapping_offset(site.ahead));
                         }
                         let piece = site.src.add(at).cast::<MaybeUninit<[u8; BYTES]>>().read();
                         site.dst.add(at).cast::<MaybeUninit<[u8; BYTES]>>().write(piece);

@@ -8,7 +8,7 @@ use restride_layout::{Dim, PerDim};
 use smallvec::SmallVec;
 
 use super::shape::{Offsets, Shape, Site};
-use crate::host::simd::{LANE, Lane, Task, Vector};
+use crate::host::simd::{LANE, Lane, Task, Vector, prefetch};
 
 const MAX_PERIOD: usize = 16 * LANE;
 const MAX_WINDOWS: usize = 6;
@@ -137,7 +137,7 @@ unsafe fn pick_lanes<V: Lane, const WINDOWS: usize>(
             for &(offset, picks) in windows {
                 lane = lane.pick(V::load_loosely(site.src.wrapping_offset(offset), end), picks);
             }
-            V::prefetch(site.src.wrapping_offset(site.ahead));
+            prefetch(site.src.wrapping_offset(site.ahead));
             lane.store(site.dst);
         }
         site = site.moved(step);

@@ -38,8 +38,7 @@ pub trait Vector: Copy {
     unsafe fn stream(self, to: *mut u8);
     /// Orders this thread's streamed stores before its later ones.
     unsafe fn fence();
-    /// Starts to bring a line into L2. Any address will do.
-    unsafe fn prefetch(at: *const u8);
+
     /// Interleaves the words of a block's first half with those of its second, lane by lane.
     unsafe fn zip<const WORD: usize, const SIDE: usize>(block: [Self; SIDE]) -> [Self; SIDE];
 }
@@ -101,6 +100,16 @@ impl Simd {
                 _ => portable::run(task),
             }
         }
+    }
+}
+
+/// Starts to bring a line into L2, on x86-64. Any address will do.
+#[inline(always)]
+pub(super) fn prefetch(_at: *const u8) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: every such CPU has the instruction, which cannot fault.
+    unsafe {
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T1 }>(_at.cast());
     }
 }
 

@@ -35,8 +35,6 @@ impl Vector for [u8; LANE] {
 
     unsafe fn fence() {}
 
-    unsafe fn prefetch(_: *const u8) {}
-
     #[inline(always)]
     unsafe fn zip<const WORD: usize, const SIDE: usize>(block: [Self; SIDE]) -> [Self; SIDE] {
         // The compiler vectorises bytes in a long loop, and words in a short one.

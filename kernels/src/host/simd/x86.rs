@@ -52,10 +52,7 @@ macro_rules! vector {
                 _mm_sfence();
             }
 
-            #[inline(always)]
-            unsafe fn prefetch(at: *const u8) {
-                _mm_prefetch::<_MM_HINT_T1>(at.cast());
-            }
+
 
             #[inline(always)]
             unsafe fn zip<const WORD: usize, const SIDE: usize>(
