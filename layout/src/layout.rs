@@ -51,7 +51,7 @@ impl Layout {
     #[inline(always)]
     pub fn row_major(shape: impl AsRef<[usize]>) -> Result<Self, LayoutError> {
         let shape = shape.as_ref();
-        let mut strides = PerAxis::from_elem(0, shape.len());
+        let mut strides = zeros(shape.len());
         set_dense(shape.iter().zip(&mut strides).rev());
         Self::checked(shape, &strides, 0)
     }
@@ -60,7 +60,7 @@ impl Layout {
     #[inline(always)]
     pub fn column_major(shape: impl AsRef<[usize]>) -> Result<Self, LayoutError> {
         let shape = shape.as_ref();
-        let mut strides = PerAxis::from_elem(0, shape.len());
+        let mut strides = zeros(shape.len());
         set_dense(shape.iter().zip(&mut strides));
         Self::checked(shape, &strides, 0)
     }
@@ -215,6 +215,17 @@ fn lowest_address(shape: &[usize], strides: &[isize], offset: usize) -> Option<i
         *side = side.checked_add((extent - 1).checked_mul(stride)?)?;
     }
     Some(low)
+}
+
+/// `from_elem` would be two calls, which take as long as the rest of making a small layout.
+#[inline(always)]
+fn zeros(len: usize) -> PerAxis<isize> {
+    let inline = [0; _];
+    if len <= inline.len() {
+        PerAxis::from_buf_and_len(inline, len)
+    } else {
+        PerAxis::from_elem(0, len)
+    }
 }
 
 /// Strides saturate only where the count overflows, which is refused, or the layout is empty.

@@ -1,4 +1,4 @@
-//! A warm call allocates nothing up to rank 8, even for a new shape.
+//! A warm call allocates nothing up to rank 8, even for a new shape, except to stage a large copy.
 
 use std::alloc::{GlobalAlloc, System};
 use std::cell::Cell;
@@ -14,13 +14,13 @@ struct Counting;
 static ALLOCATOR: Counting = Counting;
 
 thread_local! {
-    static COUNT: Cell<usize> = const { Cell::new(0) };
+    static BYTES: Cell<usize> = const { Cell::new(0) };
 }
 
 // SAFETY: the system's allocator does the work.
 unsafe impl GlobalAlloc for Counting {
     unsafe fn alloc(&self, layout: std::alloc::Layout) -> *mut u8 {
-        COUNT.set(COUNT.get() + 1);
+        BYTES.set(BYTES.get() + layout.size());
         // SAFETY: the caller's promises carry over.
         unsafe { System.alloc(layout) }
     }
@@ -31,13 +31,11 @@ unsafe impl GlobalAlloc for Counting {
     }
 }
 
-fn without_allocating<R>(work: impl FnOnce() -> R) -> Result<R, String> {
-    let before = COUNT.get();
-    let result = work();
-    match COUNT.get() - before {
-        0 => Ok(result),
-        count => Err(format!("{count} allocations")),
-    }
+fn allocating_at_most(bytes: usize, work: impl FnOnce()) -> Result<(), String> {
+    let before = BYTES.get();
+    work();
+    let taken = BYTES.get() - before;
+    if taken <= bytes { Ok(()) } else { Err(format!("{taken} bytes were allocated")) }
 }
 
 fn copies_allocate_nothing(machine: &dyn Machine) {
@@ -53,13 +51,33 @@ fn copies_allocate_nothing(machine: &dyn Machine) {
             restride::copy(src, dst, machine).unwrap();
         };
         copy();
-        if case.shape.len() > 8 { Ok(()) } else { without_allocating(copy) }
+        if case.shape.len() > 8 { Ok(()) } else { allocating_at_most(0, copy) }
     });
 }
 
 #[test]
 fn on_the_host() {
     copies_allocate_nothing(&Host::new());
+}
+
+#[test]
+fn a_large_copy_on_the_host_takes_under_a_mebibyte() {
+    const LEAST_BYTES: usize = 8 << 20;
+    let (from, mut to) = (vec![0; 2 * LEAST_BYTES], vec![0; 2 * LEAST_BYTES]);
+    let mut rng = fastrand::Rng::with_seed(restride_tests::seed());
+    for _ in 0..60 {
+        let element = rng.choice([1, 2, 3, 4, 8, 16]).unwrap();
+        let mut shape: Vec<_> = (0..rng.usize(1..6)).map(|_| rng.usize(2..14)).collect();
+        shape.push(LEAST_BYTES.div_ceil(element * shape.iter().product::<usize>()));
+        rng.shuffle(&mut shape);
+        let mut axes: Vec<_> = (0..shape.len()).collect();
+        rng.shuffle(&mut axes);
+        let layout = Layout::row_major(shape).unwrap().permute(axes).unwrap();
+        let src = View::untyped(&from, element, layout.clone()).unwrap();
+        let dst = ViewMut::untyped(&mut to, element, Layout::row_major(layout.shape()).unwrap());
+        let copy = || restride::copy(src, dst.unwrap(), &Host::single_threaded()).unwrap();
+        assert_eq!(allocating_at_most(1 << 20, copy), Ok(()), "{layout} of {element} bytes");
+    }
 }
 
 #[test]
@@ -75,6 +93,6 @@ fn in_planning_for_a_gpu() {
         let target = Target::h100().with_policy(recipe.policy());
         let [src, dst] = case.layouts();
         let plan = || drop(CopyPlan::new(&src, &dst, case.elem, &target).unwrap());
-        if case.shape.len() > 8 { Ok(()) } else { without_allocating(plan) }
+        if case.shape.len() > 8 { Ok(()) } else { allocating_at_most(0, plan) }
     });
 }

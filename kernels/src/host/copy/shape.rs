@@ -63,11 +63,12 @@ impl<'a> Offsets<'a> {
     #[inline(always)]
     pub fn new(dims: &'a [Dim]) -> Self {
         // Zeroing a whole inline buffer is a few stores, and a part of it a call.
-        let mut index = PerDim::from_buf(Default::default());
-        if dims.len() > index.len() {
-            index.resize(dims.len(), 0);
+        let index = PerDim::from_buf(Default::default());
+        let mut offsets = Self { dims, index, next: Some((0, 0)) };
+        if dims.len() > offsets.index.len() {
+            offsets.index = PerDim::from_elem(0, dims.len());
         }
-        Self { dims, index, next: Some((0, 0)) }
+        offsets
     }
 }
 
