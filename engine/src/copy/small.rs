@@ -7,7 +7,6 @@ use restride_kernels::host::Shape;
 use restride_layout::Dim;
 
 use super::choice::is_small;
-
 use crate::Place;
 use crate::backend::{Backend, Runner};
 use crate::buffer::Handle;

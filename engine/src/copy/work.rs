@@ -5,7 +5,7 @@ use std::ptr::{with_exposed_provenance, with_exposed_provenance_mut};
 use restride_kernels::copy::{Flat, memcpy, strided};
 use restride_kernels::host::{self, Threads, Tiling};
 use restride_kernels::{Conversion, Job, SECTOR};
-use restride_layout::{Dim, Pair, Pass, PerDim};
+use restride_layout::{Dim, Pair, PerDim};
 
 use super::choice::{Choice, CopyKernel, choose, splits_sectors};
 use super::host::plan_host;
@@ -67,14 +67,13 @@ impl Work {
     /// Plans `pair` for views whose index zero is at `origins`. For a GPU it writes `job`.
     #[inline(always)]
     pub fn new(
-        mut pair: Pair,
+        pair: Pair,
         origins: [u64; 2],
         setting: &Setting<'_>,
         job: &mut Job,
     ) -> Result<Self, Error> {
         let skews = origins.map(skew);
-        pair = pair.at(skews[0] as isize, skews[1] as isize);
-        Pass::ALL.iter().for_each(|&pass| pair.apply(pass));
+        let pair = pair.at(skews[0] as isize, skews[1] as isize).normalize();
         let choice = choose(&pair, setting);
         let tiles = match (setting.multiprocessors, choice.kernel) {
             _ if pair.bytes() == 0 || pair.batch().extent == 0 => Tiles::None,

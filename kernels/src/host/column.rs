@@ -79,7 +79,7 @@ impl<T: Copy> Items<T> {
     ///
     /// The item must exist.
     #[inline(always)]
-    pub unsafe fn read(self, index: usize) -> T {
+    pub(super) unsafe fn read(self, index: usize) -> T {
         // SAFETY: the caller answers for the index.
         unsafe { self.pointer(index).read_unaligned() }
     }

@@ -84,14 +84,14 @@ pub unsafe fn copy(
     let tiles = tiles::count(pair.dims(), &tiling.extents);
     // SAFETY: the caller's promise carries over, and tiles share no byte of the destination.
     let run = |range: Range<usize>| unsafe {
-        match (conversion, tiling.permutes, tiling.streams) {
-            (Some(conversion), ..) => {
-                Mover::with(|mover| copy.converted(range.clone(), conversion, mover))
-            }
-            (_, false, _) => copy.by_runs(range),
-            (_, true, false) => Mover::with(|mover| copy.direct(range.clone(), mover)),
-            (_, true, true) => Mover::with(|mover| copy.staged(range.clone(), mover)),
+        if conversion.is_none() && !tiling.permutes {
+            return copy.by_runs(range);
         }
+        Mover::with(|mover| match conversion {
+            Some(conversion) => copy.converted(range.clone(), conversion, mover),
+            None if tiling.streams => copy.staged(range.clone(), mover),
+            None => copy.direct(range.clone(), mover),
+        });
     };
     match threads.count(pair.bytes()) {
         1 => run(0..tiles),
