@@ -8,7 +8,7 @@ use std::time::Duration;
 use criterion::{Criterion, Throughput};
 use cudarc::driver::CudaStream;
 use cudarc::driver::sys::CUevent_flags::CU_EVENT_DEFAULT;
-use restride::functions::{Equal, Sum};
+use restride::functions::{Compare, Equal, Sum};
 use restride::{Descriptors, Layout, Scan, View, ViewMut};
 
 const SIDE: usize = 8192;
@@ -34,6 +34,7 @@ fn operations(criterion: &mut Criterion, stream: &Arc<CudaStream>) -> Outcome<()
     let input = stream.clone_htod(&runs.take(ITEMS).collect::<Vec<_>>())?;
     let mut output = stream.alloc_zeros::<u32>(ITEMS)?;
     let mut lengths = stream.alloc_zeros::<u32>(ITEMS)?;
+    let mut floats = stream.alloc_zeros::<f32>(ITEMS)?;
     let mut count = stream.alloc_zeros::<u64>(1)?;
     let mut shuffled = |len: usize, step: usize| {
         let mut numbers: Vec<_> = (0..len).map(|k| (k * step) as u32).collect();
@@ -60,9 +61,24 @@ fn operations(criterion: &mut Criterion, stream: &Arc<CudaStream>) -> Outcome<()
         });
     }
     time("unique", &mut || restride::unique((&input, &mut output), Equal, &mut count, stream));
+    time("select", &mut || {
+        restride::select_if((&input, &mut output), Compare::less(1 << 22), &mut count, stream)
+    });
     time("scan", &mut || restride::scan((&input, &mut output), Sum, Scan::Inclusive, stream));
     time("encode", &mut || {
         restride::run_length_encode(&input, Equal, &mut output, &mut lengths, &mut count, stream)
+    });
+    time("decode", &mut || {
+        restride::run_length_decode(&starts[0], &hundreds, &mut output, &mut count, stream)
+    });
+    time("convert", &mut || {
+        let src = View::new(&input, Layout::column_major([SIDE; 2])?)?;
+        restride::convert(
+            src,
+            ViewMut::new(&mut floats, Layout::row_major([SIDE; 2])?)?,
+            None,
+            stream,
+        )
     });
     time("buffers", &mut || {
         let descriptors = Descriptors::new(&starts[0], &starts[1], &hundreds);

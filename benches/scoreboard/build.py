@@ -14,7 +14,8 @@ HEADERS = Path(sysconfig.get_path("purelib")) / "cuda/cccl/headers/include"
 
 
 def build_peer(name: str, folder: Path, architecture: str) -> None:
-    options = ["-O3", "-DNDEBUG", f"-arch={architecture}", "-shared", "-Xcompiler=-fPIC,-s"]
+    options = ["-O3", "-DNDEBUG", "--extended-lambda", "-shared", "-Xcompiler=-fPIC,-s"]
+    options.append(f"-arch={architecture}")
     includes = [f"-I{HEADERS}", f"-I{folder}"]
     output = str(folder / f"{name}.so")
     subprocess.run(["nvcc", *options, *includes, HERE / f"{name}.cu", "-o", output], check=True)

@@ -13,14 +13,20 @@ STYLES = {
     "PyTorch": ("#e8590c", "^"),
     "XLA": ("#a348b5", "D"),
 }
+# Each panel's title and groups.
 ROWS = (
     {
-        "cccl": "NVIDIA's cases",
-        "ttc57": "Transpositions",
-        "workloads": "Workloads",
-        "odd": "Odd extents",
+        "NVIDIA's cases": ["cccl"],
+        "Transpositions": ["ttc57"],
+        "Workloads": ["workloads"],
+        "Odd extents": ["odd"],
     },
-    {"unique": "Unique", "scan": "Scan", "rle": "Run lengths", "batched": "Batched copy"},
+    {
+        "Select": ["unique", "select"],
+        "Scan": ["scan"],
+        "Run lengths": ["rle", "decode"],
+        "Batched copy": ["batched"],
+    },
 )
 
 
@@ -29,8 +35,10 @@ def draw(results: list[Result], path: Path) -> None:
     marks = {}
     for row, panels in zip(ROWS, figure.subplots(2, 4, sharey=True), strict=True):
         panels[0].set(ylabel="share of memcpy", ylim=(0, 1.25))
-        for (group, title), panel in zip(row.items(), panels, strict=True):
-            cases = sorted((r for r in results if r.group == group), key=Result.share, reverse=True)
+        for (title, groups), panel in zip(row.items(), panels, strict=True):
+            cases = sorted(
+                (r for r in results if r.group in groups), key=Result.share, reverse=True
+            )
             panel.set(title=title, xticks=[], xlabel=f"{len(cases)} cases")
             panel.spines[["top", "right"]].set_visible(False)
             panel.axhline(1, color="0.6", linewidth=0.8, zorder=0)

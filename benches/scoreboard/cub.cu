@@ -1,9 +1,10 @@
 // CUB's counterparts of the other operations. Each entry point makes `calls` calls, so that
-// Python's cost is no part of their time.
+// Python's cost is no part of their time. Without scratch it only says how much it needs.
 #include <cuda_bf16.h>
 #include <cuda_fp16.h>
 
 #include <cub/cub.cuh>
+#include <cuda/iterator>
 
 template <class T>
 struct alignas(2 * sizeof(T)) Pair {
@@ -27,16 +28,60 @@ using f64 = double;
 using f32x2 = Pair<f32>;
 using f64x2 = Pair<f64>;
 
-// The buffers of a call, in the order in which CUB takes them.
+template <class T>
+struct Under {
+  T limit;
+
+  __device__ bool operator()(T item) const { return item < limit; }
+};
+
+struct Bit {
+  const uint8_t* mask;
+
+  __host__ __device__ bool operator()(int k) const { return mask[k >> 3] >> (k & 7) & 1; }
+};
+
+// Makes a function of each index into a range.
+template <class Function>
+auto tabulate(Function function) {
+  return cuda::make_transform_iterator(cuda::counting_iterator<int>(0), function);
+}
+
+// The way that CUB's manual gives, after the scan that it needs.
+template <class T>
+int decode(void* scratch, size_t& room, T* keys, i32* lengths, i32* offsets, T* items, int count) {
+  const auto from =
+      tabulate([=] __host__ __device__(int k) { return cuda::constant_iterator(keys[k]); });
+  const auto to = tabulate([=] __host__ __device__(int k) { return items + offsets[k]; });
+  size_t scan_room = room;
+  int status = cub::DeviceScan::ExclusiveSum(scratch, scan_room, lengths, offsets, count);
+  if (!status) status = cub::DeviceCopy::Batched(scratch, room, from, to, lengths, count);
+  room = std::max(room, scan_room);
+  return status;
+}
+
+// The buffers of a call, in the order in which CUB takes them. A predicate's limit stands in
+// the place of the flags.
 #define AT(k, Type) static_cast<Type*>(buffers[k])
-#define ENTRY(name, function, ...)                                                        \
-  extern "C" int name(void* scratch, size_t room, void** buffers, int count, int calls) { \
-    int status = 0;                                                                       \
-    while (calls-- && !status) status = cub::function(scratch, room, __VA_ARGS__, count); \
-    return status;                                                                        \
+#define CALLS(name, call)                                                                  \
+  extern "C" int name(void* scratch, size_t& room, void** buffers, int count, int calls) { \
+    int status = 0;                                                                        \
+    while (calls-- && !status) status = call;                                              \
+    return status;                                                                         \
   }
+#define ENTRY(name, function, ...) CALLS(name, cub::function(scratch, room, __VA_ARGS__, count))
 
 #define UNIQUE(T) ENTRY(unique_##T, DeviceSelect::Unique, AT(0, T), AT(1, T), AT(2, i64))
+#define INTEGER(T)                                                                                \
+  UNIQUE(T)                                                                                       \
+  CALLS(if_##T, cub::DeviceSelect::If(scratch, room, AT(0, T), AT(2, T), AT(3, i64), count,       \
+                                      Under<T>{T(size_t(buffers[1]))}))                           \
+  ENTRY(flagged_##T, DeviceSelect::Flagged, AT(0, T), AT(1, bool), AT(2, T), AT(3, i64))          \
+  ENTRY(masked_##T, DeviceSelect::Flagged, AT(0, T), tabulate(Bit{AT(1, uint8_t)}), AT(2, T),     \
+        AT(3, i64))                                                                               \
+  ENTRY(unique_by_key_##T, DeviceSelect::UniqueByKey, AT(0, i32), AT(1, T), AT(2, i32), AT(3, T), \
+        AT(4, i64))                                                                               \
+  CALLS(decode_##T, decode(scratch, room, AT(0, T), AT(1, i32), AT(2, i32), AT(3, T), count))
 #define BY_KEY(T, K)                                                                       \
   ENTRY(inclusive_##T##_##K, DeviceScan::InclusiveScanByKey, AT(0, K), AT(1, T), AT(2, T), \
         cuda::std::plus<T>{})                                                              \
@@ -53,7 +98,7 @@ using f64x2 = Pair<f64>;
 #define OTHER_TYPE(T) SCAN(T) BY_KEY(i32, T)
 
 // clang-format off
-UNIQUE(i8) UNIQUE(i16) UNIQUE(i32) UNIQUE(i64) UNIQUE(i128) UNIQUE(f32) UNIQUE(f64)
+INTEGER(i8) INTEGER(i16) INTEGER(i32) INTEGER(i64) INTEGER(i128) UNIQUE(f32) UNIQUE(f64)
 SCAN(i32) OTHER_TYPE(i8) OTHER_TYPE(i16) OTHER_TYPE(i64) OTHER_TYPE(i128)
 OTHER_TYPE(f16) OTHER_TYPE(bf16) OTHER_TYPE(f32) OTHER_TYPE(f64) OTHER_TYPE(f32x2) OTHER_TYPE(f64x2)
 RUNS(i8) RUNS(i32) RUNS(i64) RUNS(f32x2) RUNS(f64x2)

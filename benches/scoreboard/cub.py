@@ -1,16 +1,18 @@
-"""CUB on the workloads of select, scan, run-length encoding and batched copy.
+"""CUB on the workloads of select, scan, run-length coding and batched copy.
 
 A workload's name says all that is needed to draw an input of the same distribution.
 """
 
 import ctypes
 import re
+from collections.abc import Sequence
 from pathlib import Path
 
 import torch
 from timing import median_seconds
 
-SEQUENCE = r"(unique|encode|non_trivial)_(\w+)_2\^(\d+)_run(\d+)(_in_place)?"
+SEQUENCE = r"(\w+)_([a-z0-9]+)_2\^(\d+)_run(\d+)"
+SELECT = r"select_(if|flagged|masked)_(\w+)_2\^(\d+)_keep(\d+)"
 SCAN = r"scan_([a-z0-9]+)(?:_by_([a-z0-9]+)_(?:seg(\d+)|single))?_(inclusive|exclusive)"
 BATCH = r"batched_u(\d+)_2\^(\d+)_(?:(\d+)-(\d+)|one_huge)(_shuffled)?"
 
@@ -57,14 +59,15 @@ def draw_lengths(total: int, low: int, high: int) -> torch.Tensor:
 class Cub:
     def __init__(self, path: Path) -> None:
         self.library = ctypes.CDLL(str(path))
-        self.scratch = room(1 << 30)
 
     def seconds(self, name: str) -> float | None:
         """None for a workload that CUB has no call for."""
         if match := re.fullmatch(SEQUENCE, name):
-            operation, item, log_length, longest, in_place = match.groups()
-            if not in_place:
-                return self.sequence(operation, signed(item), 2 ** int(log_length), int(longest))
+            operation, item, log_length, longest = match.groups()
+            return self.sequence(operation, signed(item), 2 ** int(log_length), int(longest))
+        if match := re.fullmatch(SELECT, name):
+            method, item, log_length, percent = match.groups()
+            return self.select(method, item, 2 ** int(log_length), int(percent))
         if match := re.fullmatch(SCAN, name):
             item, key, longest, kind = match.groups()
             return self.scan(kind, signed(item), key, longest)
@@ -80,8 +83,25 @@ class Cub:
         return None
 
     def sequence(self, operation: str, item: str, length: int, longest: int) -> float:
-        outputs = [room(length * max(item_bytes(item), 4)), room(4 * length), room(8)]
-        return self.time(f"{operation}_{item}", [runs(item, length, longest), *outputs], length)
+        entry, output = f"{operation}_{item}", room(length * max(item_bytes(item), 4))
+        if operation == "decode":
+            lengths = draw_lengths(length, 1, longest).int()
+            keys = runs(item, len(lengths), 1)
+            return self.time(entry, [keys, lengths, room(4 * len(lengths)), output], len(lengths))
+        if operation == "unique_by_key":
+            inputs = [runs("i32", length, longest), runs(item, length, 1)]
+            return self.time(entry, [*inputs, room(4 * length), output, room(8)], length)
+        items = runs(item, length, longest)
+        return self.time(entry, [items, output, room(4 * length), room(8)], length)
+
+    def select(self, method: str, item: str, length: int, percent: int) -> float:
+        numbers = torch.randint(100, (length,), dtype=torch.uint8, device="cuda")
+        items = room(length * item_bytes(item))
+        items[:: item_bytes(item)] = numbers
+        flags = (numbers < percent).byte()
+        mask = (flags.view(-1, 8) << torch.arange(8, device="cuda")).sum(1).byte()
+        choice: torch.Tensor | int = {"if": percent, "flagged": flags, "masked": mask}[method]
+        return self.time(f"{method}_{item}", [items, choice, room(len(items)), room(8)], length)
 
     def scan(self, kind: str, item: str, key: str | None, longest: str | None) -> float:
         length = (128 << 20) // item_bytes(item)
@@ -96,13 +116,16 @@ class Cub:
         pointers = [packed(lengths, side, is_shuffled) for side in sides]
         return self.time("batched", [*pointers, lengths.to(torch.uint32)], len(lengths))
 
-    def time(self, entry: str, buffers: list[torch.Tensor], count: int) -> float:
-        pointers = (ctypes.c_void_p * len(buffers))(*(buffer.data_ptr() for buffer in buffers))
-        scratch = ctypes.c_void_p(self.scratch.data_ptr()), ctypes.c_size_t(len(self.scratch))
-        function = self.library[entry]
+    def time(self, entry: str, buffers: Sequence[torch.Tensor | int], count: int) -> float:
+        numbers = [each if isinstance(each, int) else each.data_ptr() for each in buffers]
+        pointers = (ctypes.c_void_p * len(numbers))(*numbers)
+        size = ctypes.c_size_t()
 
-        def calls(times: int) -> None:
-            if status := function(*scratch, pointers, count, times):
+        def calls(scratch: int | None, times: int) -> None:
+            arguments = ctypes.c_void_p(scratch), ctypes.byref(size), pointers, count, times
+            if status := self.library[entry](*arguments):
                 raise RuntimeError(f"CUB's {entry} failed with CUDA error {status}")
 
-        return median_seconds(calls)
+        calls(None, 1)
+        scratch = room(size.value)
+        return median_seconds(lambda times: calls(scratch.data_ptr(), times))

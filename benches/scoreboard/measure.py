@@ -38,11 +38,11 @@ def peers(group: str, names: list[str], folder: Path) -> Iterator[tuple[str, str
 
     if group in cases.SETS:
         yield from copies.measure([c for c in cases.load(group) if c.name in names], folder)
-    elif group in ("paged", "convert", "transfer"):
+    else:
         yield from ((name, "PyTorch", pytorch.seconds(name)) for name in names)
-    elif (path := folder / "cub.so").exists():
-        library = cub.Cub(path)
-        yield from ((name, "CUB", library.seconds(name)) for name in names)
+        if (path := folder / "cub.so").exists():
+            library = cub.Cub(path)
+            yield from ((name, "CUB", library.seconds(name)) for name in names)
     torch.cuda.empty_cache()
 
 

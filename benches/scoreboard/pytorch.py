@@ -1,4 +1,4 @@
-"""PyTorch on the workloads of paged copies, conversions and transfers."""
+"""PyTorch on the workloads of paged copies, conversions, rearrangements and transfers."""
 
 import re
 
@@ -31,6 +31,36 @@ TRANSFERS = {
 }
 
 
+# The shape, strides and offset of a source and of its destination.
+REARRANGEMENTS = {
+    "reshape_flatten_transposed": (((4096, 8192), (1, 4096), 0), ((2**25,), (1,), 0)),
+    "reshape_merge_heads": (
+        ((8, 1024, 32, 128), (4194304, 128, 131072, 1), 0),
+        ((8192, 4096), (4160, 1), 0),
+    ),
+    "reshape_unrefined_small": (((1023, 1025), (1, 1023), 0), ((1025, 1023), (1, 1025), 0)),
+    "reshape_unrefined": (((4095, 8192), (1, 4095), 0), ((8192, 4095), (1, 8192), 0)),
+    "within_half_rows": (((4096, 4096), (8192, 1), 0), ((4096, 4096), (8192, 1), 4096)),
+    "within_shift_rows": (((4095, 8192), (8192, 1), 8192), ((4095, 8192), (8192, 1), 0)),
+    "within_transpose_small": (((1024, 1024), (1, 1024), 0), ((1024, 1024), (1024, 1), 0)),
+    "within_transpose": (((4096, 8192), (1, 4096), 0), ((4096, 8192), (8192, 1), 0)),
+}
+
+
+def rearrangement(name: str) -> float:
+    """As a user would write it who knows which cases need a temporary."""
+    first = torch.zeros(8192 * 4160, dtype=torch.int32, device="cuda")
+    sides = REARRANGEMENTS[name]
+    src = first.as_strided(*sides[0])
+    dst = (first if name.startswith("within") else first.clone()).as_strided(*sides[1])
+    if "unrefined" in name:
+        return median_seconds(repeated(lambda: dst.copy_(src.reshape(dst.shape))))
+    if name.startswith("reshape") or name == "within_half_rows":
+        dst = dst.view(src.shape)
+        return median_seconds(repeated(lambda: dst.copy_(src)))
+    return median_seconds(repeated(lambda: dst.copy_(src.clone())))
+
+
 def conversion(src_type: str, dst_type: str, layout: str, is_scaled: bool) -> float:
     src = torch.empty_strided(*CONVERSIONS[layout], dtype=DTYPES[src_type], device="cuda").fill_(1)
     dst = torch.empty(src.shape, dtype=DTYPES[dst_type], device="cuda")
@@ -60,4 +90,6 @@ def seconds(name: str) -> float | None:
         return conversion(match[1], match[2], match[3], bool(match[4]))
     if match := re.fullmatch(r"(pinned|pageable)_(\w+)_(up|down)", name):
         return transfer(match[1] == "pinned", match[2], match[3] == "up")
+    if name in REARRANGEMENTS:
+        return rearrangement(name)
     return pages(name.endswith("heads_first")) if name.startswith("paged_") else None

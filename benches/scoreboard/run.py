@@ -15,7 +15,8 @@ from measure import measure
 from tables import tables
 
 STEPS = ("build", "measure", "report")
-GROUPS = (*cases.SETS, "unique", "scan", "rle", "batched", "paged", "convert", "transfer")
+COPIES = ("batched", "paged", "convert", "reshape", "within", "transfer")
+GROUPS = (*cases.SETS, "unique", "select", "scan", "rle", "decode", *COPIES)
 
 
 def main() -> None:

@@ -201,7 +201,7 @@ impl<'a> Backend<'a> {
         [a, b, c, d, e, f]: [u64; 6],
     ) -> Result<(), Error> {
         // Nothing may fail to compile after the first write.
-        if job.counter.is_some() {
+        if job.counter.is_some() || job.launches().count() > 1 {
             prepare(device, job)?;
         }
         // SAFETY: the caller answers for the buffers, and the scratch is what the job asks for.

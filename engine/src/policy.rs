@@ -121,6 +121,12 @@ settings! {
     select_thread_bytes = 176, UpTo(512);
     /// the part of a tile, in percent, that can be kept without a second round.
     select_list_percent = 38, UpTo(100);
+    /// threads of a block that decodes runs.
+    decode_threads = 256, Powers(32, 512);
+    /// the most keys and lengths that such a thread takes.
+    decode_thread_bytes = 96, UpTo(512);
+    /// the most that such a block writes.
+    decode_block_bytes = 32 << 10, Powers(1, 1 << 20);
     /// threads of a block that scans.
     scan_threads = 256, Powers(32, 512);
     /// the most input that such a thread takes.

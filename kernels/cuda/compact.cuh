@@ -35,7 +35,7 @@ struct Compact {
   }
 
   static DEVICE void run(const Buffers& buffers, const Params& p) {
-    const Tile<PER_THREAD> tile(p.length);
+    const auto tile = Tile<PER_THREAD>::of(p.length);
     const u32 room = p.list_room;
     Arena arena;
     const Shared carry = arena.take(sizeof(CountAndLast)),

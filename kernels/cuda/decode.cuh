@@ -1,26 +1,58 @@
-// Run-length decoding, in two launches. The first finds where each run ends, and the second shares
-// out the output, so that one long run among short ones is no slower.
+// Run-length decoding, in two launches. The work is a path with a step for each item, and a toll of
+// some steps after each run. The first launch sets milestones at even distances, and in the second
+// a block goes from one to the next. So no block has many items or many runs, whatever the
+// lengths are.
 //
-// Buffers: keys, lengths, output, unused, count. The ends lie in scratch.
+// Buffers: keys, lengths, output, unused, count. The milestones lie in scratch.
 #pragma once
 #include "sequence.cuh"
 
 // Lengths come from the user, and a sum that wrapped would no longer be sorted.
 DEVICE u64 add_saturating(u64 a, u64 b) { return a + b < a ? ~0ull : a + b; }
 
+// The run that is under way, the next item of the output, and how many the run has left.
+struct alignas(VECTOR) Milestone {
+  u64 run, position, left;
+};
+
+// The first of `count` candidates that `is_past`, or else `count`.
+template <class Test>
+DEVICE u32 first_past(u32 count, Test is_past) {
+  u32 found = 0;
+  NO_UNROLL for (u32 step = 1u << highest_one(count | 1); step > 0; step /= 2) {
+    if (found + step <= count && !is_past(found + step - 1)) found += step;
+  }
+  return found;
+}
+
 template <class Length, u32 PER_THREAD>
-struct RunEnds {
+struct Survey {
   static constexpr u32 MAX_THREADS = MAX_WARPS * WARP;
 
   struct Params {
     Extent lengths;
-    u64 ends_offset;
+    u64 milestones_offset, milestones, toll, log_spacing;
     Pace pace;
   };
 
-  static DEVICE void run(const Buffers& buffers, const Params& p) {
-    const Tile<PER_THREAD> tile(p.lengths.length);
+  // Replaces the tile's lengths in `image` by where each run ends, with the end before them too.
+  static DEVICE void find_ends(const Tile<PER_THREAD>& tile, Shared image, Chain<u64> chain,
+                               Shared carry, Shared slots) {
     const auto add = [](u64 a, u64 b) { return add_saturating(a, b); };
+    const auto lengths = tile.template my_items<Length>(image);
+    Fold<u64> mine = {0, tile.first + tile.my_first == 0};
+    tile.for_mine([&](u32 k) { mine.value = add(mine.value, lengths.at[k]); });
+    const u64 before = chain.before_thread(BlockScan<u64>::of(mine, add, slots), add, carry);
+
+    Array<u64, PER_THREAD> ends = {};
+    u64 end = mine.closed ? 0 : before;
+    if (thread_index() == 0) store_shared(image - 8, end);
+    tile.for_mine([&](u32 k) { ends.at[k] = end = add(end, lengths.at[k]); });
+    store_shared_words(image + tile.my_first * 8, ends);
+  }
+
+  static DEVICE void run(const Buffers& buffers, const Params& p) {
+    const auto tile = Tile<PER_THREAD>::of(p.lengths.length);
     Arena arena;
     const Shared carry = arena.take(8), slots = arena.take(BlockScan<u64>::SHARED_BYTES);
     const Shared image = arena.take_image(8, tile.capacity);
@@ -28,60 +60,138 @@ struct RunEnds {
     tile.load(Column<sizeof(Length)>{buffers.at[1], p.lengths}, image, p.pace);
     Column<sizeof(Length)>::await_tile(image);
     sync_block();
-
-    const auto lengths = tile.template my_items<Length>(image);
-    Fold<u64> mine = {0, tile.first + tile.my_first == 0};
-    tile.for_mine([&](u32 k) { mine.value = add(mine.value, lengths.at[k]); });
-    const auto block = BlockScan<u64>::of(mine, add, slots);
-    const Chain<u64> chain = {buffers.scratch, u32(buffers.epoch), p.pace.delay};
-    const u64 before = chain.before_thread(block, add, carry);
-
-    Array<u64, PER_THREAD> ends = {};
-    u64 end = mine.closed ? 0 : before;
-    tile.for_mine([&](u32 k) { ends.at[k] = end = add(end, lengths.at[k]); });
-    store_shared_words(image + tile.my_first * 8, ends);
+    find_ends(tile, image, {buffers.scratch, u32(buffers.epoch), p.pace.delay}, carry, slots);
     sync_block();
-    Column<8>{buffers.scratch + p.ends_offset, {p.lengths.length, 8}}.store_tile(image, tile.first,
-                                                                                 tile.count);
+
+    // Both count what lies before run `k` of the tile.
+    const auto items = [&](u32 k) { return load_shared<u64>(image + 8 * k - 8); };
+    const auto steps = [&](u32 k) { return add_saturating(items(k), (tile.first + k) * p.toll); };
+    const auto milestones = [&](u32 k) {
+      return lesser(add_saturating(steps(k), (1 << p.log_spacing) - 1) >> p.log_spacing,
+                    p.milestones);
+    };
+    if (tile.is_last() && thread_index() == 0) store(buffers.at[4], items(tile.count));
+    const u64 first = milestones(0), end = tile.is_last() ? p.milestones : milestones(tile.count);
+    for_each(end - first, [&](u32 mine) {
+      const u64 step = (first + mine) << p.log_spacing;
+      const u32 k = first_past(tile.count, [&](u32 k) { return steps(k + 1) > step; });
+      const u64 run = tile.first + k, run_end = items(lesser(k + 1, tile.count));
+      const u64 position = lesser(step - run * p.toll, run_end);
+      store_words(buffers.scratch + p.milestones_offset + (first + mine) * sizeof(Milestone),
+                  Milestone{run, position, run_end - position});
+    });
   }
 };
 
+// A block's runs that are not empty, in shared memory. An entry has the place of its run's key in
+// the high half, and the run's first item in the low. After the last is one that no item reaches.
 template <u32 KEY_BYTES>
-struct Expand {
-  static constexpr u32 MAX_THREADS = 512;
+struct RunList {
+  using Key = Bits<KEY_BYTES>;
+  static constexpr u32 SENTINEL = 0xffff;
 
-  struct Params {
-    Extent keys, output;
-    u64 ends_offset, per_block;
-  };
+  Shared entries, keys;
+  u32 count;
 
-  // The first of the runs from `low` to `high` that ends after `position`, or else `high`.
-  static DEVICE u64 find_run(Address ends, u64 low, u64 high, u64 position) {
-    while (low < high) {
-      const u64 middle = low + (high - low) / 2;
-      load<u64>(ends + 8 * middle) > position ? high = middle : low = middle + 1;
-    }
-    return low;
+  DEVICE u32 entry(u32 k) const { return load_shared<u32>(entries + 4 * k); }
+  DEVICE i32 begin(u32 k) const { return u16(entry(k)); }
+  DEVICE Key key(u32 k) const {
+    return load_shared_words<Key>(keys + (entry(k) >> 16) * KEY_BYTES);
+  }
+  DEVICE u32 find(i32 item) const {
+    return first_past(count - 1, [&](u32 k) { return begin(k + 1) > item; });
   }
 
-  static DEVICE void run(const Buffers& buffers, const Params& p) {
-    const Address ends = buffers.scratch + p.ends_offset;
-    const u64 runs = p.keys.length, total = runs ? load<u64>(ends + 8 * (runs - 1)) : 0;
-    if (block_index() == 0 && thread_index() == 0) store(buffers.at[4], total);
+  // The vector of the items from `first` on, which may start before the block's or end after them.
+  DEVICE Vector vector(i32 first, i32 end) const {
+    const auto splat = [&](u32 k) {
+      Array<Key, VECTOR / KEY_BYTES> copies;
+      UNROLL for (Key& copy : copies.at) copy = key(k);
+      return reinterpret<u128>(copies);
+    };
+    u32 k = find(first);
+    u128 bits = splat(k);
+    NO_UNROLL while (begin(++k) < end) {
+      const u128 mask = ~u128(0) << 8 * KEY_BYTES * (begin(k) - first);
+      bits = (bits & ~mask) | (splat(k) & mask);
+    }
+    return reinterpret<Vector>(bits);
+  }
 
-    const Column<KEY_BYTES> keys = {buffers.at[0], p.keys};
-    const Column<KEY_BYTES> output = {buffers.at[2],
-                                      {lesser(p.output.length, total), p.output.stride}};
-    const u64 first = block_index() * p.per_block;
-    const u32 count = output.room(first, p.per_block);
-    if (count == 0) return;
-    // Even lanes look for the block's first run, and odd lanes for its last.
-    const u64 found = find_run(ends, 0, runs, first + lane_index() % 2 * (count - 1));
-    const u64 high = shuffle(found, 1);
-    u64 run = shuffle(found, 0);
-    for_each(count, [&](u32 k) {
-      run = find_run(ends, run, high, first + k);
-      output.set(first + k, keys.get(run));
+  DEVICE void expand(Column<KEY_BYTES> output, u64 position, u32 items) const {
+    if constexpr (KEY_BYTES < VECTOR && VECTOR % KEY_BYTES == 0) {
+      constexpr i32 LANES = VECTOR / KEY_BYTES;
+      if (output.is_dense() && output.is_aligned()) {
+        // Warps start on a sector.
+        const i32 skew = output.address(position) % SECTOR / KEY_BYTES;
+        return for_each((skew + items + LANES - 1) / LANES, [&](u32 k) {
+          const i32 first = k * LANES - skew, end = lesser<i32>(first + LANES, items);
+          if (end <= 0) return;
+          store_part(output.address(position) + first * i64(KEY_BYTES), vector(first, end),
+                     greater(-first, 0) * KEY_BYTES, (end - first) * KEY_BYTES);
+        });
+      }
+    }
+    for_each(items, [&](u32 k) { output.set(position + k, key(find(k))); });
+  }
+};
+
+template <u32 KEY_BYTES, class Length, u32 PER_THREAD>
+struct Expand {
+  static constexpr u32 MAX_THREADS = MAX_WARPS * WARP;
+  // Only a block's last run can be longer, and its length then moves no other.
+  static constexpr u32 LONGEST = 0x7fff;
+
+  struct Params {
+    Extent keys, lengths, output;
+    u64 milestones_offset;
+  };
+
+  static DEVICE void run(const Buffers& buffers, const Params& p) {
+    const Address at =
+        buffers.scratch + p.milestones_offset + u64(block_index()) * sizeof(Milestone);
+    const auto [from, to] = load_words<Array<Milestone, 2>>(at).at;
+    const Column<KEY_BYTES> keys = {buffers.at[0], p.keys}, output = {buffers.at[2], p.output};
+    const Column<sizeof(Length)> lengths = {buffers.at[1], p.lengths};
+    const u32 items = output.room(from.position, to.position - from.position);
+    if (items == 0) return;
+
+    // Runs before and after the block's own make the loads whole vectors.
+    const u64 first = round_down(from.run, VECTOR);
+    const u32 first_place = from.run - first, last_place = to.run - first;
+    const Tile<PER_THREAD> tile(first, keys.room(first, round_up(last_place + 1, VECTOR)));
+    Arena arena;
+    const Shared slots = arena.take(BlockScan<u32>::SHARED_BYTES);
+    const Shared entries = arena.take_image(4, tile.capacity);
+    const Shared length_image = arena.take_image(sizeof(Length), tile.capacity);
+    const Shared key_image = arena.take_image(KEY_BYTES, tile.capacity);
+    tile.load(lengths, length_image, {});
+    tile.load(keys, key_image, {});
+    lengths.await_tile(length_image);
+    keys.await_tile(key_image);
+    sync_block();
+
+    // A tally has the runs that are not empty in the high half, and their items in the low.
+    const auto my_lengths = tile.template my_items<Length>(length_image);
+    Array<u32, PER_THREAD> tallies = {};
+    Fold<u32> mine = {0, false};
+    tile.for_mine([&](u32 k) {
+      const u32 place = tile.my_first + k;
+      const u32 length = place == first_place ? lesser<u64>(from.left, LONGEST)
+                                              : lesser<Length>(my_lengths.at[k], LONGEST);
+      if (place >= first_place && place <= last_place && length > 0)
+        mine.value += tallies.at[k] = 1 << 16 | length;
     });
+    const auto block = BlockScan<u32>::of(mine, [](u32 a, u32 b) { return a + b; }, slots);
+    const RunList<KEY_BYTES> list = {entries, key_image, block.total.value >> 16};
+    u32 before = thread_index() ? block.before.value : 0;
+    tile.for_mine([&](u32 k) {
+      if (tallies.at[k] != 0)
+        store_shared(entries + 4 * (before >> 16), (tile.my_first + k) << 16 | u16(before));
+      before += tallies.at[k];
+    });
+    if (thread_index() == 0) store_shared(entries + 4 * list.count, list.SENTINEL);
+    sync_block();
+    list.expand(output, from.position, items);
   }
 };

@@ -48,7 +48,7 @@ struct Scan {
   }
 
   static DEVICE void run(const Buffers& buffers, const Params& p) {
-    const Tile<PER_THREAD> tile(p.values.length);
+    const auto tile = Tile<PER_THREAD>::of(p.values.length);
     const auto combine = p.combine.template as<Operator>();
     Arena arena;
     const Shared carry = arena.take(sizeof(T)), slots = arena.take(BlockScan<T>::SHARED_BYTES);

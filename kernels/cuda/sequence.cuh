@@ -26,12 +26,18 @@ struct Tile {
   // Where this thread's items start in the tile, and how many exist.
   u32 my_first, my_count;
 
-  DEVICE explicit Tile(u64 length)
+  DEVICE Tile(u64 first, u64 available)
       : capacity(thread_count() * PER_THREAD),
-        first(u64(block_index()) * capacity),
-        count(lesser<u64>(capacity, length - first)),
+        first(first),
+        count(lesser<u64>(capacity, available)),
         my_first(thread_index() * PER_THREAD),
         my_count(lesser(PER_THREAD, count - lesser(count, my_first))) {}
+
+  // This block's part of `length` items.
+  static DEVICE Tile of(u64 length) {
+    const u64 first = u64(block_index()) * (thread_count() * PER_THREAD);
+    return {first, length - first};
+  }
 
   DEVICE bool is_last() const { return block_index() + 1 == block_count(); }
 

@@ -32,8 +32,8 @@ pub enum Kernel {
     Batch { offset: u8, length: u8, checked: bool, per_thread: u8, vectors_per_thread: u8 },
     Compact { marker: Marker, emitter: Emitter, key: u16, value: u16, per_thread: u8 },
     Scan { operator: Function, equality: Option<Function>, start: Start, per_thread: u8 },
-    RunEnds { length: u8, per_thread: u8 },
-    Expand { key: u16 },
+    Survey { length: u8, per_thread: u8 },
+    Expand { key: u16, length: u8, per_thread: u8 },
 }
 
 /// One of the three copy kernels.
@@ -56,7 +56,7 @@ impl Kernel {
             Self::Batch { .. } => ("batch", [None, None]),
             Self::Compact { marker, .. } => ("compact", [marker.function(), None]),
             Self::Scan { operator, equality, .. } => ("scan", [Some(operator), equality]),
-            Self::RunEnds { .. } | Self::Expand { .. } => ("decode", [None, None]),
+            Self::Survey { .. } | Self::Expand { .. } => ("decode", [None, None]),
         };
         let named = functions.iter().zip(["First", "Second"]);
         let functions: String =
@@ -108,10 +108,12 @@ impl fmt::Display for Kernel {
                 let equality = if equality.is_some() { "Second" } else { "None" };
                 write!(f, "Scan<First, {equality}, Start::{start:?}, {per_thread}>")
             }
-            Self::RunEnds { length, per_thread } => {
-                write!(f, "RunEnds<{}, {per_thread}>", bits(length))
+            Self::Survey { length, per_thread } => {
+                write!(f, "Survey<{}, {per_thread}>", bits(length))
             }
-            Self::Expand { key } => write!(f, "Expand<{key}>"),
+            Self::Expand { key, length, per_thread } => {
+                write!(f, "Expand<{key}, {}, {per_thread}>", bits(length))
+            }
         }
     }
 }

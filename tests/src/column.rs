@@ -92,12 +92,13 @@ impl Arbitrary for Draw {
         let mut rng = rng_from(random);
         let (threads, bytes) =
             rng.choice([(32, 16), (32, 16), (64, 16), (32, 112), (256, 112)]).expect("a shape");
-        let grain = 1 << rng.u32(6..20);
-        let settings = ["select", "scan"]
+        let (grain, block) = (1 << rng.u32(6..20), 1 << rng.u32(8..18));
+        let settings = ["select", "scan", "decode"]
             .map(|op| format!("{op}_threads={threads},{op}_thread_bytes={bytes}"))
             .join(",");
-        let settings =
-            format!("{settings},prefetch_bytes=2000,short_bytes=0,host_thread_bytes={grain}");
+        let settings = format!(
+            "{settings},prefetch_bytes=2000,short_bytes=0,host_thread_bytes={grain},decode_block_bytes={block}"
+        );
         // Around the edge of a warp, a tile or a group of tiles, or anywhere.
         let edge = rng.choice([1, 3, 7]).expect("a factor") << rng.u32(..13);
         let len = if rng.bool() { edge + rng.usize(..3) - 1 } else { rng.usize(..=edge) };

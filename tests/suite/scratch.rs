@@ -5,6 +5,7 @@ use restride::functions::{Equal, Sum};
 use restride::{
     Buffer, Error, Host, Layout, Place, Scan, View, WithScratch, in_place, scratch_bytes,
 };
+use restride_tests::emulator::Emulator;
 use restride_tests::machine::Machine;
 use restride_tests::{noise, on_every_machine};
 
@@ -93,4 +94,23 @@ fn bad_columns_are_refused_before_anything_is_written() {
         );
     }
     assert_eq!((output, lengths, count), ([0; 4], [0; 4], [9]));
+}
+
+#[test]
+fn nothing_is_written_if_the_second_kernel_does_not_compile() {
+    let right = "struct Expand {";
+    let wrong = "struct Expand { static_assert(KEY_BYTES == 0);";
+    let emulator = Emulator::new().with_bug("decode.cuh", right, wrong);
+    let ones = emulator.upload(&1_u32.to_ne_bytes(), 0);
+    let [mut items, mut count] = [(); 2].map(|()| emulator.upload(&[9; 8], 0));
+    let (keys, lengths) = (ones.buffer::<u32>(), ones.buffer::<u32>());
+    let result = restride::run_length_decode(
+        keys,
+        lengths,
+        items.buffer_mut(),
+        count.buffer_mut(),
+        &emulator,
+    );
+    assert!(result.is_err_and(|error| error.to_string().contains("static assert")));
+    assert_eq!([items.download::<u8>(), count.download()], [[9; 8]; 2]);
 }

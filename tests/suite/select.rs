@@ -147,27 +147,52 @@ fn values_of_any_size(machine: &dyn Machine, cases: u64) {
 }
 on_every_machine!(values_of_any_size, host: 500, emulator: 80, gpu: 1000);
 
+fn check_decoding<const BYTES: usize, L: Unsigned + Pod + From<u32>>(
+    machine: &dyn Machine,
+    draw: &Draw,
+    lengths: &[u32],
+) -> Result<(), String> {
+    let (rng, stream) = (&mut draw.rng(), Tuned::new(machine, draw.policy()));
+    let keys: Vec<[u8; BYTES]> =
+        bytemuck::pod_collect_to_vec(&restride_tests::noise(5, lengths.len() * BYTES));
+    let runs = keys.iter().zip(lengths).map(|(&key, &n)| std::iter::repeat_n(key, n as usize));
+    let wanted = runs.flatten().collect_vec();
+    let keys = draw.column(machine, rng, &keys);
+    let lengths = draw.column(machine, rng, &lengths.iter().map(|&n| L::from(n)).collect_vec());
+    let mut output = draw.output(machine, rng, wanted.len());
+    counted(machine, wanted.len() as u64, |count| {
+        restride::run_length_decode(keys.view(), lengths.view(), output.view_mut(), count, &stream)
+    })?;
+    output.holds("the decoded items", &wanted)
+}
+
 fn decoding(machine: &dyn Machine, cases: u64) {
     check(cases, |draw: &Draw| {
-        let (rng, stream) = (&mut draw.rng(), Tuned::new(machine, draw.policy()));
-        let keys = (0..draw.len).map(|_| [rng.u8(..), 1, rng.u8(..)]).collect_vec();
+        let rng = &mut draw.rng();
         let longest = draw.longest.min(30_000 / (draw.len + 1) + 1) as u32;
         let mut lengths = draw.runs(rng, |rng| rng.u32(..=longest));
-        lengths.iter_mut().take(1).for_each(|first| *first += rng.u32(..2) * 9000);
-        let wanted = keys
-            .iter()
-            .zip(&lengths)
-            .flat_map(|(&key, &n)| std::iter::repeat_n(key, n as usize))
-            .collect_vec();
-        let keys = draw.column(machine, rng, &keys);
-        let lengths = draw.column(machine, rng, &lengths);
-        let mut output = draw.output(machine, rng, wanted.len());
-        counted(machine, wanted.len() as u64, |count| {
-            let (keys, lengths) = (keys.view(), lengths.view());
-            restride::run_length_decode(keys, lengths, output.view_mut(), count, &stream)
-        })?;
-        output.holds("the decoded items", &wanted)
+        if let Some(any) = rng.choice(0..lengths.len()) {
+            lengths[any] += rng.u32(..2) * 9000;
+        }
+        match rng.u8(..5) {
+            0 => check_decoding::<1, u32>(machine, draw, &lengths),
+            1 => check_decoding::<2, u64>(machine, draw, &lengths),
+            2 => check_decoding::<3, u32>(machine, draw, &lengths),
+            3 => check_decoding::<8, u32>(machine, draw, &lengths),
+            _ => check_decoding::<256, u64>(machine, draw, &lengths[..draw.len.min(2000)]),
+        }
     });
+}
+on_every_machine!(decoding, host: 500, emulator: 120, gpu: 1000);
+
+/// A block counts its items in 16 bits, and has room for only some thousands of runs.
+fn decoding_at_the_limits(machine: &dyn Machine, _: ()) {
+    let sparse = (0..40_000).map(|k| u32::from(k % 9001 == 0)).collect();
+    let edges = [32_767, 32_768, 65_535, 65_536].map(|long| vec![long, 1, long, 0, 2]);
+    for lengths in [vec![0; 20_000], vec![1; 20_000], sparse].into_iter().chain(edges) {
+        let outcome = check_decoding::<1, u32>(machine, &Draw::new(lengths.len(), 1), &lengths);
+        assert_eq!(outcome, Ok(()), "lengths from {:?}", &lengths[..5]);
+    }
 
     let (draw, rng) = (Draw::new(3, 1), &mut Rng::with_seed(0));
     let keys = draw.column(machine, rng, &[1_u8, 2, 3]);
@@ -181,7 +206,7 @@ fn decoding(machine: &dyn Machine, cases: u64) {
         Ok(())
     );
 }
-on_every_machine!(decoding, host: 500, emulator: 80, gpu: 1000);
+on_every_machine!(decoding_at_the_limits, host: (), emulator: (), gpu: ());
 
 fn inputs_that_broke_others(machine: &dyn Machine, _: ()) {
     let distinct_then_triples =

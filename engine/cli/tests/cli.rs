@@ -206,11 +206,13 @@ fn case_files_are_read_as_editors_save_them() {
 
 #[test]
 fn other_operations_verify_too() {
-    let arguments = "bench --device host --op unique,batched --filter unique_f32_2.16|u8_2.25_990";
-    let table = run(Path::new("."), arguments).unwrap();
+    let operations = "unique,select,decode,batched,reshape,within";
+    let filter = "unique_f32_2.16|i16_2.20_keep50|by_key_i16_2.20_run16|decode_i16_2.20_run10$|u8_2.25_990|_small";
+    let arguments = format!("bench --device host --op {operations} --filter {filter}");
+    let table = run(Path::new("."), &arguments).unwrap();
     assert_eq!(
         (table.matches(" ok ").count(), table.matches("geometric mean").count()),
-        (8, 2),
+        (15, 6),
         "{table}"
     );
 }

@@ -3,7 +3,7 @@
 use restride_kernels::Column;
 use restride_kernels::host::compact::{encode, long_runs};
 use restride_kernels::host::{Items, decode};
-use restride_kernels::sequence::{Compact, Decode, Emitter, Marker};
+use restride_kernels::sequence::{Compact, Decode, Emitter, Marker, Tuning};
 
 use super::{Item, Unsigned, check_items, compact, select_tuning};
 use crate::call::{Call, check_lengths};
@@ -104,14 +104,21 @@ pub fn run_length_decode<'a, T: Item, L: Unsigned>(
     let (output, count) = (call.write(&mut items.0)?, call.count(&mut count.0)?);
     check_lengths(("keys", keys.len), ("lengths", lengths.len))?;
     check_items([keys.item, 0])?;
-    let tuning = select_tuning(call.backend.policy);
+    let policy = call.backend.policy;
+    let survey = select_tuning(policy);
+    let expansion = Tuning {
+        threads: policy.decode_threads,
+        thread_bytes: policy.decode_thread_bytes,
+        ..survey
+    };
+    let work = Decode { keys, lengths, output, count };
     let threads = call.backend.threads();
     // SAFETY: the keys and the output are of `T`, and there is a length of `L` for each key.
     unsafe {
         let runs = (Items::<T>::new(keys), Items::<L>::new(lengths));
         let on_host =
             || Items::new(count).put(0, decode(runs.0, runs.1, Items::new(output), threads));
-        call.run(on_host, |job| Decode { keys, lengths, output, count }.plan(tuning, job))
+        call.run(on_host, |job| work.plan(survey, expansion, policy.decode_block_bytes, job))
     }
 }
 

@@ -1,7 +1,7 @@
 //! The parameters of `compact.cuh`.
 
 use super::{Function, MAX_CAPTURES, Tiling, Tuning, arena, block_scan_bytes};
-use crate::{Column, Job, Kernel, Launch};
+use crate::{Column, Job, Kernel};
 
 /// Which positions are picked. See `markers.cuh`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -98,7 +98,7 @@ impl<'a> Compact<'a> {
             .map_or((2, tuning.list_percent), |item| (item.into(), 100));
         let fixed = arena([16, block_scan_bytes(4)]);
         let tiling = Tiling::new(len, [keys.item, values.item], fixed, list, tuning);
-        let Tiling { blocks, threads, per_thread, shared_bytes, tiles_ahead, list_room } = tiling;
+        let Tiling { per_thread, tiles_ahead, list_room, .. } = tiling;
 
         job.scratch = tiling.chain(16);
         job.buffers = [
@@ -110,7 +110,7 @@ impl<'a> Compact<'a> {
             self.bitmask.0,
         ];
         let kernel = Kernel::Compact { marker, emitter, key, value, per_thread: per_thread as u8 };
-        let params = job.push(Launch { kernel, blocks, threads, shared_bytes });
+        let params = job.push(tiling.launch(kernel));
         params.extents([keys, values, outputs[0], outputs[1]]);
         params.wide([len, self.bitmask.1, list_room]);
         params.narrow(tuning.delay, tiles_ahead);

@@ -8,7 +8,7 @@ pub use compact::{Compact, Emitter, Marker};
 pub use decode::Decode;
 pub use scan::{Scan, Start};
 
-use crate::{LINE, MAX_SHARED, Scratch, VECTOR, WARP, alignment};
+use crate::{Kernel, LINE, Launch, MAX_SHARED, Scratch, VECTOR, WARP, alignment};
 
 /// The largest item, in bytes.
 pub const MAX_ITEM: usize = 256;
@@ -112,6 +112,15 @@ impl Tiling {
             shared_bytes: shared_bytes(threads),
             tiles_ahead,
             list_room: list_room(threads),
+        }
+    }
+
+    fn launch(&self, kernel: Kernel) -> Launch {
+        Launch {
+            kernel,
+            blocks: self.blocks,
+            threads: self.threads,
+            shared_bytes: self.shared_bytes,
         }
     }
 

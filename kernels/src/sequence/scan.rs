@@ -1,7 +1,7 @@
 //! The parameters of `scan.cuh`.
 
 use super::{Function, MAX_CAPTURES, Tiling, Tuning, arena, block_scan_bytes};
-use crate::{Column, Job, Kernel, Launch};
+use crate::{Column, Job, Kernel};
 
 /// How each segment starts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -41,13 +41,13 @@ impl Scan<'_> {
         let keys = self.keys.map_or(Column::default(), |keys| keys.0);
         let fixed = arena([values.item, block_scan_bytes(values.item)]);
         let tiling = Tiling::new(values.len, [keys.item, values.item], fixed, (0, 0), tuning);
-        let Tiling { blocks, threads, per_thread, shared_bytes, tiles_ahead, .. } = tiling;
+        let Tiling { per_thread, tiles_ahead, .. } = tiling;
 
         job.scratch = tiling.chain(values.item);
         job.buffers = [keys.origin, values.origin, output.origin, 0, 0, 0];
         let equality = self.keys.map(|keys| keys.1);
         let kernel = Kernel::Scan { operator, equality, start, per_thread: per_thread as u8 };
-        let params = job.push(Launch { kernel, blocks, threads, shared_bytes });
+        let params = job.push(tiling.launch(kernel));
         params.extents([keys, values, output]);
         params.narrow(tuning.delay, tiles_ahead);
         params.raw(captures, MAX_CAPTURES);

@@ -4,31 +4,19 @@ use half::{bf16, f16};
 use rayon::prelude::*;
 use restride::{Layout, Policy, Scaling, View, ViewMut};
 
-use super::data::{Array, Number};
+use super::data::{Array, Number, address, noise};
 use super::timing::{Bench, median_seconds};
 use super::{Group, Workload};
 use crate::device::Device;
-
-/// A small number for each address.
-fn noise(address: usize) -> i8 {
-    ((address as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 57) as i8
-}
 
 /// A buffer of noise for `layout`, and what `change` makes of its elements in row-major order.
 fn source<S: Number, D: Number>(
     layout: &Layout,
     change: impl Fn(i8) -> D + Sync,
 ) -> (Vec<S>, Vec<D>) {
-    let address = |mut index: usize| {
-        let mut address = 0;
-        for (&extent, &stride) in layout.shape().iter().zip(layout.strides()).rev() {
-            address += index % extent * stride as usize;
-            index /= extent;
-        }
-        address
-    };
     let items = (0..layout.span().end).into_par_iter().map(|at| S::from_small(noise(at)));
-    let changed = (0..layout.len()).into_par_iter().map(|index| change(noise(address(index))));
+    let changed =
+        (0..layout.len()).into_par_iter().map(|index| change(noise(address(layout, index))));
     (items.collect(), changed.collect())
 }
 

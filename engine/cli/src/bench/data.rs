@@ -75,6 +75,27 @@ impl<T: Pod> Array<T> {
     }
 }
 
+/// A small number for each address.
+pub fn noise(address: usize) -> i8 {
+    ((address as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 57) as i8
+}
+
+/// Where the element lies that is at `index` in row-major order.
+pub fn address(layout: &Layout, mut index: usize) -> usize {
+    let mut address = layout.offset();
+    for (&extent, &stride) in layout.shape().iter().zip(layout.strides()).rev() {
+        address = address.wrapping_add_signed((index % extent) as isize * stride);
+        index /= extent;
+    }
+    address
+}
+
+/// A list of what `$make` gives for each type.
+macro_rules! for_types {
+    ($make:ident $arguments:tt: $($type:ty),*) => { vec![$($make::<$type> $arguments),*] };
+}
+pub(super) use for_types;
+
 /// A type that workloads run on.
 pub trait Number: Pod + Send + Sync {
     const NAME: &'static str;

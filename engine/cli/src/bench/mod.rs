@@ -7,9 +7,12 @@ mod conversions;
 mod copy;
 mod data;
 mod random;
+mod rearrangements;
 mod report;
+mod run_lengths;
+mod scans;
 mod selection;
-mod sequences;
+mod selects;
 mod timing;
 mod transfers;
 pub mod tune;
@@ -58,6 +61,12 @@ impl<F: Fn(&Device, &[Policy]) -> Result<Vec<Measurement>>> Workload for (String
 struct Group {
     name: String,
     workloads: Vec<Box<dyn Workload>>,
+}
+
+impl Group {
+    fn of(name: &str, lists: impl IntoIterator<Item = Vec<Box<dyn Workload>>>) -> Self {
+        Self { name: name.into(), workloads: lists.into_iter().flatten().collect() }
+    }
 }
 
 struct Measurement {

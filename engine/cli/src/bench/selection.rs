@@ -4,7 +4,10 @@ use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 
-use super::{Group, batches, cases, conversions, random, sequences, transfers};
+use super::{
+    Group, batches, cases, conversions, random, rearrangements, run_lengths, scans, selects,
+    transfers,
+};
 use crate::device::Choice;
 
 #[derive(clap::Args)]
@@ -33,12 +36,19 @@ pub struct Selection {
 pub enum Operation {
     Copy,
     Unique,
+    /// By a predicate, flags, a mask or keys.
+    Select,
     Scan,
     /// Run-length encoding, and non-trivial runs.
     Rle,
+    /// Run-length decoding.
+    Decode,
     Batched,
     Paged,
     Convert,
+    Reshape,
+    /// Copies within one buffer.
+    Within,
     /// Copies between the host and a GPU.
     Transfer,
 }
@@ -56,9 +66,13 @@ impl Selection {
             groups.append(&mut match operation {
                 Operation::Copy if copies.is_empty() => vec![cases::built_in()?],
                 Operation::Copy => std::mem::take(&mut copies),
-                Operation::Unique => sequences::unique_groups(),
-                Operation::Scan => sequences::scan_groups(),
-                Operation::Rle => sequences::run_length_groups(),
+                Operation::Unique => selects::unique_groups(),
+                Operation::Select => selects::select_groups(),
+                Operation::Scan => scans::groups(),
+                Operation::Rle => run_lengths::encode_groups(),
+                Operation::Decode => run_lengths::decode_groups(),
+                Operation::Reshape => rearrangements::reshape_groups(),
+                Operation::Within => rearrangements::within_groups(),
                 Operation::Batched => batches::buffer_groups(),
                 Operation::Paged => batches::page_groups(),
                 Operation::Convert => conversions::convert_groups(),

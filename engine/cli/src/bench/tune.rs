@@ -52,13 +52,14 @@ pub fn run(arguments: &Arguments, out: &mut impl Write) -> Result<()> {
 }
 
 fn settings(operation: Operation, device: &Device) -> &'static [&'static str] {
+    use Operation::*;
     match (operation, device) {
-        (Operation::Copy | Operation::Paged | Operation::Convert, Device::Host(_)) => {
+        (Copy | Paged | Convert | Reshape | Within, Device::Host(_)) => {
             &["host_tile_bytes", "host_staged_bytes", "host_lean", "host_long_run"]
         }
         (_, Device::Host(_)) => &[],
-        (Operation::Transfer, _) => &["dma_row", "relay_chunk_bytes", "staging_bytes"],
-        (Operation::Copy | Operation::Paged | Operation::Convert, _) => &[
+        (Transfer, _) => &["dma_row", "relay_chunk_bytes", "staging_bytes"],
+        (Copy | Paged | Convert | Reshape | Within, _) => &[
             "long_run",
             "gapped_run",
             "line_bytes",
@@ -71,7 +72,7 @@ fn settings(operation: Operation, device: &Device) -> &'static [&'static str] {
             "halo_percent",
             "tile_lean",
         ],
-        (Operation::Unique | Operation::Rle, _) => &[
+        (Unique | Select | Rle, _) => &[
             "select_threads",
             "select_thread_bytes",
             "select_list_percent",
@@ -81,10 +82,13 @@ fn settings(operation: Operation, device: &Device) -> &'static [&'static str] {
             "poll_delay",
             "prefetch_bytes",
         ],
-        (Operation::Scan, _) => {
+        (Decode, _) => {
+            &["decode_threads", "decode_thread_bytes", "decode_block_bytes", "select_thread_bytes"]
+        }
+        (Scan, _) => {
             &["scan_threads", "scan_thread_bytes", "thread_items", "poll_delay", "prefetch_bytes"]
         }
-        (Operation::Batched, _) => &[
+        (Batched, _) => &[
             "batch_tiles",
             "batch_helpers",
             "batch_heavy_bytes",
