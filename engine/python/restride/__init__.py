@@ -32,7 +32,8 @@ def copy(src: SupportsDLPack, dst: SupportsDLPack, stream: object = None) -> Non
     PyTorch or CuPy, or a handle. If either array is on the host, the call waits for the copy.
 
     Raises TypeError for dtypes that do not convert, ValueError for shapes that do not match or a
-    read-only `dst`, and RuntimeError if CUDA fails.
+    read-only `dst`, BufferError for an array that DLPack cannot describe, and RuntimeError if CUDA
+    fails.
     """
     source, target, gpu = _operands(src, dst)
     if gpu is None:

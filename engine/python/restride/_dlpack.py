@@ -39,6 +39,9 @@ class Operand:
         kind, ordinal = array.__dlpack_device__()
         if kind not in (CPU, CUDA, CUDA_HOST, CUDA_MANAGED):
             raise ValueError(f"DLPack device type {kind} is neither a CPU nor an NVIDIA GPU")
+        # PyTorch would export the numbers without the sign that it has yet to apply.
+        if is_instance(array, "torch", "Tensor") and array.is_neg():
+            raise BufferError("a tensor has its negative bit set: use its resolve_neg()")
         self.array = array
         self.gpu: int | None = ordinal if kind in (CUDA, CUDA_MANAGED) else None
         self.is_pinned: bool = kind == CUDA_HOST

@@ -130,6 +130,18 @@ def test_to_the_gpu_and_back(is_pinned):
     assert torch.equal(back, host)
 
 
+@pytest.mark.parametrize("device", ["cpu", "cuda"])
+def test_signs_that_pytorch_has_yet_to_apply_are_refused(device):
+    conjugate = torch.tensor([1 + 2j], device=device).conj()
+    for lazy in (conjugate, conjugate.imag):
+        plain = torch.zeros(1, dtype=lazy.dtype, device=device)
+        for sides in ((lazy, plain), (plain, lazy)):
+            with pytest.raises(BufferError, match="bit set"):
+                restride.copy(*sides)
+        restride.copy(lazy.resolve_conj().resolve_neg(), plain)
+        assert torch.equal(plain, lazy)
+
+
 def test_in_place():
     matrix = torch.rand(SIDE, SIDE, device="cuda")
     wanted = matrix.T.contiguous()
