@@ -121,12 +121,16 @@ settings! {
     select_thread_bytes = 176, UpTo(512);
     /// the part of a tile, in percent, that can be kept without a second round.
     select_list_percent = 38, UpTo(100);
+    /// an input under so many bytes leaves shared memory to spare, and never takes a second round.
+    one_round_bytes = 12 << 20, Any;
     /// threads of a block that decodes runs.
     decode_threads = 256, Powers(32, 512);
     /// the most keys and lengths that such a thread takes.
     decode_thread_bytes = 96, UpTo(512);
     /// the most that such a block writes.
-    decode_block_bytes = 32 << 10, Powers(1, 1 << 20);
+    decode_block_bytes = 256 << 10, Powers(1, 1 << 20);
+    /// it writes less, down to 8 KiB, if there would otherwise be under so many blocks.
+    decode_blocks = 4096, Powers(1, 1 << 16);
     /// threads of a block that scans.
     scan_threads = 256, Powers(32, 512);
     /// the most input that such a thread takes.
@@ -138,7 +142,7 @@ settings! {
     /// the most input that a thread of a select or scan takes, if all of it is under `short_bytes`.
     short_thread_bytes = 48, UpTo(512);
     /// an input that would leave most of the GPU idle in tiles of the usual size.
-    short_bytes = 2 << 20, Any;
+    short_bytes = 9 << 19, Any;
     /// nanoseconds between two polls of a look-back.
     poll_delay = 20, UpTo(100_000);
     /// how far ahead a select or scan brings its input into L2.

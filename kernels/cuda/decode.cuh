@@ -150,7 +150,7 @@ struct Expand {
   static DEVICE void run(const Buffers& buffers, const Params& p) {
     const Address at =
         buffers.scratch + p.milestones_offset + u64(block_index()) * sizeof(Milestone);
-    const auto [from, to] = load_words<Array<Milestone, 2>>(at).at;
+    const auto from = load_words<Milestone>(at), to = load_words<Milestone>(at + sizeof(from));
     const Column<KEY_BYTES> keys = {buffers.at[0], p.keys}, output = {buffers.at[2], p.output};
     const Column<sizeof(Length)> lengths = {buffers.at[1], p.lengths};
     const u32 items = output.room(from.position, to.position - from.position);

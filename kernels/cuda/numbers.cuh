@@ -81,6 +81,11 @@ struct NonZero {
   DEVICE bool operator()(T item) const { return !(item == T{}); }
 };
 
+template <class T, class = void>
+constexpr bool IS_INTEGER = false;
+template <class T>
+constexpr bool IS_INTEGER<T, decltype(void(~T{}))> = true;
+
 template <class T>
 struct Compare {
   Array<u32, 4> constant;
@@ -89,6 +94,18 @@ struct Compare {
 
   DEVICE bool operator()(T item) const {
     const T other = reinterpret<T>(constant);
-    return passes & (item < other ? 1 : item == other ? 2 : other < item ? 4 : 8);
+    if constexpr (IS_INTEGER<T>) {
+      // Integers wrap around, and each outcome is an arc of that circle. So one subtraction and one
+      // test tell whether an item is on the only arc that passes, or the only one that does not.
+      using Unsigned = Either<sizeof(T) == VECTOR, u128, WordOf<sizeof(T)>>;
+      constexpr Unsigned LEAST = Unsigned(T(-1) < T(1)) << (8 * sizeof(T) - 1);
+      const bool inverts = count_ones(passes) > 1;
+      const u32 arc = inverts ? 7 & ~passes : passes;
+      const Unsigned begin = arc == 1 ? LEAST : Unsigned(other) + (arc == 4);
+      const Unsigned end = arc == 4 ? LEAST : Unsigned(other) + (arc == 2);
+      return inverts != (Unsigned(item - begin) < Unsigned(end - begin));
+    } else {
+      return passes & (item < other ? 1 : item == other ? 2 : other < item ? 4 : 8);
+    }
   }
 };

@@ -96,9 +96,9 @@ impl Arbitrary for Draw {
         let settings = ["select", "scan", "decode"]
             .map(|op| format!("{op}_threads={threads},{op}_thread_bytes={bytes}"))
             .join(",");
-        let settings = format!(
-            "{settings},prefetch_bytes=2000,short_bytes=0,host_thread_bytes={grain},decode_block_bytes={block}"
-        );
+        let as_if_long = "prefetch_bytes=2000,short_bytes=0,one_round_bytes=0,decode_blocks=1";
+        let settings =
+            format!("{settings},{as_if_long},host_thread_bytes={grain},decode_block_bytes={block}");
         // Around the edge of a warp, a tile or a group of tiles, or anywhere.
         let edge = rng.choice([1, 3, 7]).expect("a factor") << rng.u32(..13);
         let len = if rng.bool() { edge + rng.usize(..3) - 1 } else { rng.usize(..=edge) };

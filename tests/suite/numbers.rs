@@ -49,7 +49,8 @@ where
         check_scan::<T, u32>(machine, draw, Some((any, Equal)), ones, (Sum, u32::wrapping_add)),
         check_select_if(machine, draw, any, NonZero, |&item| item != T::default()),
     ];
-    for &c in any.iter().step_by(100) {
+    let extremes = [of.min, of.max].map(|pick| any.iter().copied().fold(any[0], pick));
+    for c in any.iter().copied().step_by(100).chain(extremes) {
         let relations = [
             (Compare::less(c), T::lt as fn(&T, &T) -> bool),
             (Compare::less_or_equal(c), T::le),
@@ -70,7 +71,7 @@ where
 fn integers(machine: &dyn Machine, _: ()) {
     macro_rules! check {
         ($($type:ident)*) => {$(
-            let any = |rng: &mut Rng| rng.$type(..) * <$type>::from(rng.u8(..4) > 0);
+            let any = |rng: &mut Rng| [$type::MIN, 0, $type::MAX].get(rng.usize(..12)).copied().unwrap_or(rng.$type(..));
             let (sum, product) = ($type::wrapping_add, $type::wrapping_mul);
             let (min, max) = ($type::min, $type::max);
             check_type(machine, Arithmetic { small: any, any, sum, product, min, max });

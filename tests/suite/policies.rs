@@ -8,7 +8,7 @@ use restride_tests::machine::Machine;
 use restride_tests::on_every_machine;
 
 use crate::scan::check_scan;
-use crate::select::check_equal_runs;
+use crate::select::{check_decoding, check_equal_runs};
 
 const CASES: &str = r#"{"name":"odd","elem":2,"shape":[131,7,61],"src_strides":[1,131,917],"dst_strides":[427,61,1],"src_offset":0,"dst_offset":1}
 {"name":"rows","elem":1,"shape":[9,700],"src_strides":[703,1],"dst_strides":[701,1],"src_offset":5,"dst_offset":0}"#;
@@ -29,7 +29,8 @@ fn extreme_settings(machine: &dyn Machine, _: ()) {
             let runs = check_equal_runs::<_, u32>(machine, &draw, &items);
             let (keys, input) = (Some((&items[..], Equal)), (&items[..], Scan::Inclusive));
             let scan = check_scan(machine, &draw, keys, input, (Sum, u8::wrapping_add));
-            assert_eq!(copies.and(runs).and(scan), Ok(()), "{setting}");
+            let decoded = check_decoding::<1, u32>(machine, &draw, &[3, 0, 70].repeat(4));
+            assert_eq!(copies.and(runs).and(scan).and(decoded), Ok(()), "{setting}");
         }
     }
 }

@@ -147,7 +147,7 @@ fn values_of_any_size(machine: &dyn Machine, cases: u64) {
 }
 on_every_machine!(values_of_any_size, host: 500, emulator: 80, gpu: 1000);
 
-fn check_decoding<const BYTES: usize, L: Unsigned + Pod + From<u32>>(
+pub fn check_decoding<const BYTES: usize, L: Unsigned + Pod + From<u32>>(
     machine: &dyn Machine,
     draw: &Draw,
     lengths: &[u32],
@@ -190,7 +190,9 @@ fn decoding_at_the_limits(machine: &dyn Machine, _: ()) {
     let sparse = (0..40_000).map(|k| u32::from(k % 9001 == 0)).collect();
     let edges = [32_767, 32_768, 65_535, 65_536].map(|long| vec![long, 1, long, 0, 2]);
     for lengths in [vec![0; 20_000], vec![1; 20_000], sparse].into_iter().chain(edges) {
-        let outcome = check_decoding::<1, u32>(machine, &Draw::new(lengths.len(), 1), &lengths);
+        let mut draw = Draw::new(lengths.len(), 1);
+        draw.settings = "decode_blocks=1".into();
+        let outcome = check_decoding::<1, u32>(machine, &draw, &lengths);
         assert_eq!(outcome, Ok(()), "lengths from {:?}", &lengths[..5]);
     }
 

@@ -95,9 +95,14 @@ unsafe fn compact(
     on_host: impl FnOnce(Threads) -> u64,
 ) -> Result<(), Error> {
     check_items(work.inputs.map(|column| column.item))?;
-    let mut tuning = select_tuning(call.backend.policy);
+    let policy = call.backend.policy;
+    let mut tuning = select_tuning(policy);
+    let [keys, values] = work.inputs;
+    if keys.len.max(values.len).saturating_mul(keys.item + values.item) < policy.one_round_bytes {
+        tuning.list_percent = 100;
+    }
     if matches!(work.emitter, Emitter::KeysAndLengths(_) | Emitter::OffsetsAndLengths(_)) {
-        tuning.thread_items = call.backend.policy.encode_thread_items;
+        tuning.thread_items = policy.encode_thread_items;
     }
     let threads = call.backend.threads();
     // SAFETY: the caller's promise carries over.

@@ -111,6 +111,8 @@ pub fn run_length_decode<'a, T: Item, L: Unsigned>(
         thread_bytes: policy.decode_thread_bytes,
         ..survey
     };
+    let share = output.len.saturating_mul(keys.item) / policy.decode_blocks;
+    let block_bytes = share.max(8 << 10).min(policy.decode_block_bytes);
     let work = Decode { keys, lengths, output, count };
     let threads = call.backend.threads();
     // SAFETY: the keys and the output are of `T`, and there is a length of `L` for each key.
@@ -118,7 +120,7 @@ pub fn run_length_decode<'a, T: Item, L: Unsigned>(
         let runs = (Items::<T>::new(keys), Items::<L>::new(lengths));
         let on_host =
             || Items::new(count).put(0, decode(runs.0, runs.1, Items::new(output), threads));
-        call.run(on_host, |job| work.plan(survey, expansion, policy.decode_block_bytes, job))
+        call.run(on_host, |job| work.plan(survey, expansion, block_bytes, job))
     }
 }
 

@@ -76,15 +76,21 @@ fn settings(operation: Operation, device: &Device) -> &'static [&'static str] {
             "select_threads",
             "select_thread_bytes",
             "select_list_percent",
+            "one_round_bytes",
+            "short_bytes",
             "short_thread_bytes",
             "thread_items",
             "encode_thread_items",
             "poll_delay",
             "prefetch_bytes",
         ],
-        (Decode, _) => {
-            &["decode_threads", "decode_thread_bytes", "decode_block_bytes", "select_thread_bytes"]
-        }
+        (Decode, _) => &[
+            "decode_threads",
+            "decode_thread_bytes",
+            "decode_block_bytes",
+            "decode_blocks",
+            "select_thread_bytes",
+        ],
         (Scan, _) => {
             &["scan_threads", "scan_thread_bytes", "thread_items", "poll_delay", "prefetch_bytes"]
         }
