@@ -40,7 +40,8 @@ pub fn explain(
 
 /// How a copy runs. It prints for people, in a form that may change.
 ///
-/// Of the other operations it has only the scratch.
+/// Of the other operations it has only the scratch. A copy of up to 64 KiB on the host may skip the
+/// plan that is shown, because making that would take longer than the copy.
 #[derive(Clone, Debug)]
 pub struct Explanation {
     route: Option<Route>,

@@ -46,6 +46,7 @@ pub enum Operation {
     Batched,
     Paged,
     Convert,
+    /// Copies between two shapes.
     Reshape,
     /// Copies within one buffer.
     Within,
