@@ -130,7 +130,7 @@ settings! {
     /// the most that such a block writes.
     decode_block_bytes = 256 << 10, Powers(1, 1 << 20);
     /// it writes less, down to 8 KiB, if there would otherwise be under so many blocks.
-    decode_blocks = 4096, Powers(1, 1 << 16);
+    decode_blocks = 1024, Powers(1, 1 << 16);
     /// threads of a block that scans.
     scan_threads = 256, Powers(32, 512);
     /// the most input that such a thread takes.
