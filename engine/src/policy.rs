@@ -85,6 +85,8 @@ settings! {
     ragged_bytes = 32 << 20, Any;
     /// the least to which a tile shrinks so that a small copy fills the GPU.
     least_tile_bytes = 4 << 10, Any;
+    /// short rows of the source are read by two tiles at once, if so many would come between them.
+    abreast_tiles = 256, Any;
     /// the most that a halo may add to a tile, in percent.
     halo_percent = 50, UpTo(100);
     /// a copy of so many bytes is worth a search for the way in which threads share a tile.

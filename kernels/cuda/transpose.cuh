@@ -76,6 +76,8 @@ struct Transpose {
     u32 multiplier, shift;
     u32 tiles, cuts_rows;
     Offsets step, last_moves_back;
+
+    DEVICE u32 divide(u32 index) const { return multiply_high(2 * index, multiplier) >> shift; }
   };
 
   struct Load {
@@ -123,7 +125,9 @@ struct Transpose {
   struct Params : Move {
     Offsets origin;
     // Where the block keeps its `Tile`.
-    Shared tile, unused;
+    Shared tile;
+    // So many of the first blocks go along the first dimension of the grid two abreast.
+    u32 abreast;
     Load load;
     Permute permute;
     Store store;
@@ -140,12 +144,14 @@ struct Transpose {
   static DEVICE Tile locate_tile(const Buffers& buffers, const Params& p, u32 rest) {
     const Store& s = p.store;
     Tile tile = {buffers.at[0] + p.origin.src, buffers.at[1] + p.origin.dst, 0, 1, s.row_bytes, 1};
+    if (rest < p.abreast)
+      rest = rest / 2 + (p.grid[0].divide(rest / 2) + rest % 2) * p.grid[0].tiles;
     // Whether another tile has the part of each row before this one's, or after it.
     bool follows = false, precedes = false;
     UNROLL for (u32 k = 0; k < GRID_RANK; k++) {
       if (k >= s.grid_rank) break;
       const GridDim& dim = p.grid[k];
-      const u32 outer = multiply_high(2 * rest, dim.multiplier) >> dim.shift;
+      const u32 outer = dim.divide(rest);
       const u32 place = rest - outer * dim.tiles;
       const bool is_last = place + 1 == dim.tiles;
       tile.src += place * dim.step.src;

@@ -125,7 +125,7 @@ fn settings(rng: &mut Rng) -> Vec<String> {
     let all = [
         format!("copy_kernel={}", pick(rng, &["memcpy", "transpose", "transpose", "generic"])),
         "tiny_bytes=0".into(),
-        "search_bytes=0,ragged_bytes=0".into(),
+        "search_bytes=0,ragged_bytes=0,abreast_tiles=0".into(),
         "narrow_items=0".into(),
         format!("tile_bytes={tile},least_tile_bytes={tile},host_tile_bytes={tile}"),
         format!(

@@ -1,7 +1,7 @@
 //! The size and shape of the transpose kernel's tile.
 
 use itertools::iproduct;
-use restride_kernels::copy::{Tile, transpose};
+use restride_kernels::copy::{Grid, Tile, transpose};
 use restride_kernels::{Job, LINE, MAX_SHARED, SECTOR, WARP, alignment};
 use restride_layout::{Cut, Dim, Pair, PerDim};
 
@@ -51,14 +51,14 @@ pub(super) fn plan_transpose(
     check_grid(tile.count())?;
     let threads = tile.volume() * word / policy.tile_thread_bytes.max(1);
     let threads = threads.next_power_of_two().clamp(4 * WARP, 512);
-    let (walk, grid) = (plan_walk(pair, &tile, threads, policy), grid(pair, &tile));
+    let (walk, grid) = (plan_walk(pair, &tile, threads, policy), grid(pair, &tile, policy));
     transpose(pair, setting.conversion, &tile, &walk, &grid, threads, job);
     Ok(tile.cuts.iter().map(|cut| cut.length()).collect())
 }
 
 /// The order of blocks. It follows the destination, unless neighbours in the source share lines:
 /// then both kinds of neighbour come first, so that L2 still holds what they share.
-fn grid(pair: &Pair, tile: &Tile) -> PerDim<usize> {
+fn grid(pair: &Pair, tile: &Tile, policy: &Policy) -> Grid {
     let (dims, cuts) = (pair.dims(), &tile.cuts[..]);
     let mut order = PerDim::new();
     (0..cuts.len()).filter(|&k| cuts[k].count() > 1).for_each(|k| order.push(k));
@@ -69,14 +69,18 @@ fn grid(pair: &Pair, tile: &Tile) -> PerDim<usize> {
         .enumerate()
         .filter(|&(_, k)| dims[k].src != 0)
         .min_by_key(|&(_, k)| src_step(k));
+    let mut is_abreast = false;
     if let Some((place @ 1.., k)) = nearest
         && tile.src.alignment < 2 * LINE
     {
         let patience = if tile.dst.alignment > tile.src.alignment.max(SECTOR) { 4 } else { 1 };
         let leads = cuts[k].count() < patience * cuts[order[0]].count();
         order[usize::from(!leads)..=place].rotate_right(1);
+        // L2 fetches two lines at a time, and loses the second if its tile comes much later.
+        is_abreast =
+            !leads && src_step(k) < 2 * LINE && cuts[order[0]].count() >= policy.abreast_tiles;
     }
-    order
+    Grid { order, is_abreast }
 }
 
 /// What decides a tile's cuts.

@@ -9,7 +9,7 @@ mod transpose;
 pub use flat::{Flat, memcpy, strided};
 pub use paged::{Pages, paged};
 pub use tile::{Image, Tile};
-pub use transpose::{Walk, transpose};
+pub use transpose::{Grid, Walk, transpose};
 
 /// The dimensions that a kernel has room for. Parameters take time to send, so the usual ranks
 /// have kernels of their own.

@@ -20,17 +20,25 @@ pub struct Walk {
     pub starts: PerDim<(usize, usize)>,
 }
 
+/// The order in which blocks take the tiles.
+#[derive(Clone, Debug)]
+pub struct Grid {
+    /// The dimensions that have several tiles, with the one on which neighbours differ first.
+    pub order: PerDim<usize>,
+    /// Whether blocks go along that one in twos, which are neighbours on the next.
+    pub is_abreast: bool,
+}
+
 /// Copies a pair of at least one dimension, a tile to a block.
 ///
-/// `grid` lists the dimensions that have several tiles, with the one on which neighbouring blocks
-/// differ first; there must be under 2^31 tiles. A halo on the dimension that cuts the
-/// destination's rows must reach the next sector from wherever a row may be cut.
+/// There must be under 2^31 tiles. A halo on the dimension that cuts the destination's rows must
+/// reach the next sector from wherever a row may be cut.
 pub fn transpose(
     pair: &Pair,
     conversion: Option<Conversion>,
     tile: &Tile,
     walk: &Walk,
-    grid: &[usize],
+    grid: &Grid,
     threads: usize,
     job: &mut Job,
 ) {
@@ -42,12 +50,14 @@ pub fn transpose(
     let params = job.push(Launch { kernel, blocks: tile.count(), threads, shared_bytes });
     Conversion::write(conversion, params);
     params.offsets([pair.src_offset() - tile.first_word as isize, pair.dst_offset()]);
-    params.narrow(place, 0);
+    let two_rows =
+        grid.order.first().filter(|_| grid.is_abreast).map(|&k| 2 * tile.cuts[k].count());
+    params.narrow(place, two_rows.map_or(0, |tiles| tile.count() / tiles * tiles));
     let mut writer = Writer { pair, tile, max_rank: max_rank.into(), params };
     writer.load(src_table);
     writer.permute(walk);
-    writer.store(dst_image, dst_table, grid.len());
-    writer.grid(grid);
+    writer.store(dst_image, dst_table, grid.order.len());
+    writer.grid(&grid.order);
 }
 
 /// Has a method for each struct of the kernel's parameters.

@@ -71,6 +71,7 @@ fn settings(operation: Operation, device: &Device) -> &'static [&'static str] {
             "whole_percent",
             "halo_percent",
             "tile_lean",
+            "abreast_tiles",
         ],
         (Unique | Select | Rle, _) => &[
             "select_threads",
