@@ -25,6 +25,8 @@ def family(result: Result) -> str:
         return result.group
     if result.group == "scan":
         return "scan by key" if "_by_" in result.name else "scan"
+    if result.name.endswith(("one_huge", "alone")):
+        return "batched, one huge"
     if result.group == "transfer":
         return result.name.partition("_")[0]
     return f"{result.group}, {size[0]}" if size else result.group
