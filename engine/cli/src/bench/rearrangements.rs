@@ -9,7 +9,7 @@ use super::timing::{Bench, median_seconds};
 use super::{Group, Workload};
 use crate::device::Device;
 
-/// Takes the source and its buffer, and the destination and its, which starts as the same items.
+/// Takes a buffer and a layout for each side. The buffers start with the same items.
 type Operation = fn((&Array<u32>, &Layout), (&mut Array<u32>, &Layout), &dyn Stream) -> Result<()>;
 
 pub fn reshape_groups() -> Vec<Group> {

@@ -52,8 +52,6 @@ macro_rules! vector {
                 _mm_sfence();
             }
 
-
-
             #[inline(always)]
             unsafe fn zip<const WORD: usize, const SIDE: usize>(
                 block: [Self; SIDE],
