@@ -5,7 +5,10 @@ fn main() {
     #[cfg(target_arch = "x86_64")]
     for (name, is_there) in [
         ("has_avx2", is_x86_feature_detected!("avx2")),
-        ("has_avx512", is_x86_feature_detected!("avx512bw")),
+        (
+            "has_avx512",
+            is_x86_feature_detected!("avx512bw") && is_x86_feature_detected!("avx512vl"),
+        ),
     ] {
         if is_there {
             println!("cargo::rustc-cfg={name}");

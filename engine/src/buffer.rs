@@ -8,6 +8,7 @@ use bytemuck::NoUninit;
 
 use crate::backend::Backend;
 use crate::cuda::buffer::{Access, Readable, Writable};
+use crate::cuda::pinned::address_on_gpu;
 use crate::{Error, Layout};
 
 /// Where memory lies, or a stream runs.
@@ -16,7 +17,7 @@ use crate::{Error, Layout};
 pub enum Place {
     /// The CPU, and its ordinary memory.
     Host,
-    /// Page-locked memory of the host that GPUs can reach, at the same address.
+    /// Page-locked memory of the host that GPUs can reach. Its address is the host's.
     Pinned,
     /// The GPU with this CUDA ordinal.
     Gpu(usize),
@@ -76,12 +77,19 @@ pub(crate) struct Memory<'a> {
     pub handle: Handle<'a>,
     pub place: Place,
     pub bytes: usize,
+    /// Whether all of it is borrowed, or else only the elements that a view names.
+    pub owns_gaps: bool,
 }
 
 impl<'a> Memory<'a> {
     fn raw<T>(place: Place, start: *const T, len: usize) -> Self {
         let handle = Handle::Address(start.expose_provenance() as u64);
-        Self { handle, place, bytes: len.saturating_mul(size_of::<T>()).min(isize::MAX as usize) }
+        let bytes = len.saturating_mul(size_of::<T>()).min(isize::MAX as usize);
+        Self { handle, place, bytes, owns_gaps: false }
+    }
+
+    fn of_slice<T>(start: *const T, len: usize) -> Self {
+        Self { owns_gaps: true, ..Self::raw(Place::Host, start, len) }
     }
 
     /// Refuses a layout that leaves the buffer.
@@ -104,9 +112,13 @@ impl<'a> Memory<'a> {
         let is_usable = backend.place().reaches(self.place);
         let cuda = backend.device().and_then(|device| device.cuda()).filter(|_| is_usable);
         match (&mut self.handle, cuda) {
+            // What the driver did not pin itself, a GPU reaches at the same address or not at all.
+            (&mut Handle::Address(address), Some(cuda)) if self.place == Place::Pinned => {
+                Ok((address_on_gpu(address, cuda).unwrap_or(address), None))
+            }
             (Handle::Address(address), _) => Ok((*address, None)),
-            (Handle::Read(buffer), Some(cuda)) => Ok(buffer.read_on(cuda)),
-            (Handle::Write(buffer), Some(cuda)) => Ok(buffer.get_mut().write_on(cuda)),
+            (Handle::Read(buffer), Some(cuda)) => buffer.read_on(cuda),
+            (Handle::Write(buffer), Some(cuda)) => buffer.get_mut().write_on(cuda),
             (Handle::Read(buffer), None) => Ok((buffer.address()?, None)),
             (Handle::Write(buffer), None) => Ok((buffer.get().address()?, None)),
         }
@@ -127,7 +139,7 @@ impl<'a> Memory<'a> {
             Handle::Read(buffer) => Handle::Read(*buffer),
             Handle::Write(buffer) => Handle::Write(Exclusive::new(buffer.get_mut())),
         };
-        Memory { handle, place: self.place, bytes: self.bytes }
+        Memory { handle, place: self.place, bytes: self.bytes, owns_gaps: self.owns_gaps }
     }
 }
 
@@ -149,6 +161,9 @@ impl<T: NoUninit> Buffer<'_, T> {
     /// They must lie in one allocation at `place`. It must stay alive, and nothing but the call
     /// itself may write the elements that a view names, until the work of each call that is given
     /// the view is done. A call that is only [explained](crate::explain) needs none of this.
+    ///
+    /// The host reads nothing between a view's elements. A GPU may load and discard such bytes, so
+    /// there they must be mapped.
     pub unsafe fn from_raw(place: Place, start: *const T, len: usize) -> Self {
         Self(Memory::raw(place, start, len), PhantomData)
     }
@@ -171,13 +186,13 @@ macro_rules! host_buffers {
     ($($container:ty $(where const $n:ident)?),*) => {$(
         impl<'a, T: NoUninit $(, const $n: usize)?> From<&'a $container> for Buffer<'a, T> {
             fn from(items: &'a $container) -> Self {
-                Self(Memory::raw(Place::Host, items.as_ptr(), items.len()), PhantomData)
+                Self(Memory::of_slice(items.as_ptr(), items.len()), PhantomData)
             }
         }
 
         impl<'a, T: NoUninit $(, const $n: usize)?> From<&'a mut $container> for BufferMut<'a, T> {
             fn from(items: &'a mut $container) -> Self {
-                Self(Memory::raw(Place::Host, items.as_mut_ptr(), items.len()), PhantomData)
+                Self(Memory::of_slice(items.as_mut_ptr(), items.len()), PhantomData)
             }
         }
     )*};

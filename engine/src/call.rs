@@ -4,7 +4,7 @@ use restride_kernels::{Column, Job};
 use smallvec::SmallVec;
 
 use crate::backend::Backend;
-use crate::cuda::buffer::Guard;
+use crate::cuda::order::Guard;
 use crate::side::Side;
 use crate::view::Operand;
 use crate::{Error, InOut, Place};
@@ -27,12 +27,15 @@ pub(crate) enum Access {
 /// It must outlive the queueing of the call's work.
 pub(crate) struct Call<'a> {
     pub backend: Backend<'a>,
+    /// What to advise if a view that is written meets another.
+    pub overlap_remedy: &'static str,
     leases: SmallVec<[Lease<'a>; 6]>,
 }
 
 impl<'a> Call<'a> {
     pub fn new(backend: Backend<'a>) -> Self {
-        Self { backend, leases: SmallVec::new() }
+        let overlap_remedy = "write to a separate buffer, and then copy back from that";
+        Self { backend, overlap_remedy, leases: SmallVec::new() }
     }
 
     /// Orders the stream after the other uses of a view's buffer, wherever that lies. Only raw
@@ -40,8 +43,9 @@ impl<'a> Call<'a> {
     #[inline]
     pub fn side(&mut self, view: &'a mut Operand<'_>, access: Access) -> Result<Side<'a>, Error> {
         let (place, element, layout) = (view.memory.place, view.element, &view.layout);
+        let owns_gaps = view.memory.owns_gaps;
         let (base, _guard) = view.memory.address_on(self.backend)?;
-        let side = Side { layout, element, base, place };
+        let side = Side { layout, element, base, place, owns_gaps };
         let clashes = |other: &&Lease<'_>| {
             [other.access, access].contains(&Access::Write) && !side.lies_apart(other.side)
         };
@@ -49,6 +53,7 @@ impl<'a> Call<'a> {
             return Err(Error::Aliased {
                 first: other.side.layout.to_string(),
                 second: layout.to_string(),
+                remedy: self.overlap_remedy,
             });
         }
         self.leases.push(Lease { side, access, _guard });
@@ -59,7 +64,7 @@ impl<'a> Call<'a> {
     pub fn borrow(&mut self, view: &'a mut Operand<'_>, access: Access) -> Result<u64, Error> {
         match (view.memory.place, self.backend.place()) {
             (buffer, stream) if stream.reaches(buffer) => Ok(self.side(view, access)?.origin()),
-            (buffer, stream) => Err(Error::WrongPlace { buffer, stream }),
+            (buffer, stream) => Err(Error::out_of_reach(buffer, stream)),
         }
     }
 

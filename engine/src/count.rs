@@ -1,6 +1,6 @@
 //! A number that an operation leaves where it ran.
 
-use crate::cuda::buffer::{CudaSlice, download_word, new_word};
+use crate::cuda::word::Word;
 use crate::{Buffer, BufferMut, Error, Stream};
 
 /// One `u64` where a stream runs. On a GPU nothing waits for it until [`Count::get`].
@@ -13,14 +13,14 @@ pub struct Count(Storage);
 #[derive(Debug)]
 enum Storage {
     Host([u64; 1]),
-    Gpu(CudaSlice<u64>),
+    Gpu(Word),
 }
 
 impl Count {
     /// A count of zero. On a GPU this waits for its default stream, so make one and reuse it.
     pub fn new(stream: &(impl Stream + ?Sized)) -> Result<Self, Error> {
         Ok(Self(match stream.backend().device().and_then(|device| device.cuda()) {
-            Some(stream) => Storage::Gpu(new_word(stream)?),
+            Some(stream) => Storage::Gpu(Word::new(stream)?),
             None => Storage::Host([0]),
         }))
     }
@@ -31,8 +31,8 @@ impl Count {
         let (buffer, stream) = (Buffer::from(self).0.place, backend.place());
         match (&self.0, backend.device().and_then(|device| device.cuda())) {
             (Storage::Host([count]), _) if buffer == stream => Ok(*count),
-            (Storage::Gpu(slice), Some(cuda)) if buffer == stream => download_word(slice, cuda),
-            _ => Err(Error::WrongPlace { buffer, stream }),
+            (Storage::Gpu(word), Some(cuda)) if buffer == stream => word.download(cuda),
+            _ => Err(Error::wrong_stream(buffer, stream)),
         }
     }
 }
@@ -41,7 +41,7 @@ impl<'a> From<&'a Count> for Buffer<'a, u64> {
     fn from(count: &'a Count) -> Self {
         match &count.0 {
             Storage::Host(word) => word.into(),
-            Storage::Gpu(slice) => slice.into(),
+            Storage::Gpu(word) => word.slice().into(),
         }
     }
 }
@@ -50,7 +50,7 @@ impl<'a> From<&'a mut Count> for BufferMut<'a, u64> {
     fn from(count: &'a mut Count) -> Self {
         match &mut count.0 {
             Storage::Host(word) => word.into(),
-            Storage::Gpu(slice) => slice.into(),
+            Storage::Gpu(word) => word.slice_mut().into(),
         }
     }
 }

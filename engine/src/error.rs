@@ -23,12 +23,16 @@ pub enum Error {
     #[non_exhaustive]
     UndecidedOverlap { layout: String },
 
+    #[error("views {first} and {second} of this call may share memory; {remedy}")]
+    #[non_exhaustive]
+    Aliased { first: String, second: String, remedy: &'static str },
+
     #[error(
-        "views {first} and {second} of this call may share memory; to copy as if the whole source \
-         were read first, use copy_within or assign"
+        "the source holds {src} and the destination {dst}, but this call only moves bytes; to \
+         change the type, use convert"
     )]
     #[non_exhaustive]
-    Aliased { first: String, second: String },
+    DtypeMismatch { src: Dtype, dst: Dtype },
 
     #[error("an untyped view has no numbers to convert; make it with of_dtype")]
     NoDtype,
@@ -47,6 +51,13 @@ pub enum Error {
 
     #[error("a CUDA graph cannot capture a copy of pageable memory; use pinned memory")]
     PageableInGraph,
+
+    #[error(
+        "a CUDA graph cannot allocate on this GPU, which has no memory pools; lend the call \
+         {needed} bytes by WithScratch"
+    )]
+    #[non_exhaustive]
+    ScratchInGraph { needed: usize },
 
     #[error("an element must have at least 1 byte")]
     EmptyElement,
@@ -78,9 +89,9 @@ pub enum Error {
     #[non_exhaustive]
     ScratchTooSmall { needed: usize, len: usize },
 
-    #[error("a buffer is on {buffer} but the stream runs on {stream}; use a stream of {buffer}")]
+    #[error("a buffer is on {buffer} but the stream runs on {stream}; {remedy}")]
     #[non_exhaustive]
-    WrongPlace { buffer: Place, stream: Place },
+    WrongPlace { buffer: Place, stream: Place, remedy: String },
 
     #[error("the plan is for {planned}, but was given {given}; make a plan for that")]
     #[non_exhaustive]
@@ -126,6 +137,20 @@ pub enum Error {
 }
 
 impl Error {
+    /// For a call that would work as it is on a stream of the buffer's.
+    pub(crate) fn wrong_stream(buffer: Place, stream: Place) -> Self {
+        Self::WrongPlace { buffer, stream, remedy: format!("use a stream of {buffer}") }
+    }
+
+    /// For a call whose buffers must all lie where it runs.
+    pub(crate) fn out_of_reach(buffer: Place, stream: Place) -> Self {
+        let remedy = format!(
+            "give this call a buffer on {stream}, and move data between the host and a GPU by copy, \
+             on that GPU's stream"
+        );
+        Self::WrongPlace { buffer, stream, remedy }
+    }
+
     pub(crate) fn check_limit(what: &'static str, needed: usize, limit: usize) -> Result<(), Self> {
         if needed <= limit { Ok(()) } else { Err(Self::OverLimit { what, needed, limit }) }
     }

@@ -1,7 +1,8 @@
 //! ndarray's views as restride's.
 //!
 //! Such a view owns its elements, but not the gaps between them, where another may be at work. So
-//! no slice is made of its span, and the kernels touch only what it names.
+//! no slice is made of its span, and it enters as a raw buffer, of which the host's kernels read
+//! and write only what a view names.
 
 use bytemuck::NoUninit;
 use ndarray::{ArrayView, ArrayViewMut, Dimension};

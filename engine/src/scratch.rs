@@ -38,17 +38,20 @@ impl Lender for RefCell<Memory<'_>> {
             return Err(Error::ScratchTooSmall { needed, len: memory.bytes });
         }
         if memory.place != backend.place() {
-            return Err(Error::WrongPlace { buffer: memory.place, stream: backend.place() });
+            return Err(Error::out_of_reach(memory.place, backend.place()));
         }
         let (address, _guard) = memory.address_on(backend)?;
         work(address)
     }
 }
 
-/// A stream whose calls take their temporary memory from the caller's buffer, and allocate nothing.
+/// A stream whose calls take their scratch from the caller's buffer.
 ///
 /// Otherwise a call takes it from a pool in the stream's order. Inside a CUDA graph that makes
 /// allocation nodes, which this avoids. [`scratch_bytes`] says how much is needed.
+///
+/// It does not replace the pinned memory through which pageable memory is staged, or the small
+/// blocks in which the host's threads work. Calls still allocate those.
 pub struct WithScratch<'a, S> {
     stream: S,
     memory: RefCell<Memory<'a>>,

@@ -12,6 +12,8 @@ pub(crate) struct Side<'a> {
     /// The address from which the layout counts.
     pub base: u64,
     pub place: Place,
+    /// Whether the bytes between its elements may be read.
+    pub owns_gaps: bool,
 }
 
 impl Side<'_> {

@@ -51,6 +51,15 @@ impl<'a> Operand<'a> {
     }
 }
 
+/// Refuses numbers of two types, for a call that does not convert.
+#[inline]
+pub(crate) fn check_same_dtype(src: &Operand<'_>, dst: &Operand<'_>) -> Result<(), Error> {
+    match (src.dtype, dst.dtype) {
+        (Some(src), Some(dst)) if src != dst => Err(Error::DtypeMismatch { src, dst }),
+        _ => Ok(()),
+    }
+}
+
 /// Refuses a destination unless each index has an address of its own.
 pub(crate) fn check_writable(layout: &Layout) -> Result<(), Error> {
     match layout.overlap() {

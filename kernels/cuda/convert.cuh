@@ -10,6 +10,13 @@ struct Keep {
   DEVICE To convert(From word) const { return word; }
 };
 
+// A truth as other libraries keep it: any byte but zero is true.
+struct Flag {
+  u8 byte;
+
+  DEVICE operator u8() const { return byte != 0; }
+};
+
 template <class T>
 constexpr bool IS_HALF = IS_SAME<T, f16> || IS_SAME<T, bf16>;
 template <class T>
@@ -38,6 +45,10 @@ template <class To, class From>
 DEVICE To cast(From value) {
   if constexpr (IS_HALF<From>) {
     return cast<To>(f32(value));
+  } else if constexpr (IS_SAME<From, Flag>) {
+    return cast<To>(u8(value));
+  } else if constexpr (IS_SAME<To, Flag>) {
+    return {value != 0};
   } else if constexpr (IS_FLOAT<To>) {
     constexpr u64 QUIET_NAN = IS_SAME<To, f16>    ? 0x7e00
                               : IS_SAME<To, bf16> ? 0x7fc0

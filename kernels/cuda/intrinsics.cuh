@@ -112,6 +112,14 @@ DEVICE void await_copies() {
 #endif
 }
 
+// The block's own shared memory, as the target of a bulk copy. Compilers before CUDA 12.8 know only
+// the cluster's form. On sm_120 that is a system call, for which the driver reserves gigabytes.
+#if __CUDA_ARCH__ >= 1000
+#define OWN_SHARED "shared::cta"
+#else
+#define OWN_SHARED "shared::cluster"
+#endif
+
 // Starts to copy a range of vectors, as a whole block. They have arrived after `await_range` and a
 // barrier. Where a copy engine can do it, loads in flight take no room in L1 and hold up no other
 // access; `signal` is the 8 bytes through which it reports.
@@ -126,11 +134,10 @@ DEVICE void copy_range_to_shared(Shared to, Address from, u32 vectors, Shared si
       "r"(bytes)
       : "memory");
   if (vectors == 0) return;
-  asm volatile(
-      "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1], %2, [%3];" ::
-          "r"(window + to),
-      "l"(from), "r"(bytes), "r"(window + signal)
-      : "memory");
+  asm volatile("cp.async.bulk." OWN_SHARED
+               ".global.mbarrier::complete_tx::bytes [%0], [%1], %2, [%3];" ::"r"(window + to),
+               "l"(from), "r"(bytes), "r"(window + signal)
+               : "memory");
 #else
   for (u32 k = thread_index(); k < vectors; k += thread_count())
     copy_to_shared(to + k * VECTOR, from + k * VECTOR);

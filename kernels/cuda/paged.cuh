@@ -25,7 +25,9 @@ struct Paged {
   struct Params {
     typename Copy::Params copy;
     Side src, dst;
-    u64 pairs, teams_per_page;
+    // After the pairs come so many more that are known to name a page that does not exist.
+    u64 pairs, missing;
+    u64 teams_per_page;
     Divisor to_pair;
     // A block holds several teams if pages are small.
     u64 log_team_size;
@@ -35,6 +37,8 @@ struct Paged {
     const u32 size = 1u << p.log_team_size;
     const u64 team = (u64(block_index()) * thread_count() + thread_index()) >> p.log_team_size;
     const u64 pair = p.to_pair.divide(team);
+    if (p.missing > 0 && block_index() == 0 && thread_index() == 0)
+      add_relaxed(buffers.at[5], p.missing);
     if (pair >= p.pairs) return;
     const Team mine = {u32(team - pair * p.teams_per_page), thread_index() & (size - 1), size};
     const u64 src = p.src.page(buffers.at[2], pair), dst = p.dst.page(buffers.at[3], pair);

@@ -5,6 +5,8 @@ use std::fmt;
 macro_rules! dtypes {
     ($($variant:ident $name:literal $size:literal),*) => {
         /// A type of number. It prints as its name in Rust.
+        ///
+        /// A `Bool` is a byte that is true unless it is zero. It converts to 0 or 1.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
         #[non_exhaustive]
         pub enum Dtype {
@@ -32,8 +34,17 @@ macro_rules! dtypes {
 dtypes!(
     U8 "u8" 1, U16 "u16" 2, U32 "u32" 4, U64 "u64" 8,
     I8 "i8" 1, I16 "i16" 2, I32 "i32" 4, I64 "i64" 8,
-    F16 "f16" 2, Bf16 "bf16" 2, F32 "f32" 4, F64 "f64" 8
+    F16 "f16" 2, Bf16 "bf16" 2, F32 "f32" 4, F64 "f64" 8,
+    Bool "bool" 1
 );
+
+impl Dtype {
+    /// Whether it is a signed or unsigned integer. [`Dtype::Bool`] is neither.
+    pub const fn is_integer(self) -> bool {
+        use Dtype::*;
+        matches!(self, U8 | U16 | U32 | U64 | I8 | I16 | I32 | I64)
+    }
+}
 
 /// The part of a conversion that a kernel is compiled for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

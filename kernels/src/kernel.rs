@@ -2,8 +2,8 @@
 
 use std::fmt;
 
-use crate::Cast;
 use crate::sequence::{Emitter, Function, Marker, Start};
+use crate::{Cast, Dtype};
 
 macro_rules! headers {
     ($($name:ident)*) => {
@@ -138,8 +138,9 @@ impl fmt::Display for Copier {
 /// What makes a destination's word of so many bytes. See `convert.cuh`.
 fn word_move(word: u8, cast: Option<Cast>) -> String {
     let Some(Cast { from, to, through }) = cast else { return format!("Keep<{}>", bits(word)) };
-    let through = through.map_or("void".into(), |dtype| dtype.to_string());
-    format!("Convert<{from}, {to}, {through}, {}>", usize::from(word) / to.size())
+    let name = |dtype: Dtype| if dtype == Dtype::Bool { "Flag".into() } else { dtype.to_string() };
+    let (lanes, through) = (usize::from(word) / to.size(), through.map_or("void".into(), name));
+    format!("Convert<{}, {}, {through}, {lanes}>", name(from), name(to))
 }
 
 /// The C++ type that holds so many bytes.

@@ -1,6 +1,7 @@
 //! Layouts and slices as text.
 
 use std::fmt;
+use std::num::IntErrorKind;
 use std::str::FromStr;
 
 use itertools::Itertools;
@@ -81,9 +82,15 @@ impl FromStr for Slice {
     fn from_str(text: &str) -> Result<Self, LayoutError> {
         let syntax =
             |problem| syntax_error(text, format!("{problem}; a slice looks like start:stop:step"));
+        // A bound past every extent means the same however far past it is.
+        let clamped = |part: &str| match part.parse::<isize>().map_err(|error| *error.kind()) {
+            Err(IntErrorKind::PosOverflow) if is_whole_number(part) => Ok(isize::MAX),
+            Err(IntErrorKind::NegOverflow) if is_whole_number(part) => Ok(isize::MIN),
+            _ => number(part, "an index"),
+        };
         let parts = text.split(':').map(|part| match part.trim() {
             "" | "None" => Ok(None),
-            part => number(part, "an index").map(Some),
+            part => clamped(part).map(Some),
         });
         match parts.collect::<Result<Vec<_>, _>>().map_err(syntax)?[..] {
             [start, stop] => Ok(Self::new(start, stop)),
@@ -106,6 +113,11 @@ fn tuple<'a, T: FromStr>(text: &'a str, what: &str) -> Result<(Vec<T>, &'a str),
 
 fn number<T: FromStr>(text: &str, what: &str) -> Result<T, String> {
     text.trim().parse().map_err(|_| format!("{:?} is not {what}", excerpt(text.trim())))
+}
+
+/// Parsing stops at an overflow, before it has seen every character.
+fn is_whole_number(text: &str) -> bool {
+    text.bytes().skip(1).all(|byte| byte.is_ascii_digit())
 }
 
 fn syntax_error(text: &str, problem: String) -> LayoutError {

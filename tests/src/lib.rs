@@ -4,6 +4,7 @@
 pub mod case;
 pub mod column;
 pub mod custom;
+pub mod driver;
 pub mod emulator;
 pub mod machine;
 pub mod numbers;

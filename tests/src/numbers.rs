@@ -22,6 +22,7 @@ fn read(dtype: Dtype, bytes: &[u8]) -> Value {
         Dtype::I8 | Dtype::I16 | Dtype::I32 | Dtype::I64 => {
             Whole(((bits << unused) as i64 >> unused).into())
         }
+        Dtype::Bool => Whole((bits != 0).into()),
         _ => Whole(bits.into()),
     }
 }
@@ -69,6 +70,7 @@ fn bits(dtype: Dtype, value: Value) -> u64 {
         (Dtype::Bf16, _) => nearest_half(value, 0x7f80, |bits| bf16::from_bits(bits).into()).into(),
         (Dtype::F32, _) => cast!(f32).to_bits().into(),
         (Dtype::F64, _) => cast!(f64).to_bits(),
+        (Dtype::Bool, _) => (cast!(f64) != 0.0).into(),
         (Dtype::U8, _) => cast!(u8).into(),
         (Dtype::U16, _) => cast!(u16).into(),
         (Dtype::U32, _) => cast!(u32).into(),
@@ -90,7 +92,7 @@ pub fn convert(
     let value = read(from, source);
     let real = f64::from_bits(bits(Dtype::F64, value));
     let value = match scaling {
-        None if from == to => return target.copy_from_slice(source),
+        None if from == to && to != Dtype::Bool => return target.copy_from_slice(source),
         None => value,
         Some([scale, offset]) if [from, to].iter().all(|t| t.size() <= 2 || *t == Dtype::F32) => {
             Real((real as f32 * scale as f32 + offset as f32).into())

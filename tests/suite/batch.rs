@@ -218,6 +218,39 @@ fn pages(machine: &dyn Machine, cases: u64) {
 }
 on_every_machine!(pages, host: 1000, emulator: 300, gpu: 3000);
 
+fn missing_pages_are_counted_even_if_pages_are_empty(machine: &dyn Machine, _: ()) {
+    let (from, mut to) = (machine.upload(&[], 0), machine.upload(&[], 0));
+    let list = machine.upload(bytemuck::cast_slice(&[0_u32, 3, 2, 9, 1, 1]), 0);
+    for (has_list, pages, wanted) in [(true, 5, 3), (false, 5, 2), (false, 1 << 50, (1 << 50) - 3)]
+    {
+        let src = View::<u8>::new(from.buffer(), Layout::row_major([3, 0]).unwrap()).unwrap();
+        let dst = ViewMut::new(to.buffer_mut(), Layout::row_major([pages, 0]).unwrap()).unwrap();
+        let list = has_list.then(|| View::<u32>::from(list.buffer()));
+        let outcome = counted(machine, wanted, |count| {
+            restride::copy_pages(src, list, dst, None, count, machine)
+        });
+        assert_eq!(outcome, Ok(()));
+    }
+}
+on_every_machine!(missing_pages_are_counted_even_if_pages_are_empty, host: (), emulator: (), gpu: ());
+
+fn pages_that_cannot_exist_take_no_time(machine: &dyn Machine, _: ()) {
+    let from = machine.upload(b"ab", 0);
+    for pages in [0, 2] {
+        let mut to = machine.upload(b"____", 0);
+        let src = View::<u8>::new(from.buffer(), Layout::new([1 << 60, 2], [0, 1], 0).unwrap());
+        let dst = ViewMut::new(to.buffer_mut(), Layout::row_major([pages, 2]).unwrap());
+        let outcome = counted(machine, (1 << 60) - pages as u64, |count| {
+            restride::copy_pages::<_, u32>(src?, None, dst?, None, count, machine)
+        });
+        assert_eq!(
+            (outcome, &to.download::<u8>()[..]),
+            (Ok(()), &[b"____", b"abab"][pages / 2][..])
+        );
+    }
+}
+on_every_machine!(pages_that_cannot_exist_take_no_time, host: (), emulator: (), gpu: ());
+
 #[test]
 fn pinned_memory_on_the_emulator() {
     let machine = AllPinned(Emulator::new());

@@ -1,7 +1,7 @@
 //! Bad input gives a typed error that has the numbers, and writes nothing.
 
 use restride::{Buffer, BufferMut, CopyPlan, Error, Host, Layout, LayoutError, Place, Target};
-use restride::{Policy, View, ViewMut, copy};
+use restride::{Dtype, Policy, Untyped, View, ViewMut, copy};
 use restride_tests::{check, rng_from};
 
 fn layout(text: &str) -> Layout {
@@ -141,4 +141,31 @@ fn pages_of_empty_elements_are_refused_as_copies_are() {
     let (src, dst) = (View::from(&[(); 4]), ViewMut::from(&mut output));
     let result = restride::copy_pages::<_, u32>(src, None, dst, None, &mut skipped, &Host::new());
     assert_eq!(result, Err(Error::EmptyElement));
+}
+
+#[test]
+fn calls_that_do_not_convert_refuse_two_dtypes() {
+    type Call = fn(View<'_, Untyped>, ViewMut<'_, Untyped>) -> Result<(), Error>;
+    let calls: [Call; 5] = [
+        |src, dst| copy(src, dst, &Host::new()),
+        |src, dst| restride::copy_reshaped(src, dst, &Host::new()),
+        |src, dst| CopyPlan::measured(src, dst, &Host::new()).map(drop),
+        |src, dst| {
+            CopyPlan::new(src.layout(), dst.layout(), 2, &Target::host())?.run(
+                src,
+                dst,
+                &Host::new(),
+            )
+        },
+        |src, dst| restride::copy_pages::<_, u32>(src, None, dst, None, &mut [0], &Host::new()),
+    ];
+    for call in calls {
+        let mut output = [0; 2];
+        let mut copy_to = |dtype| {
+            let src = View::of_dtype(&[0, 0x3e], Dtype::F16, layout("(1)"))?;
+            call(src, ViewMut::of_dtype(&mut output, dtype, layout("(1)"))?).map(|()| output)
+        };
+        assert_says(copy_to(Dtype::Bf16), "holds f16 and the destination bf16");
+        assert_eq!(copy_to(Dtype::F16), Ok([0, 0x3e]));
+    }
 }

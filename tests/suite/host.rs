@@ -5,7 +5,7 @@ use std::sync::Mutex;
 
 use itertools::Itertools;
 use restride::functions::{Equal, Predicate, Sum};
-use restride::{Host, Scan, in_place};
+use restride::{Host, Layout, Scan, View, ViewMut, in_place};
 use restride_tests::column::Draw;
 use restride_tests::custom::{Affine, Then};
 use restride_tests::reference;
@@ -102,4 +102,26 @@ fn work_runs_in_the_callers_pool_or_on_its_thread() {
             .iter()
             .all(|name| name.starts_with("mine"))
     );
+}
+
+#[test]
+fn a_small_stack_is_enough() {
+    let work = || {
+        for (side, host) in [(30, Host::new()), (2048, Host::single_threaded())] {
+            let input = (0..side * side).map(|k| k as u16).collect_vec();
+            let (mut same, mut wider) = (vec![0_u16; input.len()], vec![0_u32; input.len()]);
+            let src = View::new(&input, Layout::column_major([side; 2])?)?;
+            let rows = Layout::row_major([side; 2])?;
+            restride::copy(src.reborrow(), ViewMut::new(&mut same, rows.clone())?, &host)?;
+            restride::convert(src, ViewMut::new(&mut wider, rows.clone())?, None, &host)?;
+            assert_eq!((same[1], wider[1]), (side as u16, side as u32));
+            restride::copy_within(&mut same, &rows.permute([1, 0])?, &rows, &host)?;
+            assert!(same == input);
+            restride::scan(in_place(&mut wider), Sum, Scan::Inclusive, &host)?;
+            restride::unique(in_place(&mut same), Equal, &mut [0], &host)?;
+        }
+        Ok::<_, restride::Error>(())
+    };
+    let thread = std::thread::Builder::new().stack_size(32 << 10).spawn(work).unwrap();
+    assert_eq!(thread.join().unwrap(), Ok(()));
 }

@@ -1,12 +1,15 @@
 //! restride's integration tests. Those that need a GPU or NVRTC are ignored; see `docs/testing.md`.
 
+mod advice;
 mod allocations;
 mod batch;
 mod convert;
 mod copy;
+mod driver;
 mod ecosystem;
 mod emulator;
 mod errors;
+mod gaps;
 mod gpu;
 mod host;
 mod numbers;

@@ -59,6 +59,7 @@ fn other_kernels() -> Vec<Kernel> {
         conversion(Dtype::U8, Dtype::F16, Some(Dtype::F32)),
         conversion(Dtype::I64, Dtype::Bf16, None),
         conversion(Dtype::F16, Dtype::I32, Some(Dtype::F64)),
+        conversion(Dtype::Bool, Dtype::Bool, Some(Dtype::F32)),
     ]
 }
 
@@ -73,6 +74,9 @@ fn every_kernel_compiles_for_every_architecture() {
                     let cubin =
                         cubin.unwrap_or_else(|error| panic!("{kernel}, {capability:?}: {error}"));
                     assert!(cubin.starts_with(b"\x7fELF"));
+                    // The driver would reserve gigabytes for the stacks of such a call.
+                    let calls_the_system = cubin.windows(14).any(|name| name == b"__cuda_syscall");
+                    assert!(!calls_the_system, "{kernel}, {capability:?}");
                 }
             });
         }

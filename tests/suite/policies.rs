@@ -35,3 +35,17 @@ fn extreme_settings(machine: &dyn Machine, _: ()) {
     }
 }
 on_every_machine!(extreme_settings, host: (), emulator: (), gpu: ());
+
+/// The transpose kernel's offsets into shared memory have 16 bits.
+fn no_policy_makes_a_tile_too_large(machine: &dyn Machine, _: ()) {
+    let line = r#"{"name":"","elem":1,"shape":[601,599],"src_strides":[1,601],"dst_strides":[599,1],"src_offset":0,"dst_offset":0}"#;
+    let huge = usize::MAX;
+    let policy = format!(
+        "tile_bytes={huge},least_tile_bytes={huge},whole_percent=200,halo_percent=100,ragged_bytes=0"
+    );
+    assert_eq!(
+        Case::parse_all(line).try_for_each(|case| case.check(machine, &policy.parse().unwrap())),
+        Ok(())
+    );
+}
+on_every_machine!(no_policy_makes_a_tile_too_large, host: (), emulator: (), gpu: ());

@@ -7,7 +7,7 @@ use restride_layout::{Dim, Pair};
 
 use crate::call::{Access, Call, check_lengths};
 use crate::copy::{Setting, Work, new_pair};
-use crate::view::{Operand, check_writable};
+use crate::view::{Operand, check_same_dtype, check_writable};
 use crate::{Error, Layout, Stream, Unsigned, View, ViewMut};
 
 /// Copies pages of `src` to pages of `dst`: a gather, a scatter or a move, with any change of
@@ -37,6 +37,8 @@ pub fn copy_pages<'a, T: AnyBytes, N: Unsigned>(
     skipped: impl Into<ViewMut<'a, u64>>,
     stream: &(impl Stream + ?Sized),
 ) -> Result<(), Error> {
+    check_same_dtype(&src.0, &dst.0)?;
+    let reads_gaps = src.0.memory.owns_gaps;
     let ((src_page, mut from), (dst_page, mut to)) = (split(&src.0)?, split(&dst.0)?);
     let pair = new_pair((&src_page, src.0.element), (&dst_page, dst.0.element))?;
     let mut skipped = skipped.into();
@@ -51,10 +53,16 @@ pub fn copy_pages<'a, T: AnyBytes, N: Unsigned>(
     )?;
     (from.numbers, to.numbers) = (src_list.unwrap_or_default(), dst_list.unwrap_or_default());
 
-    let pair = pair.batched(Dim { extent: pairs, src: from.pitch, dst: to.pitch });
-    let skipped = Some(call.count(&mut skipped.0)?);
+    // Past the last page of a side without a list, every pair is skipped without a look.
+    let unlisted = [from, to].into_iter().filter(|side| side.numbers.len == 0);
+    let possible = unlisted.fold(pairs, |pairs, side| pairs.min(side.count));
+    let has_work = pair.bytes() > 0 || src_list.or(dst_list).is_some();
+    let extent = if has_work { possible } else { 0 };
+
+    let pair = pair.batched(Dim { extent, src: from.pitch, dst: to.pitch });
+    let skipped = Some((call.count(&mut skipped.0)?, pairs - possible));
     // SAFETY: every page below each side's count is a part of its view.
-    unsafe { run::<N>(call, pair, origins, [from, to], skipped) }
+    unsafe { run::<N>(call, pair, origins, [from, to], skipped, reads_gaps) }
 }
 
 /// Like [`copy_pages`], with an address for each page, from which its layout counts.
@@ -86,7 +94,7 @@ pub unsafe fn copy_pages_raw<'a>(
     let pair = pair.batched(Dim { extent: lists[0].len, src: step, dst: step });
     let sides = lists.map(|numbers| Pages { numbers, count: usize::MAX, pitch: 1 });
     // SAFETY: the caller answers for the pages.
-    unsafe { run::<u64>(call, pair, origins, sides, None) }
+    unsafe { run::<u64>(call, pair, origins, sides, None, false) }
 }
 
 /// The layout of a page, at the least offset that it can have, and the axis of pages.
@@ -105,6 +113,8 @@ fn split(view: &Operand<'_>) -> Result<(Layout, Pages), Error> {
     Ok((Layout::new(shape, strides, reaches.fold(0, usize::saturating_add))?, pages))
 }
 
+/// `skipped` has the place of the count, and the pairs that are skipped besides the batch's.
+///
 /// # Safety
 ///
 /// The columns must be those of `call`, and each page that is not skipped must hold the pair.
@@ -113,19 +123,32 @@ unsafe fn run<N: Unsigned>(
     pair: Pair,
     origins: [u64; 2],
     sides: [Pages; 2],
-    skipped: Option<Column>,
+    skipped: Option<(Column, usize)>,
+    reads_gaps: bool,
 ) -> Result<(), Error> {
+    let (skipped, missing) = (skipped.map(|(count, _)| count), skipped.map_or(0, |(_, more)| more));
     let (pairs, backend, mut job) = (pair.batch().extent, call.backend, Job::default());
     let setting = Setting::plain(backend.policy, backend.multiprocessors()?);
     let work = Work::new(pair, origins, &setting, &mut job)?;
     job.buffers = Work::buffers(origins);
-    paged(sides, pairs, skipped.map(|count| count.origin), backend.policy.flat_threads, &mut job);
+    paged(
+        sides,
+        (pairs, missing),
+        skipped.map(|count| count.origin),
+        backend.policy.flat_threads,
+        &mut job,
+    );
     // SAFETY: the caller's promise carries over.
     unsafe {
         backend.dispatch(&job, job.buffers, || {
-            let count =
-                run_on_host::<N>(&work, [job.buffers[0], job.buffers[1]], sides, backend.threads());
-            Items::new(skipped.unwrap_or_default()).put(0, count as u64);
+            let count = run_on_host::<N>(
+                &work,
+                [job.buffers[0], job.buffers[1]],
+                sides,
+                reads_gaps,
+                backend.threads(),
+            );
+            Items::new(skipped.unwrap_or_default()).put(0, (count + missing) as u64);
         })
     }
 }
@@ -139,9 +162,10 @@ unsafe fn run_on_host<N: Unsigned>(
     work: &Work,
     buffers: [u64; 2],
     sides: [Pages; 2],
+    reads_gaps: bool,
     threads: Threads,
 ) -> usize {
-    let pairs = if work.pair.bytes() == 0 { 0 } else { work.pair.batch().extent };
+    let pairs = work.pair.batch().extent;
     let page = |side: usize, k: usize| {
         let Pages { numbers, count, pitch } = sides[side];
         let number = match numbers.len {
@@ -157,7 +181,8 @@ unsafe fn run_on_host<N: Unsigned>(
     // SAFETY: each page holds the pair, and all copies to one page are made by one thread.
     unsafe {
         if count == 1 || threads.count(work.pair.bytes()) >= count.min(pairs) {
-            return pairs - found().map(|pages| work.run_on_host(pages, threads)).count();
+            return pairs
+                - found().map(|pages| work.run_on_host(pages, reads_gaps, threads)).count();
         }
         let owner = |address: u64| {
             ((address.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32) as usize * count) >> 32
@@ -165,7 +190,7 @@ unsafe fn run_on_host<N: Unsigned>(
         Threads::for_each(count, &|thread| {
             found()
                 .filter(|pages| owner(pages[1]) == thread)
-                .for_each(|pages| work.run_on_host(pages, Threads::ONE));
+                .for_each(|pages| work.run_on_host(pages, reads_gaps, Threads::ONE));
         });
     }
     pairs - found().count()

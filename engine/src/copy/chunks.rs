@@ -67,7 +67,7 @@ impl<'a> Chunks<'a> {
         run: impl FnOnce(Move<'_>) -> Result<R, Error>,
     ) -> Result<R, Error> {
         let [on_host, in_block, on_gpu] = self.layouts(number)?;
-        let block = Side { layout: &in_block, element: self.element, base, place };
+        let block = Side { layout: &in_block, element: self.element, base, place, owns_gaps: true };
         let (layout, conversion) = match leg {
             Leg::Host => (&on_host, None),
             Leg::Gpu => (&on_gpu, self.whole.conversion),

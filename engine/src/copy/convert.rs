@@ -10,7 +10,7 @@ use crate::view::Operand;
 use crate::{Dtype, Error, Stream, Untyped, View, ViewMut};
 
 /// An element that [`convert`] takes: an integer of 8 to 64 bits, [`f16`](struct@f16), [`bf16`],
-/// `f32`, `f64`, or [`Untyped`] in a view that was made [`of_dtype`](View::of_dtype).
+/// `f32`, `f64`, `bool`, or [`Untyped`] in a view that was made [`of_dtype`](View::of_dtype).
 pub trait Number: sealed::Sealed {}
 
 mod sealed {
@@ -30,7 +30,7 @@ macro_rules! numbers {
 }
 
 numbers!(u8: U8, u16: U16, u32: U32, u64: U64, i8: I8, i16: I16, i32: I32, i64: I64);
-numbers!(f16: F16, bf16: Bf16, f32: F32, f64: F64, Untyped:);
+numbers!(f16: F16, bf16: Bf16, f32: F32, f64: F64, bool: Bool, Untyped:);
 
 /// Makes each number `number * scale + offset` on its way.
 ///
@@ -52,8 +52,8 @@ impl Scaling {
 /// Like [`copy`](crate::copy), and converts each number in the same pass.
 ///
 /// The rules are those of Rust's `as`. A float result is the nearest one, with ties to even. A
-/// float becomes an integer by truncating and saturating, and NaN becomes 0. Integers wrap. The
-/// host and a GPU agree bit for bit: a NaN that is converted or scaled becomes the positive quiet
+/// float becomes an integer by truncating and saturating, and NaN becomes 0. Integers wrap. A
+/// number becomes a `bool` by `!= 0`. The host and a GPU agree bit for bit: a NaN that is converted or scaled becomes the positive quiet
 /// NaN.
 ///
 /// ```
@@ -96,10 +96,10 @@ impl Move<'_> {
         (from, to): (Dtype, Dtype),
         scaling: Option<Scaling>,
     ) -> Result<Self, Error> {
-        let is_integer =
-            |dtype| ![Dtype::F16, Dtype::Bf16, Dtype::F32, Dtype::F64].contains(&dtype);
-        let only_sign_differs = from.size() == to.size() && is_integer(from) && is_integer(to);
-        if scaling.is_none() && (from == to || only_sign_differs) {
+        let only_sign_differs = from.size() == to.size() && from.is_integer() && to.is_integer();
+        // Any byte may be a bool of the source, but one that is written is 0 or 1.
+        let keeps_bits = (from == to && to != Dtype::Bool) || only_sign_differs;
+        if scaling.is_none() && keeps_bits {
             return Ok(self);
         }
         for (dtype, side) in [(from, self.src), (to, self.dst)] {

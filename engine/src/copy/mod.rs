@@ -24,7 +24,7 @@ pub(crate) use work::{Setting, Tiles, Work, new_pair};
 use self::route::Move;
 use crate::backend::Backend;
 use crate::call::{Access, Call};
-use crate::view::Operand;
+use crate::view::{Operand, check_same_dtype};
 use crate::{Error, Layout, Stream, View, ViewMut};
 
 /// Copies each element of `src` to the same index of `dst`.
@@ -63,11 +63,14 @@ fn copy_untyped(
     dst: &mut Operand<'_>,
     backend: Backend<'_>,
 ) -> Result<(), Error> {
+    check_same_dtype(src, dst)?;
     if small::copy_if_small(src, dst, backend) {
         tracing::trace!("made a small copy without a plan");
         return Ok(());
     }
     let mut call = Call::new(backend);
+    call.overlap_remedy =
+        "to copy as if the whole source were read first, use copy_within or assign";
     // SAFETY: the call holds both views, which lie apart.
     unsafe { Move::of(&mut call, src, dst, Access::Write)?.run(backend) }
 }
@@ -93,6 +96,7 @@ pub fn copy_reshaped<T>(
     mut dst: ViewMut<'_, T>,
     stream: &(impl Stream + ?Sized),
 ) -> Result<(), Error> {
+    check_same_dtype(&src.0, &dst.0)?;
     let mut call = Call::new(stream.backend());
     let whole = Move::of(&mut call, &mut src.0, &mut dst.0, Access::Write)?;
     let (src, dst) = (whole.src.layout, whole.dst.layout);

@@ -7,7 +7,7 @@ use super::route::Move;
 use super::{CopyKernel, Setting, Work, new_pair};
 use crate::backend::{Backend, prepare};
 use crate::call::{Access, Call};
-use crate::view::{Operand, check_writable};
+use crate::view::{Operand, check_same_dtype, check_writable};
 use crate::{Error, Explanation, Layout, Place, Stream, Target, View, ViewMut};
 
 /// How a [`copy`](crate::copy) between two layouts will run. Planning needs no buffers or GPU.
@@ -99,6 +99,7 @@ impl CopyPlan {
         let backend = Backend { policy: &self.target.policy, ..backend };
         let place = backend.place();
         self.check_target(place)?;
+        check_same_dtype(src, dst)?;
         self.check_view(&self.layouts[0], src)?;
         self.check_view(&self.layouts[1], dst)?;
         let mut call = Call::new(backend);
@@ -110,7 +111,7 @@ impl CopyPlan {
                 return whole.run(backend);
             }
             backend.note(|explanation| explanation.add(self.given.clone(), &self.work, &self.job));
-            self.work.run(&self.job, origins, backend)
+            self.work.run(&self.job, origins, whole.src.owns_gaps, backend)
         }
     }
 

@@ -83,9 +83,9 @@ impl<'a> Move<'a> {
             }
             (Place::Gpu(src), Place::Gpu(dst)) if src != dst => Err(Error::TwoGpus { src, dst }),
             (_, buffer @ Place::Gpu(_)) | (buffer @ Place::Gpu(_), _) if buffer != stream => {
-                Err(Error::WrongPlace { buffer, stream })
+                Err(Error::wrong_stream(buffer, stream))
             }
-            _ => Err(Error::WrongPlace { buffer: Place::Host, stream }),
+            _ => Err(Error::wrong_stream(Place::Host, stream)),
         }
     }
 
@@ -149,7 +149,7 @@ impl<'a> Move<'a> {
             self.pair().into_iter().for_each(|given| explanation.add(given, &work, &job));
         });
         // SAFETY: the work is for these sides.
-        unsafe { work.run(&job, origins, backend) }
+        unsafe { work.run(&job, origins, self.src.owns_gaps, backend) }
     }
 
     /// Copies into scratch that has the first layout, and out of it by the second.
@@ -166,7 +166,7 @@ impl<'a> Move<'a> {
         backend.note(|explanation| explanation.takes(Route::Scratch));
         let bytes = layouts[0].span().end.saturating_mul(self.src.element);
         let legs = |base: u64| {
-            let scratch = Side { base, place: backend.place(), ..self.src };
+            let scratch = Side { base, place: backend.place(), owns_gaps: true, ..self.src };
             [
                 Move { src: self.src, dst: scratch.through(layouts[0]), conversion: None },
                 Move { src: scratch.through(layouts[1]), ..*self },

@@ -39,7 +39,7 @@ pub(super) fn copy_if_small(src: &Operand<'_>, dst: &Operand<'_>, backend: Backe
     let dims =
         axes.map(|(&extent, src, dst)| Dim { extent, src: in_bytes(src), dst: in_bytes(dst) });
     let shape = Shape::new(element, dims);
-    let src_end = with_exposed_provenance(from + src.memory.bytes);
+    let src_end = src.memory.owns_gaps.then(|| with_exposed_provenance(from + src.memory.bytes));
     let src = with_exposed_provenance(from + src.layout.offset() * element);
     let dst = with_exposed_provenance_mut(to + dst.layout.offset() * element);
     let (policy, run) = (backend.policy, shape.run());
@@ -49,6 +49,6 @@ pub(super) fn copy_if_small(src: &Operand<'_>, dst: &Operand<'_>, backend: Backe
             shape.copy_runs(src, dst, policy.simd());
             return true;
         }
-        bytes <= policy.host_tile_bytes && shape.copy_permuted([src, src_end], dst, policy.simd())
+        bytes <= policy.host_tile_bytes && shape.copy_permuted((src, src_end), dst, policy.simd())
     }
 }

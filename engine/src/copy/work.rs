@@ -110,6 +110,7 @@ impl Work {
         &self,
         job: &Job,
         origins: [u64; 2],
+        reads_gaps: bool,
         backend: Backend<'_>,
     ) -> Result<(), Error> {
         let buffers = Self::buffers(origins);
@@ -117,7 +118,7 @@ impl Work {
         unsafe {
             match (backend.runner, &self.tiles) {
                 (Runner::Host | Runner::Device(_), Tiles::Host(_)) => {
-                    self.run_on_host([buffers[0], buffers[1]], backend.threads());
+                    self.run_on_host([buffers[0], buffers[1]], reads_gaps, backend.threads());
                     Ok(())
                 }
                 (Runner::Device(device), _) if self.choice.kernel == CopyKernel::Dma => {
@@ -140,13 +141,14 @@ impl Work {
     /// # Safety
     ///
     /// These addresses of the host must lead to views of the work's layouts that share no byte.
+    /// With `reads_gaps` the source's gaps must be readable too.
     #[inline]
-    pub unsafe fn run_on_host(&self, [src, dst]: [u64; 2], threads: Threads) {
+    pub unsafe fn run_on_host(&self, [src, dst]: [u64; 2], reads_gaps: bool, threads: Threads) {
         let buffers =
             (with_exposed_provenance(src as usize), with_exposed_provenance_mut(dst as usize));
         if let Tiles::Host(tiling) = &self.tiles {
             // SAFETY: the caller's promise carries over.
-            unsafe { host::copy(&self.pair, self.conversion, tiling, threads, buffers) }
+            unsafe { host::copy(&self.pair, self.conversion, tiling, threads, buffers, reads_gaps) }
         }
     }
 }

@@ -5,19 +5,22 @@ use std::ffi::c_void;
 use std::ptr::null_mut;
 use std::sync::{Arc, LazyLock, Mutex, OnceLock, PoisonError, RwLock};
 
-use cudarc::driver::sys::{self, CUdevice_attribute, CUresult};
-use cudarc::driver::{CudaContext, CudaStream, DriverError, result};
+use cudarc::driver::sys::{self, CUdevice_attribute};
+use cudarc::driver::{CudaContext, CudaStream, result};
 use restride_kernels::{Buffers, Kernel, Launch, MAX_SHARED};
 use restride_layout::Dim;
 use rustc_hash::FxHashMap;
 
+use super::compile::compile_for;
+use super::context::{BesideCapture, enter, version};
+use super::nvrtc::{self, Architecture};
 use crate::backend::{Backend, Device};
 use crate::{Error, Place, Stream};
 
 /// Kernels are never unloaded, because a captured graph may hold one. This bounds their memory.
 const MAX_KERNELS: usize = 4096;
 
-/// A `CUkernel`, which serves every context of its GPU.
+/// A `CUkernel`, which belongs to no context and serves every one of its GPU.
 #[derive(Clone, Copy)]
 struct Loaded {
     entry: sys::CUkernel,
@@ -73,7 +76,9 @@ fn load(context: &CudaContext, kernel: &Kernel) -> Result<Loaded, Error> {
         return Err(Error::OldGpu { major, minor });
     }
     let _span = tracing::debug_span!("load", %kernel).entered();
-    let cubin = super::compile(&kernel.source(), (major, minor))?;
+    let architecture = nvrtc::find()?.architecture((major, minor));
+    let cubin = compile_for(&kernel.source(), architecture)?;
+    let _beside = BesideCapture::begin()?;
     let (mut library, mut entry) = (null_mut(), null_mut());
     // SAFETY: the cubin is whole, as NVRTC made it or the cache checked it. The driver copies it.
     unsafe {
@@ -93,9 +98,11 @@ fn load(context: &CudaContext, kernel: &Kernel) -> Result<Loaded, Error> {
         let attribute = sys::CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
         sys::cuKernelSetAttribute(attribute, MAX_SHARED as i32, entry, context.cu_device())
             .result()?;
+        sys::cuKernelGetFunction(&mut null_mut(), entry).result()?;
     }
     // Older drivers cannot capture such a launch in a graph.
-    Ok(Loaded { entry, starts_early: major >= 9 && driver >= (12, 3) })
+    let starts_early = matches!(architecture, Architecture::Real(90..)) && driver >= (12, 3);
+    Ok(Loaded { entry, starts_early })
 }
 
 // SAFETY: a stream runs its kernels in order, in a context on that GPU.
@@ -124,8 +131,9 @@ unsafe impl Device for CudaStream {
     }
 
     fn prepare(&self, kernel: &Kernel) -> Result<(), Error> {
-        self.context().bind_to_thread()?;
+        enter(self)?;
         let Loaded { entry, .. } = find_or_load(self.context(), kernel)?;
+        let _beside = BesideCapture::begin()?;
         // SAFETY: the handle is live. Asking for its function loads it into the context.
         Ok(unsafe { sys::cuKernelGetFunction(&mut null_mut(), entry) }.result()?)
     }
@@ -136,7 +144,7 @@ unsafe impl Device for CudaStream {
         params: &[u8],
         buffers: &Buffers,
     ) -> Result<(), Error> {
-        self.context().bind_to_thread()?;
+        enter(self)?;
         let Loaded { entry, starts_early } = find_or_load(self.context(), &launch.kernel)?;
         let mut early = sys::CUlaunchAttribute {
             id: sys::CUlaunchAttributeID::CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION,
@@ -165,13 +173,13 @@ unsafe impl Device for CudaStream {
     }
 
     unsafe fn zero(&self, address: u64, bytes: usize) -> Result<(), Error> {
-        self.context().bind_to_thread()?;
+        enter(self)?;
         // SAFETY: the caller answers for the bytes.
         Ok(unsafe { result::memset_d8_async(address, 0, bytes, self.cu_stream()) }?)
     }
 
     unsafe fn transfer(&self, [src, dst]: [u64; 2], bytes: usize, rows: Dim) -> Result<(), Error> {
-        self.context().bind_to_thread()?;
+        enter(self)?;
         let anywhere = sys::CUmemorytype::CU_MEMORYTYPE_UNIFIED;
         let plane = sys::CUDA_MEMCPY2D {
             srcXInBytes: 0,
@@ -202,6 +210,7 @@ unsafe impl Device for CudaStream {
     }
 
     fn synchronize(&self) -> Result<(), Error> {
+        let _beside = BesideCapture::begin()?;
         Ok(CudaStream::synchronize(self)?)
     }
 
@@ -210,7 +219,7 @@ unsafe impl Device for CudaStream {
         bytes: usize,
         work: &dyn Fn(u64) -> Result<(), Error>,
     ) -> Result<(), Error> {
-        self.context().bind_to_thread()?;
+        enter(self)?;
         super::pinned::with_pinned(self, bytes, work)
     }
 
@@ -219,12 +228,12 @@ unsafe impl Device for CudaStream {
         bytes: usize,
         work: &dyn Fn(u64) -> Result<(), Error>,
     ) -> Result<(), Error> {
-        self.context().bind_to_thread()?;
+        enter(self)?;
         super::scratch::with_memory(self, bytes, work)
     }
 
     fn resident_scratch(&self, bytes: usize) -> Result<Option<(u64, u32)>, Error> {
-        self.context().bind_to_thread()?;
+        enter(self)?;
         super::scratch::resident(self, bytes)
     }
 }
@@ -232,36 +241,5 @@ unsafe impl Device for CudaStream {
 impl Stream for CudaStream {
     fn backend(&self) -> Backend<'_> {
         Backend::on(self)
-    }
-}
-
-/// The newest version of CUDA that the driver runs.
-pub(super) fn version() -> Result<(u32, u32), Error> {
-    let name = if cfg!(windows) { "nvcuda.dll" } else { "libcuda.so.1" };
-    // cudarc panics if the library is missing, so look for it first.
-    // SAFETY: this is the library that cudarc loads.
-    let library = unsafe { libloading::Library::new(name) };
-    let _library =
-        library.map_err(|_| Error::NoDriver { cause: format!("{name} did not load") })?;
-    let mut version = 0;
-    // SAFETY: the call only writes `version`.
-    unsafe { sys::cuDriverGetVersion(&mut version) }.result()?;
-    match version as u32 / 1000 {
-        major @ 12.. => Ok((major, version as u32 % 1000 / 10)),
-        major => Err(Error::NoDriver { cause: format!("this one is for CUDA {major}") }),
-    }
-}
-
-pub(super) fn describe(error: DriverError) -> String {
-    let text = error.error_string().map_or("unknown error".into(), |text| text.to_string_lossy());
-    format!("{text}, {:?}", error.0)
-}
-
-impl From<DriverError> for Error {
-    fn from(error: DriverError) -> Self {
-        match error.0 {
-            CUresult::CUDA_ERROR_OUT_OF_MEMORY => Self::OutOfMemory,
-            code => Self::Driver { code: code as u32, message: describe(error) },
-        }
     }
 }

@@ -5,6 +5,7 @@
 
 use std::env::var_os;
 use std::ffi::{CString, c_char, c_int, c_void};
+use std::fmt;
 use std::path::{Path, PathBuf};
 use std::ptr::null_mut;
 use std::sync::OnceLock;
@@ -34,12 +35,35 @@ type Output = (
     unsafe extern "C" fn(Program, *mut u8) -> c_int,
 );
 
+/// Fills a number, or a list of them.
+type Numbers = unsafe extern "C" fn(*mut c_int) -> c_int;
+
+/// What code is compiled for, by a number such as 90 for compute capability 9.0.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Architecture {
+    /// A cubin, which also runs on later GPUs of its generation.
+    Real(u32),
+    /// PTX, which the driver compiles for any later GPU.
+    Virtual(u32),
+}
+
+impl fmt::Display for Architecture {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Real(number) => write!(f, "sm_{number}"),
+            Self::Virtual(number) => write!(f, "compute_{number}"),
+        }
+    }
+}
+
 pub(super) struct Nvrtc {
     create: Create,
     compile: Compile,
     destroy: Destroy,
     log: Output,
     cubin: Output,
+    ptx: Output,
+    architectures: Vec<u32>,
     version: String,
     _libraries: (Library, Option<Library>),
 }
@@ -73,7 +97,7 @@ fn search(folders: &[PathBuf]) -> Result<&'static Nvrtc, Error> {
         return Ok(nvrtc);
     }
     // A driver runs what its own generation compiled, or an older one.
-    let newest = super::driver::version().map_or(13, |(major, _)| major);
+    let newest = super::context::version().map_or(13, |(major, _)| major);
     let found = iproduct!(folders, (12..=newest).rev(), SUBFOLDERS)
         // A relative subfolder would load code from the working directory.
         .filter(|(folder, _, sub)| sub.is_empty() || !folder.as_os_str().is_empty())
@@ -107,12 +131,20 @@ impl Nvrtc {
             let output = |name: &str| -> Option<Output> {
                 Some((*library.get(format!("{name}Size")).ok()?, *library.get(name).ok()?))
             };
+            let mut count = 0;
+            library.get::<Numbers>("nvrtcGetNumSupportedArchs").ok()?(&mut count);
+            let mut architectures = vec![0_u32; count as usize];
+            library.get::<Numbers>("nvrtcGetSupportedArchs").ok()?(
+                architectures.as_mut_ptr().cast(),
+            );
             Some(Self {
                 create: *library.get("nvrtcCreateProgram").ok()?,
                 compile: *library.get("nvrtcCompileProgram").ok()?,
                 destroy: *library.get("nvrtcDestroyProgram").ok()?,
                 log: output("nvrtcGetProgramLog")?,
                 cubin: output("nvrtcGetCUBIN")?,
+                ptx: output("nvrtcGetPTX")?,
+                architectures,
                 version,
                 _libraries: (library, builtins),
             })
@@ -123,7 +155,27 @@ impl Nvrtc {
         &self.version
     }
 
-    pub fn compile(&self, source: &str, options: &[&str]) -> Result<Vec<u8>, Error> {
+    /// The best that it can compile for a GPU of this compute capability.
+    pub fn architecture(&self, (major, minor): (u32, u32)) -> Architecture {
+        // Later PTX has instructions that some GPUs only emulate.
+        const PORTABLE: u32 = 80;
+        let generation = major.saturating_mul(10);
+        let own = generation.saturating_add(minor);
+        // Those between the two may be Tegra's, whose cubins run nowhere else.
+        match [own, generation].into_iter().find(|number| self.architectures.contains(number)) {
+            Some(number) => Architecture::Real(number),
+            None if own > PORTABLE => Architecture::Virtual(PORTABLE),
+            None => Architecture::Real(own),
+        }
+    }
+
+    /// The options must name the architecture.
+    pub fn compile(
+        &self,
+        source: &str,
+        architecture: Architecture,
+        options: &[&str],
+    ) -> Result<Vec<u8>, Error> {
         let source = CStrings::new([source])?;
         let names = CStrings::new(HEADERS.iter().map(|&(name, _)| name))?;
         let headers = CStrings::new(HEADERS.iter().map(|&(_, text)| text))?;
@@ -135,7 +187,11 @@ impl Nvrtc {
             let (source, name) = (source.pointers[0], c"kernel.cu".as_ptr());
             (self.create)(&mut program, source, name, names.count(), headers.all(), names.all());
             let status = (self.compile)(program, options.count(), options.all());
-            let (get_size, get_bytes) = if status == 0 { self.cubin } else { self.log };
+            let (get_size, get_bytes) = match (status, architecture) {
+                (0, Architecture::Real(_)) => self.cubin,
+                (0, Architecture::Virtual(_)) => self.ptx,
+                _ => self.log,
+            };
             let mut size = 0;
             get_size(program, &mut size);
             let mut bytes = vec![0; size];

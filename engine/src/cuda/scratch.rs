@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 use std::ptr::null_mut;
 use std::sync::{Mutex, PoisonError};
 
-use cudarc::driver::sys::{self, CUstreamCaptureStatus};
-use cudarc::driver::{CudaStream, result};
+use cudarc::driver::{CudaStream, result, sys};
 
+use super::context::{BesideCapture, is_capturing};
 use crate::Error;
 
 /// The scratch that a stream keeps. Calls that need more run long enough to hide an allocation.
@@ -19,6 +19,7 @@ const LAST_EPOCH: u32 = (1 << 31) - 1;
 const POOL_KEEPS_BYTES: u64 = 64 << 20;
 
 /// A `CUmemoryPool` for each GPU ordinal. The default one would be trimmed at each synchronisation.
+/// A pool and its memory belong to the GPU, and outlive its contexts.
 static POOLS: Mutex<BTreeMap<usize, usize>> = Mutex::new(BTreeMap::new());
 /// An address and its last epoch, by a stream's identifier. Unlike a handle, that is never reused
 /// or shared between threads' default streams.
@@ -30,7 +31,6 @@ fn pool(ordinal: usize) -> Result<sys::CUmemoryPool, Error> {
         return Ok(pool as sys::CUmemoryPool);
     }
     let (mut pool, mut keeps) = (null_mut(), POOL_KEEPS_BYTES);
-    let mut mode = sys::CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_RELAXED;
     // SAFETY: the properties are plain data, in which zeros ask for the defaults.
     unsafe {
         let mut properties = std::mem::MaybeUninit::<sys::CUmemPoolProps>::zeroed();
@@ -40,13 +40,9 @@ fn pool(ordinal: usize) -> Result<sys::CUmemoryPool, Error> {
         // ordinal.
         let kind = sys::CUmemLocationType::CU_MEM_LOCATION_TYPE_DEVICE as u32;
         (&raw mut (*fields).location).cast::<[u32; 2]>().write([kind, ordinal as u32]);
-        // A pool is no part of any stream's work, so making one must not end a capture.
-        sys::cuThreadExchangeStreamCaptureMode(&mut mode).result()?;
+        sys::cuMemPoolCreate(&mut pool, fields).result()?;
         let attribute = sys::CUmemPool_attribute::CU_MEMPOOL_ATTR_RELEASE_THRESHOLD;
-        let made = sys::cuMemPoolCreate(&mut pool, fields).result().and_then(|()| {
-            sys::cuMemPoolSetAttribute(pool, attribute, (&raw mut keeps).cast()).result()
-        });
-        sys::cuThreadExchangeStreamCaptureMode(&mut mode).result().and(made)?;
+        sys::cuMemPoolSetAttribute(pool, attribute, (&raw mut keeps).cast()).result()?;
     }
     pools.insert(ordinal, pool as usize);
     Ok(pool)
@@ -66,6 +62,10 @@ pub fn with_memory(
     bytes: usize,
     work: &dyn Fn(u64) -> Result<(), Error>,
 ) -> Result<(), Error> {
+    let _beside = BesideCapture::begin()?;
+    if !stream.context().has_async_alloc() {
+        return without_pool(stream, bytes, work);
+    }
     let address = allocate(stream, bytes)?;
     let outcome = work(address);
     // SAFETY: it is freed after all that `work` queued on this stream.
@@ -73,12 +73,27 @@ pub fn with_memory(
     outcome.and(freed.map_err(Error::from))
 }
 
+/// Some virtual GPUs have no pools. Their memory can be freed only once the work is done.
+fn without_pool(
+    stream: &CudaStream,
+    bytes: usize,
+    work: &dyn Fn(u64) -> Result<(), Error>,
+) -> Result<(), Error> {
+    if is_capturing(stream)? {
+        return Err(Error::ScratchInGraph { needed: bytes });
+    }
+    // SAFETY: the stream's context is the thread's.
+    let address = unsafe { result::malloc_sync(bytes) }?;
+    let outcome = work(address);
+    stream.synchronize()?;
+    // SAFETY: all that `work` queued is done.
+    outcome.and(unsafe { result::free_sync(address) }.map_err(Error::from))
+}
+
 /// See [`Device::resident_scratch`](crate::backend::Device::resident_scratch). A graph would replay
 /// one epoch, so a capture gets none.
 pub fn resident(stream: &CudaStream, bytes: usize) -> Result<Option<(u64, u32)>, Error> {
-    if bytes > RESIDENT_BYTES
-        || stream.capture_status()? != CUstreamCaptureStatus::CU_STREAM_CAPTURE_STATUS_NONE
-    {
+    if bytes > RESIDENT_BYTES || !stream.context().has_async_alloc() || is_capturing(stream)? {
         return Ok(None);
     }
     let mut identifier = 0;
@@ -86,6 +101,7 @@ pub fn resident(stream: &CudaStream, bytes: usize) -> Result<Option<(u64, u32)>,
     unsafe { sys::cuStreamGetId(stream.cu_stream(), &mut identifier) }.result()?;
     let mut resident = RESIDENT.lock().unwrap_or_else(PoisonError::into_inner);
     if resident.len() < RESIDENT_STREAMS && !resident.contains_key(&identifier) {
+        let _beside = BesideCapture::begin()?;
         let address = allocate(stream, RESIDENT_BYTES)?;
         // SAFETY: the memory was just allocated on this stream.
         unsafe { result::memset_d8_async(address, 0, RESIDENT_BYTES, stream.cu_stream())? };

@@ -37,6 +37,7 @@ pub fn run_length_encode<'a, T: Item, L: Unsigned, E: Equality<T>>(
     let mut lengths = lengths.into();
     let mut count = count.into();
     let mut call = Call::new(stream.backend());
+    let simd = call.backend.policy.simd();
     let input = call.read(&mut items.0)?;
     let keys = call.write(&mut keys.0)?;
     let lengths = call.write(&mut lengths.0)?;
@@ -48,7 +49,14 @@ pub fn run_length_encode<'a, T: Item, L: Unsigned, E: Equality<T>>(
     unsafe {
         compact(call, work.first(input, keys).second(Column::default(), lengths), |threads| {
             let outputs = (Items::new(keys), Items::new(lengths));
-            encode(Items::new(input), |a, b| equality.equal(a, b), outputs, L::truncate, threads)
+            encode(
+                Items::new(input),
+                |a, b| equality.equal(a, b),
+                outputs,
+                L::truncate,
+                threads,
+                simd,
+            )
         })
     }
 }
@@ -68,6 +76,7 @@ pub fn non_trivial_runs<'a, T: Item, L: Unsigned, E: Equality<T>>(
     let mut lengths = lengths.into();
     let mut count = count.into();
     let mut call = Call::new(stream.backend());
+    let simd = call.backend.policy.simd();
     let input = call.read(&mut items.0)?;
     let offsets = call.write(&mut offsets.0)?;
     let lengths = call.write(&mut lengths.0)?;
@@ -79,7 +88,14 @@ pub fn non_trivial_runs<'a, T: Item, L: Unsigned, E: Equality<T>>(
     unsafe {
         compact(call, work.first(input, offsets).second(Column::default(), lengths), |threads| {
             let outputs = (Items::new(offsets), Items::new(lengths));
-            long_runs(Items::new(input), |a, b| equality.equal(a, b), outputs, L::truncate, threads)
+            long_runs(
+                Items::new(input),
+                |a, b| equality.equal(a, b),
+                outputs,
+                L::truncate,
+                threads,
+                simd,
+            )
         })
     }
 }

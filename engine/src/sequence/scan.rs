@@ -75,13 +75,14 @@ pub fn scan_by_key<'a, K: Item, T: Item, E: Equality<K>>(
     let mut values = values.into();
     let captures = equality.captures();
     let mut call = Call::new(stream.backend());
+    let simd = call.backend.policy.simd();
     let (keys, columns) = (call.read(&mut keys.0)?, call.in_out(&mut values)?);
     check_lengths(("keys", keys.len), ("values", columns.0.len))?;
     let keyed = Some((keys, describe::<K>(E::CUDA, captures)?, captures));
     // SAFETY: the keys are of `K` and the values of `T`, and there are as many.
     unsafe {
         let keys = Items::new(keys);
-        let heads = |block| keys.heads(block, |a, b| equality.equal(a, b));
+        let heads = |block| keys.heads(block, simd, |a, b| equality.equal(a, b));
         run(call, columns, operator, kind, keyed, heads)
     }
 }

@@ -35,6 +35,7 @@ pub fn unique<'a, T: Item, E: Equality<T>>(
     let mut count = count.into();
     let captures = equality.captures();
     let mut call = Call::new(stream.backend());
+    let simd = call.backend.policy.simd();
     let (input, output) = call.in_out(&mut items)?;
     let count = call.count(&mut count.0)?;
     let marker = Marker::Heads(describe::<T>(E::CUDA, captures)?);
@@ -42,7 +43,7 @@ pub fn unique<'a, T: Item, E: Equality<T>>(
     // SAFETY: both columns are of `T`.
     unsafe {
         let (items, output) = (Items::<T>::new(input), Items::new(output));
-        let heads = |block| items.heads(block, |a, b| equality.equal(a, b));
+        let heads = |block| items.heads(block, simd, |a, b| equality.equal(a, b));
         compact(call, work, |threads| select(items, output, threads, heads))
     }
 }
@@ -57,6 +58,7 @@ pub fn unique_by_key<'a, K: Item, V: Item, E: Equality<K>>(
 ) -> Result<(), Error> {
     let (mut keys, mut values, mut count) = (keys.into(), values.into(), count.into());
     let mut call = Call::new(stream.backend());
+    let simd = call.backend.policy.simd();
     let (keys, values) = (call.in_out(&mut keys)?, call.in_out(&mut values)?);
     check_lengths(("keys", keys.0.len), ("values", values.0.len))?;
     let marker = Marker::Heads(describe::<K>(E::CUDA, equality.captures())?);
@@ -70,7 +72,7 @@ pub fn unique_by_key<'a, K: Item, V: Item, E: Equality<K>>(
         compact(call, work, |threads| {
             let input = Input { is_overwritten, ..Input::of(keys, threads) };
             let marks = input.compact(
-                |block| keys.heads(block, |a, b| equality.equal(a, b)),
+                |block| keys.heads(block, simd, |a, b| equality.equal(a, b)),
                 move |before, position| {
                     kept_keys.put(before.count, keys.get(position));
                     kept.put(before.count, values.get(position));
@@ -102,6 +104,7 @@ pub fn select_if<'a, T: Item, P: Predicate<T>>(
     let mut count = count.into();
     let captures = predicate.captures();
     let mut call = Call::new(stream.backend());
+    let simd = call.backend.policy.simd();
     let (input, output) = call.in_out(&mut items)?;
     let count = call.count(&mut count.0)?;
     let marker = Marker::Passing(describe::<T>(P::CUDA, captures)?);
@@ -109,7 +112,7 @@ pub fn select_if<'a, T: Item, P: Predicate<T>>(
     // SAFETY: both columns are of `T`.
     unsafe {
         let (items, output) = (Items::<T>::new(input), Items::new(output));
-        let passing = |block| items.passing(block, |item| predicate.passes(item));
+        let passing = |block| items.passing(block, simd, |item| predicate.passes(item));
         compact(call, work, |threads| select(items, output, threads, passing))
     }
 }
@@ -126,6 +129,7 @@ where
 {
     let (mut items, mut flags, mut count) = (items.into(), flags.into(), count.into());
     let mut call = Call::new(stream.backend());
+    let simd = call.backend.policy.simd();
     let ((input, output), flags) = (call.in_out(&mut items)?, call.read(&mut flags.0)?);
     check_lengths(("items", input.len), ("flags", flags.len))?;
     let marker = Marker::Passing(describe::<F>(<NonZero as Predicate<F>>::CUDA, &[])?);
@@ -136,7 +140,7 @@ where
         let items = Items::<T>::new(input);
         let output = Items::new(output);
         let flags = Items::<F>::new(flags);
-        let flagged = |block| flags.passing(block, |flag| NonZero.passes(flag));
+        let flagged = |block| flags.passing(block, simd, |flag| NonZero.passes(flag));
         compact(call, work, |threads| select(items, output, threads, flagged))
     }
 }

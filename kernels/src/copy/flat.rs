@@ -81,6 +81,16 @@ pub fn strided(pair: &Pair, conversion: Option<Conversion>, flat: Flat, job: &mu
     indexer(params, pair.dims(), index);
 }
 
+/// A launch of one thread that copies no words.
+pub(super) fn nothing(job: &mut Job) {
+    let copier =
+        Copier::Strided { word: 1, cast: None, index: 4, words_per_thread: 1, max_rank: 4 };
+    let launch = Launch { kernel: Kernel::Copy(copier), blocks: 1, threads: 1, shared_bytes: 0 };
+    let params = job.push(launch);
+    params.wide([0; 4]);
+    indexer(params, &[], 4);
+}
+
 fn indexer(params: &mut Params, dims: &[Dim], index_bytes: u8) {
     params.wide([dims.len()]);
     let terms = carries(dims.iter().map(|dim| (dim.extent, [dim.src, dim.dst])));

@@ -4,6 +4,8 @@ use restride_layout::{Cut, Dim, Pair, PerDim};
 
 use crate::{LINE, SECTOR, VECTOR, alignment, worst_skew};
 
+const _: () = assert!(crate::MAX_SHARED <= 1 << 16, "the kernel's shared offsets have 16 bits");
+
 /// One side of a tile, as rows that are each a range of global memory.
 #[derive(Clone, Debug)]
 pub struct Image {

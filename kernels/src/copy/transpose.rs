@@ -44,6 +44,7 @@ pub fn transpose(
 ) {
     let max_rank = max_rank(pair.dims().len());
     let [dst_image, place, src_table, dst_table, shared_bytes] = tile.shared_map();
+    assert!(shared_bytes <= 1 << 16, "the tables of rows hold shared offsets in 16 bits");
     let word = pair.element() as u8;
     let cast = conversion.map(|conversion| conversion.cast);
     let kernel = Kernel::Copy(Copier::Transpose { word, cast, max_rank });

@@ -4,7 +4,7 @@ use std::marker::PhantomData;
 use std::ops::Range;
 use std::ptr::with_exposed_provenance_mut;
 
-use super::simd::vectorised;
+use super::Simd;
 use crate::Column;
 
 /// A column whose items may be read, and written if it is an output.
@@ -114,31 +114,31 @@ impl<T: Copy> Items<T> {
 
     /// Marks the items of a block that pass.
     #[inline]
-    pub fn passing(self, block: Range<usize>, passes: impl Fn(T) -> bool) -> u64 {
+    pub fn passing(self, block: Range<usize>, simd: Simd, passes: impl Fn(T) -> bool) -> u64 {
         assert!(block.end <= self.len());
         // SAFETY: the block is in the column.
-        self.marking(block, |items, k| passes(unsafe { items.read(k) }))
+        self.marking(block, simd, |items, k| passes(unsafe { items.read(k) }))
     }
 
     /// Marks the items of a block that start a run.
     #[inline]
-    pub fn heads(self, block: Range<usize>, equal: impl Fn(T, T) -> bool) -> u64 {
+    pub fn heads(self, block: Range<usize>, simd: Simd, equal: impl Fn(T, T) -> bool) -> u64 {
         assert!(block.end <= self.len());
         let is_first = block.start == 0;
         let later = block.start + usize::from(is_first)..block.end;
         // SAFETY: the block is in the column, and so is an item before each but the first.
-        let differ =
-            self.marking(later, |items, k| unsafe { !equal(items.read(k - 1), items.read(k)) });
+        let differ = self
+            .marking(later, simd, |items, k| unsafe { !equal(items.read(k - 1), items.read(k)) });
         if is_first { differ << 1 | 1 } else { differ }
     }
 
     /// Whole blocks of a dense column are compiled apart, and so for vectors.
     #[inline(always)]
-    fn marking(self, block: Range<usize>, is_set: impl Fn(Self, usize) -> bool) -> u64 {
+    fn marking(self, block: Range<usize>, simd: Simd, is_set: impl Fn(Self, usize) -> bool) -> u64 {
         if block.len() < BLOCK || !self.is_dense() {
             return mask(block, |k| is_set(self, k));
         }
-        vectorised(
+        simd.vectorise(
             #[inline(always)]
             move || mask(block.start..block.start + BLOCK, |k| is_set(self.as_dense(), k)),
         )

@@ -4,7 +4,7 @@
 use std::ops::Range;
 
 use super::column::{BLOCK, blocks};
-use super::{Items, Threads};
+use super::{Items, Simd, Threads};
 
 /// The input that a thread marks at a time. It is still in L2 when the marks are emitted.
 const CHUNK_BYTES: usize = 256 << 10;
@@ -141,13 +141,14 @@ pub fn encode<T: Copy + Sync, L: Copy + Sync>(
     (keys, lengths): (Items<T>, Items<L>),
     narrow: impl Fn(usize) -> L + Sync + Copy,
     threads: Threads,
+    simd: Simd,
 ) -> u64 {
     // Each head ends the run before it.
     let end_run = move |before: Marks, end| {
         lengths.put(before.count.wrapping_sub(1), narrow(end - before.last))
     };
     let all = Input::of(items, threads).compact(
-        |block| items.heads(block, &equal),
+        |block| items.heads(block, simd, &equal),
         move |before, position| {
             keys.put(before.count, items.get(position));
             end_run(before, position);
@@ -164,12 +165,13 @@ pub fn long_runs<T: Copy + Sync, L: Copy + Sync>(
     (offsets, lengths): (Items<L>, Items<L>),
     narrow: impl Fn(usize) -> L + Sync + Copy,
     threads: Threads,
+    simd: Simd,
 ) -> u64 {
     // The second item of each such run, and the first after it.
     let edges = |block: Range<usize>| {
         let follows_head =
             block.start < 2 || !equal(items.get(block.start - 2), items.get(block.start - 1));
-        let heads = items.heads(block.clone(), &equal);
+        let heads = items.heads(block.clone(), simd, &equal);
         (heads ^ (heads << 1 | u64::from(follows_head))) & u64::MAX >> (BLOCK - block.len())
     };
     let end_run = move |before: Marks, end: usize| {

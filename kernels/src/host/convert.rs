@@ -76,6 +76,27 @@ macro_rules! halves {
 
 halves!(f16 or 0x7e00, bf16 or 0x7fc0);
 
+/// A truth as other libraries keep it: any byte but zero is true.
+#[derive(Clone, Copy)]
+struct Flag(u8);
+
+impl Number for Flag {
+    #[inline(always)]
+    fn exact(self) -> Exact {
+        Unsigned((self.0 != 0).into())
+    }
+
+    #[inline(always)]
+    fn nearest(value: Exact) -> Self {
+        Self(u8::from(match value {
+            Signed(n) => n != 0,
+            Unsigned(n) => n != 0,
+            Single(n) => n != 0.0,
+            Double(n) => n != 0.0,
+        }))
+    }
+}
+
 /// Rounds towards zero, and sets the last bit if anything was lost. Rounding that to a narrower
 /// float gives what rounding `value` would.
 #[inline(always)]
@@ -131,7 +152,7 @@ macro_rules! with_type {
         with_type!(
             $dtype, $name, $body,
             U8 u8, U16 u16, U32 u32, U64 u64, I8 i8, I16 i16, I32 i32, I64 i64,
-            F16 f16, Bf16 bf16, F32 f32, F64 f64
+            F16 f16, Bf16 bf16, F32 f32, F64 f64, Bool Flag
         )
     };
     ($dtype:expr, $name:ident, $body:expr, $($variant:ident $type:ty),*) => {

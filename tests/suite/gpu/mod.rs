@@ -5,9 +5,10 @@ mod sequences;
 use std::sync::Arc;
 
 use cudarc::driver::sys::{CUgraphInstantiate_flags, CUstreamCaptureMode};
-use cudarc::driver::{CudaGraph, CudaSlice, CudaStream};
+use cudarc::driver::{CudaGraph, CudaSlice, CudaStream, result};
 use itertools::Itertools;
-use restride::{Error, Host, Layout, View, ViewMut};
+use restride::functions::{Max, Sum};
+use restride::{Count, Error, Host, Layout, Scan, View, ViewMut, in_place};
 use restride_tests::check;
 use restride_tests::machine::{Machine, gpu};
 use restride_tests::recipe::Recipe;
@@ -213,4 +214,70 @@ fn a_graph_takes_pinned_memory_and_scratch_and_refuses_pageable_memory() {
         graph.launch().unwrap();
         assert!(pinned.download::<u32>() == wanted);
     }
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn a_gpu_can_be_closed_and_opened_again() {
+    let (n, input) = (2048, (0..2048 * 2048).collect_vec());
+    let (rows, columns) =
+        (Layout::row_major([n, n]).unwrap(), Layout::column_major([n, n]).unwrap());
+    let free = [(); 4].map(|()| {
+        let stream = restride::cuda::open(0).unwrap().default_stream();
+        let mut items = stream.alloc_zeros::<u32>(n * n).unwrap();
+        let src = View::new(&input, columns.clone()).unwrap();
+        restride::copy(src, ViewMut::new(&mut items, rows.clone()).unwrap(), &stream).unwrap();
+        restride::copy_within(&mut items, &columns, &rows, &stream).unwrap();
+        restride::scan(in_place(&mut items), Max, Scan::Inclusive, &stream).unwrap();
+        assert!(stream.clone_dtoh(&items).unwrap() == input);
+        stream.context().mem_get_info().unwrap().0
+    });
+    assert!(free[3] >= free[1], "{free:?}");
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn a_buffer_is_ordered_between_its_stream_and_a_borrowed_one() {
+    let (home, n) = (restride::cuda::open(0).unwrap().default_stream(), 4096);
+    let handle = result::stream::create(result::stream::StreamKind::NonBlocking).unwrap();
+    // SAFETY: the stream is of the first GPU's primary context, and is never destroyed.
+    let borrowed = unsafe { restride::cuda::foreign_stream(0, handle.cast()) }.unwrap();
+    let input = (0..(n * n) as u32).collect_vec();
+    let seed = home.clone_htod(&input).unwrap();
+    let [mut made, mut copied] = [(); 2].map(|()| home.alloc_zeros::<u32>(n * n).unwrap());
+    for (first, second) in [(&home, &borrowed), (&borrowed, &home)].repeat(3) {
+        home.memset_zeros(&mut made).and(home.memset_zeros(&mut copied)).unwrap();
+        (0..100).for_each(|_| transpose(&made, &mut copied, [n, n], first));
+        transpose(&seed, &mut made, [n, n], first);
+        transpose(&made, &mut copied, [n, n], second);
+        assert!(home.clone_dtoh(&copied).unwrap() == input);
+    }
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn no_call_breaks_another_threads_capture() {
+    let (captured, stream, input) = (gpu(), gpu(), (0..1 << 20).collect_vec());
+    let [rows, columns] =
+        ["(1024,1024)", "(1024,1024):(1,1024)"].map(|text| text.parse::<Layout>().unwrap());
+    let mut items = stream.alloc_zeros::<u32>(1 << 20).unwrap();
+    // SAFETY: it is written before it is read.
+    let mut pinned = unsafe { stream.context().alloc_pinned::<u32>(1 << 20) }.unwrap();
+    let (mut own, mut output) = (captured.upload(&[1; 64], 0), vec![0; 1 << 20]);
+    let beside = || {
+        let src = View::new(&input, columns.clone())?;
+        restride::copy(src, ViewMut::new(&mut items, rows.clone())?, &stream)?;
+        restride::copy_within(&mut items, &columns, &rows, &stream)?;
+        restride::scan(in_place(&mut items), Max, Scan::Inclusive, &stream)?;
+        let flipped = Layout::row_major([1 << 20])?.flip(0)?;
+        restride::copy(View::new(&items, flipped.clone())?, ViewMut::from(&mut pinned), &stream)?;
+        restride::copy(View::new(&pinned, flipped)?, ViewMut::from(&mut output), &Host::new())?;
+        Count::new(&stream)?.get(&stream)
+    };
+    let graph = capture(&captured, || {
+        restride::scan(in_place(own.buffer_mut::<u8>()), Sum, Scan::Inclusive, &captured).unwrap();
+        assert_eq!(std::thread::scope(|scope| scope.spawn(beside).join().unwrap()), Ok(0));
+    });
+    graph.launch().unwrap();
+    assert!(output == input && own.download::<u8>() == (1..=64).collect_vec());
 }

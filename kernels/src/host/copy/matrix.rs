@@ -6,17 +6,16 @@
 use std::mem::MaybeUninit;
 
 use restride_layout::{Dim, PerDim};
-use smallvec::SmallVec;
 
 use super::block::{move_block, transpose};
 use super::shape::{Offsets, Shape, Site};
 use crate::host::CACHE_LINE;
 use crate::host::simd::{LANE, Lane, Task, Vector, prefetch};
 
-/// The most rows, and the most columns. So many fit a table on the stack.
+/// The most rows, and the most columns.
 pub const MAX_SIDE: usize = 1024;
 
-type Table = SmallVec<[isize; MAX_SIDE]>;
+type Table = Vec<isize>;
 
 #[derive(Default)]
 pub struct Matrix {
@@ -38,6 +37,7 @@ impl Matrix {
         self.outer.extend_from_slice(&shape.dims);
         for table in [&mut self.rows, &mut self.columns] {
             table.clear();
+            table.reserve(MAX_SIDE);
             table.push(0);
         }
         loop {
@@ -77,7 +77,7 @@ impl Matrix {
             // SAFETY: the site holds a matrix, which has what each of these needs.
             unsafe {
                 if rows.min(columns) < SIDE {
-                    self.move_thin::<V::Lane, WORD, SIDE>(site);
+                    self.move_thin::<V, WORD, SIDE>(site);
                 } else if rows < V::LANES * SIDE {
                     self.move_one::<V::Lane, WORD, SIDE>(site);
                 } else {
@@ -143,22 +143,30 @@ impl Matrix {
 
     /// The same for a matrix with a side under `SIDE`, whose blocks are only partly used.
     #[inline(always)]
-    unsafe fn move_thin<V: Lane, const WORD: usize, const SIDE: usize>(&self, site: Site) {
+    unsafe fn move_thin<V: Vector, const WORD: usize, const SIDE: usize>(&self, site: Site) {
         let (height, width) = (self.rows.len().min(SIDE), self.columns.len().min(SIDE));
+        let wanted = u16::MAX >> (LANE - width * WORD);
         for row in blocks(self.rows.len(), height) {
             let rows = &self.rows[row..row + height];
             for column in blocks(self.columns.len(), width) {
                 let src = site.src.wrapping_add(column * WORD);
                 let dst = site.dst.wrapping_add(row * WORD);
-                // SAFETY: the used part of the block is inside the matrix.
+                // SAFETY: the used part of the block is inside the matrix, and more is read only
+                // where it may be.
                 unsafe {
-                    let mut block = [V::load([0; LANE].as_ptr()); SIDE];
+                    let mut block = [V::Lane::load([0; LANE].as_ptr()); SIDE];
                     for (k, lane) in block.iter_mut().enumerate() {
                         if let Some(&row) = rows.get(k) {
-                            *lane = V::load_loosely(src.wrapping_offset(row), Some(site.src_end));
+                            let from = src.wrapping_offset(row);
+                            let is_whole =
+                                width == SIDE || site.readable.reaches(from.wrapping_add(LANE));
+                            *lane = match is_whole {
+                                true => V::Lane::load(from),
+                                false => V::load_wanted(from, wanted),
+                            };
                         }
                     }
-                    let block = transpose::<V, WORD, SIDE>(block);
+                    let block = transpose::<V::Lane, WORD, SIDE>(block);
                     for (lane, &column) in block.iter().zip(&self.columns[column..column + width]) {
                         store_first(*lane, dst.wrapping_offset(column), height * WORD);
                     }

@@ -8,13 +8,13 @@ mod fetch;
 mod lines;
 mod matrix;
 mod mover;
+mod readable;
 mod runs;
 mod shape;
 mod shuffle;
 mod small;
 mod tiles;
 
-use std::mem::MaybeUninit;
 use std::ops::Range;
 
 use restride_layout::{Dim, Pair, PerDim};
@@ -22,6 +22,7 @@ use restride_layout::{Dim, Pair, PerDim};
 use self::fetch::Source;
 use self::lines::{Fence, Lines};
 use self::mover::{Mover, Way};
+use self::readable::Readable;
 use self::runs::Runs;
 pub use self::shape::Shape;
 use self::shape::{Offsets, Site, push_merged, split_inner};
@@ -50,13 +51,13 @@ impl Tiling {
     /// The most bytes of the source in a tile that is permuted and converted.
     pub const MAX_CONVERTED: usize = 16 << 10;
 
-    /// How the first tile is moved, for people.
+    /// How the first tile is moved if the source's gaps may be read, for people.
     pub fn describe(&self, pair: &Pair) -> &'static str {
         let dims =
             pair.dims().iter().zip(&self.extents).map(|(&dim, &extent)| Dim { extent, ..dim });
         let shape = Shape::new(pair.src_element(), dense(pair.src_element(), dims));
         let way = if self.permutes {
-            Mover::with(|mover| mover.set(&shape, self.simd))
+            Mover::with(|mover| mover.set(&shape, self.simd, Readable::up_to(std::ptr::null())))
         } else {
             Way::Runs
         };
@@ -69,17 +70,24 @@ impl Tiling {
 /// # Safety
 ///
 /// The pair's bytes, counted from `src` and `dst`, must be valid to read and to write, and no byte
-/// may be on both sides. The source's span must lie in one allocation. A conversion must be between
-/// the pair's elements, or equal parts of them.
+/// may be on both sides. So must the source's gaps be to read, with `reads_gaps`. A conversion
+/// must be between the pair's elements, or equal parts of them.
 pub unsafe fn copy(
     pair: &Pair,
     conversion: Option<Conversion>,
     tiling: &Tiling,
     threads: Threads,
     (src, dst): (*const u8, *mut u8),
+    reads_gaps: bool,
 ) {
-    let site = Site::new(src, dst, src.wrapping_offset(pair.src_span().end));
-    let site = site.moved((pair.src_offset(), pair.dst_offset()));
+    let (src, dst) =
+        (src.wrapping_offset(pair.src_offset()), dst.wrapping_offset(pair.dst_offset()));
+    let readable = if reads_gaps || !tiling.permutes {
+        Readable::up_to(src.wrapping_offset(pair.src_span().end - pair.src_offset()))
+    } else {
+        Readable::elements(src, pair.src_element(), pair.dims())
+    };
+    let site = Site::new(src, dst, readable);
     let copy = Copy { pair, tiling, simd: tiling.simd.min(Simd::best()), site };
     let tiles = tiles::count(pair.dims(), &tiling.extents);
     // SAFETY: the caller's promise carries over, and tiles share no byte of the destination.
@@ -153,7 +161,8 @@ impl Copy<'_> {
 
     unsafe fn direct(&self, range: Range<usize>, mover: &mut Mover) {
         self.for_each(range, |site, tile, _| {
-            mover.set(&Shape::new(self.pair.element(), tile.cut(self.pair.dims())), self.simd);
+            let shape = Shape::new(self.pair.element(), tile.cut(self.pair.dims()));
+            mover.set(&shape, self.simd, site.readable);
             // SAFETY: the site holds the tile.
             unsafe { mover.run(site) };
         });
@@ -185,7 +194,7 @@ impl Copy<'_> {
         // SAFETY: each site holds its tile, and the block has a line of room before each row.
         unsafe {
             self.for_each(range, |site, tile, next| {
-                mover.set(&Shape::new(element, tile.cut(&into)), self.simd);
+                mover.set(&Shape::new(element, tile.cut(&into)), self.simd, site.readable);
                 mover.run(site.staged_at(staging));
                 let (row, rows) = tile.lengths.split_at(row_dims);
                 let bytes = element * row.iter().product::<usize>();
@@ -209,17 +218,18 @@ impl Copy<'_> {
         let convert_row = convert::row_converter(conversion.cast);
         let (from, to) = (conversion.cast.from.size(), conversion.cast.to.size());
         let numbers = Dim { extent: pair.element() / to, src: from as isize, dst: to as isize };
-        let mut block = MaybeUninit::<[u8; Tiling::MAX_CONVERTED]>::uninit();
+        mover.block.resize(Tiling::MAX_CONVERTED, 0);
+        let block = mover.block.as_mut_ptr();
         self.for_each(range, |mut site, tile, _| {
             let mut dims: PerDim<_> = tile.cut(pair.dims()).collect();
             if self.tiling.permutes {
                 assert!(element * tile.lengths.iter().product::<usize>() <= Tiling::MAX_CONVERTED);
                 let into: PerDim<_> = dense(element, dims.iter().copied()).collect();
-                mover.set(&Shape::new(element, into.iter().copied()), self.simd);
+                mover.set(&Shape::new(element, into.iter().copied()), self.simd, site.readable);
                 // SAFETY: the site holds the tile, and so does the block.
-                unsafe { mover.run(site.staged_at(block.as_mut_ptr().cast())) };
+                unsafe { mover.run(site.staged_at(block)) };
                 dims.iter_mut().zip(into).for_each(|(dim, staged)| dim.src = staged.dst);
-                site.src = block.as_ptr().cast();
+                site.src = block;
             }
             let mut merged = PerDim::new();
             [numbers].into_iter().chain(dims).for_each(|dim| push_merged(&mut merged, dim));

@@ -2,6 +2,7 @@
 
 use std::cell::RefCell;
 
+use super::Readable;
 use super::matrix::Matrix;
 use super::runs::Runs;
 use super::shape::{Shape, Site};
@@ -18,12 +19,17 @@ pub enum Way {
 }
 
 /// Keeps the tables of the last shape that it moved. Only tiles at the edges have other shapes.
+///
+/// All that is large in it lies on the heap, since a thread's stack may be small.
 #[derive(Default)]
 pub struct Mover {
-    ready_for: Option<(Shape, Simd)>,
+    /// The shape, the instruction set, and the largest stride whose gaps may be read.
+    ready_for: Option<(Shape, Simd, usize)>,
     way: Way,
     matrix: Matrix,
     shuffle: Shuffle,
+    /// Holds a tile between its permutation and its conversion.
+    pub block: Vec<u8>,
 }
 
 impl Mover {
@@ -33,25 +39,36 @@ impl Mover {
         thread_local!(static OWN: RefCell<Mover> = RefCell::default());
         // A thread that is ending may have lost it.
         let outcome = OWN.try_with(|own| work(&mut own.borrow_mut()));
-        outcome.unwrap_or_else(|_| work(&mut Box::default()))
+        outcome.unwrap_or_else(|_| work(&mut Self::default()))
     }
 
     /// Gets ready for boxes of `shape`, by the first way that suits them.
     #[inline]
-    pub fn set(&mut self, shape: &Shape, simd: Simd) -> Way {
-        if self.ready_for.as_ref().is_none_or(|ready| (&ready.0, ready.1) != (shape, simd)) {
-            self.way = self.choose(shape, simd);
-            self.ready_for = Some((shape.clone(), simd));
+    pub fn set(&mut self, shape: &Shape, simd: Simd, readable: Readable) -> Way {
+        let wanted = (shape, simd, readable.block());
+        if self.ready_for.as_ref().is_none_or(|ready| (&ready.0, ready.1, ready.2) != wanted) {
+            self.way = self.choose(shape, simd, readable);
+            self.ready_for = Some((shape.clone(), simd, readable.block()));
         }
         self.way
     }
 
-    fn choose(&mut self, shape: &Shape, simd: Simd) -> Way {
-        let loads_loosely = simd != Simd::Portable;
+    /// Shuffles and thin matrices use only a part of each lane that they load. That pays if most
+    /// lanes may be loaded whole, or else if the CPU can leave bytes out.
+    fn choose(&mut self, shape: &Shape, simd: Simd, readable: Readable) -> Way {
+        let loads_parts =
+            |stride| simd.masks_loads() || (simd != Simd::Portable && readable.bridges(stride));
         match self.matrix.set(shape) {
             Some(LANE..) => Way::Matrix,
-            _ if loads_loosely && self.shuffle.set(shape) => Way::Shuffle,
-            Some(side) if loads_loosely && shape.run <= 4 && side >= 3 * shape.run => Way::Matrix,
+            _ if simd != Simd::Portable
+                && self.shuffle.set(shape)
+                && loads_parts(self.shuffle.src_step()) =>
+            {
+                Way::Shuffle
+            }
+            Some(side) if shape.run <= 4 && side >= 3 * shape.run && loads_parts(isize::MAX) => {
+                Way::Matrix
+            }
             _ => Way::Runs,
         }
     }
@@ -60,7 +77,7 @@ impl Mover {
     ///
     /// The site must hold a box of the shape that was set, and the CPU must have its instructions.
     pub unsafe fn run(&self, site: Site) {
-        let (shape, simd) = self.ready_for.as_ref().expect("a shape was set");
+        let (shape, simd, _) = self.ready_for.as_ref().expect("a shape was set");
         // SAFETY: the caller's promise carries over.
         unsafe {
             match self.way {

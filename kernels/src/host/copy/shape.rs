@@ -2,6 +2,8 @@
 
 use restride_layout::{Dim, PerDim};
 
+use super::Readable;
+
 /// A dimension that adds nothing to a box.
 pub const ONCE: Dim = Dim { extent: 1, src: 0, dst: 0 };
 
@@ -97,8 +99,7 @@ impl Iterator for Offsets<'_> {
 pub struct Site {
     pub src: *const u8,
     pub dst: *mut u8,
-    /// The end of the bytes that a loose load may touch.
-    pub src_end: *const u8,
+    pub readable: Readable,
     /// From this box's source to the next one's, which is fetched meanwhile. 0 fetches nothing.
     pub ahead: isize,
     /// Whether the destination is a staging block, which stays in the cache.
@@ -110,8 +111,8 @@ unsafe impl Sync for Site {}
 
 impl Site {
     #[inline(always)]
-    pub fn new(src: *const u8, dst: *mut u8, src_end: *const u8) -> Self {
-        Self { src, dst, src_end, ahead: 0, is_staged: false }
+    pub fn new(src: *const u8, dst: *mut u8, readable: Readable) -> Self {
+        Self { src, dst, readable, ahead: 0, is_staged: false }
     }
 
     pub fn staged_at(self, block: *mut u8) -> Self {

@@ -33,6 +33,18 @@ pub trait Vector: Copy {
     unsafe fn load(from: *const u8) -> Self;
     /// Each lane from an address of its own.
     unsafe fn load_lanes(from: impl Fn(usize) -> *const u8) -> Self;
+    /// Loads the bytes of a lane whose bits are set in `wanted`, and touches no other.
+    #[inline(always)]
+    unsafe fn load_wanted(from: *const u8, wanted: u16) -> Self::Lane {
+        let mut bytes = [0; LANE];
+        // SAFETY: the caller answers for the wanted bytes.
+        unsafe {
+            for k in (0..LANE).filter(|k| wanted >> k & 1 == 1) {
+                bytes[k] = from.add(k).read();
+            }
+            Self::Lane::load(bytes.as_ptr())
+        }
+    }
     unsafe fn store(self, to: *mut u8);
     /// Stores past the caches, at an aligned address. [`Vector::fence`] must follow.
     unsafe fn stream(self, to: *mut u8);
@@ -45,10 +57,6 @@ pub trait Vector: Copy {
 
 /// What only single lanes do.
 pub trait Lane: Vector {
-    /// Loads a lane of which only some bytes are wanted. The others may belong to another thread,
-    /// and are arbitrary. Nothing from `end` on is touched; without one, the whole lane must be
-    /// in the allocation.
-    unsafe fn load_loosely(from: *const u8, end: Option<*const u8>) -> Self;
     /// Adds to the bits of `self` the bytes of `window` that `picks` names. A pick of 128 names
     /// none.
     unsafe fn pick(self, window: Self, picks: Self) -> Self;
@@ -76,7 +84,9 @@ impl Simd {
     pub fn best() -> Self {
         #[cfg(target_arch = "x86_64")]
         if is_x86_feature_detected!("avx2") {
-            return if is_x86_feature_detected!("avx512bw") { Self::Avx512 } else { Self::Avx2 };
+            let has_avx512 =
+                is_x86_feature_detected!("avx512bw") && is_x86_feature_detected!("avx512vl");
+            return if has_avx512 { Self::Avx512 } else { Self::Avx2 };
         }
         Self::Portable
     }
@@ -84,6 +94,26 @@ impl Simd {
     /// As the `host_simd` setting has it.
     pub fn name(self) -> &'static str {
         ["portable", "avx2", "avx512"][self as usize]
+    }
+
+    /// Whether it loads some bytes of a lane as fast as all of them.
+    pub(super) fn masks_loads(self) -> bool {
+        self == Self::Avx512
+    }
+
+    /// Runs plain Rust, which the compiler may vectorise with AVX2 if this set and the CPU have it.
+    #[inline(always)]
+    pub(super) fn vectorise<R>(self, work: impl FnOnce() -> R) -> R {
+        #[cfg(target_arch = "x86_64")]
+        if self >= Self::Avx2 && is_x86_feature_detected!("avx2") {
+            #[target_feature(enable = "avx2")]
+            fn with_avx2<R>(work: impl FnOnce() -> R) -> R {
+                work()
+            }
+            // SAFETY: the CPU has it.
+            return unsafe { with_avx2(work) };
+        }
+        work()
     }
 
     /// # Safety
@@ -111,19 +141,4 @@ pub(super) fn prefetch(_at: *const u8) {
     unsafe {
         std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T1 }>(_at.cast());
     }
-}
-
-/// Runs plain Rust, which the compiler may vectorise with AVX2 if the CPU has it.
-#[inline(always)]
-pub(super) fn vectorised<R>(work: impl FnOnce() -> R) -> R {
-    #[cfg(target_arch = "x86_64")]
-    if is_x86_feature_detected!("avx2") {
-        #[target_feature(enable = "avx2")]
-        fn with_avx2<R>(work: impl FnOnce() -> R) -> R {
-            work()
-        }
-        // SAFETY: the CPU has it.
-        return unsafe { with_avx2(work) };
-    }
-    work()
 }

@@ -66,12 +66,7 @@ fn zip_lanes<const WORD: usize>(a: [u8; LANE], b: [u8; LANE]) -> [[u8; LANE]; 2]
     zipped
 }
 
-/// Plain Rust cannot read bytes that another thread may be writing, so no plan asks for these.
 impl Lane for [u8; LANE] {
-    unsafe fn load_loosely(_: *const u8, _: Option<*const u8>) -> Self {
-        unreachable!("the portable path loads only whole lanes")
-    }
-
     unsafe fn pick(self, _: Self, _: Self) -> Self {
         unreachable!("the portable path has no shuffles")
     }

@@ -1,7 +1,6 @@
 //! AVX2 and AVX-512.
 #![expect(unsafe_op_in_unsafe_fn, reason = "the traits state the one condition")]
 
-use std::arch::asm;
 use std::arch::x86_64::*;
 
 use super::{Lane, Task, Vector, unrolled};
@@ -11,7 +10,7 @@ pub unsafe fn with_avx2(task: impl Task) {
     task.run::<__m256i>();
 }
 
-#[target_feature(enable = "avx2,avx512f,avx512bw")]
+#[target_feature(enable = "avx2,avx512f,avx512bw,avx512vl")]
 pub unsafe fn with_avx512(task: impl Task) {
     task.run::<__m512i>();
 }
@@ -21,6 +20,7 @@ macro_rules! vector {
         $type:ty: $load:ident, $store:ident, $stream:ident,
         zips: [$($word:pat => $low:ident, $high:ident;)*],
         lanes: |$lane:ident| $join:expr
+        $(, masked: $masked_load:ident)?
     ) => {
         impl Vector for $type {
             const LANES: usize = size_of::<Self>() / super::LANE;
@@ -36,6 +36,11 @@ macro_rules! vector {
                 let $lane = |k| from(k).cast::<__m128i>().read_unaligned();
                 $join
             }
+
+            $(#[inline(always)]
+            unsafe fn load_wanted(from: *const u8, wanted: u16) -> __m128i {
+                $masked_load(wanted, from.cast())
+            })?
 
             #[inline(always)]
             unsafe fn store(self, to: *mut u8) {
@@ -100,46 +105,13 @@ vector! {
     lanes: |lane| {
         let low = _mm512_castsi256_si512(_mm256_set_m128i(lane(1), lane(0)));
         _mm512_inserti64x4::<1>(low, _mm256_set_m128i(lane(3), lane(2)))
-    }
+    },
+    masked: _mm_maskz_loadu_epi8
 }
 
 impl Lane for __m128i {
-    /// To Rust this reads the wanted bytes and makes up the rest. A load of its own would be a
-    /// race.
-    #[inline(always)]
-    unsafe fn load_loosely(from: *const u8, end: Option<*const u8>) -> Self {
-        if let Some(end) = end
-            && from.addr() + super::LANE > end.addr()
-        {
-            return load_last(from, end);
-        }
-        let lane;
-        asm!(
-            "vmovdqu {}, [{}]",
-            out(xmm_reg) lane,
-            in(reg) from,
-            options(pure, readonly, nostack, preserves_flags),
-        );
-        lane
-    }
-
     #[inline(always)]
     unsafe fn pick(self, window: Self, picks: Self) -> Self {
         _mm_or_si128(self, _mm_shuffle_epi8(window, picks))
     }
-}
-
-/// The same for the few bytes that are left before `end`.
-#[cold]
-#[inline(always)]
-unsafe fn load_last(from: *const u8, end: *const u8) -> __m128i {
-    let mut lane = _mm_setzero_si128();
-    asm!(
-        "rep movsb",
-        inout("rdi") &raw mut lane => _,
-        inout("rsi") from => _,
-        inout("rcx") end.addr() - from.addr() => _,
-        options(nostack, preserves_flags),
-    );
-    lane
 }
