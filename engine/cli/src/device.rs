@@ -1,14 +1,16 @@
 //! The host or a GPU, with the few things that the commands do on either.
 
 use std::cell::RefCell;
+use std::ffi::c_void;
 use std::io::{Read, Write};
 use std::ops::Range;
+use std::ptr::null_mut;
 use std::sync::Arc;
 use std::time::Instant;
 
 use anyhow::Result;
-use cudarc::driver::sys::CUevent_flags;
-use cudarc::driver::{CudaSlice, CudaStream, DevicePtr, result};
+use cudarc::driver::sys::{self, CUevent_flags};
+use cudarc::driver::{CudaEvent, CudaSlice, CudaStream, DevicePtr, result};
 use restride::{Buffer, BufferMut, Error, Host, Place, Stream};
 
 /// The `--device` flag.
@@ -33,11 +35,11 @@ pub enum Memory {
 
 /// An allocation that the device has no room for.
 #[derive(Debug, thiserror::Error)]
-#[error("needs {} but {} are free on {place}", size(*needed), size(*free))]
-pub struct NoRoom {
-    needed: usize,
-    free: usize,
-    place: Place,
+pub enum NoRoom {
+    #[error("needs {} but can have only {} of what is free on {place}", size(*needed), size(*usable))]
+    Full { needed: usize, usable: usize, place: Place },
+    #[error("needs {} but {place} refused that, as under a limit such as ulimit -v", size(*needed))]
+    Refused { needed: usize, place: Place },
 }
 
 pub fn size(bytes: usize) -> indicatif::BinaryBytes {
@@ -50,7 +52,7 @@ impl Device {
             Choice::Host => Ok(Self::Host(Host::new())),
             Choice::Cuda => Ok(Self::cuda()?),
             Choice::Auto => Ok(Self::cuda().unwrap_or_else(|error| {
-                eprintln!("running on the host: {error}");
+                crate::note(format_args!("running on the host: {error}"));
                 Self::Host(Host::new())
             })),
         }
@@ -95,9 +97,9 @@ impl Device {
                 (stream.context().mem_get_info()?.0, Place::Gpu(0))
             }
         };
-        let no_room = || NoRoom { needed, free, place };
-        if needed > free - free / 16 {
-            return Err(no_room().into());
+        let usable = free - free / 16;
+        if needed > usable {
+            return Err(NoRoom::Full { needed, usable, place }.into());
         }
         let memories = sizes.map(|bytes| match self {
             Self::Host(_) => touched(bytes.div_ceil(16)).map(Memory::Host),
@@ -106,7 +108,7 @@ impl Device {
             }
         });
         let memories: Vec<Memory> = memories.into_iter().flatten().collect();
-        Ok(memories.try_into().map_err(|_| no_room())?)
+        Ok(memories.try_into().map_err(|_| NoRoom::Refused { needed, place })?)
     }
 
     /// The seconds that `work` keeps the device busy.
@@ -121,8 +123,29 @@ impl Device {
         start.record(stream)?;
         work()?;
         end.record(stream)?;
-        Ok(f64::from(start.elapsed_ms(&end)?) / 1e3)
+        Ok(seconds_between(&start, &end)?)
     }
+}
+
+/// Waits for `end`. cudarc's `elapsed_ms` calls a function that drivers before 12.8 lack.
+fn seconds_between(start: &CudaEvent, end: &CudaEvent) -> Result<f64, Error> {
+    type Elapsed = unsafe extern "C" fn(*mut f32, sys::CUevent, sys::CUevent) -> sys::CUresult;
+    end.synchronize()?;
+    let (mut function, mut milliseconds) = (null_mut(), 0.0);
+    // SAFETY: that is the function's type in CUDA 12.0, which every supported driver has.
+    unsafe {
+        sys::cuGetProcAddress_v2(
+            c"cuEventElapsedTime".as_ptr(),
+            &mut function,
+            12_000,
+            0,
+            null_mut(),
+        )
+        .result()?;
+        let elapsed = std::mem::transmute::<*mut c_void, Elapsed>(function);
+        elapsed(&mut milliseconds, start.cu_event(), end.cu_event()).result()?;
+    }
+    Ok(f64::from(milliseconds) / 1e3)
 }
 
 pub fn capability(stream: &CudaStream) -> Result<(u32, u32), Error> {

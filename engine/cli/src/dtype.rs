@@ -13,6 +13,7 @@ pub struct Element {
 /// NumPy's name for a type, and its code in a file without the byte order.
 pub fn numpy_names(dtype: Dtype) -> (String, String) {
     let (kind, code) = match dtype.to_string().as_bytes()[0] {
+        _ if dtype == Dtype::Bool => return ("bool".into(), "b1".into()),
         b'u' => ("uint", 'u'),
         b'i' => ("int", 'i'),
         b'f' => ("float", 'f'),
@@ -33,7 +34,7 @@ pub fn parse_element(text: &str) -> Result<Element, String> {
     let dtype = parse_number(text).ok();
     let size = match (dtype, text.trim().to_lowercase().as_str()) {
         (Some(dtype), _) => dtype.size(),
-        (_, "f8" | "fp8" | "bool") => 1,
+        (_, "f8" | "fp8") => 1,
         (_, "c64" | "complex64") => 8,
         (_, "u128" | "i128" | "c128" | "complex128") => 16,
         (_, bytes) => bytes

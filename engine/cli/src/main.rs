@@ -5,9 +5,10 @@ mod device;
 mod dtype;
 mod explain;
 mod npy;
+mod output;
 mod relayout;
 
-use std::io::{self, ErrorKind};
+use std::io::{self, ErrorKind, Write};
 use std::process::ExitCode;
 
 use clap::Parser;
@@ -26,6 +27,11 @@ enum Command {
     Tune(Box<bench::tune::Arguments>),
 }
 
+/// Prints a line to stderr, if anything listens there. `eprintln!` would panic.
+fn note(line: std::fmt::Arguments<'_>) {
+    writeln!(io::stderr(), "{line}").ok();
+}
+
 fn main() -> ExitCode {
     let out = &mut io::stdout();
     let outcome = match Command::parse() {
@@ -37,7 +43,7 @@ fn main() -> ExitCode {
     let Err(error) = outcome else { return ExitCode::SUCCESS };
     // A reader such as `head` has seen all that it wants.
     if error.downcast_ref::<io::Error>().is_none_or(|error| error.kind() != ErrorKind::BrokenPipe) {
-        eprintln!("error: {error:#}");
+        note(format_args!("error: {error:#}"));
     }
     ExitCode::FAILURE
 }

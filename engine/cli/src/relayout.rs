@@ -1,6 +1,6 @@
 //! `copy`: re-lays a NumPy file.
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::{Seek, Write};
 use std::path::{Path, PathBuf};
 
@@ -10,7 +10,9 @@ use restride::{Dtype, Layout, Slice, Stream, Target, View, ViewMut};
 
 use crate::device::{Choice, Device, Memory, size};
 use crate::dtype::{ScalingFlags, parse_number};
+use crate::note;
 use crate::npy::Header;
+use crate::output::Output;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -53,16 +55,20 @@ pub fn run(arguments: &Arguments, out: &mut impl Write) -> Result<()> {
     let (mut file, mut header, src_bytes) =
         open(input).with_context(|| format!("cannot read {}", input.display()))?;
     let src = arguments.view(header.layout()?)?;
-    let (scaling, element) = (arguments.scaling.get(), header.element_size()?);
+    let (scaling, element) = (arguments.scaling.get(), header.element_size());
     let numbers = (arguments.dtype.is_some() || scaling.is_some())
         .then(|| header.numbers())
         .transpose()
         .with_context(|| format!("cannot convert {}", input.display()))?;
-    let dtypes = numbers.map(|(from, _)| (from, arguments.dtype.unwrap_or(from)));
-    dtypes.into_iter().for_each(|(_, to)| header.set_dtype(to));
+    // Bools that are only scaled become bytes.
+    let kept = |from| if from == Dtype::Bool { Dtype::U8 } else { from };
+    let dtypes = numbers.map(|(from, _)| (from, arguments.dtype.unwrap_or(kept(from))));
+    dtypes.into_iter().try_for_each(|(_, to)| header.set_dtype(to))?;
     (header.shape, header.fortran_order) = (src.shape().into(), arguments.order == Order::F);
     let dst = header.layout()?;
-    let dst_bytes = dst.len() * header.element_size()?;
+    let dst_bytes = dst.len() * header.element_size();
+    let cannot_write = || format!("cannot write {}", output.display());
+    let saved = Output::check(output).with_context(cannot_write)?;
 
     let device = Device::open(arguments.device)?;
     let [mut from, mut to] = device.allocate([src_bytes, dst_bytes])?;
@@ -102,8 +108,9 @@ pub fn run(arguments: &Arguments, out: &mut impl Write) -> Result<()> {
         let speed = (dst.len() * element + dst_bytes) as f64 / seconds / 1e9;
         report = format!("{kernel} kernel, {ms:.3} ms, {speed:.1} GB/s read and written");
     }
-    save(output, |file| header.write(file).and_then(|()| to.write_to(file, dst_bytes)))
-        .with_context(|| format!("cannot write {}", output.display()))?;
+    saved
+        .write(|file| header.write(file).and_then(|()| to.write_to(file, dst_bytes)))
+        .with_context(cannot_write)?;
 
     let (shape, name) = (header.shape.iter().format(","), device.name()?);
     Ok(writeln!(out, "{}: ({shape}), {}, on {name}: {report}", output.display(), size(dst_bytes))?)
@@ -126,30 +133,16 @@ fn open(path: &Path) -> Result<(File, Header, usize)> {
     let about = file.metadata()?;
     ensure!(about.is_file(), "it is not a regular file");
     let header = Header::read(&mut file)?;
-    let needed = header.layout()?.len() as u128 * header.element_size()? as u128;
+    let needed = header.layout()?.len() as u128 * header.element_size() as u128;
     let held = about.len().saturating_sub(file.stream_position()?);
     ensure!(needed <= held.into(), "its shape needs {needed} bytes of data, but it has {held}");
     if needed < held.into() {
-        eprintln!("note: ignoring {} bytes after the first array", u128::from(held) - needed);
+        note(format_args!(
+            "note: ignoring {} bytes after the first array",
+            u128::from(held) - needed
+        ));
     }
     Ok((file, header, needed as usize))
-}
-
-fn save(path: &Path, write: impl FnOnce(&mut File) -> Result<()>) -> Result<()> {
-    // Write through a symbolic link, and keep the permissions of a file that is replaced.
-    let path = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
-    let replaced = path.metadata().ok();
-    ensure!(replaced.as_ref().is_none_or(|old| old.is_file()), "it is not a regular file");
-    let folder = path.parent().context("it has no folder")?;
-    ensure!(folder.is_dir(), "there is no folder {}", folder.display());
-    let mut file = tempfile::Builder::new().make_in(folder, |path| File::create_new(path))?;
-    if let Some(old) = replaced {
-        file.as_file().set_permissions(old.permissions())?;
-    }
-    write(file.as_file_mut())?;
-    file.as_file().sync_all()?;
-    file.persist(path)?;
-    Ok(())
 }
 
 impl Arguments {
@@ -196,6 +189,11 @@ fn axes(text: &str, rank: usize) -> Result<Vec<usize>> {
 
 /// NumPy's basic indexing: slices, integers, `None` and one `...`.
 fn apply_index(mut layout: Layout, index: &str) -> Result<Layout> {
+    let index = index.trim();
+    ensure!(
+        !index.strip_prefix('[').unwrap_or(index).contains('['),
+        "a list of indices, as in {index:.80}, is not supported; give a slice such as 0:3:2"
+    );
     let items = items(index);
     let named = items.iter().filter(|item| !["...", "None"].contains(item)).count();
     let rank = layout.rank();

@@ -196,6 +196,8 @@ fn case_files_are_read_as_editors_save_them() {
         ("[5, 1]", "[1, 1]", "two elements at one address"),
         (": 7", ": 6", "add 1 to its offset"),
         (": 3", ": 0", "at least 1 byte"),
+        (": 3", ": \"3\"", "line 2: elem: invalid type"),
+        ("[5, 1]", "[5, null]", "line 2: dst_strides[1]: invalid type"),
     ] {
         assert_refused(
             bench(format!("{CASE}\n{}", CASE.replace(from, to)).as_bytes()).map(|_| String::new()),

@@ -100,7 +100,8 @@ fn make_whole(value: &mut Value) {
 
 fn case(mut value: Value) -> Result<Box<dyn Workload>> {
     make_whole(&mut value);
-    let line = Line::deserialize(value).map_err(problem)?;
+    let line = serde_path_to_error::deserialize::<_, Line>(value)
+        .map_err(|error| anyhow!("{:.300}", error.to_string()))?;
     // Other fields are the user's notes, unless they look like a misspelt one that is optional.
     let is_suspect =
         |key: &&String| ["src", "dst", "off"].iter().any(|part| key.to_lowercase().contains(part));

@@ -45,7 +45,8 @@ pub fn run(arguments: &Arguments, out: &mut impl Write) -> Result<()> {
         if speeds[fastest] < LEAST_GAIN {
             break;
         }
-        eprintln!("{} gains {:.1}%", changes[fastest - 1], 100.0 * (speeds[fastest] - 1.0));
+        let percent = 100.0 * (speeds[fastest] - 1.0);
+        crate::note(format_args!("{} gains {percent:.1}%", changes[fastest - 1]));
         best = policies[fastest].clone();
     }
     Ok(writeln!(out, "{best}")?)
