@@ -10,14 +10,7 @@ import time
 from importlib.util import find_spec
 
 from . import _native
-from ._dlpack import (
-    LEGACY_STREAM,
-    NO_SYNCHRONISATION,
-    Operand,
-    SupportsDLPack,
-    handle_of,
-    is_instance,
-)
+from ._dlpack import LEGACY_STREAM, Operand, SupportsDLPack, check_writable, handle_of
 
 __all__ = ["SupportsDLPack", "copy", "explain"]
 
@@ -31,9 +24,9 @@ def copy(src: SupportsDLPack, dst: SupportsDLPack, stream: object = None) -> Non
     the current stream of the arrays' library, or after that stream's work on `stream`: a stream of
     PyTorch or CuPy, or a handle. If either array is on the host, the call waits for the copy.
 
-    Raises TypeError for dtypes that do not convert, ValueError for shapes that do not match or a
-    read-only `dst`, BufferError for an array that DLPack cannot describe, and RuntimeError if CUDA
-    fails.
+    Raises TypeError for dtypes that do not convert or an array with a mask or a unit, ValueError
+    for shapes that do not match or a read-only `dst`, BufferError for an array that DLPack cannot
+    describe, and RuntimeError if CUDA fails.
     """
     source, target, gpu = _operands(src, dst)
     if gpu is None:
@@ -63,17 +56,13 @@ def copy(src: SupportsDLPack, dst: SupportsDLPack, stream: object = None) -> Non
 def explain(src: SupportsDLPack, dst: SupportsDLPack) -> str:
     """Says how `copy` would run, in words for people. It touches neither array."""
     source, target, gpu = _operands(src, dst)
-    return _native.explain(
-        source.export(NO_SYNCHRONISATION), target.export(NO_SYNCHRONISATION), gpu
-    )
+    return _native.explain(source.export(), target.export(), gpu)
 
 
 def _operands(src: SupportsDLPack, dst: SupportsDLPack) -> tuple[Operand, Operand, int | None]:
     """The two sides, and the GPU that makes the copy."""
-    # JAX's capsules are of a version that cannot say so.
-    if is_instance(dst, "jax", "Array"):
-        raise ValueError("the destination is read-only")
     source, target = Operand(src), Operand(dst)
+    check_writable(dst)
     return source, target, source.gpu if target.gpu is None else target.gpu
 
 

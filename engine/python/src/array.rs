@@ -3,7 +3,7 @@
 use dlpark::DlpackFlags;
 use dlpark::ffi::{DLDataType, DLDataTypeCode};
 use dlpark::python::{ImportedDlpack, from_dlpack};
-use pyo3::exceptions::{PyTypeError, PyValueError};
+use pyo3::exceptions::{PyBufferError, PyTypeError, PyValueError};
 use pyo3::prelude::*;
 use restride::{Buffer, BufferMut, Dtype, Layout, Place, Untyped, View, ViewMut};
 
@@ -13,9 +13,11 @@ use crate::raise;
 pub struct Array {
     layout: Layout,
     element: DLDataType,
+    /// The bits that an element takes in memory.
+    bits: usize,
     place: Place,
     /// The address of index zero.
-    origin: usize,
+    pub origin: usize,
     tensor: ImportedDlpack,
 }
 
@@ -36,14 +38,21 @@ impl FromPyObject<'_, '_> for Array {
         let descriptor = tensor.validate().map_err(invalid)?;
         let shape: Vec<_> = descriptor.shape().iter().map(|&extent| extent as usize).collect();
         let strides = descriptor.strides_or_compact().map_err(invalid)?;
-        // CuPy divides a negative stride of bytes as if it were unsigned. Wrapping undoes that.
         let element = descriptor.dtype();
-        let size = (isize::from(element.bits) * element.lanes as isize / 8).max(1);
+        let is_padded = tensor.flags().contains(DlpackFlags::IS_SUBBYTE_TYPE_PADDED);
+        let lane_bits = usize::from(element.bits).next_multiple_of(if is_padded { 8 } else { 1 });
+        let bits = lane_bits * usize::from(element.lanes);
+        if descriptor.data_ptr().is_null() && !shape.contains(&0) {
+            return Err(PyBufferError::new_err("an array has elements, but no memory for them"));
+        }
+        // CuPy divides a negative stride of bytes as if it were unsigned. Wrapping undoes that.
+        let size = (bits as isize / 8).max(1);
         let signed = |&stride: &i64| (stride as isize).wrapping_mul(size) / size;
         let strides: Vec<_> = strides.iter().map(signed).collect();
         Ok(Self {
             layout: Layout::strided(shape, strides).map_err(raise)?,
             element,
+            bits,
             place: gpu.map_or(if is_pinned { Place::Pinned } else { Place::Host }, Place::Gpu),
             origin: descriptor.data_ptr().expose_provenance() + descriptor.byte_offset() as usize,
             tensor,
@@ -62,22 +71,22 @@ impl Array {
             DLDataTypeCode::BFLOAT => "bf",
             _ => "",
         };
-        let name = format!("{kind}{bits}");
+        let is_bool = code == DLDataTypeCode::BOOL && bits == 8;
+        let name = if is_bool { "bool".into() } else { format!("{kind}{bits}") };
         let dtype = Dtype::ALL.iter().find(|dtype| lanes == 1 && dtype.to_string() == name);
         dtype.copied().ok_or_else(|| {
             PyTypeError::new_err(
-                "the dtypes differ, and only integers and floats of 8 to 64 bits convert",
+                "the dtypes differ, and only bools, and integers and floats of 8 to 64 bits, convert",
             )
         })
     }
 
     /// The size of an element, and the start and the size of the span, all in bytes.
     fn memory(&self) -> PyResult<(usize, *mut u8, usize)> {
-        let bits = usize::from(self.element.bits) * usize::from(self.element.lanes);
-        if !bits.is_multiple_of(8) {
+        if !self.bits.is_multiple_of(8) {
             return Err(PyTypeError::new_err("an element must be whole bytes"));
         }
-        let size = bits / 8;
+        let size = self.bits / 8;
         let start = self.origin.wrapping_sub(self.layout.offset().wrapping_mul(size));
         let bytes = self.layout.span().end.saturating_mul(size);
         Ok((size, std::ptr::with_exposed_provenance_mut(start), bytes))
@@ -92,6 +101,9 @@ pub fn views<'a>(
     if dst.tensor.flags().contains(DlpackFlags::READ_ONLY) {
         return Err(PyValueError::new_err("the destination is read-only"));
     }
+    if dst.tensor.flags().contains(DlpackFlags::IS_COPIED) {
+        return Err(PyBufferError::new_err("the destination's library exported only a copy of it"));
+    }
     let (size, src_start, src_bytes) = src.memory()?;
     let (_, dst_start, dst_bytes) = dst.memory()?;
     // SAFETY: the producers answer for the spans, and the caller for other threads that use them.
@@ -99,11 +111,10 @@ pub fn views<'a>(
     // SAFETY: as above.
     let to = unsafe { BufferMut::from_raw(dst.place, dst_start, dst_bytes) };
     let (src_layout, dst_layout) = (src.layout.clone(), dst.layout.clone());
-    let (src, dst) = if src.element == dst.element {
+    let (src, dst) = if (src.element, src.bits) == (dst.element, dst.bits) {
         (View::untyped(from, size, src_layout), ViewMut::untyped(to, size, dst_layout))
     } else {
-        let is_bool = src.element.code == DLDataTypeCode::BOOL && size == 1;
-        let dtype = if is_bool { Dtype::U8 } else { src.dtype()? };
+        let dtype = src.dtype()?;
         (View::of_dtype(from, dtype, src_layout), ViewMut::of_dtype(to, dst.dtype()?, dst_layout))
     };
     Ok((src.map_err(raise)?, dst.map_err(raise)?))

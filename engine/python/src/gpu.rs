@@ -11,6 +11,7 @@ use restride::cuda::cudarc::driver::sys::{
 use restride::cuda::cudarc::driver::{CudaEvent, CudaStream, DriverError};
 
 use crate::array::{Array, views};
+use crate::device::{self, keeping_current};
 use crate::raise;
 
 /// A copy that is queued, which keeps its arrays alive.
@@ -26,7 +27,18 @@ impl Pending {
     fn wait(&self, py: Python<'_>) -> PyResult<()> {
         let Some(done) = &self.done else { return Ok(()) };
         let wait = || if done.is_complete() { Ok(()) } else { py.detach(|| done.synchronize()) };
-        relaxed(wait).map_err(raise)
+        keeping_current(|| relaxed(wait)).map_err(raise)
+    }
+}
+
+impl Drop for Pending {
+    /// Dropping an event makes its GPU the current one.
+    fn drop(&mut self) {
+        keeping_current(|| {
+            self.done = None;
+            Ok(())
+        })
+        .ok();
     }
 }
 
@@ -42,7 +54,7 @@ fn relaxed(work: impl FnOnce() -> Result<(), DriverError>) -> Result<(), Error> 
 
 fn borrow(gpu: usize, handle: usize) -> Result<Arc<CudaStream>, Error> {
     // SAFETY: frameworks use the primary context, and the Python side holds the stream.
-    unsafe { restride::cuda::foreign_stream(gpu, with_exposed_provenance_mut(handle)) }
+    Ok(unsafe { device::open(gpu)?.wrap_borrowed_stream(with_exposed_provenance_mut(handle)) })
 }
 
 /// Queues the copy on `stream`, and makes the `followers` wait for it.
@@ -68,5 +80,5 @@ pub fn copy_on_gpu(
         }
         Ok(Some(done))
     };
-    Ok(Pending { done: py.detach(queue).map_err(raise)?, _arrays: [src, dst] })
+    Ok(Pending { done: py.detach(|| keeping_current(queue)).map_err(raise)?, _arrays: [src, dst] })
 }

@@ -1,6 +1,7 @@
 //! The native half of the Python package. The other half gets capsules and streams from frameworks.
 
 mod array;
+mod device;
 mod gpu;
 
 use pyo3::exceptions::{PyMemoryError, PyRuntimeError, PyValueError};
@@ -30,7 +31,7 @@ mod _native {
     use crate::array::{Array, views};
     #[pymodule_export]
     use crate::gpu::{Pending, copy_on_gpu};
-    use crate::raise;
+    use crate::{device, raise};
 
     #[pyfunction]
     fn copy_on_host(py: Python<'_>, src: Array, dst: Array, threaded: bool) -> PyResult<()> {
@@ -41,11 +42,17 @@ mod _native {
 
     #[pyfunction]
     fn explain(src: Array, dst: Array, gpu: Option<usize>) -> PyResult<String> {
-        let of_gpu = |gpu| Target::of(&restride::cuda::open(gpu)?.default_stream());
+        let of_gpu =
+            |gpu| device::keeping_current(|| Target::of(&device::open(gpu)?.default_stream()));
         let target = gpu.map_or(Ok(Target::host()), of_gpu).map_err(raise)?;
         let (src, dst) = views(&src, &dst)?;
         let explanation = restride::explain(&target, |dry| restride::assign(src, dst, dry));
         Ok(explanation.map_err(raise)?.to_string())
+    }
+
+    #[pyfunction]
+    fn gpu_of(array: Array) -> PyResult<usize> {
+        device::owner_of(array.origin).map_err(raise)
     }
 
     #[pyfunction]

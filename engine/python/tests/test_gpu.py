@@ -142,6 +142,17 @@ def test_signs_that_pytorch_has_yet_to_apply_are_refused(device):
         assert torch.equal(plain, lazy)
 
 
+def test_managed_memory_from_cupy_and_from_numpy():
+    managed = cupy.ndarray((300, 200), "f4", cupy.cuda.malloc_managed(240_000))
+    values, back = torch.rand(200, 300, device="cuda"), np.zeros((200, 300), "f4")
+    restride.copy(values.T, managed)
+    torch.cuda.synchronize()
+    restride.copy(np.from_dlpack(managed).T, back)
+    assert np.array_equal(back, values.cpu())
+    restride.copy(values.T * 2, np.from_dlpack(managed))
+    assert np.array_equal(managed.get().T, 2 * back)
+
+
 def test_in_place():
     matrix = torch.rand(SIDE, SIDE, device="cuda")
     wanted = matrix.T.contiguous()
@@ -152,6 +163,7 @@ def test_in_place():
 def test_jax_is_a_source_and_no_destination(monkeypatch):
     monkeypatch.setenv("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
     array, dst = pytest.importorskip("jax").numpy.arange(6.0), np.zeros(6)
+    assert "staged" in restride.explain(array, dst)
     restride.copy(array, dst)
     assert dst.tolist() == [0, 1, 2, 3, 4, 5]
     with pytest.raises(ValueError, match="read-only"):

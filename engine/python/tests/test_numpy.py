@@ -69,6 +69,32 @@ def test_floats_saturate():
     assert dst.tolist() == [0, 255, 0, 7]
 
 
+def test_a_bool_is_any_byte_but_zero():
+    flags = np.array([0, 1, 2, 255], "u1").view("?")
+    for dtype in NUMBERS:
+        restride.copy(flags, dst := np.ones(4, dtype))
+        assert dst.tolist() == [0, 1, 1, 1]
+    restride.copy(np.array([-0.0, 0.1, 256, np.nan]), flags)
+    assert flags.view("u1").tolist() == [0, 1, 1, 1]
+
+
+def test_a_small_stack_is_enough():
+    src, results = numbers(900, "f4").reshape(30, 30).T, []
+
+    def work():
+        for dtype in ("f4", "f8"):
+            restride.copy(src, dst := np.zeros((30, 30), dtype))
+            results.append(np.array_equal(src, dst))
+
+    usual = threading.stack_size(32 << 10)
+    try:
+        (thread := threading.Thread(target=work)).start()
+    finally:
+        threading.stack_size(usual)
+    thread.join()
+    assert results == [True, True]
+
+
 def read_only(array):
     array.flags.writeable = False
     return array
@@ -80,7 +106,8 @@ def read_only(array):
         (np.ones(3), read_only(np.zeros(3)), None, ValueError, "read-only"),
         (np.ones(4), np.zeros(3), None, ValueError, "broadcast"),
         (np.ones(3, "c16"), np.zeros(3), None, TypeError, "dtypes differ"),
-        (np.ones(3), np.zeros(3, "?"), None, TypeError, "dtypes differ"),
+        (np.ma.array([1, 2], mask=[0, 1]), np.zeros(2), None, TypeError, "lose the mask"),
+        (np.ones(2), np.ma.array([0, 0], mask=[0, 1]), None, TypeError, "lose the mask"),
         ([1, 2, 3], np.zeros(3), None, TypeError, "list is not an array"),
         (np.ones(3), np.zeros(3), 0, ValueError, "neither array is on a GPU"),
         (np.ones(3, ">f8"), np.zeros(3), None, BufferError, "byte order"),
