@@ -1,13 +1,12 @@
-//! One workload of each operation on the GPU, timed by device events. Needs a GPU.
+//! One workload of each operation on the GPU, timed in batches that the host waits for. Needs a GPU.
 
 use std::error::Error;
 use std::iter::repeat_n;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use criterion::{Criterion, Throughput};
 use cudarc::driver::CudaStream;
-use cudarc::driver::sys::CUevent_flags::CU_EVENT_DEFAULT;
 use restride::functions::{Compare, Equal, Sum};
 use restride::{Descriptors, Layout, Scan, View, ViewMut};
 
@@ -22,10 +21,10 @@ fn elapsed(
     mut work: impl FnMut() -> Result<(), restride::Error>,
     calls: u64,
 ) -> Outcome<Duration> {
-    let start = stream.record_event(Some(CU_EVENT_DEFAULT))?;
+    let start = Instant::now();
     (0..calls).try_for_each(|_| work())?;
-    let end = stream.record_event(Some(CU_EVENT_DEFAULT))?;
-    Ok(Duration::from_secs_f32(start.elapsed_ms(&end)? / 1000.0))
+    stream.synchronize()?;
+    Ok(start.elapsed())
 }
 
 fn operations(criterion: &mut Criterion, stream: &Arc<CudaStream>) -> Outcome<()> {

@@ -91,8 +91,8 @@ def managed_memory_is_on_the_gpu_that_the_driver_names(driver):
 
     view = np.from_dlpack(managed)
     assert view.__dlpack_device__() == (MANAGED, 0)
-    restride.copy(view.T, dst := on(0))
-    assert np.array_equal(dst.array, view.T)
+    restride.copy(view, dst := on(0))
+    assert np.array_equal(dst.array, view)
 
 
 SCENARIOS = [

@@ -25,7 +25,7 @@ use restride::Policy;
 
 use self::report::Report;
 use self::selection::Selection;
-use crate::device::{Device, NoRoom};
+use crate::device::{Choice, Device, NoRoom};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -84,7 +84,7 @@ pub fn run(arguments: &Arguments, out: &mut impl Write) -> Result<()> {
     let policies: Vec<Policy> =
         settings.iter().map(|text| text.parse()).collect::<Result<_, _>>()?;
     let groups = arguments.selection.groups()?;
-    let device = Device::open(arguments.selection.device)?;
+    let device = open(arguments.selection.device)?;
 
     let progress = progress_bar(groups.iter().map(|group| group.workloads.len()).sum())?;
     let mut report = Report::new(out, &device, settings, arguments.json)?;
@@ -96,6 +96,12 @@ pub fn run(arguments: &Arguments, out: &mut impl Write) -> Result<()> {
         progress.suspend(|| report.end_group(&group.name))?;
     }
     report.finish()
+}
+
+/// Workloads make their inputs on rayon's threads, which would panic if they could not start.
+fn open(choice: Choice) -> Result<Device> {
+    rayon::ThreadPoolBuilder::new().build_global().context("cannot start threads")?;
+    Device::open(choice)
 }
 
 fn progress_bar(workloads: usize) -> Result<ProgressBar> {

@@ -10,7 +10,7 @@ use itertools::Itertools;
 use restride::Policy;
 
 use super::selection::{Operation, Selection};
-use super::{Group, measure, progress_bar};
+use super::{Group, measure, open, progress_bar};
 use crate::device::Device;
 
 /// A smaller gain is noise.
@@ -31,7 +31,7 @@ pub struct Arguments {
 /// Prints the best policy, in the form that `--policy` and the library read.
 pub fn run(arguments: &Arguments, out: &mut impl Write) -> Result<()> {
     let groups = arguments.selection.groups()?;
-    let device = Device::open(arguments.selection.device)?;
+    let device = open(arguments.selection.device)?;
     let names = arguments.selection.op.iter().flat_map(|&operation| settings(operation, &device));
     let names = names.copied().unique().collect_vec();
     ensure!(!names.is_empty(), "on {}, no setting bears on these operations", device.name()?);

@@ -109,7 +109,8 @@ impl Descr {
                 name => (None, name.as_str()),
             };
             let Some((name, descr)) = name.zip(descr) else { return Ok(None) };
-            let is_padding = name.is_empty() && (descr.kind == 'V' || descr.items.is_some());
+            let is_void = descr.kind == 'V' || descr.items.is_some();
+            let is_padding = is_void && label.as_str() == Some("");
             for name in title.into_iter().chain([name]).filter(|_| !is_padding) {
                 ensure!(names.insert(name), "its dtype has two fields named {name:.80?}");
             }
