@@ -82,7 +82,11 @@ impl Descr {
 
     /// A subarray of this shape. For text and raw bytes that have no length yet, it is their length.
     fn repeated(self, shape: &Literal) -> Option<Self> {
-        if self.item == 0 && self.items.is_none() && self.kind != 'R' {
+        // NumPy takes an empty subarray for such bytes too, and makes a dtype that it cannot save.
+        if self.size() == 0 && self.items.is_some() {
+            return None;
+        }
+        if self.size() == 0 && self.kind != 'R' {
             let unit = if self.kind == 'U' { 4 } else { 1 };
             return Some(Self { item: shape.as_count()?.checked_mul(unit)?, ..self });
         }
