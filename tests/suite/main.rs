@@ -20,3 +20,4 @@ mod routes;
 mod scan;
 mod scratch;
 mod select;
+mod snapshots;
