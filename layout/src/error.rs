@@ -1,4 +1,6 @@
-use crate::MAX_RANK;
+//! The crate's one error.
+
+use crate::rank::MAX_RANK;
 
 /// Why a layout could not be made.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -29,6 +31,16 @@ pub enum LayoutError {
     #[non_exhaustive]
     NoSuchIndex { index: usize, axis: usize, extent: usize },
 
+    #[error("there is no element number {number} in a layout of {len}")]
+    #[non_exhaustive]
+    NoSuchElement { number: usize, len: usize },
+
+    #[error(
+        "a region of rank {given} cannot meet something of rank {wanted}; give one range per axis"
+    )]
+    #[non_exhaustive]
+    RegionRank { given: usize, wanted: usize },
+
     #[error("axes {axes:?} must name each of the {rank} axes once")]
     #[non_exhaustive]
     NotAPermutation { axes: Vec<usize>, rank: usize },
@@ -41,7 +53,7 @@ pub enum LayoutError {
     #[non_exhaustive]
     SameAxis { axis: usize },
 
-    #[error("the step of a slice cannot be 0")]
+    #[error("the step of a slice, or the length of a tile, cannot be 0")]
     ZeroStep,
 
     #[error(

@@ -2,15 +2,8 @@
 
 use std::ops::Range;
 
-use smallvec::SmallVec;
-
 use crate::LayoutError;
-
-/// The most axes that a layout can have.
-pub const MAX_RANK: usize = 64;
-
-/// One value for each axis, on the stack up to rank 8.
-pub(crate) type PerAxis<T> = SmallVec<[T; 8]>;
+use crate::rank::{MAX_RANK, PerAxis};
 
 /// Where the elements of a tensor lie: index `i` is at address `offset + Σ i[k] * strides[k]`.
 ///

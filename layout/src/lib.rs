@@ -2,7 +2,8 @@
 //!
 //! A [`Layout`] is a function from indices to addresses, written `shape:strides+offset`. Its view
 //! operations make new layouts over the same addresses. A [`Pair`] is the two sides of a copy,
-//! and its passes simplify the copy without changing which byte goes where.
+//! and its passes simplify the copy without changing which byte goes where. A [`Zip`] is the same
+//! for any number of operands.
 //!
 //! ```
 //! use restride_layout::Layout;
@@ -16,27 +17,28 @@
 
 #![forbid(unsafe_code)]
 
+mod compose;
 mod error;
 mod layout;
 mod overlap;
 mod pair;
+mod passes;
+mod rank;
+mod region;
 mod reshape;
 mod slice;
 mod text;
 mod tiling;
 mod views;
+mod zip;
 
 pub use error::LayoutError;
-pub use layout::{Layout, MAX_RANK};
+pub use layout::Layout;
 pub use overlap::Overlap;
-pub use pair::{Dim, Pair, Pass, PerDim};
+pub use pair::{Dim, Pair};
+pub use passes::Pass;
+pub use rank::{MAX_RANK, PerDim};
+pub use region::Region;
 pub use slice::Slice;
-pub use tiling::Cut;
-
-/// The greatest common divisor, with `gcd(a, 0) == a`.
-fn gcd(mut a: usize, mut b: usize) -> usize {
-    while b != 0 {
-        (a, b) = (b, a % b);
-    }
-    a
-}
+pub use tiling::{Cut, even_length};
+pub use zip::Zip;

@@ -3,8 +3,8 @@
 //! They do if some `x`, the difference of the indices, has `Σ x[k] * stride[k]` equal to that of
 //! the offsets. That is a knapsack problem, so the search has a budget.
 
-use crate::layout::PerAxis;
-use crate::{Layout, gcd};
+use crate::Layout;
+use crate::rank::PerAxis;
 
 /// The most candidates that one search tries: some tens of milliseconds.
 const BUDGET: u32 = 1 << 20;
@@ -147,4 +147,12 @@ impl Congruence {
         let solution = target / self.common % self.period * self.inverse;
         from + (solution - from).rem_euclid(self.period)
     }
+}
+
+/// The greatest common divisor, with `gcd(a, 0) == a`.
+fn gcd(mut a: usize, mut b: usize) -> usize {
+    while b != 0 {
+        (a, b) = (b, a % b);
+    }
+    a
 }

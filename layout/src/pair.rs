@@ -1,12 +1,8 @@
 //! The two sides of a copy, and the passes that normalise them.
 
-use smallvec::SmallVec;
-
+use crate::passes::{self, Dimension, Pass};
+use crate::rank::PerDim;
 use crate::{Layout, LayoutError};
-
-/// One value for each dimension of a [`Pair`]: on the stack for layouts up to rank 8, to which
-/// [`Pair::widen`] may add one.
-pub type PerDim<T> = SmallVec<[T; 9]>;
 
 /// One dimension of a [`Pair`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -19,6 +15,23 @@ pub struct Dim {
     pub dst: isize,
 }
 
+impl Dimension<2> for Dim {
+    #[inline]
+    fn new(extent: usize, [src, dst]: [isize; 2]) -> Self {
+        Self { extent, src, dst }
+    }
+
+    #[inline]
+    fn extent(self) -> usize {
+        self.extent
+    }
+
+    #[inline]
+    fn strides(self) -> [isize; 2] {
+        [self.src, self.dst]
+    }
+}
+
 /// A copy, as a set of moves from a source byte to a destination byte.
 ///
 /// The law of every pass is that it keeps this set. Strides and offsets count bytes here, because
@@ -29,7 +42,7 @@ pub struct Dim {
 /// sort      4-byte  (4,3,2):(1,8,4) -> (4,3,2):(1,4,12)
 /// widen    16-byte  (3,2):(2,1)     -> (3,2):(1,3)
 /// ```
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Debug, PartialEq, Eq)]
 pub struct Pair {
     src_element: usize,
     element: usize,
@@ -39,36 +52,11 @@ pub struct Pair {
     dst_offset: isize,
 }
 
-/// A step of [`Pair::normalize`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Pass {
-    /// Removes the dimensions of extent 1.
-    DropUnitDims,
-    /// Walks backwards, on both sides, the dimensions whose destination stride is negative.
-    FlipNegativeStrides,
-    /// Orders the dimensions by destination stride, innermost first.
-    Sort,
-    /// Merges each dimension that continues the one before it on both sides.
-    Coalesce,
-    /// Makes the element the widest word that keeps every access aligned. See [`Pair::widen`].
-    Widen,
-}
-
-impl Pass {
-    /// The passes in the order in which they run.
-    pub const ALL: &[Self] =
-        &[Self::DropUnitDims, Self::FlipNegativeStrides, Self::Sort, Self::Coalesce, Self::Widen];
-
-    /// A name for people.
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::DropUnitDims => "drop 1-sized",
-            Self::FlipNegativeStrides => "flip",
-            Self::Sort => "sort",
-            Self::Coalesce => "coalesce",
-            Self::Widen => "widen",
-        }
+/// A derived one would copy the dimensions one by one.
+impl Clone for Pair {
+    #[inline]
+    fn clone(&self) -> Self {
+        Self { dims: PerDim::from_slice(&self.dims), ..*self }
     }
 }
 
@@ -217,13 +205,12 @@ impl Pair {
 
     /// Runs one pass.
     pub fn apply(&mut self, pass: Pass) {
-        match pass {
-            Pass::DropUnitDims => self.dims.retain(|dim| dim.extent != 1),
-            Pass::FlipNegativeStrides => self.flip_negative_strides(),
-            Pass::Sort => self.dims.sort_unstable_by_key(|dim| dim.dst.unsigned_abs()),
-            Pass::Coalesce => self.coalesce(),
-            Pass::Widen => self.widen(Self::WIDEST_WORD),
+        if pass == Pass::Widen {
+            return self.widen(Self::WIDEST_WORD);
         }
+        let mut offsets = [self.src_offset, self.dst_offset];
+        passes::apply(pass, &mut self.dims, &mut offsets);
+        [self.src_offset, self.dst_offset] = offsets;
     }
 
     /// Makes the element the largest power of two, up to `widest` bytes, that divides the shared
@@ -268,26 +255,5 @@ impl Pair {
                 self.dims.remove(0);
             }
         }
-    }
-
-    fn flip_negative_strides(&mut self) {
-        for dim in self.dims.iter_mut().filter(|dim| dim.dst < 0 && dim.extent > 1) {
-            self.src_offset += (dim.extent as isize - 1) * dim.src;
-            self.dst_offset += (dim.extent as isize - 1) * dim.dst;
-            (dim.src, dim.dst) = (-dim.src, -dim.dst);
-        }
-    }
-
-    fn coalesce(&mut self) {
-        self.dims.dedup_by(|outer, inner| {
-            let continues = |inner_stride: isize, outer_stride| {
-                inner_stride.checked_mul(inner.extent as isize) == Some(outer_stride)
-            };
-            let merges = continues(inner.src, outer.src) && continues(inner.dst, outer.dst);
-            if merges {
-                inner.extent *= outer.extent;
-            }
-            merges
-        });
     }
 }

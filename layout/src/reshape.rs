@@ -1,8 +1,6 @@
 //! Reshaping without moving data.
 
-use itertools::Itertools;
-
-use crate::layout::PerAxis;
+use crate::rank::PerAxis;
 use crate::{Layout, LayoutError};
 
 impl Layout {
@@ -21,17 +19,12 @@ impl Layout {
         }
 
         // From the inside out, each new axis takes a factor of the run that it falls in.
-        let mut old = self.axes().rev().filter(|&(extent, _)| extent > 1).peekable();
+        let mut old = self.runs().into_iter();
         let (mut left, mut stride) = (1, 1);
         let mut strides = PerAxis::new();
         for &extent in shape.iter().rev() {
             if left == 1 && extent > 1 {
                 (left, stride) = old.next().unwrap_or((1, 1));
-                while let Some((outer, _)) =
-                    old.next_if(|&(_, outer)| stride.checked_mul(left as isize) == Some(outer))
-                {
-                    left *= outer;
-                }
             }
             if !left.is_multiple_of(extent) {
                 return Err(LayoutError::NoView { layout: self.to_string(), to: shape.into() });
@@ -64,12 +57,11 @@ impl Layout {
 
     /// The element counts, from the inside out, after which the next axis does not go on evenly.
     fn breaks(&self) -> impl Iterator<Item = usize> {
-        let axes = self.axes().rev().filter(|&(extent, _)| extent > 1 && !self.is_empty());
-        axes.tuple_windows()
-            .scan(1, |count, ((extent, stride), (_, outer))| {
-                *count *= extent;
-                Some((stride.checked_mul(extent as isize) != Some(outer)).then_some(*count))
-            })
-            .flatten()
+        let mut runs = self.runs();
+        runs.pop();
+        runs.into_iter().scan(1, |count, (extent, _)| {
+            *count *= extent;
+            Some(*count)
+        })
     }
 }

@@ -1,6 +1,7 @@
 //! Division of a pair into tiles.
 
-use crate::{Pair, PerDim};
+use crate::rank::{MAX_RANK, PerDim};
+use crate::{Dim, Pair};
 
 /// The division of one dimension into tiles that all have the same length.
 ///
@@ -62,6 +63,13 @@ impl Cut {
     }
 }
 
+/// The shortest length at which `extent` takes no more tiles than it does at `most`. The last tile
+/// is then no sliver: 100 at 48 would leave 4, and at 34 leaves 32.
+#[inline]
+pub fn even_length(extent: usize, most: usize) -> usize {
+    extent.div_ceil(extent.div_ceil(most.max(1)).max(1))
+}
+
 impl Pair {
     /// The dimensions that move through the source, as indices into [`Pair::dims`], innermost
     /// first. Broadcast dimensions are left out.
@@ -72,11 +80,17 @@ impl Pair {
         order
     }
 
-    /// The extents of a tile of a sorted pair that is long on both sides: it takes dimensions
-    /// from the inside out, by turns in destination and source order, while it stays within
-    /// `capacity` elements. A dimension goes in whole if it nearly fits. The lengths of the
-    /// source's and the destination's rows, in elements, tend to the ratio of `lean`. `src_order`
-    /// is [`Pair::src_order`].
+    /// The extents of a tile of a sorted pair that is long on both sides, within `capacity`
+    /// elements. `src_order` is [`Pair::src_order`].
+    ///
+    /// The tile starts as one element, and the side whose rows are shorter doubles them, from its
+    /// innermost dimension out. A dimension goes in whole if it nearly fits. The source's rows and
+    /// the destination's, in elements, tend to the ratio `lean`.
+    ///
+    /// ```text
+    /// extents (100,3,50), of which the source has the last two innermost, within 256 elements:
+    /// (2,1,1)  (2,3,1)  (4,3,1)  (4,3,2)  (8,3,2)  (8,3,4)  (16,3,4)  (16,3,5)  (17,3,5)
+    /// ```
     ///
     /// Law: each extent is between 1 and its dimension's, and their product is within `capacity`.
     pub fn tile_extents(
@@ -88,34 +102,59 @@ impl Pair {
         let dims = self.dims();
         let mut result = PerDim::from_elem(1, dims.len());
         let (extents, mut volume) = (&mut result[..], 1);
-        let (mut dst_order, mut src_order) = (0..dims.len(), src_order.iter().copied());
-        // For each side, the elements of its whole dimensions, and the dimension that comes next.
-        let mut dst = (lean[0], dst_order.next());
-        let mut src = (lean[1], src_order.next());
+        let mut dst = Row { whole: lean[0], open: &IN_ORDER[..dims.len()] };
+        let mut src = Row { whole: lean[1], open: src_order };
         loop {
-            while let Some(k) = dst.1.filter(|&k| extents[k] == dims[k].extent) {
-                dst = (dst.0 * extents[k], dst_order.next());
-            }
-            while let Some(k) = src.1.filter(|&k| extents[k] == dims[k].extent) {
-                src = (src.0 * extents[k], src_order.next());
-            }
-            let run = |(whole, next): (usize, Option<usize>)| {
-                next.map_or(usize::MAX, |k| whole * extents[k])
-            };
-            let shorter = if run(src) < run(dst) { &mut src } else { &mut dst };
-            let Some(k) = shorter.1 else { return result };
+            let is_src_shorter = src.length(dims, extents) < dst.length(dims, extents);
+            let shorter = if is_src_shorter { &mut src } else { &mut dst };
+            let Some(&k) = shorter.open.first() else { return result };
+
             let (extent, length) = (dims[k].extent, extents[k]);
+            // Most turns are of this kind, and need no division.
             if extent >= 4 * length && 2 * volume <= capacity {
                 (extents[k], volume) = (2 * length, 2 * volume);
                 continue;
             }
             let others = volume / length;
-            extents[k] = (capacity / others).min(extent);
-            if extents[k] < extent {
-                extents[k] = extents[k].min(2 * length);
-                shorter.1 = shorter.1.filter(|_| extents[k] == 2 * length);
-            }
+            let room = capacity / others;
+            extents[k] = if extent <= room { extent } else { room.min(2 * length) };
             volume = others * extents[k];
+            debug_assert!(volume <= capacity);
+            if extents[k] < extent.min(2 * length) {
+                shorter.open = &[];
+            }
         }
+    }
+}
+
+/// The dimensions of a sorted pair, in the destination's order.
+const IN_ORDER: [usize; MAX_RANK + 1] = {
+    let (mut order, mut k) = ([0; MAX_RANK + 1], 0);
+    while k < order.len() {
+        order[k] = k;
+        k += 1;
+    }
+    order
+};
+
+/// One side's rows, in a tile that is growing.
+struct Row<'a> {
+    /// The elements of the dimensions that the tile has whole, times this side's weight.
+    whole: usize,
+    /// The dimensions along which rows may yet grow, innermost first.
+    open: &'a [usize],
+}
+
+impl Row<'_> {
+    /// The weighted length of a row, or the greatest number if it cannot grow.
+    #[inline]
+    fn length(&mut self, dims: &[Dim], extents: &[usize]) -> usize {
+        while let [k, rest @ ..] = self.open {
+            if extents[*k] < dims[*k].extent {
+                return self.whole * extents[*k];
+            }
+            (self.whole, self.open) = (self.whole * extents[*k], rest);
+        }
+        usize::MAX
     }
 }

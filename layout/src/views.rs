@@ -1,6 +1,6 @@
 //! View operations: new layouts over the addresses of an old one.
 
-use crate::layout::PerAxis;
+use crate::rank::PerAxis;
 use crate::{Layout, LayoutError, Slice};
 
 impl Layout {

@@ -111,15 +111,17 @@ def test_it_takes_what_numpy_loads_and_writes_nothing_else(tmp_path):
     assert 0.3 < np.mean(loaded) < 0.9
 
 
-def is_accident(dtype, message):
+def is_accident(array, message):
     """NumPy lets objects pass as padding, and gives bytes to an empty subarray that is repeated."""
 
     def parts(dtype):
         inner = [field[0] for field in (dtype.base.fields or {}).values()]
         return [dtype, *(part for field in inner for part in parts(field))]
 
-    has_objects = "Python objects" in message
-    return has_objects or any(0 in part.shape for part in parts(dtype))
+    # The shape of a subarray that is not a field is lost in an array without elements.
+    may_be_empty = "its dtype ((" in message and array.size == 0
+    has_empty_field = any(0 in part.shape for part in parts(array.dtype))
+    return "Python objects" in message or may_be_empty or has_empty_field
 
 
 def agrees_with_numpy(tmp_path, header):
@@ -132,7 +134,7 @@ def agrees_with_numpy(tmp_path, header):
         if done.returncode == 0:
             assert load(tmp_path / "out.npy") is not None, header
         return False
-    if done.returncode != 0 and is_accident(wanted.dtype, done.stderr):
+    if done.returncode != 0 and is_accident(wanted, done.stderr):
         return True
     assert done.returncode == 0, (header, done.stderr)
     got = load(tmp_path / "out.npy")
