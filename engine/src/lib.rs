@@ -26,6 +26,9 @@
 //! | Scan | [`scan`], [`scan_by_key`] |
 //! | Run-length coding | [`run_length_encode`], [`non_trivial_runs`], [`run_length_decode`] |
 //!
+//! [`explain`] says how any of them would run, [`Plans`] keeps that, and [`untyped`] has them for
+//! types that are known only at run time.
+//!
 //! # Contracts
 //!
 //! - Exactly the destination's elements change. Its gaps are never written.
@@ -34,46 +37,53 @@
 //!   pageable memory.
 //! - Work never moves from the GPU to the host on its own.
 
-#[doc(hidden)]
-pub mod backend;
-mod batch;
-mod buffer;
-mod call;
-mod copy;
-mod count;
-pub mod cuda;
-mod error;
-mod explain;
-pub mod functions;
-#[cfg(feature = "ndarray")]
-mod ndarray;
-mod policy;
-mod scratch;
-mod sequence;
-mod side;
-mod stream;
-mod view;
+// The floors, from the top. Each imports only from those after it.
+mod api;
 
-pub use batch::{
-    AnyBytes, Descriptors, copy_buffers, copy_buffers_raw, copy_pages, copy_pages_raw,
-};
-pub use buffer::{Buffer, BufferMut, Place};
-pub use copy::{
-    CopyKernel, CopyPlan, Number, Route, Scaling, assign, convert, copy, copy_reshaped, copy_within,
-};
-pub use count::Count;
-pub use error::Error;
-pub use explain::{Explanation, Geometry, HostMethod, Step, explain};
-pub use policy::Policy;
+mod ops;
+
+mod exec;
+
+mod plan;
+
+mod memory;
+
+mod device;
+
+mod base;
+
+pub use api::batch::{Descriptors, copy_buffers, copy_pages};
+pub use api::copy::{assign, convert, copy, copy_reshaped, copy_within};
+pub use api::copy_plan::CopyPlan;
+pub use api::count::Count;
+pub use api::items::{AnyBytes, Item, Number, Unsigned};
+pub use api::plans::{Planned, Plans, explain, scratch_bytes};
+pub use api::raw::{copy_buffers_raw, copy_pages_raw};
+pub use api::runs::{non_trivial_runs, run_length_decode, run_length_encode};
+pub use api::scan::{Scan, scan, scan_by_key};
+pub use api::select::{select_flagged, select_if, select_masked, unique, unique_by_key};
+pub use api::{cuda, functions, untyped};
+pub use base::error::Error;
+pub use base::names::{CopyKernel, Route};
+pub use base::place::Place;
+pub use base::policy::Policy;
+pub use base::scaling::Scaling;
+pub use base::target::Target;
+pub use exec::explain::{Explanation, Geometry, HostMethod, Step};
+pub use exec::stream::{Host, Stream, Tuned, WithScratch};
+pub use memory::buffer::{Buffer, BufferMut};
+pub use memory::view::{InOut, Untyped, View, ViewMut, in_place};
 pub use restride_kernels::Dtype;
 pub use restride_layout::{self as layout, Layout, LayoutError, Slice};
-pub use scratch::{WithScratch, scratch_bytes};
-pub use sequence::{
-    InOut, Item, Scan, Unsigned, in_place, non_trivial_runs, run_length_decode, run_length_encode,
-    scan, scan_by_key, select_flagged, select_if, select_masked, unique, unique_by_key,
-};
-pub use stream::{Host, Stream, Target, Tuned};
-pub use view::{Untyped, View, ViewMut};
+
+/// What lets the tests' emulator be a device. It may change in any release.
+#[cfg(feature = "custom-device")]
+#[doc(hidden)]
+pub mod backend {
+    pub use crate::base::target::Gpu;
+    pub use crate::device::interface::{Device, fault};
+    pub use crate::exec::stream::Backend;
+}
 
 #[cfg(doctest)]
 #[doc = include_str!("../../README.md")]

@@ -3,9 +3,6 @@
 // A block takes a tile of descriptors, lays their buffers end to end as units, and gives each
 // thread units in turn. A tile with too many is put on a list instead. The helpers, which are the
 // last blocks of the grid, cut the listed tiles into pieces and take those in turn.
-//
-// Buffers: source, destination, source offsets, destination offsets, lengths, skipped count.
-// Scratch: a zeroed `Board`, and then the list.
 #pragma once
 #include "track.cuh"
 
@@ -66,6 +63,12 @@ template <class Offset, class Length, bool CHECKED, u32 PER_THREAD, u32 VECTORS_
 struct Batch {
   static constexpr u32 MAX_THREADS = 256;
 
+  struct Operands {
+    Address src, dst, src_offsets, dst_offsets, lengths, skipped;
+    // A zeroed `Board`, and then its list.
+    Address scratch;
+  };
+
   struct Params {
     Extent src_offsets, dst_offsets, lengths;
     // In elements. Unless CHECKED, offsets are addresses and an element is a byte.
@@ -84,10 +87,10 @@ struct Batch {
     Census before, total;
   };
 
-  static DEVICE Tile read_tile(const Buffers& buffers, const Params& p, u64 index, Shared slots) {
-    const Column<sizeof(Offset)> src_offsets = {buffers.at[2], p.src_offsets},
-                                 dst_offsets = {buffers.at[3], p.dst_offsets};
-    const Column<sizeof(Length)> lengths = {buffers.at[4], p.lengths};
+  static DEVICE Tile read_tile(const Operands& at, const Params& p, u64 index, Shared slots) {
+    const Column<sizeof(Offset)> src_offsets = {at.src_offsets, p.src_offsets},
+                                 dst_offsets = {at.dst_offsets, p.dst_offsets};
+    const Column<sizeof(Length)> lengths = {at.lengths, p.lengths};
     const u64 first = index * p.tile_size;
     Tile tile = {};
     tile.count = lengths.room(first, p.tile_size);
@@ -102,7 +105,7 @@ struct Batch {
       };
       const bool is_valid = !CHECKED || (fits(src, p.src_length) && fits(dst, p.dst_length));
       tile.skipped += !is_valid && length > 0;
-      tile.mine[k] = {buffers.at[0] + src * p.element, buffers.at[1] + dst * p.element,
+      tile.mine[k] = {at.src + src * p.element, at.dst + dst * p.element,
                       is_valid ? length * p.element : 0};
     }
     const auto end = [](Transfer t) { return t.to + t.bytes; };
@@ -118,7 +121,7 @@ struct Batch {
   }
 
   // Copies `length` bytes of the tile's track, from `start` on.
-  static DEVICE void copy(const Buffers& buffers, const Params& p, const Tile& tile, Track track,
+  static DEVICE void copy(const Operands& at, const Params& p, const Tile& tile, Track track,
                           u64 start, u32 length) {
     const Census& all = tile.total;
     const bool is_scattered = 2 * all.in_order < tile.count;
@@ -133,7 +136,7 @@ struct Batch {
       place += by_words ? t.bytes : t.room();
     }
     sync_block();
-    const Span source = {buffers.at[0], buffers.at[0] + p.src_length * p.element};
+    const Span source = {at.src, at.src + p.src_length * p.element};
     if (!by_words)
       return track.copy_vectors<VECTORS_PER_THREAD>(length, CHECKED ? &source : nullptr,
                                                     is_scattered);
@@ -159,11 +162,11 @@ struct Batch {
   }
 
   // Gives `Board::listed`. Every tile's block has started by now, and reports before it copies.
-  static DEVICE u64 await_reports(const Buffers& buffers, const Params& p, Board board) {
+  static DEVICE u64 await_reports(const Operands& at, const Params& p, Board board) {
     if (thread_index() == 0) {
       while (load_relaxed(board.tiles_seen()) < p.tiles) pause(200);
       fence();
-      if (CHECKED && block_index() == p.tiles) store(buffers.at[5], load_relaxed(board.skipped()));
+      if (CHECKED && block_index() == p.tiles) store(at.skipped, load_relaxed(board.skipped()));
     }
     sync_block();
     return load_relaxed(board.listed());
@@ -176,26 +179,26 @@ struct Batch {
     return load_shared<u64>(mailbox);
   }
 
-  static DEVICE void run(const Buffers& buffers, const Params& p) {
+  static DEVICE void run(const Operands& at, const Params& p) {
     Arena arena;
     const Shared mailbox = arena.take(8), slots = arena.take(BlockScan<Census>::SHARED_BYTES);
     const Track track = {arena.take(4 * p.tile_size), arena.take(4 * p.tile_size),
                          arena.take(VECTOR * p.tile_size), p.tile_size};
-    const Board board = {buffers.scratch};
+    const Board board = {at.scratch};
 
     // A tile's block has one piece, the whole tile. It shares the loop so that `copy` is built
     // once.
     const bool is_helper = block_index() >= p.tiles;
-    const u64 listed = is_helper ? await_reports(buffers, p, board) : 1;
+    const u64 listed = is_helper ? await_reports(at, p, board) : 1;
     if (listed == 0) return;
     for (u64 piece = is_helper ? claim(board, mailbox) : 0; piece < (listed & Board::PIECES);) {
       const u32 entries = lesser<u64>(listed >> Board::PIECE_BITS, p.tiles);
       const Board::Entry entry =
           is_helper ? board.find(piece, entries) : Board::Entry{0, block_index()};
-      const Tile tile = read_tile(buffers, p, entry.tile, slots);
+      const Tile tile = read_tile(at, p, entry.tile, slots);
       if (!is_helper && !report(p, tile, board)) return;
       const u64 start = lesser((piece - entry.first_piece) * p.piece, tile.total.room);
-      copy(buffers, p, tile, track, start,
+      copy(at, p, tile, track, start,
            lesser<u64>(tile.total.room - start, is_helper ? p.piece : p.heavy));
       if (!is_helper) return;
       piece = claim(board, mailbox);

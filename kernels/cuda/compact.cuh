@@ -3,8 +3,6 @@
 //
 // A tile publishes its count only once all its items are in shared memory, and writes no further
 // than its own end. So the output may be the input.
-//
-// Buffers: keys, values, first output, second output, count, bitmask.
 #pragma once
 #include "emitters.cuh"
 
@@ -13,6 +11,13 @@ struct Compact {
   static constexpr u32 MAX_THREADS = MAX_WARPS * WARP;
   using State = typename Emitter::State;
   using Mask = typename Tile<PER_THREAD>::Mask;
+
+  struct Operands {
+    Address keys, values, first_output, second_output, count, bitmask;
+    // See Chain.
+    Address scratch;
+    u64 epoch;
+  };
 
   struct Params {
     Extent keys, values, outputs[2];
@@ -34,7 +39,7 @@ struct Compact {
     return IS_SAME<State, Count> ? count : count | last << 16;
   }
 
-  static DEVICE void run(const Buffers& buffers, const Params& p) {
+  static DEVICE void run(const Operands& at, const Params& p) {
     const auto tile = Tile<PER_THREAD>::of(p.length);
     const u32 room = p.list_room;
     Arena arena;
@@ -43,12 +48,12 @@ struct Compact {
     const Shared list = arena.take_image(Emitter::ENTRY_BYTES, room);
     const Shared values = VALUE_BYTES ? arena.take_image(VALUE_BYTES, tile.capacity) : 0;
     const Shared keys = KEY_BYTES ? arena.take_image(KEY_BYTES, tile.capacity) : 0;
-    const Input<PER_THREAD> input = {tile, keys, values, buffers.at[5], p.bit_offset};
+    const Input<PER_THREAD> input = {tile, keys, values, at.bitmask, p.bit_offset};
 
     if constexpr (VALUE_BYTES > 0)
-      tile.load(Column<VALUE_BYTES>{buffers.at[1], p.values}, values, p.pace);
+      tile.load(Column<VALUE_BYTES>{at.values, p.values}, values, p.pace);
     if constexpr (KEY_BYTES > 0)
-      tile.template load<Marker::BEHIND>(Column<KEY_BYTES>{buffers.at[0], p.keys}, keys, p.pace);
+      tile.template load<Marker::BEHIND>(Column<KEY_BYTES>{at.keys, p.keys}, keys, p.pace);
     if constexpr (VALUE_BYTES > 0) Column<VALUE_BYTES>::await_tile(values);
     if constexpr (KEY_BYTES > 0) Column<KEY_BYTES>::await_tile(keys);
     sync_block();
@@ -60,7 +65,7 @@ struct Compact {
     const auto block = BlockScan<u32>::of({tally(mask, tile.my_first), false}, add_tallies, slots);
     const u32 total = u16(block.total.value), before = thread_index() ? u16(block.before.value) : 0;
     const State mine = State::of(total, tile.first + (block.total.value >> 16));
-    const Chain<State> chain = {buffers.scratch, u32(buffers.epoch), p.pace.delay};
+    const Chain<State> chain = {at.scratch, u32(at.epoch), p.pace.delay};
     if (thread_index() < WARP) chain.announce({mine, block_index() == 0});
 
     Emitter::list(input, mask, list, before, room);
@@ -72,9 +77,9 @@ struct Compact {
     sync_block();
 
     const State earlier = load_shared_words<State>(carry);
-    const Outputs outputs = {{buffers.at[2], buffers.at[3]}, {p.outputs[0], p.outputs[1]}};
+    const Outputs outputs = {{at.first_output, at.second_output}, {p.outputs[0], p.outputs[1]}};
     if (tile.is_last() && thread_index() == 0) {
-      store(buffers.at[4], Emitter::finish(earlier.then(mine), p.length, outputs));
+      store(at.count, Emitter::finish(earlier.then(mine), p.length, outputs));
     }
     Marks<State> marks = {list, lesser(total, room), tile.first, earlier};
     for (u32 done = room;; done += room) {

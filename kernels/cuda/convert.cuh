@@ -2,12 +2,16 @@
 #pragma once
 #include "numbers.cuh"
 
+struct Scaling {
+  f64 scale, offset;
+};
+
 template <class Word>
 struct Keep {
   using From = Word;
   using To = Word;
 
-  DEVICE To convert(From word) const { return word; }
+  static DEVICE To convert(From word, const Scaling&) { return word; }
 };
 
 // A truth as other libraries keep it: any byte but zero is true.
@@ -78,19 +82,17 @@ struct Convert {
   using From = WordOf<LANES * sizeof(Source)>;
   using To = WordOf<LANES * sizeof(Target)>;
 
-  f64 scale, offset;
-
-  DEVICE Target convert_one(Source value) const {
+  static DEVICE Target convert_one(Source value, const Scaling& by) {
     if constexpr (IS_SAME<Through, void>)
       return cast<Target>(value);
     else
-      return cast<Target>(Through(value) * Through(scale) + Through(offset));
+      return cast<Target>(Through(value) * Through(by.scale) + Through(by.offset));
   }
 
-  DEVICE To convert(From word) const {
+  static DEVICE To convert(From word, const Scaling& by) {
     const auto values = reinterpret<Array<Source, LANES>>(word);
     Array<Target, LANES> results;
-    UNROLL for (u32 k = 0; k < LANES; k++) results.at[k] = convert_one(values.at[k]);
+    UNROLL for (u32 k = 0; k < LANES; k++) results.at[k] = convert_one(values.at[k], by);
     return reinterpret<To>(results);
   }
 };

@@ -2,8 +2,6 @@
 // some steps after each run. The first launch sets milestones at even distances, and in the second
 // a block goes from one to the next. So no block has many items or many runs, whatever the
 // lengths are.
-//
-// Buffers: keys, lengths, output, unused, count. The milestones lie in scratch.
 #pragma once
 #include "sequence.cuh"
 
@@ -29,9 +27,16 @@ template <class Length, u32 PER_THREAD>
 struct Survey {
   static constexpr u32 MAX_THREADS = MAX_WARPS * WARP;
 
+  struct Operands {
+    Address lengths, count, milestones;
+    // See Chain.
+    Address scratch;
+    u64 epoch;
+  };
+
   struct Params {
     Extent lengths;
-    u64 milestones_offset, milestones, toll, log_spacing;
+    u64 milestones, toll, log_spacing;
     Pace pace;
   };
 
@@ -51,16 +56,16 @@ struct Survey {
     store_shared_words(image + tile.my_first * 8, ends);
   }
 
-  static DEVICE void run(const Buffers& buffers, const Params& p) {
+  static DEVICE void run(const Operands& at, const Params& p) {
     const auto tile = Tile<PER_THREAD>::of(p.lengths.length);
     Arena arena;
     const Shared carry = arena.take(8), slots = arena.take(BlockScan<u64>::SHARED_BYTES);
     const Shared image = arena.take_image(8, tile.capacity);
 
-    tile.load(Column<sizeof(Length)>{buffers.at[1], p.lengths}, image, p.pace);
+    tile.load(Column<sizeof(Length)>{at.lengths, p.lengths}, image, p.pace);
     Column<sizeof(Length)>::await_tile(image);
     sync_block();
-    find_ends(tile, image, {buffers.scratch, u32(buffers.epoch), p.pace.delay}, carry, slots);
+    find_ends(tile, image, {at.scratch, u32(at.epoch), p.pace.delay}, carry, slots);
     sync_block();
 
     // Both count what lies before run `k` of the tile.
@@ -70,14 +75,14 @@ struct Survey {
       return lesser(add_saturating(steps(k), (1 << p.log_spacing) - 1) >> p.log_spacing,
                     p.milestones);
     };
-    if (tile.is_last() && thread_index() == 0) store(buffers.at[4], items(tile.count));
+    if (tile.is_last() && thread_index() == 0) store(at.count, items(tile.count));
     const u64 first = milestones(0), end = tile.is_last() ? p.milestones : milestones(tile.count);
     for_each(end - first, [&](u32 mine) {
       const u64 step = (first + mine) << p.log_spacing;
       const u32 k = first_past(tile.count, [&](u32 k) { return steps(k + 1) > step; });
       const u64 run = tile.first + k, run_end = items(lesser(k + 1, tile.count));
       const u64 position = lesser(step - run * p.toll, run_end);
-      store_words(buffers.scratch + p.milestones_offset + (first + mine) * sizeof(Milestone),
+      store_words(at.milestones + (first + mine) * sizeof(Milestone),
                   Milestone{run, position, run_end - position});
     });
   }
@@ -142,17 +147,20 @@ struct Expand {
   // Only a block's last run can be longer, and its length then moves no other.
   static constexpr u32 LONGEST = 0x7fff;
 
-  struct Params {
-    Extent keys, lengths, output;
-    u64 milestones_offset;
+  struct Operands {
+    Address keys, lengths, milestones, output;
   };
 
-  static DEVICE void run(const Buffers& buffers, const Params& p) {
-    const Address at =
-        buffers.scratch + p.milestones_offset + u64(block_index()) * sizeof(Milestone);
-    const auto from = load_words<Milestone>(at), to = load_words<Milestone>(at + sizeof(from));
-    const Column<KEY_BYTES> keys = {buffers.at[0], p.keys}, output = {buffers.at[2], p.output};
-    const Column<sizeof(Length)> lengths = {buffers.at[1], p.lengths};
+  struct Params {
+    Extent keys, lengths, output;
+  };
+
+  static DEVICE void run(const Operands& at, const Params& p) {
+    const Address start = at.milestones + u64(block_index()) * sizeof(Milestone);
+    const auto from = load_words<Milestone>(start),
+               to = load_words<Milestone>(start + sizeof(from));
+    const Column<KEY_BYTES> keys = {at.keys, p.keys}, output = {at.output, p.output};
+    const Column<sizeof(Length)> lengths = {at.lengths, p.lengths};
     const u32 items = output.room(from.position, to.position - from.position);
     if (items == 0) return;
 

@@ -3,13 +3,12 @@
 // A thread takes aligned vectors of the destination, counted from the sector in which the row
 // starts, so that a warp writes whole sectors. SHIFTED says that a row's source and destination
 // may differ modulo 16: the thread then loads the two aligned vectors that hold its bytes.
-//
-// Buffers: source, destination.
 #pragma once
 #include "vector.cuh"
 
 template <bool SHIFTED, class Index, u32 VECTORS_PER_THREAD, u32 MAX_RANK>
 struct Memcpy {
+  using Operands = Ends;
   static constexpr u32 MAX_THREADS = 512;
 
   struct Params {
@@ -24,23 +23,23 @@ struct Memcpy {
     Indexer<MAX_RANK> rows;
   };
 
-  static DEVICE Piece locate(const Buffers& buffers, const Params& p, Index index) {
+  static DEVICE Piece locate(const Ends& at, const Params& p, Index index) {
     const Index row = p.to_row.divide(index);
     const Offsets offsets = p.rows(row);
-    const Address src = buffers.at[0] + p.origin.src + offsets.src;
-    const Address dst = buffers.at[1] + p.origin.dst + offsets.dst;
+    const Address src = at.src + p.origin.src + offsets.src;
+    const Address dst = at.dst + p.origin.dst + offsets.dst;
     const i64 place = i64(index - row * Index(p.vectors_per_row)) * VECTOR - i64(dst % SECTOR);
     return Piece::at(src + place, dst + place, -place,
                      index < Index(p.vectors) ? i64(p.row_bytes) - place : 0);
   }
 
-  static DEVICE void run(const Buffers& buffers, const Params& p, Team team = {}) {
-    const Span span = {buffers.at[0] + p.src_span.begin, buffers.at[0] + p.src_span.end};
+  static DEVICE void run(const Ends& at, const Params& p, Team team = {}) {
+    const Span span = {at.src + p.src_span.begin, at.src + p.src_span.end};
     const Index first = Index(team.index) * team.size * VECTORS_PER_THREAD + team.member;
 
     Piece pieces[VECTORS_PER_THREAD];
     UNROLL for (u32 k = 0; k < VECTORS_PER_THREAD; k++) {
-      pieces[k] = locate(buffers, p, first + k * team.size);
+      pieces[k] = locate(at, p, first + k * team.size);
       pieces[k].template fetch<SHIFTED>(span, p.prefetch);
     }
     UNROLL for (const Piece& piece : pieces) piece.deliver<SHIFTED>();

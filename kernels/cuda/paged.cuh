@@ -1,7 +1,4 @@
 // Runs a copy kernel once for each pair of page numbers.
-//
-// Buffers: source, destination, source numbers, destination numbers, unused, skipped count
-// (zeroed).
 #pragma once
 #include "column.cuh"
 #include "memcpy.cuh"
@@ -11,6 +8,12 @@
 template <class Copy, class Number>
 struct Paged {
   static constexpr u32 MAX_THREADS = Copy::MAX_THREADS;
+
+  struct Operands {
+    Address src, dst, src_numbers, dst_numbers;
+    // A count that starts at zero.
+    Address skipped;
+  };
 
   struct Side {
     // With a length of 0, the k-th pair has page k.
@@ -33,20 +36,19 @@ struct Paged {
     u64 log_team_size;
   };
 
-  static DEVICE void run(const Buffers& buffers, const Params& p) {
+  static DEVICE void run(const Operands& at, const Params& p) {
     const u32 size = 1u << p.log_team_size;
     const u64 team = (u64(block_index()) * thread_count() + thread_index()) >> p.log_team_size;
     const u64 pair = p.to_pair.divide(team);
     if (p.missing > 0 && block_index() == 0 && thread_index() == 0)
-      add_relaxed(buffers.at[5], p.missing);
+      add_relaxed(at.skipped, p.missing);
     if (pair >= p.pairs) return;
     const Team mine = {u32(team - pair * p.teams_per_page), thread_index() & (size - 1), size};
-    const u64 src = p.src.page(buffers.at[2], pair), dst = p.dst.page(buffers.at[3], pair);
+    const u64 src = p.src.page(at.src_numbers, pair), dst = p.dst.page(at.dst_numbers, pair);
     if (src < p.src.pages && dst < p.dst.pages) {
-      Copy::run({{buffers.at[0] + src * p.src.pitch, buffers.at[1] + dst * p.dst.pitch}}, p.copy,
-                mine);
+      Copy::run({at.src + src * p.src.pitch, at.dst + dst * p.dst.pitch}, p.copy, mine);
     } else if (mine.index == 0 && mine.member == 0) {
-      add_relaxed(buffers.at[5], 1);
+      add_relaxed(at.skipped, 1);
     }
   }
 };

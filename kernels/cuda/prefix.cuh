@@ -95,6 +95,7 @@ struct Chain {
   static constexpr u32 SLOT = (2 * sizeof(Words<T>) + LINE - 1) / LINE * LINE;
   static constexpr u32 GROUPS_IN_VIEW = 8;
 
+  // They start as words that do not bear this launch's epoch.
   Address slots;
   u32 epoch, delay;
 

@@ -1,6 +1,4 @@
 // Scans, plain and by key. A plain scan has `None` for its equality.
-//
-// Buffers: keys, values, output.
 #pragma once
 #include "sequence.cuh"
 
@@ -14,11 +12,18 @@ struct Scan {
   using Key = ItemOf<Equality>;
   using Mask = typename Tile<PER_THREAD>::Mask;
 
+  struct Operands {
+    Address keys, values, output;
+    // See Chain.
+    Address scratch;
+    u64 epoch;
+  };
+
   struct Params {
     Extent keys, values, output;
     Pace pace;
     Captures combine, equal;
-    Array<u64, (sizeof(T) + 7) / 8> initial;
+    u64 initial[sizeof(T) <= 16 ? 2 : 32];
   };
 
   // The running value after `item`.
@@ -47,7 +52,7 @@ struct Scan {
     });
   }
 
-  static DEVICE void run(const Buffers& buffers, const Params& p) {
+  static DEVICE void run(const Operands& at, const Params& p) {
     const auto tile = Tile<PER_THREAD>::of(p.values.length);
     const auto combine = p.combine.template as<Operator>();
     Arena arena;
@@ -55,8 +60,8 @@ struct Scan {
     const Shared values = arena.take_image(sizeof(T), tile.capacity);
     const Shared keys = KEYED ? arena.take_image(sizeof(Key), tile.capacity) : 0;
 
-    tile.load(Column<sizeof(T)>{buffers.at[1], p.values}, values, p.pace);
-    if (KEYED) tile.template load<1>(Column<sizeof(Key)>{buffers.at[0], p.keys}, keys, p.pace);
+    tile.load(Column<sizeof(T)>{at.values, p.values}, values, p.pace);
+    if (KEYED) tile.template load<1>(Column<sizeof(Key)>{at.keys, p.keys}, keys, p.pace);
     Column<sizeof(T)>::await_tile(values);
     if (KEYED) Column<sizeof(Key)>::await_tile(keys);
     sync_block();
@@ -64,9 +69,9 @@ struct Scan {
     Mask heads = tile.first + tile.my_first == 0;
     if constexpr (KEYED) heads = tile.heads(keys, p.equal.template as<Equality>());
     const auto block = BlockScan<T>::of(fold_mine(p, tile, values, heads), combine, slots);
-    const Chain<T> chain = {buffers.scratch, u32(buffers.epoch), p.pace.delay};
+    const Chain<T> chain = {at.scratch, u32(at.epoch), p.pace.delay};
     scan_mine(p, tile, values, heads, chain.before_thread(block, combine, carry));
     sync_block();
-    Column<sizeof(T)>{buffers.at[2], p.output}.store_tile(values, tile.first, tile.count);
+    Column<sizeof(T)>{at.output, p.output}.store_tile(values, tile.first, tile.count);
   }
 };

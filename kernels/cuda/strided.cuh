@@ -1,15 +1,15 @@
 // The generic kernel: any pair, one word per access, in destination order.
-//
-// Buffers: source, destination.
 #pragma once
 #include "convert.cuh"
 #include "index.cuh"
 
 template <class Move, class Index, u32 WORDS_PER_THREAD, u32 MAX_RANK>
 struct Strided {
+  using Operands = Ends;
   static constexpr u32 MAX_THREADS = 512;
 
-  struct Params : Move {
+  struct Params {
+    Scaling scaling;
     Offsets origin;
     u64 words;
     // Set if the destination's sectors are all written in part. Fetching them while the source
@@ -18,8 +18,8 @@ struct Strided {
     Indexer<MAX_RANK> indexer;
   };
 
-  static DEVICE void run(const Buffers& buffers, const Params& p, Team team = {}) {
-    const Address src = buffers.at[0] + p.origin.src, dst = buffers.at[1] + p.origin.dst;
+  static DEVICE void run(const Ends& at, const Params& p, Team team = {}) {
+    const Address src = at.src + p.origin.src, dst = at.dst + p.origin.dst;
     const Index first = Index(team.index) * team.size * WORDS_PER_THREAD + team.member;
 
     typename Move::From words[WORDS_PER_THREAD];
@@ -34,7 +34,7 @@ struct Strided {
     }
     UNROLL for (u32 k = 0; k < WORDS_PER_THREAD; k++) {
       if (first + k * team.size >= Index(p.words)) break;
-      store(targets[k], p.convert(words[k]));
+      store(targets[k], Move::convert(words[k], p.scaling));
     }
   }
 };

@@ -1,14 +1,25 @@
-// The N-dimensional tiled transpose. A block moves one tile, a box of the index space:
+// The N-dimensional tiled transpose. A block moves one tile, a box of the index space, in four
+// steps:
 //
-//   source rows --load--> shared memory --permute--> shared memory --store--> destination rows
+//   survey    Finds the tile, and lists where each of its rows starts on both sides.
+//   load      Copies the source's rows into an image in shared memory, in aligned vectors.
+//   permute   Moves each word to a second image, which has the destination's rows.
+//   store     Writes those rows: whole sectors in vectors, and then their ragged ends.
 //
-// Both images in shared memory keep each row at its global address modulo 16. So loads and stores
-// are aligned vectors whatever the pitches are, and the permutation between the images is affine.
-// A flip within a source row is a negative pitch in the first image, and a broadcast a pitch of 0.
+// A tile of 3 x 5 words of 4 bytes, from rows 52 bytes apart to rows 44 bytes apart. Each | is at a
+// multiple of 16 bytes, and each dot is a word that is not the tile's:
+//
+//   source and first image     second image and destination
+//   |a0 a1 a2 a3|a4 .  .  . |  |a0 b0 c0 . |
+//   |.  b0 b1 b2|b3 b4 .  . |  |.  .  .  a1|b1 c1 .  . |
+//   |.  .  c0 c1|c2 c3 c4 . |  |.  .  a2 b2|c2 .  .  . |    and so on
+//
+// Both images keep each row at its global address modulo 16. So loads and stores are aligned
+// vectors whatever the pitches are, and the permutation between the images is affine: word (i, j)
+// goes from i * from_i + j * from_j to i * to_i + j * to_j. A flip within a source row is a
+// negative pitch in the first image, and a broadcast a pitch of 0.
 //
 // The tile's shape is a run-time value, so one kernel for each word size serves every layout.
-//
-// Buffers: source, destination.
 #pragma once
 #include "convert.cuh"
 #include "vector.cuh"
@@ -65,6 +76,7 @@ struct Rows {
 template <class Move, u32 MAX_RANK>
 struct Transpose {
   using Word = typename Move::From;
+  using Operands = Ends;
   static constexpr u32 MAX_THREADS = 512;
   // No tile has more words than 2^16.
   static constexpr u32 TILE_RANK = MAX_RANK < 16 ? MAX_RANK : 16;
@@ -73,17 +85,22 @@ struct Transpose {
 
   // A dimension along which there is more than one tile. The last tile moves back to end with it.
   struct GridDim {
+    // A Divisor by `tiles`.
     u32 multiplier, shift;
-    u32 tiles, cuts_rows;
+    u32 tiles;
+    // Whether neighbours on it have parts of the same rows of the destination.
+    u32 cuts_rows;
     Offsets step, last_moves_back;
 
     DEVICE u32 divide(u32 index) const { return multiply_high(2 * index, multiplier) >> shift; }
   };
 
   struct Load {
+    // All of the source.
     Span span;
     // How far before and after its first row's start a tile's loads may reach.
     u64 reach_back, reach;
+    // The aligned vectors that hold a row, wherever it starts.
     u32 vectors;
     TileDivisor to_row;
     Rows<TILE_RANK> rows;
@@ -98,6 +115,7 @@ struct Transpose {
       Shared from, to;
       u32 place;
     };
+    // Where index zero is in the first row, which a flip puts at its end.
     Shared first_word;
     u32 walks, rank, steps, longer;
     Shared from_step, to_step;
@@ -114,6 +132,7 @@ struct Transpose {
     // Neighbours part each row at a multiple of this. It is a sector if the tiles have a halo: no
     // sector is then written by two blocks.
     u32 seam;
+    // The most vectors of whole sectors in a row.
     u32 vectors;
     TileDivisor vector_to_row;
     // Whether any row starts or ends inside a sector.
@@ -122,12 +141,14 @@ struct Transpose {
     Rows<TILE_RANK> rows;
   };
 
-  struct Params : Move {
+  struct Params {
+    Scaling scaling;
+    // Where the first tile's first row starts.
     Offsets origin;
     // Where the block keeps its `Tile`.
     Shared tile;
-    // So many of the first blocks go along the first dimension of the grid two abreast.
-    u32 abreast;
+    // So many of the first blocks take two lines of the grid at a time. See `swizzle`.
+    u32 swizzled;
     Load load;
     Permute permute;
     Store store;
@@ -141,11 +162,17 @@ struct Transpose {
     u32 begin, begin_unit, end, end_unit;
   };
 
-  static DEVICE Tile locate_tile(const Buffers& buffers, const Params& p, u32 rest) {
+  // Even and odd blocks take neighbouring lines of the grid, and go along them side by side. With 4
+  // tiles to a line, blocks 0 to 7 take tiles 0, 4, 1, 5, 2, 6, 3, 7.
+  static DEVICE u32 swizzle(const GridDim& line, u32 block) {
+    const u32 couple = block / 2, second_lines_before = line.divide(couple) + block % 2;
+    return couple + second_lines_before * line.tiles;
+  }
+
+  static DEVICE Tile locate_tile(const Ends& at, const Params& p, u32 block) {
     const Store& s = p.store;
-    Tile tile = {buffers.at[0] + p.origin.src, buffers.at[1] + p.origin.dst, 0, 1, s.row_bytes, 1};
-    if (rest < p.abreast)
-      rest = rest / 2 + (p.grid[0].divide(rest / 2) + rest % 2) * p.grid[0].tiles;
+    Tile tile = {at.src + p.origin.src, at.dst + p.origin.dst, 0, 1, s.row_bytes, 1};
+    u32 rest = block < p.swizzled ? swizzle(p.grid[0], block) : block;
     // Whether another tile has the part of each row before this one's, or after it.
     bool follows = false, precedes = false;
     UNROLL for (u32 k = 0; k < GRID_RANK; k++) {
@@ -156,12 +183,24 @@ struct Transpose {
       const bool is_last = place + 1 == dim.tiles;
       tile.src += place * dim.step.src;
       tile.dst += place * dim.step.dst;
-      if (is_last) tile.src -= dim.last_moves_back.src, tile.dst -= dim.last_moves_back.dst;
-      if (dim.cuts_rows) follows = place > 0, precedes = !is_last;
+      if (is_last) {
+        tile.src -= dim.last_moves_back.src;
+        tile.dst -= dim.last_moves_back.dst;
+      }
+      if (dim.cuts_rows) {
+        follows = place > 0;
+        precedes = !is_last;
+      }
       rest = outer;
     }
-    if (follows) tile.begin = precedes ? 0 : s.last_begin, tile.begin_unit = s.seam;
-    if (precedes) tile.end = s.next_begin, tile.end_unit = s.seam;
+    if (follows) {
+      tile.begin = precedes ? 0 : s.last_begin;
+      tile.begin_unit = s.seam;
+    }
+    if (precedes) {
+      tile.end = s.next_begin;
+      tile.end_unit = s.seam;
+    }
     return tile;
   }
 
@@ -173,7 +212,9 @@ struct Transpose {
              round_down(row.global, VECTOR) + slot * VECTOR);
       });
     };
-    if (span.holds(first.global - p.reach_back, p.reach_back + p.reach)) {
+    // Only tiles at the ends of the source must check each vector.
+    const bool is_inside = span.holds(first.global - p.reach_back, p.reach_back + p.reach);
+    if (is_inside) {
       each_vector([](Shared to, Address from) { copy_to_shared(to, from); });
     } else {
       each_vector([&](Shared to, Address from) {
@@ -190,11 +231,14 @@ struct Transpose {
     const Permute& p = all.permute;
     Word words[WORDS];
     UNROLL for (u32 k = 0; k < WORDS; k++) words[k] = load_shared<Word>(from + k * p.from_step);
-    UNROLL for (u32 k = 0; k < WORDS; k++) store_shared(to + k * p.to_step, all.convert(words[k]));
+    UNROLL for (u32 k = 0; k < WORDS; k++) {
+      store_shared(to + k * p.to_step, Move::convert(words[k], all.scaling));
+    }
     from += WORDS * p.from_step;
     to += WORDS * p.to_step;
   }
 
+  // One walk: its whole batches, and then the rest by the bits of its length.
   static DEVICE void lap(const Params& p, Shared from, Shared to, bool is_longer) {
     constexpr u32 BATCH = sizeof(Word) < 8 ? 8 : 4;
     NO_UNROLL for (u32 k = p.permute.steps / BATCH; k > 0; k--) advance<BATCH>(p, from, to);
@@ -227,9 +271,8 @@ struct Transpose {
       // Offsets from the row's first sector are small, which keeps this arithmetic in 32 bits.
       const u32 skew = row.global % SECTOR;
       const u32 at = round_up(skew + tile.begin, SECTOR) + slot * VECTOR;
-      if (at < round_down(round_up(skew + tile.end, tile.end_unit), SECTOR)) {
-        store(row.global - skew + at, load_shared<Vector>(row.shared - skew + at));
-      }
+      const u32 end = round_down(round_up(skew + tile.end, tile.end_unit), SECTOR);
+      if (at < end) store(row.global - skew + at, load_shared<Vector>(row.shared - skew + at));
     });
   }
 
@@ -253,16 +296,17 @@ struct Transpose {
   static DEVICE void store_edges(const Store& p, const Tile& tile, Row first) {
     p.rows.for_each(first, 1, TileDivisor::one(), [&](Row row, u32) {
       const u32 skew = row.global % SECTOR;
+      const Row sector = {row.shared - skew, row.global - skew};
       u32 at = round_up(skew + tile.begin, tile.begin_unit);
-      store_ends<sizeof(typename Move::To)>({row.shared - skew, row.global - skew}, at,
-                                            round_up(skew + tile.end, tile.end_unit));
+      const u32 end = round_up(skew + tile.end, tile.end_unit);
+      store_ends<sizeof(typename Move::To)>(sector, at, end);
     });
   }
 
   // Different warps locate the tile and list each side's rows, as far as there are warps.
-  static DEVICE Tile survey(const Buffers& buffers, const Params& p, u32 index) {
+  static DEVICE Tile survey(const Ends& at, const Params& p, u32 index) {
     const u32 thread = thread_index(), threads = thread_count();
-    if (thread == threads - 1) store_shared(p.tile, locate_tile(buffers, p, index));
+    if (thread == threads - 1) store_shared(p.tile, locate_tile(at, p, index));
     p.load.rows.list(thread);
     p.store.rows.list(thread ^ threads / 2);
     sync_block();
@@ -270,17 +314,17 @@ struct Transpose {
   }
 
   // The team must be a whole block.
-  static DEVICE void run(const Buffers& buffers, const Params& p, Team team = {}) {
-    const Tile tile = survey(buffers, p, team.index);
+  static DEVICE void run(const Ends& at, const Params& p, Team team = {}) {
+    const Tile tile = survey(at, p, team.index);
     const Row src = {Shared(tile.src % VECTOR), tile.src};
     const Row dst = {p.store.image + Shared(tile.dst % VECTOR), tile.dst};
 
-    load_rows(p.load, buffers.at[0], src);
+    load_rows(p.load, at.src, src);
     sync_block();
     permute(p, src.shared, dst.shared);
     sync_block();
     store_whole_sectors(p.store, tile, dst);
-    if (p.store.is_ragged && lesser(tile.begin_unit, tile.end_unit) < SECTOR)
-      store_edges(p.store, tile, dst);
+    const bool has_edges = p.store.is_ragged && lesser(tile.begin_unit, tile.end_unit) < SECTOR;
+    if (has_edges) store_edges(p.store, tile, dst);
   }
 };

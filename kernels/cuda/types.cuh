@@ -33,12 +33,9 @@ struct alignas(VECTOR) Vector {
   u32 word[4];
 };
 
-// The buffers of a launch. Each kernel says which is which.
-struct Buffers {
-  Address at[6];
-  // Temporary memory. It starts with words that do not bear this launch's epoch; see Chain.
-  Address scratch;
-  u64 epoch;
+// The operands of a copy kernel.
+struct Ends {
+  Address src, dst;
 };
 
 template <class A, class B>

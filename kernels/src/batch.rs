@@ -1,32 +1,62 @@
-//! The parameters of `batch.cuh`.
+//! The twins of `batch.cuh`.
 
-use crate::sequence::{arena, block_scan_bytes};
-use crate::{Column, Job, Kernel, Launch, Scratch, VECTOR};
+use crate::hardware::VECTOR;
+use crate::index::Extent;
+use crate::kernel::Kernel;
+use crate::launch::{Launch, Params, Scratch};
+use crate::operand::{Column, ReadSlot, Slot, WriteSlot};
+use crate::sequence::tiles::{arena, block_scan_bytes};
+use crate::twin::{Operands, operands, twins};
 
 const THREADS: usize = 256;
 /// The most descriptors that a thread reads.
 const PER_THREAD: usize = 4;
-/// In a tile of so few descriptors, a search is short and registers are better spent on loads.
-const FEW: usize = 8;
-/// The size of the `Board`, and of a `Census`.
+/// The most descriptors of a tile.
+pub const MAX_TILE: usize = THREADS * PER_THREAD;
+/// The sizes of the `Board`, of one of its entries, and of a `Census`.
 const BOARD: usize = 256;
+const ENTRY: usize = 16;
 const CENSUS: usize = 24;
 
 /// A copy of many buffers.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Batch {
-    /// The source offsets, the destination offsets and the lengths.
-    pub descriptors: [Column; 3],
-    /// The source, the destination and the skipped count. Without them offsets are
-    /// addresses.
-    pub bounds: Option<(Column, Column, Column)>,
+    /// Where each starts in the source.
+    pub src_offsets: Column<ReadSlot>,
+    /// As many of the same size, for the destination.
+    pub dst_offsets: Column<ReadSlot>,
+    /// As many lengths.
+    pub lengths: Column<ReadSlot>,
+    /// Without bounds, offsets are addresses and lengths count bytes.
+    pub bounds: Option<Bounds>,
 }
 
-/// What a policy asks of a batched copy.
+/// What a batch's buffers must lie in.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Bounds {
+    /// Dense.
+    pub src: Column<ReadSlot>,
+    /// Dense, and of the same items.
+    pub dst: Column<WriteSlot>,
+    /// Where the buffers that do not are counted.
+    pub skipped: WriteSlot,
+}
+
+impl Bounds {
+    /// All of memory, as bytes.
+    pub(crate) fn anywhere() -> Self {
+        fn bytes<Origin: Default>() -> Column<Origin> {
+            Column { origin: Origin::default(), len: usize::MAX, stride: 1, item: 1 }
+        }
+        Self { src: bytes(), dst: bytes(), skipped: WriteSlot::default() }
+    }
+}
+
+/// How blocks share a batch.
 #[derive(Clone, Copy, Debug)]
-pub struct BatchTuning {
-    /// The tiles to aim for, if there are so many descriptors.
-    pub tiles: usize,
+pub struct Sharing {
+    /// The descriptors of a tile: a power of two up to [`MAX_TILE`].
+    pub tile_size: usize,
     /// The blocks that share the heavy tiles.
     pub helpers: usize,
     /// The bytes above which a tile is heavy.
@@ -41,52 +71,79 @@ pub struct BatchTuning {
     pub byte_mean: usize,
 }
 
+operands! {
+    pub(crate) struct BatchOperands {
+        src: ReadSlot,
+        dst: WriteSlot,
+        src_offsets: ReadSlot,
+        dst_offsets: ReadSlot,
+        lengths: ReadSlot,
+        skipped: WriteSlot,
+        scratch: WriteSlot,
+    }
+}
+
+twins! {
+    pub(crate) struct BatchParams {
+        src_offsets: Extent,
+        dst_offsets: Extent,
+        lengths: Extent,
+        src_length: u64,
+        dst_length: u64,
+        element: u64,
+        tiles: u32,
+        tile_size: u32,
+        heavy: u32,
+        piece: u32,
+        word_mean: u32,
+        byte_mean: u32,
+    }
+}
+
 impl Batch {
-    /// Writes the launch.
-    pub fn plan(&self, tuning: BatchTuning, job: &mut Job) {
-        let [src_offsets, dst_offsets, lengths] = self.descriptors;
-        let anywhere = Column { item: 1, ..Column::default() };
-        let (src, dst, skipped) = self.bounds.unwrap_or((anywhere, anywhere, anywhere));
-        let tile_size =
-            (lengths.len / tuning.tiles).clamp(1, THREADS * PER_THREAD).next_power_of_two();
+    /// The launch, and the scratch that it needs.
+    pub fn launch(&self, sharing: &Sharing, params: &mut Params) -> (Launch, Scratch) {
+        let Self { src_offsets, dst_offsets, lengths, bounds } = *self;
+        let Bounds { src, dst, skipped } = bounds.unwrap_or_else(Bounds::anywhere);
+        let tile_size = sharing.tile_size;
         let tiles = lengths.len.div_ceil(tile_size);
-
-        // Tiles too few to fill the GPU leave it the helpers' work sooner.
-        let heavy =
-            if tiles < tuning.helpers { tuning.heavy.min(tuning.piece) } else { tuning.heavy };
-        let vectors = tuning.vectors_per_thread * if tile_size <= FEW { 2 } else { 1 };
-
-        job.scratch = Scratch::Plain { zeroed: BOARD, bytes: BOARD + 16 * tiles };
-        job.buffers = [
-            src.origin,
-            dst.origin,
-            src_offsets.origin,
-            dst_offsets.origin,
-            lengths.origin,
-            skipped.origin,
-        ];
-        let params = job.push(Launch {
+        let operands = BatchOperands {
+            src: src.origin,
+            dst: dst.origin,
+            src_offsets: src_offsets.origin,
+            dst_offsets: dst_offsets.origin,
+            lengths: lengths.origin,
+            skipped,
+            scratch: Slot::Scratch.into(),
+        };
+        let track = [4 * tile_size, 4 * tile_size, VECTOR * tile_size];
+        let launch = Launch {
             kernel: Kernel::Batch {
                 offset: src_offsets.item as u8,
                 length: lengths.item as u8,
-                checked: self.bounds.is_some(),
+                checked: bounds.is_some(),
                 per_thread: if tile_size > THREADS { PER_THREAD as u8 } else { 1 },
-                vectors_per_thread: vectors as u8,
+                vectors_per_thread: sharing.vectors_per_thread as u8,
             },
-            blocks: tiles + tuning.helpers,
+            blocks: tiles + sharing.helpers,
             threads: THREADS,
-            shared_bytes: arena([
-                8,
-                block_scan_bytes(CENSUS),
-                4 * tile_size,
-                4 * tile_size,
-                VECTOR * tile_size,
-            ]),
-        });
-        params.extents(self.descriptors);
-        params.wide([src.len, dst.len, src.item]);
-        params.narrow(tiles, tile_size);
-        params.narrow(heavy, tuning.piece);
-        params.narrow(tuning.word_mean, tuning.byte_mean);
+            shared_bytes: arena([8, block_scan_bytes(CENSUS)]) + arena(track),
+            operands: operands.list(),
+            params: params.push(&BatchParams {
+                src_offsets: src_offsets.into(),
+                dst_offsets: dst_offsets.into(),
+                lengths: lengths.into(),
+                src_length: src.len as u64,
+                dst_length: dst.len as u64,
+                element: src.item as u64,
+                tiles: tiles as u32,
+                tile_size: tile_size as u32,
+                heavy: sharing.heavy as u32,
+                piece: sharing.piece as u32,
+                word_mean: sharing.word_mean as u32,
+                byte_mean: sharing.byte_mean as u32,
+            }),
+        };
+        (launch, Scratch::Plain { zeroed: BOARD, bytes: BOARD + ENTRY * tiles })
     }
 }

@@ -1,6 +1,7 @@
 //! The numbers that a copy can convert between.
 
 use std::fmt;
+use std::hash::{Hash, Hasher};
 
 macro_rules! dtypes {
     ($($variant:ident $name:literal $size:literal),*) => {
@@ -73,9 +74,11 @@ impl Conversion {
         let through = scaling.map(|_| if is_narrow { Dtype::F32 } else { Dtype::F64 });
         Self { cast: Cast { from, to, through }, scaling: scaling.unwrap_or([1.0, 0.0]) }
     }
+}
 
-    /// The fields of `Convert`.
-    pub(crate) fn write(conversion: Option<Self>, params: &mut crate::Params) {
-        conversion.into_iter().for_each(|c| params.wide(c.scaling.map(|n| n.to_bits() as usize)));
+/// Plans are kept under the bits of what they were made for.
+impl Hash for Conversion {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        (self.cast, self.scaling.map(f64::to_bits)).hash(state);
     }
 }

@@ -2,8 +2,8 @@
 
 use std::fmt;
 
-use crate::sequence::{Emitter, Function, Marker, Start};
-use crate::{Cast, Dtype};
+use crate::dtype::{Cast, Dtype};
+use crate::instance::{Emitter, Function, Marker, Start};
 
 macro_rules! headers {
     ($($name:ident)*) => {

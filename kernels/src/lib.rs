@@ -1,44 +1,24 @@
 //! The code that moves restride's data: CUDA sources with their parameters, and host kernels.
 //!
 //! This crate is an implementation detail of `restride`, and has no stable interface. It knows
-//! nothing of the driver and makes no choices: a planner describes the work, and gets a [`Job`].
+//! nothing of the driver and makes no choices: a planner describes the work, and gets a [`Launch`].
 
 pub mod batch;
-mod column;
 pub mod copy;
 mod dtype;
+mod hardware;
 pub mod host;
-mod job;
+mod index;
+mod instance;
 mod kernel;
-mod params;
+mod launch;
+mod operand;
 pub mod sequence;
+mod twin;
+mod twins;
 
-pub use column::Column;
 pub use dtype::{Cast, Conversion, Dtype};
-pub use job::{Buffers, Job, Launch, Scratch};
+pub use hardware::{LINE, MAX_SHARED, SECTOR, VECTOR, WARP, alignment};
 pub use kernel::{Copier, HEADERS, Kernel};
-use params::Params;
-
-/// The widest access that a thread can make, in bytes.
-pub const VECTOR: usize = 16;
-/// The unit in which a GPU's L2 cache is written, in bytes.
-pub const SECTOR: usize = 32;
-/// A line of a GPU's caches, and a row of its shared memory's banks, in bytes.
-pub const LINE: usize = 128;
-/// The threads that run in lockstep.
-pub const WARP: usize = 32;
-/// The shared memory that a block may have on every GPU, in bytes.
-pub const MAX_SHARED: usize = 64 << 10;
-
-/// The largest power of two, up to `limit`, that divides every number that was or-ed into `bits`.
-#[inline]
-pub fn alignment(bits: isize, limit: usize) -> usize {
-    1 << (bits | limit as isize).trailing_zeros()
-}
-
-/// The farthest that `origin`, moved by any multiples of the numbers or-ed into `steps`, can lie
-/// past a multiple of `unit`.
-fn worst_skew(origin: isize, steps: isize, unit: usize) -> usize {
-    let period = alignment(steps, unit);
-    unit - period + (origin as usize & (period - 1))
-}
+pub use launch::{Launch, Params, Scratch};
+pub use operand::{Addresses, Binding, Column, Operand, ReadSlot, Slot, WriteSlot};

@@ -75,7 +75,7 @@ fn about_lengths_scratch_and_plans() {
     let endless = || View::new(&[1_u8], layout("(4294967296):(0)")).unwrap();
     let narrow =
         restride::run_length_encode(endless(), Equal, &mut keys, &mut [0_u32], &mut count, host);
-    advises(narrow, "use u64 for lengths");
+    advises(narrow, "use 64 bits for lengths");
     let wide = restride::explain(&Target::host(), |dry| {
         restride::run_length_encode(endless(), Equal, &mut keys, &mut [0_u64], &mut count, dry)
     });

@@ -104,6 +104,21 @@ fn a_buffer_is_ordered_between_any_two_streams() {
 }
 
 #[test]
+fn the_parts_of_a_buffer_share_its_order() {
+    with_fake_driver(USUAL, |driver| {
+        let [home, first, second] = [(); 3].map(|()| open(0).unwrap().new_stream().unwrap());
+        let [input, mut shared] = slices(&home);
+        let half = View::from(&input).slice(0, ..32).unwrap();
+        let (front, back) = ViewMut::from(&mut shared).split_at(0, 32).unwrap();
+        let one = queued(driver, restride::copy(half.clone(), front, &first));
+        let other = queued(driver, restride::copy(half, back, &second));
+        home.memset_zeros(&mut shared).unwrap();
+        let rewrite = driver.last_work();
+        assert!(driver.follows(rewrite, one) && driver.follows(rewrite, other));
+    });
+}
+
+#[test]
 fn a_context_is_one_object_for_as_long_as_it_is_held() {
     with_fake_driver(USUAL, |_| {
         let stream = open(0).unwrap().new_stream().unwrap();

@@ -21,66 +21,6 @@ struct Record {
     text: String,
 }
 
-//OLD
-fn address() -> usize {
-    static NEXT: std::sync::atomic::AtomicUsize = std::sync::atomic::AtomicUsize::new(1);
-    NEXT.fetch_add(1, std::sync::atomic::Ordering::Relaxed) << 40
-}
-fn buffer<T: Item>(place: Place, len: usize) -> Buffer<'static, T> {
-    unsafe { Buffer::from_raw(place, address() as *const T, len) }
-}
-fn buffer_mut<T: Item>(place: Place, len: usize) -> BufferMut<'static, T> {
-    unsafe { BufferMut::from_raw(place, address() as *mut T, len) }
-}
-struct Recorder(std::cell::RefCell<Vec<(restride_kernels::Launch, Vec<u8>)>>);
-unsafe impl restride::backend::Device for Recorder {
-    fn place(&self) -> Place {
-        Place::Gpu(0)
-    }
-    fn cuda(&self) -> Option<&cudarc::driver::CudaStream> {
-        None
-    }
-    fn multiprocessors(&self) -> Result<usize, Error> {
-        Ok(132)
-    }
-    fn prepare(&self, _: &restride_kernels::Kernel) -> Result<(), Error> {
-        Ok(())
-    }
-    unsafe fn launch(
-        &self,
-        l: &restride_kernels::Launch,
-        p: &[u8],
-        _: &restride_kernels::Buffers,
-    ) -> Result<(), Error> {
-        self.0.borrow_mut().push((*l, p.to_vec()));
-        Ok(())
-    }
-    unsafe fn zero(&self, _: u64, _: usize) -> Result<(), Error> {
-        Ok(())
-    }
-    unsafe fn transfer(
-        &self,
-        _: [u64; 2],
-        _: usize,
-        _: restride::layout::Dim,
-    ) -> Result<(), Error> {
-        Ok(())
-    }
-    fn synchronize(&self) -> Result<(), Error> {
-        Ok(())
-    }
-    fn with_pinned(&self, _: usize, _: &dyn Fn(u64) -> Result<(), Error>) -> Result<(), Error> {
-        unreachable!()
-    }
-    fn with_memory(&self, _: usize, w: &dyn Fn(u64) -> Result<(), Error>) -> Result<(), Error> {
-        w(0)
-    }
-    fn resident_scratch(&self, _: usize) -> Result<Option<(u64, u32)>, Error> {
-        Ok(None)
-    }
-}
-//END
-
 impl Record {
     fn of_h100() -> Self {
         Self { target: Target::h100(), place: Place::Gpu(0), text: String::new() }
@@ -116,20 +56,6 @@ impl Record {
                     .unwrap();
             }
         }
-        //OLD
-        if plan.steps().is_empty() && self.place != Place::Host {
-            let recorder = Recorder(Default::default());
-            call(&restride::backend::Backend::on(&recorder)).unwrap();
-            for (l, _) in recorder.0.take() {
-                write!(
-                    text,
-                    "\n  {}, {} x {}, {} shared",
-                    l.kernel, l.blocks, l.threads, l.shared_bytes
-                )
-                .unwrap();
-            }
-        }
-        //END
         text.push('\n');
     }
 
@@ -139,8 +65,8 @@ impl Record {
         for case in Case::parse_all(&std::fs::read_to_string(path).unwrap()) {
             self.add(&case.name, |on| {
                 let [src, dst] = case.layouts();
-                let from = buffer(place, src.span().end * case.elem);
-                let to = buffer_mut(place, dst.span().end * case.elem);
+                let from = Buffer::placeholder(place, src.span().end * case.elem);
+                let to = BufferMut::placeholder(place, dst.span().end * case.elem);
                 let src = View::untyped(from, case.elem, src)?;
                 restride::copy(src, ViewMut::untyped(to, case.elem, dst)?, on)
             });
@@ -175,7 +101,7 @@ impl Record {
             ("(499,500)", "(499,500)+500"),
         ] {
             self.add(&format!("within, {src} to {dst}"), |on| {
-                let items = buffer_mut::<f32>(place, 250_000);
+                let items = BufferMut::<f32>::placeholder(place, 250_000);
                 restride::copy_within(items, &src.parse()?, &dst.parse()?, on)
             });
         }
@@ -201,8 +127,15 @@ impl Record {
         ] {
             self.add(&format!("pages {src} to {dst}"), |on| {
                 let (src, dst) = (source(place, Dtype::F16, src), target(place, Dtype::F16, dst));
-                let list = View::from(buffer::<u32>(place, 1024));
-                restride::copy_pages(src, Some(list), dst, None, buffer_mut(place, 1), on)
+                let list = View::from(Buffer::<u32>::placeholder(place, 1024));
+                restride::copy_pages(
+                    src,
+                    Some(list),
+                    dst,
+                    None,
+                    BufferMut::placeholder(place, 1),
+                    on,
+                )
             });
         }
     }
@@ -214,10 +147,14 @@ impl Record {
         Compare<T>: restride::functions::Predicate<T>,
     {
         let place = self.place;
-        let (input, output) = (|| buffer::<T>(place, len), || buffer_mut::<T>(place, len));
-        let (lengths, new_lengths) =
-            (|| buffer::<u32>(place, len), || buffer_mut::<u32>(place, len));
-        let (bytes, count) = (|| buffer::<u8>(place, len), || buffer_mut(place, 1));
+        let (input, output) =
+            (|| Buffer::<T>::placeholder(place, len), || BufferMut::<T>::placeholder(place, len));
+        let (lengths, new_lengths) = (
+            || Buffer::<u32>::placeholder(place, len),
+            || BufferMut::<u32>::placeholder(place, len),
+        );
+        let (bytes, count) =
+            (|| Buffer::<u8>::placeholder(place, len), || BufferMut::placeholder(place, 1));
         let mut add = |name, call: &dyn Fn(&dyn Stream) -> Result<(), Error>| {
             self.add(&format!("{name} of {len} {}", std::any::type_name::<T>()), call);
         };
@@ -245,7 +182,7 @@ impl Record {
             restride::non_trivial_runs(input(), Equal, new_lengths(), new_lengths(), count(), on)
         });
         add("run_length_decode", &|on| {
-            let items = buffer_mut(place, 4 * len);
+            let items = BufferMut::placeholder(place, 4 * len);
             restride::run_length_decode(input(), lengths(), items, count(), on)
         });
         add("copy_buffers", &|on| {
@@ -295,12 +232,18 @@ const COPIES: [(&str, &str); 5] = [
 
 fn source(place: Place, dtype: Dtype, layout: &str) -> View<'static, Untyped> {
     let layout: Layout = layout.parse().unwrap();
-    View::of_dtype(buffer(place, layout.span().end * dtype.size()), dtype, layout).unwrap()
+    View::of_dtype(Buffer::placeholder(place, layout.span().end * dtype.size()), dtype, layout)
+        .unwrap()
 }
 
 fn target(place: Place, dtype: Dtype, layout: &str) -> ViewMut<'static, Untyped> {
     let layout: Layout = layout.parse().unwrap();
-    ViewMut::of_dtype(buffer_mut(place, layout.span().end * dtype.size()), dtype, layout).unwrap()
+    ViewMut::of_dtype(
+        BufferMut::placeholder(place, layout.span().end * dtype.size()),
+        dtype,
+        layout,
+    )
+    .unwrap()
 }
 
 #[test]

@@ -1,10 +1,11 @@
-//! The parameters of `memcpy.cuh` and `strided.cuh`, whose threads take items by a flat index.
+//! The twins of `memcpy.cuh` and `strided.cuh`, whose threads take items by a flat index.
 
-use restride_layout::{Dim, Pair};
-
-use super::max_rank;
-use crate::params::carries;
-use crate::{Conversion, Copier, Job, Kernel, Launch, Params, SECTOR, VECTOR, WARP, worst_skew};
+use super::pieces::{Pieces, Scaling, Teams, with_max_rank};
+use crate::hardware::{SECTOR, VECTOR, WARP, worst_skew};
+use crate::index::{Divisor, Indexer, Offsets, Span};
+use crate::kernel::Copier;
+use crate::launch::{Launch, Params};
+use crate::twin::{Twin, twins};
 
 /// How the items are shared out.
 #[derive(Clone, Copy, Debug)]
@@ -19,83 +20,103 @@ pub struct Flat {
     pub prefetch: bool,
 }
 
-impl Flat {
-    fn index_bytes(self, items: usize) -> u8 {
-        if items <= self.narrow_items.min((1 << 31) - self.threads * self.per_thread) {
-            4
-        } else {
-            8
-        }
+twins! {
+    pub(crate) struct MemcpyParams<const MAX_RANK: usize> {
+        origin: Offsets,
+        src_span: Span,
+        row_bytes: u64,
+        vectors: u64,
+        vectors_per_row: u64,
+        to_row: Divisor,
+        prefetch: u64,
+        rows: Indexer<MAX_RANK>,
     }
 
-    /// A small copy gets a small block. A page's may be less than a warp, as a team of a larger
-    /// one.
-    fn launch(self, copier: Copier, items: usize, pair: &Pair) -> Launch {
-        let least = if pair.batch().extent > 1 { 1 } else { WARP };
-        let threads =
-            items.div_ceil(self.per_thread).min(self.threads).next_power_of_two().max(least);
-        let blocks = items.div_ceil(threads * self.per_thread);
-        Launch { kernel: Kernel::Copy(copier), blocks, threads, shared_bytes: 0 }
+    pub(crate) struct StridedParams<const MAX_RANK: usize> {
+        scaling: Scaling,
+        origin: Offsets,
+        words: u64,
+        prefetch: u64,
+        indexer: Indexer<MAX_RANK>,
+    }
+}
+
+impl Flat {
+    fn index_bytes(self, items: usize) -> u8 {
+        // The last block counts past the end.
+        let most = (1 << 31) - self.threads * self.per_thread;
+        if items <= self.narrow_items.min(most) { 4 } else { 8 }
+    }
+
+    /// A small copy gets a small team. That of one page among several may be less than a warp.
+    fn teams(self, copier: Copier, items: usize, pieces: &Pieces<'_>) -> Teams {
+        let least = if pieces.pair.batch().extent > 1 { 1 } else { WARP };
+        let size = items.div_ceil(self.per_thread).min(self.threads).next_power_of_two().max(least);
+        Teams { copier, count: items.div_ceil(size * self.per_thread), size, shared_bytes: 0 }
     }
 }
 
 /// Copies the pair's shared runs, a vector at a time.
-pub fn memcpy(pair: &Pair, flat: Flat, job: &mut Job) {
+pub fn memcpy(pieces: &Pieces<'_>, flat: Flat, params: &mut Params) -> Launch {
+    let pair = pieces.pair;
     let ((row_bytes, rows), batch) = (pair.shared_run(), pair.batch());
     let dst_steps = rows.iter().fold(batch.dst, |bits, dim| bits | dim.dst);
     let per_row = (worst_skew(pair.dst_offset(), dst_steps, SECTOR) + row_bytes).div_ceil(VECTOR);
     let vectors = rows.iter().fold(per_row, |vectors, dim| vectors.saturating_mul(dim.extent));
     let shift = (pair.src_offset() ^ pair.dst_offset()) | batch.src | batch.dst;
     let shifts = rows.iter().fold(shift, |bits, dim| bits | (dim.src ^ dim.dst));
-    let (index, span) = (flat.index_bytes(vectors), pair.src_span());
+    let index = flat.index_bytes(vectors);
 
-    let copier = Copier::Memcpy {
-        shifted: shifts % VECTOR as isize != 0,
-        index,
-        vectors_per_thread: flat.per_thread as u8,
-        max_rank: max_rank(rows.len()),
-    };
-    let params = job.push(flat.launch(copier, vectors, pair));
-    params.offsets([pair.src_offset(), pair.dst_offset(), span.start, span.end]);
-    params.wide([row_bytes, vectors, per_row]);
-    params.divisor(per_row, index);
-    params.wide([flat.prefetch.into()]);
-    indexer(params, rows, index);
+    with_max_rank!(rows.len(), MAX_RANK => {
+        let copier = Copier::Memcpy {
+            shifted: shifts % VECTOR as isize != 0,
+            index,
+            vectors_per_thread: flat.per_thread as u8,
+            max_rank: MAX_RANK as u8,
+        };
+        let copy = MemcpyParams::<MAX_RANK> {
+            origin: Offsets::new([pair.src_offset(), pair.dst_offset()]),
+            src_span: pair.src_span().into(),
+            row_bytes: row_bytes as u64,
+            vectors: vectors as u64,
+            vectors_per_row: per_row as u64,
+            to_row: Divisor::new(per_row, index),
+            prefetch: flat.prefetch.into(),
+            rows: Indexer::new(rows, index),
+        };
+        pieces.launch(flat.teams(copier, vectors, pieces), &copy, params)
+    })
 }
 
 /// Copies the pair, an element at a time.
-pub fn strided(pair: &Pair, conversion: Option<Conversion>, flat: Flat, job: &mut Job) {
+pub fn strided(pieces: &Pieces<'_>, flat: Flat, params: &mut Params) -> Launch {
+    let pair = pieces.pair;
     let words = pair.bytes() / pair.element();
     let index = flat.index_bytes(words);
-    let copier = Copier::Strided {
-        word: pair.element() as u8,
-        cast: conversion.map(|conversion| conversion.cast),
-        index,
-        words_per_thread: flat.per_thread as u8,
-        max_rank: max_rank(pair.dims().len()),
-    };
-    let params = job.push(flat.launch(copier, words, pair));
-    Conversion::write(conversion, params);
-    params.offsets([pair.src_offset(), pair.dst_offset()]);
-    params.wide([words, flat.prefetch.into()]);
-    indexer(params, pair.dims(), index);
+
+    with_max_rank!(pair.dims().len(), MAX_RANK => {
+        let copier = Copier::Strided {
+            word: pair.element() as u8,
+            cast: pieces.cast(),
+            index,
+            words_per_thread: flat.per_thread as u8,
+            max_rank: MAX_RANK as u8,
+        };
+        let copy = StridedParams::<MAX_RANK> {
+            scaling: pieces.scaling(),
+            origin: Offsets::new([pair.src_offset(), pair.dst_offset()]),
+            words: words as u64,
+            prefetch: flat.prefetch.into(),
+            indexer: Indexer::new(pair.dims(), index),
+        };
+        pieces.launch(flat.teams(copier, words, pieces), &copy, params)
+    })
 }
 
-/// A launch of one thread that copies no words.
-pub(super) fn nothing(job: &mut Job) {
+/// Copies no words, whatever the pair is. Pages that do not exist are still counted.
+pub fn nothing(pieces: &Pieces<'_>, params: &mut Params) -> Launch {
     let copier =
         Copier::Strided { word: 1, cast: None, index: 4, words_per_thread: 1, max_rank: 4 };
-    let launch = Launch { kernel: Kernel::Copy(copier), blocks: 1, threads: 1, shared_bytes: 0 };
-    let params = job.push(launch);
-    params.wide([0; 4]);
-    indexer(params, &[], 4);
-}
-
-fn indexer(params: &mut Params, dims: &[Dim], index_bytes: u8) {
-    params.wide([dims.len()]);
-    let terms = carries(dims.iter().map(|dim| (dim.extent, [dim.src, dim.dst])));
-    params.array::<32, _>(max_rank(dims.len()).into(), terms, |params, (inner_count, carry)| {
-        params.divisor(inner_count, index_bytes);
-        params.offsets(carry);
-    });
+    let teams = Teams { copier, count: 1, size: 1, shared_bytes: 0 };
+    pieces.launch(teams, &StridedParams::<4>::ZERO, params)
 }

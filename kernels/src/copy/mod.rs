@@ -1,22 +1,11 @@
-//! The three copy kernels. Each takes a normalised pair that is not empty, whose offsets count
-//! from sector-aligned buffers: the source, then the destination.
+//! The three copy kernels, for one pair of layouts or for many pages.
 
-mod flat;
-mod paged;
+pub(crate) mod flat;
+pub(crate) mod pieces;
 mod tile;
-mod transpose;
+pub(crate) mod transpose;
 
-pub use flat::{Flat, memcpy, strided};
-pub use paged::{Pages, paged};
+pub use flat::{Flat, memcpy, nothing, strided};
+pub use pieces::{PageList, Pages, Pieces};
 pub use tile::{Image, Tile};
-pub use transpose::{Grid, Walk, transpose};
-
-/// The dimensions that a kernel has room for. Parameters take time to send, so the usual ranks
-/// have kernels of their own.
-fn max_rank(rank: usize) -> u8 {
-    match rank {
-        ..=4 => 4,
-        5..=9 => 9,
-        _ => 64,
-    }
-}
+pub use transpose::{Grid, Transposition, Walk, transpose};

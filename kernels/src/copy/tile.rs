@@ -2,9 +2,9 @@
 
 use restride_layout::{Cut, Dim, Pair, PerDim};
 
-use crate::{LINE, SECTOR, VECTOR, alignment, worst_skew};
+use crate::hardware::{LINE, MAX_SHARED, SECTOR, VECTOR, alignment, worst_skew};
 
-const _: () = assert!(crate::MAX_SHARED <= 1 << 16, "the kernel's shared offsets have 16 bits");
+const _: () = assert!(MAX_SHARED <= 1 << 16, "the kernel's shared offsets have 16 bits");
 
 /// One side of a tile, as rows that are each a range of global memory.
 #[derive(Clone, Debug)]
@@ -38,6 +38,16 @@ pub struct Tile {
     pub(super) src_vectors: usize,
     /// The dimension that cuts the destination's rows short.
     pub(super) cut_dim: Option<usize>,
+}
+
+/// Where the parts of a block's shared memory start. The source's image is first.
+pub(super) struct SharedMap {
+    pub dst_image: usize,
+    /// The kernel's `Tile`, which says where this one lies.
+    pub place: usize,
+    pub src_table: usize,
+    pub dst_table: usize,
+    pub end: usize,
 }
 
 impl Tile {
@@ -93,17 +103,18 @@ impl Tile {
 
     /// The shared memory of a block.
     pub fn shared_bytes(&self) -> usize {
-        self.shared_map()[4]
+        self.shared_map().end
     }
 
-    /// Where these start: the destination's image, the `Tile`, and each side's table of rows; and
-    /// where they end. The source's image is first.
-    pub(super) fn shared_map(&self) -> [usize; 5] {
-        let mut end = 0;
-        [self.src.bytes, self.dst.bytes, 32, 8 * self.src.count, 8 * self.dst.count].map(|bytes| {
-            end += bytes;
-            end
-        })
+    pub(super) fn shared_map(&self) -> SharedMap {
+        const PLACE_BYTES: usize = 32;
+        const ENTRY_BYTES: usize = 8;
+        let dst_image = self.src.bytes;
+        let place = dst_image + self.dst.bytes;
+        let src_table = place + PLACE_BYTES;
+        let dst_table = src_table + ENTRY_BYTES * self.src.count;
+        let end = dst_table + ENTRY_BYTES * self.dst.count;
+        SharedMap { dst_image, place, src_table, dst_table, end }
     }
 }
 

@@ -6,10 +6,11 @@
 use std::ops::Range;
 use std::ptr::{with_exposed_provenance, with_exposed_provenance_mut};
 
-use super::threads::part;
-use super::{CACHE_LINE, Items, Threads};
-use crate::Column;
-use crate::batch::Batch;
+use super::column::{Items, Of, Unsigned, move_bytes, put_count, with_unsigned};
+use super::simd::CACHE_LINE;
+use super::threads::{Threads, part};
+use crate::batch::{Batch, Bounds};
+use crate::operand::{Addresses, Column};
 
 /// What some consecutive descriptors add up to.
 #[derive(Clone)]
@@ -35,12 +36,12 @@ impl Survey {
 
 #[derive(Clone, Copy)]
 struct Descriptors<O, L> {
-    offsets: [Items<O>; 2],
-    lengths: Items<L>,
-    bounds: [Column; 2],
+    offsets: [Items<Of<O>>; 2],
+    lengths: Items<Of<L>>,
+    bounds: [Column<u64>; 2],
 }
 
-impl<O: Copy + Into<u64>, L: Copy + Into<u64>> Descriptors<O, L> {
+impl<O: Unsigned, L: Unsigned> Descriptors<O, L> {
     /// Gives `visit` the source and the destination of each buffer that is to be copied, and counts
     /// those that are out of bounds.
     #[inline(always)]
@@ -60,7 +61,7 @@ impl<O: Copy + Into<u64>, L: Copy + Into<u64>> Descriptors<O, L> {
             }
             .map(|n| n as usize);
             let [src, dst] = self.bounds;
-            let fits = |offset: usize, column: Column| {
+            let fits = |offset: usize, column: Column<u64>| {
                 offset.checked_add(length).is_some_and(|end| end <= column.len)
             };
             if fits(from, src) && fits(to, dst) {
@@ -74,51 +75,44 @@ impl<O: Copy + Into<u64>, L: Copy + Into<u64>> Descriptors<O, L> {
     }
 }
 
-/// A few bytes take less time than a call of the C library does.
 #[inline(always)]
 unsafe fn copy_bytes(from: usize, to: Range<usize>) {
-    let from = with_exposed_provenance::<u8>(from);
-    let bytes = to.len();
-    let to = with_exposed_provenance_mut::<u8>(to.start);
-    // SAFETY: the caller answers for the bytes, and each piece is among them.
+    // SAFETY: the caller answers for the bytes.
     unsafe {
-        let ends = |piece: usize| {
-            to.copy_from_nonoverlapping(from, piece);
-            to.add(bytes - piece).copy_from_nonoverlapping(from.add(bytes - piece), piece);
-        };
-        match bytes {
-            17.. => to.copy_from_nonoverlapping(from, bytes),
-            8.. => ends(8),
-            4.. => ends(4),
-            1.. => [0, bytes / 2, bytes - 1]
-                .into_iter()
-                .for_each(|k| to.add(k).copy_from_nonoverlapping(from.add(k), 1)),
-            0 => {}
-        }
+        move_bytes(with_exposed_provenance(from), with_exposed_provenance_mut(to.start), to.len())
     }
 }
 
-/// Copies a batch whose offsets are `O` and whose lengths are `L`.
+/// Copies a batch.
 ///
 /// # Safety
 ///
-/// The columns, or without bounds the addresses, must be valid on the host, and no destination may
-/// meet a source.
-pub unsafe fn copy_buffers<O, L>(batch: Batch, threads: Threads)
-where
-    O: Copy + Sync + Into<u64>,
-    L: Copy + Sync + Into<u64>,
-{
-    let anywhere = Column { origin: 0, len: usize::MAX, stride: 1, item: 1 };
-    let (src, dst, skipped) = batch.bounds.unwrap_or((anywhere, anywhere, Column::default()));
-    let [from, to, lengths] = batch.descriptors;
-    // SAFETY: the caller answers for the columns. Each buffer lies inside its own, and the threads
-    // write different bytes.
+/// Its columns must lie at these addresses of the host, or without bounds its buffers at theirs. No
+/// destination may meet a source.
+pub unsafe fn copy_buffers(batch: &Batch, at: &Addresses<'_>, threads: Threads) {
+    let Bounds { src, dst, .. } = batch.bounds.unwrap_or_else(Bounds::anywhere);
+    let bounds = [at.column(src), at.column(dst)];
+    // SAFETY: the caller's promise carries over.
     unsafe {
-        let offsets = [Items::<O>::new(from), Items::new(to)];
-        let skipped = Items::new(skipped);
-        let all = Descriptors { offsets, lengths: Items::<L>::new(lengths), bounds: [src, dst] };
-        let count = lengths.len;
+        let skipped = with_unsigned!(batch.src_offsets.item, O => with_unsigned!(batch.lengths.item, L => {
+            let offsets = [batch.src_offsets, batch.dst_offsets].map(|c| Items::typed(at.column(c)));
+            let lengths = Items::typed(at.column(batch.lengths));
+            copy_all(Descriptors::<O, L> { offsets, lengths, bounds }, threads)
+        }));
+        batch.bounds.inspect(|bounds| put_count(at.of(bounds.skipped), skipped));
+    }
+}
+
+/// Gives the number of buffers that it skipped.
+///
+/// # Safety
+///
+/// As for [`copy_buffers`].
+#[inline(never)]
+unsafe fn copy_all<O: Unsigned, L: Unsigned>(all: Descriptors<O, L>, threads: Threads) -> u64 {
+    let count = all.lengths.len();
+    // SAFETY: each buffer lies inside its bounds, and the threads write different bytes.
+    unsafe {
         let survey = |range: Range<usize>| {
             let mut sum = Survey::NONE;
             let skipped = all.for_each(range, |_, span| {
@@ -134,7 +128,7 @@ where
         let bytes = if is_open { survey(0..count).bytes } else { 0 };
         let threads = threads.count(bytes.saturating_add(count * CACHE_LINE));
         if threads == 1 {
-            return skipped.put(0, all.for_each(0..count, |from, to| copy_bytes(from, to)));
+            return all.for_each(0..count, |from, to| copy_bytes(from, to));
         }
         let parts = 64 * threads;
         let mut surveys = vec![Survey::NONE; parts];
@@ -150,6 +144,6 @@ where
                 });
             }
         });
-        skipped.put(0, whole.skipped);
+        whole.skipped
     }
 }

@@ -3,19 +3,112 @@
 
 use std::ops::Range;
 
-use super::column::{BLOCK, blocks};
-use super::{Items, Simd, Threads};
+use super::column::{
+    BLOCK, Items, Of, Unsigned, Width, blocks, put_count, with_unsigned, with_width,
+};
+use super::marks::Marking;
+use super::simd::Simd;
+use super::threads::Threads;
+use crate::instance::{Emitter, Marker};
+use crate::operand::{Addresses, Column};
+use crate::sequence::Compact;
 
 /// The input that a thread marks at a time. It is still in L2 when the marks are emitted.
 const CHUNK_BYTES: usize = 256 << 10;
 
+/// Runs a compaction. `function` is the twin of its marker's, if that has one.
+///
+/// # Safety
+///
+/// Its columns must lie at these addresses of the host, and be used by nothing else. Its keys must
+/// suit `function`. An output may meet no other column, but may be its own input.
+pub unsafe fn compact(
+    work: &Compact,
+    function: Option<&dyn Marking>,
+    at: &Addresses<'_>,
+    threads: Threads,
+    simd: Simd,
+) {
+    let [keys, values, bitmask] = [work.keys, work.values, work.bitmask].map(|c| at.column(c));
+    let [first, second] = work.outputs.map(|column| at.column(column));
+    // SAFETY: the caller answers for the columns, and each is taken at its own width.
+    unsafe {
+        let mark: Mark<'_> = match (work.marker, function) {
+            (Marker::SetBits, _) => {
+                &|block| set_bits(Items::typed(bitmask), work.bit_offset, block)
+            }
+            (Marker::LongRunEdges(_), Some(heads)) => &move |block: Range<usize>| {
+                let follows_head = block.start == 0 || heads.marks(&keys, block.start - 1);
+                long_run_edges(heads.mark(&keys, block.clone(), simd), follows_head, block.len())
+            },
+            (_, Some(function)) => &move |block| function.mark(&keys, block, simd),
+            (_, None) => unreachable!("this marker has a function"),
+        };
+        let item = if work.emitter == Emitter::Values { values.item } else { keys.item };
+        let input = Input { len: work.positions(), item, is_overwritten: false, threads, mark };
+        let count = match work.emitter {
+            Emitter::Values => with_width!(item, w => input.select(Moved::new(values, second, w))),
+            Emitter::Items if values.item == 0 => {
+                with_width!(item, w => input.select(Moved::new(keys, first, w)))
+            }
+            Emitter::Items => with_width!(item, k => with_width!(values.item, v => {
+                input.select_both(Moved::new(keys, first, k), Moved::new(values, second, v))
+            })),
+            Emitter::KeysAndLengths(size) => with_width!(item, w => with_unsigned!(size, L => {
+                input.encode::<_, L>(Moved::new(keys, first, w), Items::typed(second))
+            })),
+            Emitter::OffsetsAndLengths(size) => with_unsigned!(size, L => {
+                input.long_runs::<L>(Items::typed(first), Items::typed(second))
+            }),
+        };
+        put_count(at.of(work.count), count as u64);
+    }
+}
+
+/// The bits of a block, where bit `offset` is the first item's.
+fn set_bits(mask: Items<Of<u8>>, offset: usize, block: Range<usize>) -> u64 {
+    let (first, end) = (offset + block.start, offset + block.end);
+    let bytes =
+        (first / 8..end.div_ceil(8)).rfold(0, |bits, k| bits << 8 | u128::from(mask.get(k)));
+    (bytes >> (first % 8) & ((1 << block.len()) - 1)) as u64
+}
+
+/// The second item of each run that has one, and the first after it, among `len` with these heads.
+fn long_run_edges(heads: u64, follows_head: bool, len: usize) -> u64 {
+    (heads ^ (heads << 1 | u64::from(follows_head))) & u64::MAX >> (BLOCK - len)
+}
+
+/// Gives the mask of a block of up to 64 positions.
+type Mark<'a> = &'a (dyn Fn(Range<usize>) -> u64 + Sync);
+
+/// An input, and the output for those of its items that are marked.
+#[derive(Clone, Copy)]
+struct Moved<W> {
+    from: Items<W>,
+    to: Items<W>,
+}
+
+impl<W: Width> Moved<W> {
+    unsafe fn new(from: Column<u64>, to: Column<u64>, width: W) -> Self {
+        // SAFETY: the caller answers for the columns.
+        unsafe { Self { from: Items::new(from, width), to: Items::new(to, width) } }
+    }
+
+    fn is_in_place(self) -> bool {
+        self.from.starts_as(self.to)
+    }
+
+    #[inline(always)]
+    fn append(self, before: Marks, position: usize) {
+        self.to.put(before.count, self.from.get(position));
+    }
+}
+
 /// The marks so far: their number, and the position of the last.
 #[derive(Clone, Copy, Default)]
-pub struct Marks {
-    /// Their number.
-    pub count: usize,
-    /// The position of the last, if there is one.
-    pub last: usize,
+struct Marks {
+    count: usize,
+    last: usize,
 }
 
 impl Marks {
@@ -40,55 +133,100 @@ struct Chunk {
 
 /// An input to compact.
 #[derive(Clone, Copy)]
-pub struct Input {
-    /// The number of items.
-    pub len: usize,
-    /// The bytes that are read for each.
-    pub item: usize,
+struct Input<'a> {
+    len: usize,
+    /// The bytes that are read for each position.
+    item: usize,
     /// Whether the emitter overwrites the input, and so must run in order.
-    pub is_overwritten: bool,
-    /// What may share the work.
-    pub threads: Threads,
+    is_overwritten: bool,
+    threads: Threads,
+    mark: Mark<'a>,
 }
 
-impl Input {
-    /// Out of place.
-    pub fn of<T: Copy>(items: Items<T>, threads: Threads) -> Self {
-        Self { len: items.len(), item: size_of::<T>(), is_overwritten: false, threads }
+/// Each emitter gives the count.
+impl Input<'_> {
+    #[inline(never)]
+    fn select<W: Width>(self, items: Moved<W>) -> usize {
+        let emit = move |before: Marks, first: usize, mask: u64| {
+            if mask == u64::MAX {
+                items.to.put_block(before.count, items.from, first);
+                return Marks { count: before.count + BLOCK, last: first + BLOCK - 1 };
+            }
+            before.each(first, mask, |before, position| items.append(before, position))
+        };
+        Self { is_overwritten: items.is_in_place(), ..self }.emit_blocks(emit).count
     }
 
-    /// `mark` gives the mask of a block of up to 64 positions. Gives all the marks.
+    #[inline(never)]
+    fn select_both<K: Width, V: Width>(self, keys: Moved<K>, values: Moved<V>) -> usize {
+        let is_overwritten = keys.is_in_place() || values.is_in_place();
+        let all = Self { is_overwritten, ..self }.emit(move |before, position| {
+            keys.append(before, position);
+            values.append(before, position);
+        });
+        all.count
+    }
+
+    /// Takes the heads of runs, of which each ends the run before it.
+    #[inline(never)]
+    fn encode<W: Width, L: Unsigned>(self, keys: Moved<W>, lengths: Items<Of<L>>) -> usize {
+        let end_run = move |before: Marks, end| {
+            lengths.put(before.count.wrapping_sub(1), L::truncate(end - before.last));
+        };
+        let all = self.emit(move |before, position| {
+            keys.append(before, position);
+            end_run(before, position);
+        });
+        end_run(all, self.len);
+        all.count
+    }
+
+    /// Takes the edges of long runs, which open and close them by turns.
+    #[inline(never)]
+    fn long_runs<L: Unsigned>(self, offsets: Items<Of<L>>, lengths: Items<Of<L>>) -> usize {
+        let end_run = move |before: Marks, end: usize| {
+            if before.count % 2 == 1 {
+                offsets.put(before.count / 2, L::truncate(before.last - 1));
+                lengths.put(before.count / 2, L::truncate(end - before.last + 1));
+            }
+        };
+        let all = self.emit(end_run);
+        end_run(all, self.len);
+        all.count.div_ceil(2)
+    }
+
+    /// `emit` takes the marks before each, and its position. Gives all the marks.
     #[inline]
-    pub fn compact(
-        self,
-        mark: impl Fn(Range<usize>) -> u64 + Sync,
-        emit: impl Fn(Marks, usize) + Sync + Copy,
-    ) -> Marks {
-        self.compact_blocks(mark, move |before, first, mask| before.each(first, mask, emit))
+    fn emit(self, emit: impl Fn(Marks, usize) + Sync + Copy) -> Marks {
+        self.emit_blocks(move |before, first, mask| before.each(first, mask, emit))
     }
 
     /// `emit` takes the marks before a block, its first position and its mask, and adds its marks.
     #[inline]
-    fn compact_blocks(
-        self,
-        mark: impl Fn(Range<usize>) -> u64 + Sync,
-        emit: impl Fn(Marks, usize, u64) -> Marks + Sync + Copy,
-    ) -> Marks {
-        let threads = self.threads.count(self.len.saturating_mul(self.item));
-        let mut marks = Marks::default();
-        if threads == 1 {
-            return blocks(0..self.len)
-                .fold(marks, |marks, block| emit(marks, block.start, mark(block)));
+    fn emit_blocks(self, emit: impl Fn(Marks, usize, u64) -> Marks + Sync + Copy) -> Marks {
+        match self.threads.count(self.len.saturating_mul(self.item)) {
+            1 => blocks(0..self.len).fold(Marks::default(), |marks, block| {
+                emit(marks, block.start, (self.mark)(block))
+            }),
+            threads => self.in_waves(threads, &move |range, chunk| {
+                let masks = blocks(range).zip(&chunk.masks);
+                masks
+                    .fold(chunk.marks, move |marks, (block, &mask)| emit(marks, block.start, mask));
+            }),
         }
+    }
+
+    /// The threads mark a chunk or two each, learn the marks before them, and then emit them.
+    fn in_waves(self, threads: usize, emit: &(dyn Fn(Range<usize>, &Chunk) + Sync)) -> Marks {
         let size = (CHUNK_BYTES.min(self.threads.grain) / self.item + 1).next_multiple_of(BLOCK);
-        let mut chunks = vec![Chunk::default(); 2 * threads];
+        let (mut chunks, mut marks) = (vec![Chunk::default(); 2 * threads], Marks::default());
         Threads::inside(|| {
             for wave in (0..self.len).step_by(size * chunks.len()) {
                 let range =
                     |k: usize| self.len.min(wave + k * size)..self.len.min(wave + (k + 1) * size);
                 Threads::each(&mut chunks, &|k, Chunk { masks, marks }| {
                     masks.clear();
-                    masks.extend(blocks(range(k)).map(&mark));
+                    masks.extend(blocks(range(k)).map(self.mark));
                     let last = masks.iter().rposition(|&mask| mask != 0);
                     marks.last =
                         last.map_or(0, |b| range(k).start + b * BLOCK + masks[b].ilog2() as usize);
@@ -98,89 +236,13 @@ impl Input {
                     let last = if own.count > 0 { own.last } else { marks.last };
                     (*own, marks) = (marks, Marks { count: marks.count + own.count, last });
                 }
-                let emit_chunk = |k: usize, chunk: &mut Chunk| {
-                    let masks = blocks(range(k)).zip(&chunk.masks);
-                    masks.fold(chunk.marks, move |marks, (block, &mask)| {
-                        emit(marks, block.start, mask)
-                    });
-                };
-                match self.is_overwritten {
-                    true => {
-                        chunks.iter_mut().enumerate().for_each(|(k, chunk)| emit_chunk(k, chunk))
-                    }
-                    false => Threads::each(&mut chunks, &emit_chunk),
+                if self.is_overwritten {
+                    chunks.iter().enumerate().for_each(|(k, chunk)| emit(range(k), chunk));
+                } else {
+                    Threads::each(&mut chunks, &|k, chunk| emit(range(k), chunk));
                 }
             }
         });
         marks
     }
-}
-
-/// Writes the marked items, and gives their number. `output` may be `items`.
-pub fn select<T: Copy + Sync>(
-    items: Items<T>,
-    output: Items<T>,
-    threads: Threads,
-    mark: impl Fn(Range<usize>) -> u64 + Sync,
-) -> u64 {
-    let input = Input { is_overwritten: items.starts_as(output), ..Input::of(items, threads) };
-    let emit = move |before: Marks, first: usize, mask: u64| {
-        if mask == u64::MAX {
-            output.put_block(before.count, items, first);
-            return Marks { count: before.count + BLOCK, last: first + BLOCK - 1 };
-        }
-        before.each(first, mask, |before, position| output.put(before.count, items.get(position)))
-    };
-    input.compact_blocks(mark, emit).count as u64
-}
-
-/// Writes the first key and the length of each run, and gives their number.
-pub fn encode<T: Copy + Sync, L: Copy + Sync>(
-    items: Items<T>,
-    equal: impl Fn(T, T) -> bool + Sync,
-    (keys, lengths): (Items<T>, Items<L>),
-    narrow: impl Fn(usize) -> L + Sync + Copy,
-    threads: Threads,
-    simd: Simd,
-) -> u64 {
-    // Each head ends the run before it.
-    let end_run = move |before: Marks, end| {
-        lengths.put(before.count.wrapping_sub(1), narrow(end - before.last))
-    };
-    let all = Input::of(items, threads).compact(
-        |block| items.heads(block, simd, &equal),
-        move |before, position| {
-            keys.put(before.count, items.get(position));
-            end_run(before, position);
-        },
-    );
-    end_run(all, items.len());
-    all.count as u64
-}
-
-/// Writes the offset and the length of each run longer than one item, and gives their number.
-pub fn long_runs<T: Copy + Sync, L: Copy + Sync>(
-    items: Items<T>,
-    equal: impl Fn(T, T) -> bool + Sync,
-    (offsets, lengths): (Items<L>, Items<L>),
-    narrow: impl Fn(usize) -> L + Sync + Copy,
-    threads: Threads,
-    simd: Simd,
-) -> u64 {
-    // The second item of each such run, and the first after it.
-    let edges = |block: Range<usize>| {
-        let follows_head =
-            block.start < 2 || !equal(items.get(block.start - 2), items.get(block.start - 1));
-        let heads = items.heads(block.clone(), simd, &equal);
-        (heads ^ (heads << 1 | u64::from(follows_head))) & u64::MAX >> (BLOCK - block.len())
-    };
-    let end_run = move |before: Marks, end: usize| {
-        if before.count % 2 == 1 {
-            offsets.put(before.count / 2, narrow(before.last - 1));
-            lengths.put(before.count / 2, narrow(end - before.last + 1));
-        }
-    };
-    let all = Input::of(items, threads).compact(edges, end_run);
-    end_run(all, items.len());
-    all.count.div_ceil(2) as u64
 }

@@ -3,18 +3,39 @@
 
 use std::ops::Range;
 
-use super::threads::part;
-use super::{Items, Threads};
+use super::column::{Items, Of, Unsigned, Width, put_count, with_unsigned, with_width};
+use super::threads::{Threads, part};
+use crate::operand::Addresses;
+use crate::sequence::Decode;
 
 /// So many bytes are written for a short run, whatever its length, which saves a branch. The runs
 /// that follow overwrite the excess.
 const BURST_BYTES: usize = 64;
 
+/// Runs a decoding.
+///
+/// # Safety
+///
+/// Its columns must lie at these addresses of the host, and be used by nothing else.
+pub unsafe fn decode(work: &Decode, at: &Addresses<'_>, threads: Threads) {
+    let (keys, lengths, output) =
+        (at.column(work.keys), at.column(work.lengths), at.column(work.output));
+    // SAFETY: the caller answers for the columns, and each is taken at its own width.
+    unsafe {
+        let count = with_width!(keys.item, width => with_unsigned!(lengths.item, L => {
+            let (keys, output) = (Items::new(keys, width), Items::new(output, width));
+            repeat::<_, L>(keys, Items::typed(lengths), output, threads)
+        }));
+        put_count(at.of(work.count), count);
+    }
+}
+
 /// Repeats each key, and gives the sum of the lengths, which saturates.
-pub fn decode<K: Copy + Sync, L: Copy + Sync + Into<u64>>(
-    keys: Items<K>,
-    lengths: Items<L>,
-    output: Items<K>,
+#[inline(never)]
+fn repeat<W: Width, L: Unsigned>(
+    keys: Items<W>,
+    lengths: Items<Of<L>>,
+    output: Items<W>,
     threads: Threads,
 ) -> u64 {
     let runs = keys.len();
@@ -27,7 +48,7 @@ pub fn decode<K: Copy + Sync, L: Copy + Sync + Into<u64>>(
             #[inline(always)]
             |output| {
                 let (mut run, mut end, mut at) = (run, start as usize, window.start);
-                let burst = BURST_BYTES / size_of::<K>();
+                let burst = BURST_BYTES / output.item_bytes();
                 while at < window.end {
                     let key = keys.get(run);
                     end = end.saturating_add(lengths.get(run).into() as usize);
@@ -44,7 +65,7 @@ pub fn decode<K: Copy + Sync, L: Copy + Sync + Into<u64>>(
             },
         );
     };
-    let threads = threads.count(output.len().saturating_mul(size_of::<K>()));
+    let threads = threads.count(output.len().saturating_mul(output.item_bytes()));
     if threads == 1 {
         let total = sum(0..runs);
         fill(0, 0, 0..filled(total));

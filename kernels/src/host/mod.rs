@@ -1,22 +1,24 @@
-//! Kernels for the CPU.
+//! Kernels for the CPU. Like those of a GPU they take items by their size, and only the functions
+//! of select and scan know a type.
 
 mod batch;
 mod column;
-pub mod compact;
+mod compact;
 mod convert;
 mod copy;
 mod decode;
+mod marks;
+mod pages;
 mod scan;
 mod simd;
 mod threads;
 
 pub use batch::copy_buffers;
-pub use column::Items;
+pub use compact::compact;
 pub use copy::{Shape, Tiling, copy};
 pub use decode::decode;
-pub use scan::Scan;
-pub use simd::Simd;
+pub use marks::{Heads, Marking, Passing};
+pub use pages::for_each_page;
+pub use scan::{Folding, Scanning, scan};
+pub use simd::{CACHE_LINE, Simd};
 pub use threads::Threads;
-
-/// A line of the CPU's caches, in bytes.
-pub const CACHE_LINE: usize = 64;

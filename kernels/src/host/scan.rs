@@ -4,40 +4,117 @@
 //! from the fold of the totals of those before it. One thread groups the operands in just that way
 //! too, so floats round alike on any number of threads.
 
+use std::marker::PhantomData;
 use std::ops::Range;
 
-use super::column::blocks;
-use super::{Items, Threads};
+use super::column::{Items, Of, blocks};
+use super::marks::Marking;
+use super::simd::Simd;
+use super::threads::Threads;
+use crate::instance::Start;
+use crate::operand::Addresses;
+use crate::sequence::Scan;
 
 const CHUNK_BYTES: usize = 128 << 10;
 
-/// A scan, plain or by key.
-pub struct Scan<T, C, H> {
-    /// The input.
-    pub values: Items<T>,
-    /// As many items, which may be the input.
-    pub output: Items<T>,
+/// Runs a scan, by the twins of its operator and of its equality.
+///
+/// # Safety
+///
+/// Its columns must lie at these addresses of the host, and be used by nothing else. Its values and
+/// its initial value must suit `operator`, and its keys `equality`. The output may be the values.
+pub unsafe fn scan(
+    work: &Scan,
+    (operator, equality): (&dyn Scanning, Option<&dyn Marking>),
+    at: &Addresses<'_>,
+    threads: Threads,
+    simd: Simd,
+) {
+    let keys = at.column(work.keys);
+    // SAFETY: the caller's promise carries over.
+    unsafe {
+        let heads = equality.map(|equality| move |block| equality.mark(&keys, block, simd));
+        operator.scan(work, heads.as_ref().map(|heads| heads as _), at, threads);
+    }
+}
+
+/// Marks the items of a block of up to 64 that start a segment.
+type Heads<'a> = &'a (dyn Fn(Range<usize>) -> u64 + Sync);
+
+/// The host's twin of an operator.
+pub trait Scanning: Sync {
+    /// # Safety
+    ///
+    /// As for [`scan`].
+    unsafe fn scan(
+        &self,
+        work: &Scan,
+        heads: Option<Heads<'_>>,
+        at: &Addresses<'_>,
+        threads: Threads,
+    );
+}
+
+/// Scans by an operator on `T`.
+pub struct Folding<T, F>(F, PhantomData<fn(T)>);
+
+impl<T, F: Fn(T, T) -> T> Folding<T, F> {
+    /// By this operator.
+    pub fn new(combine: F) -> Self {
+        Self(combine, PhantomData)
+    }
+}
+
+impl<T: Copy + Send + Sync, F: Fn(T, T) -> T + Sync> Scanning for Folding<T, F> {
+    unsafe fn scan(
+        &self,
+        work: &Scan,
+        heads: Option<Heads<'_>>,
+        at: &Addresses<'_>,
+        threads: Threads,
+    ) {
+        // SAFETY: the caller answers for the columns and the initial value.
+        let (values, output, initial) = unsafe {
+            let initial = || work.initial[..size_of::<T>()].as_ptr().cast::<T>().read_unaligned();
+            let initial = (work.start != Start::Inclusive).then(initial);
+            (Items::typed(at.column(work.values)), Items::typed(at.column(work.output)), initial)
+        };
+        let (is_exclusive, combine) = (work.start == Start::Exclusive, &self.0);
+        match heads {
+            Some(heads) => {
+                Typed { values, output, initial, is_exclusive, combine, heads }.run(threads)
+            }
+            None => {
+                let heads = |block: Range<usize>| u64::from(block.start == 0);
+                Typed { values, output, initial, is_exclusive, combine, heads }.run(threads);
+            }
+        }
+    }
+}
+
+struct Typed<T, C, H> {
+    values: Items<Of<T>>,
+    output: Items<Of<T>>,
     /// What each segment starts from.
-    pub initial: Option<T>,
+    initial: Option<T>,
     /// Whether an item's result leaves out the item. It needs an initial value.
-    pub is_exclusive: bool,
-    /// The operator.
-    pub combine: C,
-    /// Marks the items of a block of up to 64 that start a segment. The first item must be marked.
-    pub heads: H,
+    is_exclusive: bool,
+    combine: C,
+    /// The first item must be marked.
+    heads: H,
 }
 
 /// The input and the output.
-type Columns<T> = (Items<T>, Items<T>);
+type Columns<T> = (Items<Of<T>>, Items<Of<T>>);
 
 /// The fold of a chunk from its last head, and whether it has one.
 type Total<T> = (T, bool);
 
 impl<T: Copy + Send + Sync, C: Fn(T, T) -> T + Sync, H: Fn(Range<usize>) -> u64 + Sync>
-    Scan<T, C, H>
+    Typed<T, C, H>
 {
     /// Writes the output.
-    pub fn run(&self, threads: Threads) {
+    fn run(&self, threads: Threads) {
         let len = self.values.len();
         let size = CHUNK_BYTES.div_ceil(size_of::<T>());
         assert_eq!(len, self.output.len());
@@ -79,7 +156,7 @@ impl<T: Copy + Send + Sync, C: Fn(T, T) -> T + Sync, H: Fn(Range<usize>) -> u64 
             .initial
             .filter(|_| head.is_some())
             .map_or(item, |initial| (self.combine)(initial, item));
-        let fold = |values: Items<T>| {
+        let fold = |values: Items<Of<T>>| {
             // SAFETY: the chunk is in the column.
             let rest = (first + 1..chunk.end).map(|k| unsafe { values.read(k) });
             rest.fold(start, &self.combine)

@@ -1,119 +1,118 @@
-//! The parameters of `compact.cuh`.
+//! The twins of `compact.cuh`.
 
-use super::{Function, MAX_CAPTURES, Tiling, Tuning, arena, block_scan_bytes};
-use crate::{Column, Job, Kernel};
+use super::tiles::{Captures, Footprint, Pace, Tiles, arena, block_scan_bytes};
+use crate::index::Extent;
+use crate::instance::{Emitter, Marker};
+use crate::kernel::Kernel;
+use crate::launch::{Launch, Params, Scratch};
+use crate::operand::{Column, ReadSlot, Slot, WriteSlot};
+use crate::twin::{operands, twins};
 
-/// Which positions are picked. See `markers.cuh`.
+/// The size of the largest `State` that tiles tell each other.
+const STATE_BYTES: usize = 16;
+
+/// A select or an encoding: a marker picks positions, and an emitter writes something for each.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Marker {
-    /// Those whose key passes a predicate.
-    Passing(Function),
-    /// Those whose bit is set.
-    SetBits,
-    /// The first of each run of keys, by an equality.
-    Heads(Function),
-    /// The edges of the runs that are longer than one.
-    LongRunEdges(Function),
-}
-
-impl Marker {
-    pub(crate) fn function(self) -> Option<Function> {
-        match self {
-            Self::Passing(f) | Self::Heads(f) | Self::LongRunEdges(f) => Some(f),
-            Self::SetBits => None,
-        }
-    }
-}
-
-/// What is written, with the size of a length. See `emitters.cuh`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Emitter {
-    /// The keys to the first output, and any values to the second.
-    Items,
-    /// The values to the second output.
-    Values,
-    /// Each run's key and length.
-    KeysAndLengths(u8),
-    /// Each long run's offset and length.
-    OffsetsAndLengths(u8),
-}
-
-impl Emitter {
-    /// The size of the one item that it writes, if `NarrowItems` does that.
-    pub(crate) fn narrow_item(self, key: u16, value: u16) -> Option<u16> {
-        match (self, key, value) {
-            (Self::Items, item @ ..=2, 0) | (Self::Values, _, item @ ..=2) => Some(item),
-            _ => None,
-        }
-    }
-}
-
-/// A select or an encoding.
-#[derive(Clone, Copy, Debug)]
-pub struct Compact<'a> {
+pub struct Compact {
     /// Which positions are picked.
     pub marker: Marker,
     /// The fields of the marker's function.
-    pub captures: &'a [u8],
+    pub captures: Captures,
     /// What is written.
     pub emitter: Emitter,
-    /// The keys and the values, of which one may be unused.
-    pub inputs: [Column; 2],
-    /// The two outputs.
-    pub outputs: [Column; 2],
-    /// The address of the bitmask, and the bit of the first item.
-    pub bitmask: (u64, usize),
+    /// What the marker's function looks at, if it has one.
+    pub keys: Column<ReadSlot>,
+    /// Items that are only moved, if there are any.
+    pub values: Column<ReadSlot>,
+    /// The emitter says what each gets.
+    pub outputs: [Column<WriteSlot>; 2],
+    /// The bytes that [`Marker::SetBits`] looks at.
+    pub bitmask: Column<ReadSlot>,
+    /// The bit of the first item.
+    pub bit_offset: usize,
     /// The count.
-    pub count: Column,
+    pub count: WriteSlot,
 }
 
-impl<'a> Compact<'a> {
-    /// A compaction without its columns.
-    pub fn new(marker: Marker, captures: &'a [u8], emitter: Emitter, count: Column) -> Self {
-        let (inputs, outputs) = Default::default();
-        Self { marker, captures, emitter, inputs, outputs, bitmask: (0, 0), count }
+operands! {
+    pub(crate) struct CompactOperands {
+        keys: ReadSlot,
+        values: ReadSlot,
+        first_output: WriteSlot,
+        second_output: WriteSlot,
+        count: WriteSlot,
+        bitmask: ReadSlot,
+        scratch: WriteSlot,
+        epoch: ReadSlot,
+    }
+}
+
+twins! {
+    pub(crate) struct CompactParams {
+        keys: Extent,
+        values: Extent,
+        outputs: [Extent; 2],
+        length: u64,
+        bit_offset: u64,
+        list_room: u64,
+        pace: Pace,
+        function: Captures,
+    }
+}
+
+impl Compact {
+    /// A compaction that has no columns yet.
+    pub fn new(marker: Marker, captures: Captures, emitter: Emitter, count: WriteSlot) -> Self {
+        let (keys, values, outputs, bitmask) = Default::default();
+        Self { marker, captures, emitter, keys, values, outputs, bitmask, bit_offset: 0, count }
     }
 
-    /// Sets the keys and the first output.
-    #[must_use]
-    pub fn first(mut self, keys: Column, output: Column) -> Self {
-        (self.inputs[0], self.outputs[0]) = (keys, output);
-        self
+    /// The positions that the marker picks from.
+    pub fn positions(&self) -> usize {
+        self.keys.len.max(self.values.len)
     }
 
-    /// Sets the values and the second output.
-    #[must_use]
-    pub fn second(mut self, values: Column, output: Column) -> Self {
-        (self.inputs[1], self.outputs[1]) = (values, output);
-        self
+    /// The size of the items, if a block lists those and not their places. It must then have room
+    /// for a whole tile.
+    pub fn listed_item(&self) -> Option<usize> {
+        self.emitter.narrow_item(self.keys.item as u16, self.values.item as u16).map(usize::from)
     }
 
-    /// Writes the launch.
-    pub fn plan(&self, tuning: Tuning, job: &mut Job) {
-        let Self { marker, emitter, inputs: [keys, values], outputs, .. } = *self;
-        let len = keys.len.max(values.len);
-        let (key, value) = (keys.item as u16, values.item as u16);
-        let list = emitter
-            .narrow_item(key, value)
-            .map_or((2, tuning.list_percent), |item| (item.into(), 100));
-        let fixed = arena([16, block_scan_bytes(4)]);
-        let tiling = Tiling::new(len, [keys.item, values.item], fixed, list, tuning);
-        let Tiling { per_thread, tiles_ahead, list_room, .. } = tiling;
+    /// What a block keeps in shared memory.
+    pub fn footprint(&self) -> Footprint {
+        Footprint {
+            items: [self.keys.item, self.values.item],
+            entry: self.listed_item().unwrap_or(size_of::<u16>()),
+            fixed: arena([STATE_BYTES, block_scan_bytes(4)]),
+        }
+    }
 
-        job.scratch = tiling.chain(16);
-        job.buffers = [
-            keys.origin,
-            values.origin,
-            outputs[0].origin,
-            outputs[1].origin,
-            self.count.origin,
-            self.bitmask.0,
-        ];
-        let kernel = Kernel::Compact { marker, emitter, key, value, per_thread: per_thread as u8 };
-        let params = job.push(tiling.launch(kernel));
-        params.extents([keys, values, outputs[0], outputs[1]]);
-        params.wide([len, self.bitmask.1, list_room]);
-        params.narrow(tuning.delay, tiles_ahead);
-        params.raw(self.captures, MAX_CAPTURES);
+    /// The launch, and the scratch that it needs.
+    pub fn launch(&self, tiles: &Tiles, params: &mut Params) -> (Launch, Scratch) {
+        let Self { marker, emitter, keys, values, outputs, .. } = *self;
+        let (key, value, per_thread) =
+            (keys.item as u16, values.item as u16, tiles.per_thread as u8);
+        let kernel = Kernel::Compact { marker, emitter, key, value, per_thread };
+        let operands = CompactOperands {
+            keys: keys.origin,
+            values: values.origin,
+            first_output: outputs[0].origin,
+            second_output: outputs[1].origin,
+            count: self.count,
+            bitmask: self.bitmask.origin,
+            scratch: Slot::Scratch.into(),
+            epoch: Slot::Epoch.into(),
+        };
+        let own = CompactParams {
+            keys: keys.into(),
+            values: values.into(),
+            outputs: outputs.map(Extent::from),
+            length: self.positions() as u64,
+            bit_offset: self.bit_offset as u64,
+            list_room: tiles.list_room as u64,
+            pace: tiles.pace(),
+            function: self.captures,
+        };
+        (tiles.launch((kernel, self.footprint()), operands, &own, params), tiles.chain(STATE_BYTES))
     }
 }

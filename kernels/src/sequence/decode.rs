@@ -1,7 +1,12 @@
-//! The parameters of `decode.cuh`.
+//! The twins of `decode.cuh`.
 
-use super::{Tiling, Tuning, arena, block_scan_bytes};
-use crate::{Column, Job, Kernel, Launch, Scratch, VECTOR};
+use super::tiles::{Footprint, Pace, Tiles, arena, block_scan_bytes};
+use crate::hardware::VECTOR;
+use crate::index::Extent;
+use crate::kernel::Kernel;
+use crate::launch::{Launch, Params, Scratch};
+use crate::operand::{Column, ReadSlot, Slot, WriteSlot};
+use crate::twin::{operands, twins};
 
 /// The size of a `Milestone`.
 const MILESTONE_BYTES: usize = 32;
@@ -9,49 +14,119 @@ const MILESTONE_BYTES: usize = 32;
 const MOST_ITEMS: usize = 1 << 15;
 
 /// A run-length decoding.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Decode {
     /// The key of each run.
-    pub keys: Column,
+    pub keys: Column<ReadSlot>,
     /// The length of each run.
-    pub lengths: Column,
+    pub lengths: Column<ReadSlot>,
     /// The items.
-    pub output: Column,
+    pub output: Column<WriteSlot>,
     /// The count.
-    pub count: Column,
+    pub count: WriteSlot,
+}
+
+/// How the two launches cut the work.
+#[derive(Clone, Copy, Debug)]
+pub struct Path {
+    /// The first launch's tiles of lengths.
+    pub survey: Tiles,
+    /// The most runs that a block of the second can hold. Their count is not used.
+    pub expansion: Tiles,
+    /// The most that such a block writes.
+    pub block_bytes: usize,
+}
+
+operands! {
+    pub(crate) struct SurveyOperands {
+        lengths: ReadSlot,
+        count: WriteSlot,
+        milestones: WriteSlot,
+        scratch: WriteSlot,
+        epoch: ReadSlot,
+    }
+}
+
+operands! {
+    pub(crate) struct ExpandOperands {
+        keys: ReadSlot,
+        lengths: ReadSlot,
+        milestones: ReadSlot,
+        output: WriteSlot,
+    }
+}
+
+twins! {
+    pub(crate) struct SurveyParams {
+        lengths: Extent,
+        milestones: u64,
+        toll: u64,
+        log_spacing: u64,
+        pace: Pace,
+    }
+
+    pub(crate) struct ExpandParams {
+        keys: Extent,
+        lengths: Extent,
+        output: Extent,
+    }
 }
 
 impl Decode {
-    /// Writes the two launches. A block of the second writes up to `block_bytes`.
-    pub fn plan(&self, survey: Tuning, expansion: Tuning, block_bytes: usize, job: &mut Job) {
-        let Self { keys, lengths, output, count } = *self;
-        let (runs, length) = (lengths.len, lengths.item as u8);
-        let first = Tiling::new(runs, [8, 0], arena([8, block_scan_bytes(8)]), (0, 0), survey);
-        let items = [keys.item, lengths.item];
-        let second = Tiling::new(runs, items, arena([block_scan_bytes(4)]), (4, 100), expansion);
+    /// What a block of the first launch keeps in shared memory: where each run ends.
+    pub fn survey_footprint(&self) -> Footprint {
+        Footprint { items: [8, 0], entry: 0, fixed: arena([8, block_scan_bytes(8)]) }
+    }
 
-        let log_spacing = (block_bytes / keys.item).clamp(1, MOST_ITEMS).ilog2() as usize;
+    /// The same for the second, whose list must have room for a whole tile.
+    pub fn expansion_footprint(&self) -> Footprint {
+        let items = [self.keys.item, self.lengths.item];
+        Footprint { items, entry: 4, fixed: arena([block_scan_bytes(4)]) }
+    }
+
+    /// The two launches, and the scratch that they share.
+    pub fn launches(&self, path: &Path, params: &mut Params) -> ([Launch; 2], Scratch) {
+        let (Self { keys, lengths, output, count }, Path { survey, expansion, .. }) =
+            (*self, *path);
+        let log_spacing = (path.block_bytes / keys.item).clamp(1, MOST_ITEMS).ilog2();
+        let spacing = 1_usize << log_spacing;
         // A tile must hold the runs between two milestones, and the few that align its loads.
-        let toll = usize::div_ceil(1 << log_spacing, second.threads * second.per_thread - VECTOR);
-        let steps = output.len.saturating_add(runs.saturating_mul(toll));
-        let blocks = steps.div_ceil(1 << log_spacing).max(1);
-        let (milestones, milestones_offset) = (blocks.saturating_add(1), first.chain(8).bytes());
-        job.scratch = Scratch::Plain {
-            zeroed: milestones_offset,
-            bytes: milestones_offset.saturating_add(milestones.saturating_mul(MILESTONE_BYTES)),
+        let toll = spacing.div_ceil(expansion.threads * expansion.per_thread - VECTOR);
+        let steps = output.len.saturating_add(lengths.len.saturating_mul(toll));
+        let blocks = steps.div_ceil(spacing).max(1);
+
+        // The milestones follow the look-back's slots.
+        let (zeroed, milestone_count) = (survey.chain(8).bytes(), blocks.saturating_add(1));
+        let bytes = zeroed.saturating_add(milestone_count.saturating_mul(MILESTONE_BYTES));
+        let scratch = WriteSlot::from(Slot::Scratch);
+        let milestones = scratch + zeroed as isize;
+
+        let length = lengths.item as u8;
+        let kernel = Kernel::Survey { length, per_thread: survey.per_thread as u8 };
+        let epoch = Slot::Epoch.into();
+        let operands =
+            SurveyOperands { lengths: lengths.origin, count, milestones, scratch, epoch };
+        let own = SurveyParams {
+            lengths: lengths.into(),
+            milestones: milestone_count as u64,
+            toll: toll as u64,
+            log_spacing: log_spacing.into(),
+            pace: survey.pace(),
         };
-        job.buffers = [keys.origin, lengths.origin, output.origin, 0, count.origin, 0];
+        let first = survey.launch((kernel, self.survey_footprint()), operands, &own, params);
 
-        let params =
-            job.push(first.launch(Kernel::Survey { length, per_thread: first.per_thread as u8 }));
-        params.extents([lengths]);
-        params.wide([milestones_offset, milestones, toll, log_spacing]);
-        params.narrow(survey.delay, first.tiles_ahead);
-
-        let kernel =
-            Kernel::Expand { key: keys.item as u16, length, per_thread: second.per_thread as u8 };
-        let params = job.push(Launch { blocks, ..second.launch(kernel) });
-        params.extents([keys, lengths, output]);
-        params.wide([milestones_offset]);
+        let per_thread = expansion.per_thread as u8;
+        let kernel = Kernel::Expand { key: keys.item as u16, length, per_thread };
+        let operands = ExpandOperands {
+            keys: keys.origin,
+            lengths: lengths.origin,
+            milestones: milestones.into(),
+            output: output.origin,
+        };
+        let own =
+            ExpandParams { keys: keys.into(), lengths: lengths.into(), output: output.into() };
+        let expansion = Tiles { count: blocks, ..expansion };
+        let second = expansion.launch((kernel, self.expansion_footprint()), operands, &own, params);
+        ([first, second], Scratch::Plain { zeroed, bytes })
     }
 }

@@ -1,57 +1,94 @@
-//! The parameters of `scan.cuh`.
+//! The twins of `scan.cuh`.
 
-use super::{Function, MAX_CAPTURES, Tiling, Tuning, arena, block_scan_bytes};
-use crate::{Column, Job, Kernel};
+use super::tiles::{Captures, Footprint, MAX_ITEM, Pace, Tiles, arena, block_scan_bytes};
+use crate::index::Extent;
+use crate::instance::{Function, Start};
+use crate::kernel::Kernel;
+use crate::launch::{Launch, Params, Scratch};
+use crate::operand::{Column, ReadSlot, Slot, WriteSlot};
+use crate::twin::{operands, twins, words};
 
-/// How each segment starts.
+/// Kernels for items up to this size have no more room for their initial value.
+pub(crate) const SMALL_ITEM: usize = 16;
+
+/// A scan, plain or by key. Each function comes with its fields.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Start {
-    /// With its first item.
-    Inclusive,
-    /// With the initial value and its first item.
-    InclusiveFrom,
-    /// With the initial value.
-    Exclusive,
-}
-
-/// A scan. Each function comes with its fields.
-#[derive(Clone, Copy, Debug)]
-pub struct Scan<'a> {
+pub struct Scan {
     /// The operator.
-    pub operator: (Function, &'a [u8]),
-    /// The keys and their equality, if there are segments.
-    pub keys: Option<(Column, Function, &'a [u8])>,
-    /// How each segment starts, and the initial value.
-    pub start: (Start, &'a [u8]),
+    pub operator: (Function, Captures),
+    /// The equality of keys, if there are segments.
+    pub equality: Option<(Function, Captures)>,
+    /// How each segment starts.
+    pub start: Start,
+    /// The initial value, if the start has one, and then zeros.
+    pub initial: [u8; MAX_ITEM],
+    /// As many as the values, if there are segments.
+    pub keys: Column<ReadSlot>,
     /// The input.
-    pub values: Column,
+    pub values: Column<ReadSlot>,
     /// As many items.
-    pub output: Column,
+    pub output: Column<WriteSlot>,
 }
 
-impl Scan<'_> {
-    /// Writes the launch.
-    pub fn plan(&self, tuning: Tuning, job: &mut Job) {
-        let Self {
-            operator: (operator, captures), start: (start, initial), values, output, ..
-        } = *self;
-        if values.len == 0 {
-            return;
-        }
-        let keys = self.keys.map_or(Column::default(), |keys| keys.0);
-        let fixed = arena([values.item, block_scan_bytes(values.item)]);
-        let tiling = Tiling::new(values.len, [keys.item, values.item], fixed, (0, 0), tuning);
-        let Tiling { per_thread, tiles_ahead, .. } = tiling;
+operands! {
+    pub(crate) struct ScanOperands {
+        keys: ReadSlot,
+        values: ReadSlot,
+        output: WriteSlot,
+        scratch: WriteSlot,
+        epoch: ReadSlot,
+    }
+}
 
-        job.scratch = tiling.chain(values.item);
-        job.buffers = [keys.origin, values.origin, output.origin, 0, 0, 0];
-        let equality = self.keys.map(|keys| keys.1);
-        let kernel = Kernel::Scan { operator, equality, start, per_thread: per_thread as u8 };
-        let params = job.push(tiling.launch(kernel));
-        params.extents([keys, values, output]);
-        params.narrow(tuning.delay, tiles_ahead);
-        params.raw(captures, MAX_CAPTURES);
-        params.raw(self.keys.map_or(&[], |keys| keys.2), MAX_CAPTURES);
-        params.raw(initial, values.item);
+twins! {
+    pub(crate) struct ScanParams<const WORDS: usize> {
+        keys: Extent,
+        values: Extent,
+        output: Extent,
+        pace: Pace,
+        combine: Captures,
+        equal: Captures,
+        initial: [u64; WORDS],
+    }
+}
+
+impl Scan {
+    /// What a block keeps in shared memory.
+    pub fn footprint(&self) -> Footprint {
+        let item = self.values.item;
+        let fixed = arena([item, block_scan_bytes(item)]);
+        Footprint { items: [self.keys.item, item], entry: 0, fixed }
+    }
+
+    /// The launch for an input that is not empty, and the scratch that it needs.
+    pub fn launch(&self, tiles: &Tiles, params: &mut Params) -> (Launch, Scratch) {
+        let launch = match self.values.item {
+            ..=SMALL_ITEM => self.launch_with::<{ SMALL_ITEM / 8 }>(tiles, params),
+            _ => self.launch_with::<{ MAX_ITEM / 8 }>(tiles, params),
+        };
+        (launch, tiles.chain(self.values.item))
+    }
+
+    fn launch_with<const WORDS: usize>(&self, tiles: &Tiles, params: &mut Params) -> Launch {
+        let Self { operator: (operator, combine), start, keys, values, output, .. } = *self;
+        let (equality, equal) = self.equality.unzip();
+        let kernel = Kernel::Scan { operator, equality, start, per_thread: tiles.per_thread as u8 };
+        let operands = ScanOperands {
+            keys: keys.origin,
+            values: values.origin,
+            output: output.origin,
+            scratch: Slot::Scratch.into(),
+            epoch: Slot::Epoch.into(),
+        };
+        let own = ScanParams::<WORDS> {
+            keys: keys.into(),
+            values: values.into(),
+            output: output.into(),
+            pace: tiles.pace(),
+            combine,
+            equal: equal.unwrap_or_default(),
+            initial: words(&self.initial[..values.item]),
+        };
+        tiles.launch((kernel, self.footprint()), operands, &own, params)
     }
 }

@@ -5,14 +5,15 @@ use std::collections::{BTreeMap, HashMap};
 use std::fs;
 use std::process::Command;
 
-use restride_kernels::{Buffers, HEADERS, Kernel};
+use restride_kernels::{HEADERS, Kernel};
 
 use super::thread::{HARDWARE, Hardware};
 
 const EXPORTS: &str = r#"
-extern "C" void run(const Buffers* b, const Kernel::Params* p) { Kernel::run(*b, *p); }
-extern "C" void connect(const Hardware* given, u64* params_bytes, u64* max_threads) {
-  hardware = given, *params_bytes = sizeof(Kernel::Params), *max_threads = Kernel::MAX_THREADS;
+extern "C" void run(const Kernel::Operands* at, const Kernel::Params* p) { Kernel::run(*at, *p); }
+extern "C" void connect(const Hardware* given, u64* argument_bytes, u64* max_threads) {
+  hardware = given, *max_threads = Kernel::MAX_THREADS;
+  argument_bytes[0] = sizeof(Kernel::Operands), argument_bytes[1] = sizeof(Kernel::Params);
 }
 "#;
 const OPTIONS: [&str; 6] =
@@ -21,8 +22,9 @@ const OPTIONS: [&str; 6] =
 /// A kernel that stays loaded.
 #[derive(Clone, Copy)]
 pub struct Module {
-    pub run: unsafe extern "C" fn(*const Buffers, *const u8),
-    pub params_bytes: usize,
+    pub run: unsafe extern "C" fn(*const u64, *const u8),
+    /// The sizes of its operands and its parameters.
+    pub argument_bytes: [usize; 2],
     pub max_threads: usize,
 }
 
@@ -50,7 +52,8 @@ impl Sources {
         if let Some(&module) = self.modules.borrow().get(kernel) {
             return Ok(module);
         }
-        let module = self.build(&(kernel.source() + EXPORTS)).map_err(|error| error.to_string())?;
+        let source = kernel.source() + &kernel.twin_assertions() + EXPORTS;
+        let module = self.build(&source).map_err(|error| error.to_string())?;
         self.modules.borrow_mut().insert(*kernel, module);
         Ok(module)
     }
@@ -75,14 +78,15 @@ impl Sources {
             }
             fs::rename(scratch.path().join("kernel.so"), &path)?;
         }
-        type Connect = unsafe extern "C" fn(*const Hardware, *mut usize, *mut usize);
+        type Connect = unsafe extern "C" fn(*const Hardware, *mut [usize; 2], *mut usize);
         // SAFETY: the library was built from `EXPORTS`, and is never unloaded.
         unsafe {
             let library = Box::leak(Box::new(libloading::Library::new(&path)?));
-            let mut module = Module { run: *library.get("run")?, params_bytes: 0, max_threads: 0 };
+            let mut module =
+                Module { run: *library.get("run")?, argument_bytes: [0; 2], max_threads: 0 };
             library.get::<Connect>("connect")?(
                 &HARDWARE,
-                &mut module.params_bytes,
+                &mut module.argument_bytes,
                 &mut module.max_threads,
             );
             Ok(module)

@@ -13,10 +13,10 @@ use std::collections::HashSet;
 use std::rc::{Rc, Weak};
 
 use cudarc::driver::CudaStream;
-use restride::backend::{Backend, Device, fault};
+use restride::backend::{Backend, Device, Gpu, fault};
 use restride::layout::Dim;
 use restride::{Error, Place, Stream};
-use restride_kernels::{Buffers, Kernel, Launch};
+use restride_kernels::{Kernel, Launch};
 
 use self::compile::Sources;
 use self::thread::Region;
@@ -79,24 +79,19 @@ unsafe impl Device for Emulator {
         None
     }
 
-    fn multiprocessors(&self) -> Result<usize, Error> {
-        Ok(2)
+    fn gpu(&self) -> Result<Gpu, Error> {
+        Ok(Gpu { multiprocessors: 2, capability: (9, 0) })
     }
 
     fn prepare(&self, kernel: &Kernel) -> Result<(), Error> {
         self.sources.module(kernel).map(|_| ()).map_err(fault)
     }
 
-    unsafe fn launch(
-        &self,
-        launch: &Launch,
-        params: &[u8],
-        buffers: &Buffers,
-    ) -> Result<(), Error> {
+    unsafe fn launch(&self, launch: &Launch, operands: &[u64], params: &[u8]) -> Result<(), Error> {
         let module = self.sources.module(&launch.kernel).map_err(fault)?;
         let regions = self.regions.borrow().iter().filter_map(Weak::upgrade).collect();
         self.launched.borrow_mut().insert(launch.kernel);
-        schedule::run(module, launch, params, buffers, regions, &mut self.order.borrow_mut())
+        schedule::run(module, launch, (operands, params), regions, &mut self.order.borrow_mut())
             .map_err(|problem| fault(format!("{}: {problem}", launch.kernel)))
     }
 

@@ -6,7 +6,7 @@ use std::rc::Rc;
 use corosensei::stack::DefaultStack;
 use corosensei::{Coroutine, CoroutineResult};
 use fastrand::Rng;
-use restride_kernels::{Buffers, Launch, MAX_SHARED, WARP};
+use restride_kernels::{Launch, MAX_SHARED, WARP};
 
 use super::compile::Module;
 use super::thread::{BlockState, Region, Stop, Thread};
@@ -31,15 +31,14 @@ struct Block {
 pub fn run(
     module: Module,
     launch: &Launch,
-    params: &[u8],
-    buffers: &Buffers,
+    arguments: (&[u64], &[u8]),
     regions: Vec<Rc<Region>>,
     order: &mut Rng,
 ) -> Result<(), String> {
     let Launch { blocks, threads, shared_bytes, .. } = *launch;
-    let (given, wanted) = (params.len(), module.params_bytes);
+    let (given, wanted) = ([size_of_val(arguments.0), arguments.1.len()], module.argument_bytes);
     if given != wanted {
-        return Err(format!("the parameters have {given} bytes, but the kernel's have {wanted}"));
+        return Err(format!("the arguments have {given:?} bytes, but the kernel's {wanted:?}"));
     }
     if blocks == 0
         || threads > module.max_threads
@@ -56,15 +55,7 @@ pub fn run(
     let mut turns = 0;
     loop {
         while let Some(index) = (resident.len() < room).then(|| waiting.next()).flatten() {
-            resident.push(Block::start(
-                module,
-                launch,
-                params,
-                buffers,
-                regions.clone(),
-                index,
-                order,
-            ));
+            resident.push(Block::start(module, launch, arguments, regions.clone(), index, order));
         }
         let Some(k) = order.choice(0..resident.len()) else { return Ok(()) };
         turns += 1;
@@ -81,8 +72,7 @@ impl Block {
     fn start(
         module: Module,
         launch: &Launch,
-        params: &[u8],
-        &buffers: &Buffers,
+        (operands, params): (&[u64], &[u8]),
         regions: Vec<Rc<Region>>,
         index: usize,
         order: &mut Rng,
@@ -91,7 +81,7 @@ impl Block {
         let shared = (0..shared_bytes.div_ceil(16)).map(|_| Cell::new(order.u128(..))).collect();
         let [given, exchanged] = [(); 2].map(|()| vec![Cell::new(0); count]);
         let state = Rc::new(BlockState { regions, shared, shared_bytes, given, exchanged });
-        let params = params.as_ptr();
+        let (operands, params) = (operands.as_ptr(), params.as_ptr());
         let threads = (0..count).map(|thread| {
             let stack = STACKS.with_borrow_mut(Vec::pop);
             let stack = stack.unwrap_or_else(|| DefaultStack::new(STACK_BYTES).expect("a stack"));
@@ -103,7 +93,7 @@ impl Block {
                     let thread =
                         Thread { position, block: &*block, yielder, copies: RefCell::default() };
                     thread.enter();
-                    (module.run)(&buffers, params);
+                    (module.run)(operands, params);
                 }
             })
         });

@@ -28,10 +28,10 @@ pub use self::shape::Shape;
 use self::shape::{Offsets, Site, push_merged, split_inner};
 use super::threads::part;
 use super::{CACHE_LINE, Simd, Threads, convert};
-use crate::Conversion;
+use crate::dtype::Conversion;
 
 /// How a pair is copied.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Tiling {
     /// The lengths of a tile along the pair's dimensions.
     pub extents: PerDim<usize>,

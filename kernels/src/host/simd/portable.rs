@@ -1,6 +1,6 @@
 //! A lane as an array.
 
-use super::{LANE, Lane, Task, Vector};
+use super::vector::{LANE, Lane, Task, Vector};
 
 #[inline(never)]
 pub unsafe fn run(task: impl Task) {

@@ -3,7 +3,7 @@
 
 use std::arch::x86_64::*;
 
-use super::{Lane, Task, Vector, unrolled};
+use super::vector::{LANE, Lane, Task, Vector, unrolled};
 
 #[target_feature(enable = "avx2")]
 pub unsafe fn with_avx2(task: impl Task) {
@@ -23,7 +23,7 @@ macro_rules! vector {
         $(, masked: $masked_load:ident)?
     ) => {
         impl Vector for $type {
-            const LANES: usize = size_of::<Self>() / super::LANE;
+            const LANES: usize = size_of::<Self>() / LANE;
             type Lane = __m128i;
 
             #[inline(always)]

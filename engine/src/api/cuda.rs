@@ -1,0 +1,15 @@
+//! NVIDIA GPUs: opening one, borrowing another library's stream, and the compiler.
+//!
+//! Buffers and streams are [`cudarc`]'s own. Kernels are compiled by NVRTC at their first use, and
+//! kept in memory and on disk.
+//!
+//! | Variable | Meaning |
+//! |---|---|
+//! | `RESTRIDE_NVRTC` | The folder of NVRTC, or one into which its PyPI wheel was installed. |
+//! | `RESTRIDE_CACHE` | The folder of compiled kernels, if not `restride` in the user's cache. |
+
+pub use cudarc;
+
+pub use crate::device::compile::compile;
+pub use crate::device::context::{foreign_stream, open};
+pub use crate::device::nvrtc::load_nvrtc;

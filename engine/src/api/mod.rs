@@ -1,0 +1,17 @@
+//! The public functions. Each erases its types, and calls an operation.
+#![deny(unsafe_code)]
+
+pub mod batch;
+pub mod copy;
+pub mod copy_plan;
+pub mod count;
+pub mod cuda;
+pub mod functions;
+pub mod items;
+mod measure;
+pub mod plans;
+pub mod raw;
+pub mod runs;
+pub mod scan;
+pub mod select;
+pub mod untyped;

@@ -1,0 +1,305 @@
+//! The operations for bindings, whose types are known only at run time.
+//!
+//! [`copy`](crate::copy), [`convert`](crate::convert), [`copy_reshaped`](crate::copy_reshaped) and
+//! [`assign`](crate::assign) take [`Untyped`] views as they are. Each function here is its typed
+//! namesake with the built-in functions. A view whose items are compared or combined must be made
+//! [`of_dtype`](View::of_dtype), and a value is given as its bytes. Lengths, offsets and page numbers
+//! are integers of 32 or 64 bits, which are read as unsigned.
+//!
+//! ```
+//! use restride::untyped::{self, Operation};
+//! use restride::{Dtype, Host, Layout, Scan, ViewMut, in_place};
+//!
+//! let mut bytes = [3, 255, 4];
+//! let items = ViewMut::of_dtype(&mut bytes, Dtype::I8, Layout::row_major([3])?)?;
+//! untyped::scan(in_place(items), Operation::Min, Scan::Inclusive, None, &Host::new())?;
+//! assert_eq!(bytes, [3, 255, 255]);
+//! # Ok::<(), restride::Error>(())
+//! ```
+
+use bytemuck::Pod;
+use half::{bf16, f16};
+use restride_kernels::Dtype;
+use restride_layout::Layout;
+
+use super::scan::Scan;
+use crate::base::error::Error;
+use crate::exec::functions::built_in::{Compare, Equal, Flag, Max, Min, NonZero, Product, Sum};
+use crate::exec::functions::erased::{self, AnyOperator, AnyTest};
+use crate::exec::functions::traits::Predicate;
+use crate::exec::stream::Stream;
+use crate::memory::buffer::{Buffer, BufferMut};
+use crate::memory::view::{AnyView, InOut, Untyped, View, ViewMut};
+use crate::ops::runs::Runs;
+use crate::ops::{buffers, copy, pages, runs, scan as scans, select as selects};
+
+/// A built-in [operator](crate::functions::Operator).
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "each is its namesake among the functions")]
+pub enum Operation {
+    Sum,
+    Product,
+    Min,
+    Max,
+}
+
+/// How an item must [compare](Compare) with a constant.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "the names say it")]
+pub enum Comparison {
+    Less,
+    LessOrEqual,
+    Equal,
+    NotEqual,
+    GreaterOrEqual,
+    Greater,
+}
+
+/// Which items [`select`] keeps.
+#[non_exhaustive]
+pub enum Selection<'a> {
+    /// As [`select_if`](crate::select_if), by comparison with these bytes of an item.
+    If(Comparison, &'a [u8]),
+    /// As [`select_flagged`](crate::select_flagged).
+    Flagged(View<'a, Untyped>),
+    /// As [`select_masked`](crate::select_masked), from this bit on.
+    Masked(Buffer<'a, u8>, usize),
+}
+
+/// Evaluates `$body` with `$type` as the number of `$dtype`, or else `$otherwise`. With `unsigned`,
+/// a signed integer is taken for the unsigned one, and shares its code.
+macro_rules! with_number {
+    ($dtype:expr, $type:ident => $body:expr, $otherwise:expr) => {
+        with_number!($dtype, $type, $body, $otherwise; I8 i8, I16 i16, I32 i32, I64 i64)
+    };
+    ($dtype:expr, unsigned $type:ident => $body:expr, $otherwise:expr) => {
+        with_number!(unsigned($dtype), $type, $body, $otherwise;)
+    };
+    ($dtype:expr, $type:ident, $body:expr, $otherwise:expr; $($signed:ident $of_signed:ty),*) => {
+        with_number!(@ $dtype, $type, $body, $otherwise; $($signed $of_signed,)*
+            U8 u8, U16 u16, U32 u32, U64 u64, F16 f16, Bf16 bf16, F32 f32, F64 f64)
+    };
+    (@ $dtype:expr, $type:ident, $body:expr, $otherwise:expr; $($variant:ident $number:ty),*) => {
+        match $dtype {
+            $(Dtype::$variant => {
+                type $type = $number;
+                $body
+            })*
+            _ => $otherwise,
+        }
+    };
+}
+
+fn unsigned(dtype: Dtype) -> Dtype {
+    match dtype {
+        Dtype::I8 => Dtype::U8,
+        Dtype::I16 => Dtype::U16,
+        Dtype::I32 => Dtype::U32,
+        Dtype::I64 => Dtype::U64,
+        other => other,
+    }
+}
+
+type Outcome = Result<(), Error>;
+
+fn dtype_of(view: &AnyView<'_>) -> Result<Dtype, Error> {
+    view.dtype.ok_or(Error::NoDtype)
+}
+
+/// The type of the input's items, which is the output's if that has one.
+fn dtype_of_items(items: &InOut<'_, Untyped>) -> Result<Dtype, Error> {
+    dtype_of(items.input.as_ref().map_or(&items.output.0, |input| &input.0))
+}
+
+fn check_value(bytes: &[u8], dtype: Dtype) -> Outcome {
+    Error::check_lengths(("bytes in the value", bytes.len()), ("in an item", dtype.size()))
+}
+
+fn with_equality(dtype: Dtype, work: &mut dyn FnMut(&AnyTest<'_>) -> Outcome) -> Outcome {
+    if dtype == Dtype::Bool {
+        return work(&erased::equality::<Flag, _>(&Equal)?);
+    }
+    let refusal = Error::NoFunction { function: "equality", dtype };
+    with_number!(dtype, unsigned T => work(&erased::equality::<T, _>(&Equal)?), Err(refusal))
+}
+
+fn with_operator(
+    operation: Operation,
+    dtype: Dtype,
+    work: &mut dyn FnMut(&AnyOperator<'_>) -> Outcome,
+) -> Outcome {
+    let refusal = Err(Error::NoFunction { function: "a scan", dtype });
+    match operation {
+        Operation::Sum => {
+            with_number!(dtype, unsigned T => work(&erased::operator::<T, _>(&Sum)?), refusal)
+        }
+        Operation::Product => {
+            with_number!(dtype, unsigned T => work(&erased::operator::<T, _>(&Product)?), refusal)
+        }
+        Operation::Min => with_number!(dtype, T => work(&erased::operator::<T, _>(&Min)?), refusal),
+        Operation::Max => with_number!(dtype, T => work(&erased::operator::<T, _>(&Max)?), refusal),
+    }
+}
+
+fn compare<T: Pod>(comparison: Comparison, constant: &[u8]) -> Compare<T>
+where
+    Compare<T>: Predicate<T>,
+{
+    let new = match comparison {
+        Comparison::Less => Compare::less,
+        Comparison::LessOrEqual => Compare::less_or_equal,
+        Comparison::Equal => Compare::equal,
+        Comparison::NotEqual => Compare::not_equal,
+        Comparison::GreaterOrEqual => Compare::greater_or_equal,
+        Comparison::Greater => Compare::greater,
+    };
+    new(bytemuck::pod_read_unaligned(constant))
+}
+
+/// [`scan`](crate::scan), or with `keys` [`scan_by_key`](crate::scan_by_key).
+pub fn scan(
+    items: InOut<'_, Untyped>,
+    operation: Operation,
+    kind: Scan<&[u8]>,
+    keys: Option<View<'_, Untyped>>,
+    stream: &dyn Stream,
+) -> Result<(), Error> {
+    let (dtype, start, backend) =
+        (dtype_of_items(&items)?, kind.start(|bytes| bytes), stream.backend());
+    if kind != Scan::Inclusive {
+        check_value(start.1, dtype)?;
+    }
+    let items = &mut { items };
+    with_operator(operation, dtype, &mut |operator| match &keys {
+        None => scans::scan(items, operator, start, None, backend),
+        Some(keys) => with_equality(dtype_of(&keys.0)?, &mut |equality| {
+            scans::scan(items, operator, start, Some((keys, equality)), backend)
+        }),
+    })
+}
+
+/// [`unique`](crate::unique), or with `values` [`unique_by_key`](crate::unique_by_key).
+pub fn unique(
+    mut keys: InOut<'_, Untyped>,
+    mut values: Option<InOut<'_, Untyped>>,
+    mut count: ViewMut<'_, u64>,
+    stream: &dyn Stream,
+) -> Result<(), Error> {
+    with_equality(dtype_of_items(&keys)?, &mut |equality| {
+        selects::unique(&mut keys, equality, values.as_mut(), &mut count, stream.backend())
+    })
+}
+
+/// Keeps some of the items. Only [`Selection::If`] needs their type.
+pub fn select(
+    mut items: InOut<'_, Untyped>,
+    selection: Selection<'_>,
+    mut count: ViewMut<'_, u64>,
+    stream: &dyn Stream,
+) -> Result<(), Error> {
+    let (items, count, backend) = (&mut items, &mut count, stream.backend());
+    match selection {
+        Selection::If(comparison, constant) => {
+            let dtype = dtype_of_items(items)?;
+            check_value(constant, dtype)?;
+            let mut select =
+                |passes: &AnyTest<'_>| selects::select(items, None, passes, count, backend);
+            let refusal = Err(Error::NoFunction { function: "a comparison", dtype });
+            with_number!(dtype, T => select(&erased::predicate(&compare::<T>(comparison, constant))?), refusal)
+        }
+        Selection::Flagged(flags) => {
+            let dtype = dtype_of(&flags.0)?;
+            let mut select =
+                |is_set: &AnyTest<'_>| selects::select(items, Some(&flags), is_set, count, backend);
+            let refusal = Err(Error::NoFunction { function: "a flag", dtype });
+            let dtype = if dtype == Dtype::Bool { Dtype::U8 } else { dtype };
+            with_number!(dtype, unsigned T => select(&erased::predicate::<T, _>(&NonZero)?), refusal)
+        }
+        Selection::Masked(mask, bit_offset) => {
+            selects::select_masked(items, (&mask.into(), bit_offset), count, backend)
+        }
+    }
+}
+
+/// [`run_length_encode`](crate::run_length_encode).
+pub fn run_length_encode(
+    items: View<'_, Untyped>,
+    mut keys: ViewMut<'_, Untyped>,
+    mut lengths: ViewMut<'_, Untyped>,
+    mut count: ViewMut<'_, u64>,
+    stream: &dyn Stream,
+) -> Result<(), Error> {
+    with_equality(dtype_of(&items.0)?, &mut |equality| {
+        let (input, outputs) = ((Runs::AllByKey, &items), (&mut keys, &mut lengths));
+        runs::encode(input, equality, outputs, &mut count, stream.backend())
+    })
+}
+
+/// [`non_trivial_runs`](crate::non_trivial_runs).
+pub fn non_trivial_runs(
+    items: View<'_, Untyped>,
+    mut offsets: ViewMut<'_, Untyped>,
+    mut lengths: ViewMut<'_, Untyped>,
+    mut count: ViewMut<'_, u64>,
+    stream: &dyn Stream,
+) -> Result<(), Error> {
+    with_equality(dtype_of(&items.0)?, &mut |equality| {
+        let (input, outputs) = ((Runs::LongByOffset, &items), (&mut offsets, &mut lengths));
+        runs::encode(input, equality, outputs, &mut count, stream.backend())
+    })
+}
+
+/// [`run_length_decode`](crate::run_length_decode).
+pub fn run_length_decode(
+    keys: View<'_, Untyped>,
+    lengths: View<'_, Untyped>,
+    mut items: ViewMut<'_, Untyped>,
+    mut count: ViewMut<'_, u64>,
+    stream: &dyn Stream,
+) -> Result<(), Error> {
+    runs::decode(&keys, &lengths, &mut items, &mut count, stream.backend())
+}
+
+/// [`copy_buffers`](crate::copy_buffers), between views that are dense and have one dimension.
+/// `lists` has the offsets in the source, those in the destination, and the lengths.
+pub fn copy_buffers(
+    src: View<'_, Untyped>,
+    mut dst: ViewMut<'_, Untyped>,
+    lists: [View<'_, Untyped>; 3],
+    mut skipped: ViewMut<'_, u64>,
+    stream: &dyn Stream,
+) -> Result<(), Error> {
+    buffers::copy_buffers(&src, &mut dst, lists.each_ref(), &mut skipped, stream.backend())
+}
+
+/// [`copy_pages`](crate::copy_pages).
+pub fn copy_pages(
+    src: View<'_, Untyped>,
+    src_pages: Option<View<'_, Untyped>>,
+    mut dst: ViewMut<'_, Untyped>,
+    dst_pages: Option<View<'_, Untyped>>,
+    mut skipped: ViewMut<'_, u64>,
+    stream: &dyn Stream,
+) -> Result<(), Error> {
+    let (src, dst) = ((&src, src_pages.as_ref()), (&mut dst, dst_pages.as_ref()));
+    pages::copy_pages(src, dst, &mut skipped, stream.backend())
+}
+
+/// [`copy_within`](crate::copy_within), for elements of `element_size` bytes. Shapes match as they
+/// do for [`assign`](crate::assign).
+pub fn copy_within(
+    bytes: BufferMut<'_, u8>,
+    element_size: usize,
+    src: &Layout,
+    dst: &Layout,
+    stream: &dyn Stream,
+) -> Result<(), Error> {
+    let src = &copy::without_spare_axes(src.clone(), dst.rank())?;
+    copy::copy_within(
+        src,
+        &mut ViewMut::untyped(bytes, element_size, dst.clone())?,
+        stream.backend(),
+    )
+}

@@ -1,0 +1,185 @@
+//! The crate's one error.
+
+use restride_kernels::Dtype;
+use restride_layout::LayoutError;
+
+use super::place::Place;
+
+/// Why a call did nothing. Layouts in messages are written `shape:strides+offset`.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "each message says what its fields are")]
+pub enum Error {
+    #[error(transparent)]
+    Layout(#[from] LayoutError),
+
+    #[error("{layout} needs a buffer of {needed} elements, but this one has {len}")]
+    #[non_exhaustive]
+    OutOfBounds { layout: String, needed: usize, len: usize },
+
+    #[error("destination {layout} puts two elements at one address; give each its own")]
+    #[non_exhaustive]
+    SelfOverlap { layout: String },
+
+    #[error(
+        "the strides of destination {layout} interleave in too many ways to show that no two \
+         elements share an address; copy it in parts"
+    )]
+    #[non_exhaustive]
+    UndecidedOverlap { layout: String },
+
+    #[error("views {first} and {second} of this call may share memory; {remedy}")]
+    #[non_exhaustive]
+    Aliased { first: String, second: String, remedy: &'static str },
+
+    #[error(
+        "the source holds {src} and the destination {dst}, but this call only moves bytes; to \
+         change the type, use convert"
+    )]
+    #[non_exhaustive]
+    DtypeMismatch { src: Dtype, dst: Dtype },
+
+    #[error("an untyped view has no numbers to work on; make it with of_dtype")]
+    NoDtype,
+
+    #[error(
+        "{dtype} numbers must lie at multiples of {} bytes to be converted, not at {address:#x}; \
+         copy them first",
+        dtype.size()
+    )]
+    #[non_exhaustive]
+    MisalignedNumbers { dtype: Dtype, address: u64 },
+
+    #[error("a copy from GPU {src} to GPU {dst} is not supported; go through pinned memory")]
+    #[non_exhaustive]
+    TwoGpus { src: usize, dst: usize },
+
+    #[error("a CUDA graph cannot capture a copy of pageable memory; use pinned memory")]
+    PageableInGraph,
+
+    #[error(
+        "a CUDA graph cannot allocate on this GPU, which has no memory pools; lend the call \
+         {needed} bytes by WithScratch"
+    )]
+    #[non_exhaustive]
+    ScratchInGraph { needed: usize },
+
+    #[error("a placeholder has no memory, so a call on it can only be explained; give it a buffer")]
+    Placeholder,
+
+    #[error("{function} is not defined for {dtype}; convert the items to a type of number first")]
+    #[non_exhaustive]
+    NoFunction { function: &'static str, dtype: Dtype },
+
+    #[error("{what} must be integers of 32 or 64 bits, not {given}; convert them first")]
+    #[non_exhaustive]
+    NotIndices { what: &'static str, given: String },
+
+    #[error("an element must have at least 1 byte")]
+    EmptyElement,
+
+    #[error("the source has elements of {src} bytes and the destination of {dst}; they must match")]
+    #[non_exhaustive]
+    ElementMismatch { src: usize, dst: usize },
+
+    #[error("{layout} must have one dimension here; reshape or copy it first")]
+    #[non_exhaustive]
+    NotOneDimensional { layout: String },
+
+    #[error("{layout} must have no gaps and run forwards here; copy it first")]
+    #[non_exhaustive]
+    NotDense { layout: String },
+
+    #[error("there are {} {} but {} {}; they must match", first.1, first.0, second.1, second.0)]
+    #[non_exhaustive]
+    LengthMismatch { first: (&'static str, usize), second: (&'static str, usize) },
+
+    #[error("a run among {len} items could overflow {dtype}; use 64 bits for lengths and offsets")]
+    #[non_exhaustive]
+    NarrowLengths { len: usize, dtype: Dtype },
+
+    #[error("a view of rank 0 has no pages; its first axis must count them")]
+    NoPageAxis,
+
+    #[error("a count must lie at a multiple of 8 bytes, not at {address:#x}")]
+    #[non_exhaustive]
+    MisalignedCount { address: u64 },
+
+    #[error("the call needs {needed} bytes of scratch, but was lent {len}; see scratch_bytes")]
+    #[non_exhaustive]
+    ScratchTooSmall { needed: usize, len: usize },
+
+    #[error("a buffer is on {buffer} but the stream runs on {stream}; {remedy}")]
+    #[non_exhaustive]
+    WrongPlace { buffer: Place, stream: Place, remedy: String },
+
+    #[error("the plan is for {planned}, but was given {given}; make a plan for that")]
+    #[non_exhaustive]
+    PlanMismatch { planned: String, given: String },
+
+    #[error("the call needs {needed} {what}, over the limit of {limit}")]
+    #[non_exhaustive]
+    OverLimit { what: &'static str, needed: usize, limit: usize },
+
+    #[error("cannot read policy setting {setting:?}: {problem}")]
+    #[non_exhaustive]
+    Policy { setting: String, problem: String },
+
+    #[error("no usable NVIDIA driver ({cause}); install one for CUDA 12 or newer, or use the host")]
+    #[non_exhaustive]
+    NoDriver { cause: String },
+
+    #[error("there is no GPU {ordinal}: the driver sees {count}")]
+    #[non_exhaustive]
+    NoSuchGpu { ordinal: usize, count: usize },
+
+    #[error("the GPU has compute capability {major}.{minor}, but 7.5 or newer is needed")]
+    #[non_exhaustive]
+    OldGpu { major: u32, minor: u32 },
+
+    #[error(
+        "NVRTC, which compiles the kernels, was not found ({cause}); install the CUDA toolkit, or \
+         run `pip install --target FOLDER {wheel}` and set RESTRIDE_NVRTC=FOLDER"
+    )]
+    #[non_exhaustive]
+    NoNvrtc { cause: String, wheel: &'static str },
+
+    #[error("a kernel did not compile:\n{log}")]
+    #[non_exhaustive]
+    Compile { log: String },
+
+    #[error("out of memory; free some and call again")]
+    OutOfMemory,
+
+    #[error("the CUDA driver failed: {message}")]
+    #[non_exhaustive]
+    Driver { code: u32, message: String },
+}
+
+impl Error {
+    /// For a call that would work as it is on a stream of the buffer's.
+    pub(crate) fn wrong_stream(buffer: Place, stream: Place) -> Self {
+        Self::WrongPlace { buffer, stream, remedy: format!("use a stream of {buffer}") }
+    }
+
+    /// For a call whose buffers must all lie where it runs.
+    pub(crate) fn out_of_reach(buffer: Place, stream: Place) -> Self {
+        let remedy = format!(
+            "give this call a buffer on {stream}, and move data between the host and a GPU by copy, \
+             on that GPU's stream"
+        );
+        Self::WrongPlace { buffer, stream, remedy }
+    }
+
+    /// Refuses two views that must have an item for each other. Each comes with its name.
+    pub(crate) fn check_lengths(
+        first: (&'static str, usize),
+        second: (&'static str, usize),
+    ) -> Result<(), Self> {
+        if first.1 == second.1 { Ok(()) } else { Err(Self::LengthMismatch { first, second }) }
+    }
+
+    pub(crate) fn check_limit(what: &'static str, needed: usize, limit: usize) -> Result<(), Self> {
+        if needed <= limit { Ok(()) } else { Err(Self::OverLimit { what, needed, limit }) }
+    }
+}

@@ -1,0 +1,10 @@
+//! What every floor speaks of: errors, places, targets and policies.
+#![forbid(unsafe_code)]
+
+pub mod error;
+pub mod names;
+pub mod place;
+pub mod policy;
+pub mod scaling;
+pub mod settings;
+pub mod target;

@@ -1,0 +1,64 @@
+//! The names under which plans are explained.
+
+use std::fmt;
+
+/// The kernels. Each prints as its name in lower case. The first four are the ways to copy.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum CopyKernel {
+    /// Moves runs that are contiguous on both sides, in vectors, at any alignment.
+    Memcpy,
+    /// Moves tiles, which it reads in the source's order and writes in the destination's.
+    Transpose,
+    /// Moves one word at a time, in the destination's order.
+    Generic,
+    /// No kernel: a GPU's copy engine moves rows to or from pinned memory.
+    Dma,
+    /// Moves many buffers, which descriptors name.
+    Batch,
+    /// Marks items and writes something for each: a select or a run-length encoding.
+    Compact,
+    /// Writes a running fold.
+    Scan,
+    /// Repeats the key of each run.
+    Decode,
+}
+
+impl fmt::Display for CopyKernel {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Memcpy => "memcpy",
+            Self::Transpose => "transpose",
+            Self::Generic => "generic",
+            Self::Dma => "dma",
+            Self::Batch => "batch",
+            Self::Compact => "compact",
+            Self::Scan => "scan",
+            Self::Decode => "decode",
+        })
+    }
+}
+
+/// The ways between two views. Each prints as its name in lower case.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Route {
+    /// One kernel, on memory of its own device.
+    Direct,
+    /// Into temporary memory and out again.
+    Scratch,
+    /// The GPU's copy engine, to or from pinned memory.
+    Dma,
+    /// One kernel of the GPU, which reaches into pinned memory.
+    Mapped,
+    /// In chunks, which pass between pinned memory and scratch on the GPU, and are permuted there.
+    Relayed,
+    /// In chunks, which the host moves between pageable and pinned memory.
+    Staged,
+}
+
+impl fmt::Display for Route {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(["direct", "scratch", "dma", "mapped", "relayed", "staged"][*self as usize])
+    }
+}

@@ -1,0 +1,342 @@
+//! Every number that tuning chose.
+
+use std::fmt;
+use std::str::FromStr;
+
+use restride_kernels::host::Simd;
+
+use super::error::Error;
+use super::names::CopyKernel;
+use super::settings::Allowed::{self, Any, Names, Powers, UpTo};
+use super::settings::families;
+
+families! {
+    /// Which copy kernel a GPU takes.
+    choice: ChoicePolicy {
+        settings {
+            /// `auto`, or the kernel to use whatever the layouts: `memcpy`, `transpose` or `generic`.
+            kernel = 0, "copy_kernel", Names(&["auto", "memcpy", "transpose", "generic"]);
+            /// a copy under so many bytes takes no longer than its launch, and is never tiled.
+            tiny_bytes = 32 << 10, "tiny_bytes", Any;
+            /// shared runs of so many bytes go to the memcpy kernel.
+            long_run = 512, "long_run", Any;
+            /// so do runs of so many bytes between gaps in the destination.
+            gapped_run = 48, "gapped_run", Any;
+            /// the piece of the source that should be read at one time.
+            line_bytes = 128, "line_bytes", UpTo(4096);
+        }
+        constants {
+            /// One page of a batch is never tiled under this part of `tiny_bytes`.
+            tiny_page_divisor: usize = 16;
+            /// A warp reads words of so many bytes as fast as a tile would gather them.
+            wide_word: usize = 4;
+            /// Runs that end inside a line share it with those up to so many lines on.
+            shared_lines: usize = 4;
+            /// L1 still holds a line of the source after so many bytes of whole sectors.
+            l1_bridges: usize = 4 << 10;
+        }
+    }
+
+    /// The memcpy and generic kernels.
+    flat: FlatPolicy {
+        settings {
+            /// threads of a block of the memcpy and generic kernels.
+            threads = 256, "flat_threads", Powers(32, 512);
+            /// vectors that a thread of the memcpy kernel moves.
+            memcpy_vectors = 2, "memcpy_vectors", Powers(1, 8);
+            /// bytes that a thread of the generic kernel moves, in at most 8 words.
+            generic_bytes = 16, "generic_bytes", Powers(1, 64);
+            /// whether to fetch partly written sectors early: `off` or `on`.
+            prefetch = 1, "prefetch", Names(&["off", "on"]);
+            /// the most items that are indexed in 32 bits.
+            narrow_items = 1 << 31, "narrow_items", Any;
+        }
+        constants {
+            /// The most words that a thread of the generic kernel has in flight.
+            most_words: usize = 8;
+            /// A page's threads first wait for its number, so each has at least so many items.
+            page_items: usize = 4;
+        }
+    }
+
+    /// The transpose kernel.
+    transpose: TransposePolicy {
+        settings {
+            /// the payload of a tile that one thread of the transpose kernel takes.
+            thread_bytes = 100, "tile_thread_bytes", Any;
+            /// the payload of a tile.
+            tile_bytes = 16 << 10, "tile_bytes", Any;
+            /// the destination's rows in a tile tend to so many times the source's.
+            aspect = 1, "tile_lean", Powers(1, 16);
+            /// the payload, in percent of `tile_bytes`, up to which a tile grows to take a dimension whole.
+            whole_percent = 175, "whole_percent", UpTo(200);
+            /// a search for a better tile is worth its time if ragged rows cost as much as so many bytes.
+            ragged_bytes = 32 << 20, "ragged_bytes", Any;
+            /// the least to which a tile shrinks so that a small copy fills the GPU.
+            least_tile_bytes = 4 << 10, "least_tile_bytes", Any;
+            /// short rows of the source are read by two tiles at once, if so many would come between them.
+            swizzle_tiles = 256, "abreast_tiles", Any;
+            /// the most that a halo may add to a tile, in percent.
+            halo_percent = 50, "halo_percent", UpTo(100);
+            /// a copy of so many bytes is worth a search for the way in which threads share a tile.
+            search_bytes = 8 << 20, "search_bytes", Any;
+        }
+        constants {
+            /// A small copy is cut finely enough to give each multiprocessor so many tiles.
+            tiles_per_multiprocessor: usize = 4;
+            /// The fewest and the most threads of a block.
+            threads: (usize, usize) = (128, 512);
+            /// L2 fetches so many bytes of the source at a time.
+            fetch_bytes: usize = 256;
+            /// Blocks follow the source first if that has under so many times the destination's tiles,
+            /// where the destination is the better aligned.
+            source_first_ratio: usize = 4;
+            /// A length grows by up to this part of itself so that tiles start on lines.
+            stretch_divisor: usize = 4;
+            /// The last tile may then repeat up to this part of the dimension.
+            repeat_divisor: usize = 6;
+            /// The capacities that a search tries, in sixths of the usual one.
+            search_sixths: [usize; 3] = [6, 4, 9];
+            /// The aspects that it tries.
+            search_aspects: [usize; 4] = [1, 2, 4, 16];
+            /// A smaller predicted gain is as likely to be a loss.
+            least_gain: f64 = 0.02;
+            /// What it predicts by.
+            cost: TileCost = TileCost::H100;
+            /// A walk this fast is hidden behind the traffic to global memory.
+            good_bytes_per_cycle: usize = 14;
+        }
+    }
+
+    /// Copies between the host and a GPU.
+    transfer: TransferPolicy {
+        settings {
+            /// rows of so many bytes go to and from pinned memory by the copy engine.
+            dma_row = 2048, "dma_row", Any;
+            /// a transposition of over so many bytes of pinned memory is relayed through the GPU's own.
+            relay_bytes = 256 << 10, "relay_bytes", Any;
+            /// a chunk that is relayed.
+            relay_chunk_bytes = 32 << 20, "relay_chunk_bytes", Powers(16, 32 << 20);
+            /// a chunk of pageable memory. Two are staged at a time.
+            staging_bytes = 8 << 20, "staging_bytes", Powers(16, 32 << 20);
+        }
+    }
+
+    /// Every operation on the host.
+    host: HostPolicy {
+        settings {
+            /// the widest instructions that the host may use: `auto`, `portable`, `avx2` or `avx512`.
+            simd = 0, "host_simd", Names(&["auto", "portable", "avx2", "avx512"]);
+            /// the most that the host copies in the order of the views' axes, without tiles.
+            small_bytes = 64 << 10, "host_small_bytes", Any;
+            /// the least work of a thread of the host.
+            thread_bytes = 512 << 10, "host_thread_bytes", Powers(64, 1 << 40);
+            /// the payload of a tile on the host.
+            tile_bytes = 16 << 10, "host_tile_bytes", Powers(16, 1 << 18);
+            /// a copy of so many bytes is written past the host's caches.
+            stream_bytes = 8 << 20, "host_stream_bytes", Any;
+            /// the payload of its tiles.
+            staged_bytes = 128 << 10, "host_staged_bytes", Powers(16, 1 << 18);
+            /// their rows in the source tend to so many times those in the destination.
+            aspect = 2, "host_lean", Powers(1, 256);
+            /// its shared runs of so many bytes need no tiles.
+            long_run = 4096, "host_long_run", Any;
+            /// in a copy of so many bytes each tile on the host fetches the next one's source.
+            prefetch_bytes = 2 << 20, "host_prefetch_bytes", Any;
+        }
+        constants {
+            /// So many runs are moved sooner than a tile's tables are filled.
+            few_runs: usize = 64;
+            /// What a thread copies at a time where there is nothing to permute.
+            piece_bytes: usize = 128 << 10;
+            /// Along runs of this length the processor fetches ahead better by itself.
+            self_fetching_run: usize = 16 << 10;
+            /// Rows of the destination that are shorter have few whole lines to stream.
+            least_streamed_row: usize = 256;
+            /// Up to so many channels that do not fill a lane are shuffled, not transposed.
+            channels: usize = 4;
+        }
+    }
+
+    /// Select and run-length encoding.
+    select: SelectPolicy {
+        settings {
+            /// threads of a block that selects or encodes.
+            threads = 256, "select_threads", Powers(32, 512);
+            /// the most input that such a thread takes.
+            thread_bytes = 176, "select_thread_bytes", UpTo(512);
+            /// the part of a tile, in percent, that can be kept without a second round.
+            list_percent = 38, "select_list_percent", UpTo(100);
+            /// an input under so many bytes leaves shared memory to spare, and never takes a second round.
+            one_round_bytes = 12 << 20, "one_round_bytes", Any;
+            /// the same for run-length encoding.
+            encode_thread_items = 112, "encode_thread_items", UpTo(120);
+        }
+    }
+
+    /// Run-length decoding.
+    decode: DecodePolicy {
+        settings {
+            /// threads of a block that decodes runs.
+            threads = 256, "decode_threads", Powers(32, 512);
+            /// the most keys and lengths that such a thread takes.
+            thread_bytes = 96, "decode_thread_bytes", UpTo(512);
+            /// the most that such a block writes.
+            block_bytes = 256 << 10, "decode_block_bytes", Powers(1, 1 << 20);
+            /// it writes less, down to 8 KiB, if there would otherwise be under so many blocks.
+            blocks = 1024, "decode_blocks", Powers(1, 1 << 16);
+        }
+        constants {
+            /// The least that a block writes for the sake of `blocks`.
+            least_block_bytes: usize = 8 << 10;
+        }
+    }
+
+    /// Scans.
+    scan: ScanPolicy {
+        settings {
+            /// threads of a block that scans.
+            threads = 256, "scan_threads", Powers(32, 512);
+            /// the most input that such a thread takes.
+            thread_bytes = 176, "scan_thread_bytes", UpTo(512);
+        }
+    }
+
+    /// What those three share: the tile loader and the look-back.
+    sequence: SequencePolicy {
+        settings {
+            /// the most items that a thread of a select or scan takes.
+            thread_items = 88, "thread_items", UpTo(120);
+            /// the most input that a thread of a select or scan takes, if all of it is under `short_bytes`.
+            short_thread_bytes = 48, "short_thread_bytes", UpTo(512);
+            /// an input that would leave most of the GPU idle in tiles of the usual size.
+            short_bytes = 9 << 19, "short_bytes", Any;
+            /// nanoseconds between two polls of a look-back.
+            poll_delay = 20, "poll_delay", UpTo(100_000);
+            /// how far ahead a select or scan brings its input into L2.
+            prefetch_bytes = 3 << 20, "prefetch_bytes", UpTo(1 << 30);
+        }
+    }
+
+    /// Batches of buffers.
+    batch: BatchPolicy {
+        settings {
+            /// tiles of descriptors for each multiprocessor, if a batch has so many.
+            tiles = 32, "batch_tiles", Powers(1, 1024);
+            /// blocks for each multiprocessor that share the tiles with much to copy.
+            helpers = 8, "batch_helpers", Powers(1, 64);
+            /// the most that a tile copies by itself.
+            heavy_bytes = 512 << 10, "batch_heavy_bytes", Powers(32, 1 << 24);
+            /// what a helper copies at a time.
+            piece_bytes = 64 << 10, "batch_piece_bytes", Powers(32, 1 << 24);
+            /// vectors that a thread of a batch has in flight; twice as many among few, long buffers.
+            vectors = 2, "batch_vectors", Powers(1, 4);
+            /// scattered buffers of whole 4-byte words go by words up to this mean length.
+            word_mean = 32, "batch_word_mean", UpTo(256);
+            /// other scattered buffers go by bytes up to this mean length.
+            byte_mean = 16, "batch_byte_mean", UpTo(256);
+        }
+        constants {
+            /// In a tile of so few descriptors a search is short, and registers are better spent on loads.
+            few_descriptors: usize = 8;
+        }
+    }
+}
+
+/// The time of a transposition over that of a memcpy is `base`, and so much for each of these in a
+/// tile, over the tile's bytes.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct TileCost {
+    pub base: f64,
+    /// A row of the destination that ends inside a sector.
+    pub ragged_row: f64,
+    pub src_row: f64,
+    pub loaded_byte: f64,
+    pub element: f64,
+    pub shared_byte: f64,
+}
+
+impl TileCost {
+    /// A least-squares fit to 1,800 tiles of ragged permutations, which it predicts within 12%.
+    const H100: Self = Self {
+        base: 0.57,
+        ragged_row: 92.0,
+        src_row: 4.7,
+        loaded_byte: 0.33,
+        element: 0.09,
+        shared_byte: 0.012,
+    };
+}
+
+impl Policy {
+    /// The policy of a GPU with this compute capability.
+    #[inline]
+    pub(crate) fn of_architecture(capability: (u32, u32)) -> &'static Self {
+        /// These have no instruction that brings a range into L2.
+        const BEFORE_HOPPER: Policy = {
+            let mut policy = Policy::DEFAULT;
+            policy.sequence.prefetch_bytes = 0;
+            policy
+        };
+        if capability < (9, 0) { &BEFORE_HOPPER } else { &Self::DEFAULT }
+    }
+}
+
+impl ChoicePolicy {
+    /// The values of `copy_kernel`.
+    const KERNELS: [Option<CopyKernel>; 4] =
+        [None, Some(CopyKernel::Memcpy), Some(CopyKernel::Transpose), Some(CopyKernel::Generic)];
+
+    #[inline]
+    pub fn forced_kernel(&self) -> Option<CopyKernel> {
+        Self::KERNELS[self.kernel]
+    }
+
+    pub fn force(&mut self, kernel: CopyKernel) {
+        self.kernel = Self::KERNELS.iter().position(|&each| each == Some(kernel)).unwrap_or(0);
+    }
+}
+
+impl HostPolicy {
+    /// The widest instruction set that both `host_simd` and the CPU allow.
+    #[inline]
+    pub fn simd(&self) -> Simd {
+        [Simd::Avx512, Simd::Portable, Simd::Avx2, Simd::Avx512][self.simd].min(Simd::best())
+    }
+}
+
+/// Its floats are constants, and none is NaN.
+impl Eq for Policy {}
+
+impl Default for Policy {
+    fn default() -> Self {
+        Self::DEFAULT
+    }
+}
+
+impl FromStr for Policy {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self, Error> {
+        let mut policy = Self::DEFAULT;
+        for setting in text.split(',').map(str::trim).filter(|setting| !setting.is_empty()) {
+            let refuse = |problem| Error::Policy { setting: setting.into(), problem };
+            let (name, text) = setting.split_once('=').unwrap_or((setting, ""));
+            let Some((_, value, allowed)) = policy.settings().find(|s| s.0 == name.trim()) else {
+                return Err(refuse(format!("the settings are {}", Self::DEFAULT)));
+            };
+            *value = allowed.read(text.trim()).map_err(refuse)?;
+        }
+        Ok(policy)
+    }
+}
+
+impl fmt::Display for Policy {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut policy = self.clone();
+        let settings = policy.settings();
+        let settings =
+            settings.map(|(key, value, allowed)| format!("{key}={}", allowed.show(*value)));
+        f.write_str(&settings.collect::<Vec<_>>().join(","))
+    }
+}

@@ -1,0 +1,18 @@
+//! What a conversion does besides changing a type.
+
+/// Makes each number `number * scale + offset` on its way.
+///
+/// The product and the sum each round, in `f32` if that holds every value of both types and
+/// otherwise in `f64`. The result is then converted like any float.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Scaling {
+    pub(crate) scale: f64,
+    pub(crate) offset: f64,
+}
+
+impl Scaling {
+    /// Multiplies by `scale`, and then adds `offset`.
+    pub fn new(scale: f64, offset: f64) -> Self {
+        Self { scale, offset }
+    }
+}

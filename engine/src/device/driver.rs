@@ -1,0 +1,241 @@
+//! A CUDA stream as a device: loads kernels and launches them.
+
+use std::cell::Cell;
+use std::ffi::c_void;
+use std::ptr::null_mut;
+use std::sync::{Arc, LazyLock, Mutex, OnceLock, PoisonError, RwLock};
+
+use cudarc::driver::sys::{self, CUdevice_attribute};
+use cudarc::driver::{CudaContext, CudaStream, result};
+use restride_kernels::{Kernel, Launch, MAX_SHARED};
+use restride_layout::Dim;
+use rustc_hash::FxHashMap;
+
+use super::compile::compile_for;
+use super::context::{BesideCapture, enter, version};
+use super::interface::Device;
+use super::nvrtc::{self, Architecture};
+use crate::base::error::Error;
+use crate::base::place::Place;
+use crate::base::target::Gpu;
+
+/// Kernels are never unloaded, because a captured graph may hold one. This bounds their memory.
+const MAX_KERNELS: usize = 4096;
+
+/// A `CUkernel`, which belongs to no context and serves every one of its GPU.
+#[derive(Clone, Copy)]
+struct Loaded {
+    entry: sys::CUkernel,
+    /// Whether it waits for the grid before it by itself, and so may be started early.
+    starts_early: bool,
+}
+
+// SAFETY: the driver's handles may be used from any thread.
+unsafe impl Send for Loaded {}
+// SAFETY: as above.
+unsafe impl Sync for Loaded {}
+
+/// The threads that want a kernel wait for the one that compiles it, and no others do.
+#[derive(Default)]
+struct Slot {
+    loaded: OnceLock<Loaded>,
+    compiling: Mutex<()>,
+}
+
+/// By GPU ordinal and kernel.
+type Slots = FxHashMap<(usize, Kernel), Arc<Slot>>;
+
+static SLOTS: LazyLock<RwLock<Slots>> = LazyLock::new(RwLock::default);
+
+fn find_or_load(context: &CudaContext, kernel: &Kernel) -> Result<Loaded, Error> {
+    let key = (context.ordinal(), *kernel);
+    let slots = SLOTS.read().unwrap_or_else(PoisonError::into_inner);
+    if let Some(&loaded) = slots.get(&key).and_then(|slot| slot.loaded.get()) {
+        return Ok(loaded);
+    }
+    drop(slots);
+
+    let slot = {
+        let mut slots = SLOTS.write().unwrap_or_else(PoisonError::into_inner);
+        // Forget the kernels that failed, unless some thread is trying again.
+        slots.retain(|_, slot| slot.loaded.get().is_some() || Arc::strong_count(slot) > 1);
+        if slots.len() >= MAX_KERNELS && !slots.contains_key(&key) {
+            let needed = slots.len() + 1;
+            return Err(Error::OverLimit { what: "loaded kernels", needed, limit: MAX_KERNELS });
+        }
+        slots.entry(key).or_default().clone()
+    };
+    let _compiling = slot.compiling.lock().unwrap_or_else(PoisonError::into_inner);
+    let loaded = slot.loaded.get().map_or_else(|| load(context, kernel), |&loaded| Ok(loaded))?;
+    Ok(*slot.loaded.get_or_init(|| loaded))
+}
+
+fn capability(context: &CudaContext) -> Result<(u32, u32), Error> {
+    let (major, minor) = context.compute_capability()?;
+    Ok((major as u32, minor as u32))
+}
+
+fn load(context: &CudaContext, kernel: &Kernel) -> Result<Loaded, Error> {
+    let driver = version()?;
+    let (major, minor) = capability(context)?;
+    if (major, minor) < (7, 5) {
+        return Err(Error::OldGpu { major, minor });
+    }
+    let _span = tracing::debug_span!("load", %kernel).entered();
+    let architecture = nvrtc::find()?.architecture((major, minor));
+    let cubin = compile_for(&kernel.source(), architecture)?;
+    let _beside = BesideCapture::begin()?;
+    let (mut library, mut entry) = (null_mut(), null_mut());
+    // SAFETY: the cubin is whole, as NVRTC made it or the cache checked it. The driver copies it.
+    unsafe {
+        let code = cubin.as_ptr().cast();
+        sys::cuLibraryLoadData(
+            &mut library,
+            code,
+            null_mut(),
+            null_mut(),
+            0,
+            null_mut(),
+            null_mut(),
+            0,
+        )
+        .result()?;
+        sys::cuLibraryGetKernel(&mut entry, library, c"entry".as_ptr()).result()?;
+        let attribute = sys::CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
+        sys::cuKernelSetAttribute(attribute, MAX_SHARED as i32, entry, context.cu_device())
+            .result()?;
+        sys::cuKernelGetFunction(&mut null_mut(), entry).result()?;
+    }
+    // Older drivers cannot capture such a launch in a graph.
+    let starts_early = matches!(architecture, Architecture::Real(90..)) && driver >= (12, 3);
+    Ok(Loaded { entry, starts_early })
+}
+
+// SAFETY: a stream runs its kernels in order, in a context on that GPU.
+unsafe impl Device for CudaStream {
+    fn place(&self) -> Place {
+        Place::Gpu(self.context().ordinal())
+    }
+
+    fn cuda(&self) -> Option<&CudaStream> {
+        Some(self)
+    }
+
+    fn gpu(&self) -> Result<Gpu, Error> {
+        thread_local! {
+            /// The last GPU that was asked, and its answer.
+            static KNOWN: Cell<Option<(usize, Gpu)>> = const { Cell::new(None) };
+        }
+        let context = self.context();
+        if let Some((_, gpu)) = KNOWN.get().filter(|&(ordinal, _)| ordinal == context.ordinal()) {
+            return Ok(gpu);
+        }
+        let attribute = CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT;
+        let multiprocessors = context.attribute(attribute)? as usize;
+        let gpu = Gpu { multiprocessors, capability: capability(context)? };
+        KNOWN.set(Some((context.ordinal(), gpu)));
+        Ok(gpu)
+    }
+
+    fn prepare(&self, kernel: &Kernel) -> Result<(), Error> {
+        enter(self)?;
+        let Loaded { entry, .. } = find_or_load(self.context(), kernel)?;
+        let _beside = BesideCapture::begin()?;
+        // SAFETY: the handle is live. Asking for its function loads it into the context.
+        Ok(unsafe { sys::cuKernelGetFunction(&mut null_mut(), entry) }.result()?)
+    }
+
+    unsafe fn launch(&self, launch: &Launch, operands: &[u64], params: &[u8]) -> Result<(), Error> {
+        enter(self)?;
+        let Loaded { entry, starts_early } = find_or_load(self.context(), &launch.kernel)?;
+        let mut early = sys::CUlaunchAttribute {
+            id: sys::CUlaunchAttributeID::CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION,
+            pad: [0; 4],
+            value: sys::CUlaunchAttributeValue { programmaticStreamSerializationAllowed: 1 },
+        };
+        let mut arguments: [*mut c_void; 2] =
+            [operands.as_ptr().cast_mut().cast(), params.as_ptr().cast_mut().cast()];
+        let config = sys::CUlaunchConfig {
+            gridDimX: launch.blocks as u32,
+            gridDimY: 1,
+            gridDimZ: 1,
+            blockDimX: launch.threads as u32,
+            blockDimY: 1,
+            blockDimZ: 1,
+            sharedMemBytes: launch.shared_bytes as u32,
+            hStream: self.cu_stream(),
+            attrs: &mut early,
+            numAttrs: starts_early.into(),
+        };
+        // SAFETY: the arguments are those of `entry`, and the caller answers for the operands.
+        let status = unsafe {
+            sys::cuLaunchKernelEx(&config, entry.cast(), arguments.as_mut_ptr(), null_mut())
+        };
+        Ok(status.result()?)
+    }
+
+    unsafe fn zero(&self, address: u64, bytes: usize) -> Result<(), Error> {
+        enter(self)?;
+        // SAFETY: the caller answers for the bytes.
+        Ok(unsafe { result::memset_d8_async(address, 0, bytes, self.cu_stream()) }?)
+    }
+
+    unsafe fn transfer(&self, [src, dst]: [u64; 2], bytes: usize, rows: Dim) -> Result<(), Error> {
+        enter(self)?;
+        let anywhere = sys::CUmemorytype::CU_MEMORYTYPE_UNIFIED;
+        let plane = sys::CUDA_MEMCPY2D {
+            srcXInBytes: 0,
+            srcY: 0,
+            srcMemoryType: anywhere,
+            srcHost: null_mut(),
+            srcDevice: src,
+            srcArray: null_mut(),
+            srcPitch: rows.src as usize,
+            dstXInBytes: 0,
+            dstY: 0,
+            dstMemoryType: anywhere,
+            dstHost: null_mut(),
+            dstDevice: dst,
+            dstArray: null_mut(),
+            dstPitch: rows.dst as usize,
+            WidthInBytes: bytes,
+            Height: rows.extent,
+        };
+        // SAFETY: the caller answers for the rows.
+        let status = unsafe {
+            match rows.extent {
+                1 => sys::cuMemcpyAsync(dst, src, bytes, self.cu_stream()),
+                _ => sys::cuMemcpy2DAsync_v2(&plane, self.cu_stream()),
+            }
+        };
+        Ok(status.result()?)
+    }
+
+    fn synchronize(&self) -> Result<(), Error> {
+        let _beside = BesideCapture::begin()?;
+        Ok(CudaStream::synchronize(self)?)
+    }
+
+    fn with_pinned(
+        &self,
+        bytes: usize,
+        work: &dyn Fn(u64) -> Result<(), Error>,
+    ) -> Result<(), Error> {
+        enter(self)?;
+        super::pinned::with_pinned(self, bytes, work)
+    }
+
+    fn with_memory(
+        &self,
+        bytes: usize,
+        work: &dyn Fn(u64) -> Result<(), Error>,
+    ) -> Result<(), Error> {
+        enter(self)?;
+        super::scratch::with_memory(self, bytes, work)
+    }
+
+    fn resident_scratch(&self, bytes: usize) -> Result<Option<(u64, u32)>, Error> {
+        enter(self)?;
+        super::scratch::resident(self, bytes)
+    }
+}

@@ -1,0 +1,13 @@
+//! cudarc, NVRTC, the kernel cache and pinned memory. Only this floor knows the driver.
+
+pub mod buffer;
+mod cache;
+pub mod compile;
+pub mod context;
+mod driver;
+pub mod interface;
+pub mod nvrtc;
+pub mod order;
+pub mod pinned;
+mod scratch;
+pub mod word;

@@ -1,0 +1,48 @@
+//! The one road of every operation: lease the views, get a plan, and hand it on.
+
+use super::functions::erased::HostTwins;
+use super::run::Runner;
+use super::stream::{Backend, Consumer};
+use crate::base::error::Error;
+use crate::memory::lease::Leases;
+use crate::plan::steps::{Plan, Request};
+
+pub struct Call<'a> {
+    pub backend: Backend<'a>,
+    pub leases: Leases<'a>,
+    /// Those of the functions that the request names. They must take the items of its columns.
+    pub twins: HostTwins<'a>,
+}
+
+impl<'a> Call<'a> {
+    #[inline]
+    pub fn new(backend: Backend<'a>) -> Self {
+        Self { backend, leases: Leases::new(backend.tenant()), twins: HostTwins::default() }
+    }
+
+    /// Plans a request that names only this call's leases, unless its plan is kept, and hands it on.
+    #[inline]
+    pub fn finish(&self, request: &impl Request) -> Result<(), Error> {
+        if let Some(kept) = self.backend.kept {
+            kept.target.check_runs_at(self.backend.place())?;
+            if let Some(plan) = kept.find(request) {
+                return self.finish_with(request, plan);
+            }
+        }
+        let mut plan = Plan::new();
+        request.plan(self.backend.context()?, &mut plan)?;
+        self.finish_with(request, &plan)
+    }
+
+    /// The same with a plan that was made for the request, and for this kind of place.
+    #[inline]
+    pub fn finish_with(&self, request: &impl Request, plan: &Plan) -> Result<(), Error> {
+        let backend = self.backend;
+        if let Consumer::Keeper(_, kept) = backend.consumer {
+            kept.borrow_mut().add(request, plan);
+            return Ok(());
+        }
+        let (device, lender, threads) = (backend.device(), backend.lender, backend.threads());
+        Runner { device, lender, threads, twins: self.twins }.run(plan, &self.leases)
+    }
+}

@@ -1,0 +1,10 @@
+//! The three things that are done with a plan: it is run, compiled or explained.
+
+pub mod call;
+pub mod compile;
+pub mod explain;
+pub mod functions;
+pub mod kept;
+mod run;
+pub mod small;
+pub mod stream;

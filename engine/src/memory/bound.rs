@@ -1,0 +1,86 @@
+//! A view that a call has leased, as a planner sees it.
+
+use std::hash::{Hash, Hasher};
+use std::ops::Add;
+
+use restride_kernels::{ReadSlot, SECTOR, WriteSlot};
+use restride_layout::Layout;
+
+use crate::base::place::Place;
+
+/// Where memory lies, as seen from where a call runs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Residence {
+    /// In the stream's own memory.
+    Own,
+    /// Across the bus from a GPU, which can reach it.
+    Pinned,
+    /// Out of a GPU's reach.
+    Pageable,
+}
+
+impl Residence {
+    /// `None` if no copy on a stream at `stream` can use memory at `place`.
+    #[inline]
+    pub fn of(place: Place, stream: Place) -> Option<Self> {
+        match (place, stream) {
+            _ if place == stream => Some(Self::Own),
+            (Place::Pinned, Place::Host) => Some(Self::Own),
+            (Place::Pinned, _) => Some(Self::Pinned),
+            (Place::Host, _) => Some(Self::Pageable),
+            (Place::Gpu(_), _) => None,
+        }
+    }
+}
+
+/// Elements that are bound to a slot. Of their address it has only the alignment.
+#[derive(Clone, Copy)]
+pub struct BoundView<'a, S> {
+    /// Its offset matters only to [`BoundView::through`].
+    pub layout: &'a Layout,
+    pub element: usize,
+    /// Where index zero is.
+    pub origin: S,
+    /// How far that is past the start of a sector.
+    pub skew: usize,
+    pub residence: Residence,
+}
+
+impl<'a, S: Copy + Add<isize, Output = S>> BoundView<'a, S> {
+    /// In the stream's own memory, where the layout counts from the start of a sector at `base`.
+    #[inline]
+    pub fn at(base: S, layout: &'a Layout, element: usize) -> Self {
+        let offset = layout.offset().wrapping_mul(element);
+        let (origin, skew) = (base + offset as isize, offset % SECTOR);
+        Self { layout, element, origin, skew, residence: Residence::Own }
+    }
+
+    /// The same memory through another layout.
+    pub fn through(self, layout: &Layout) -> BoundView<'_, S> {
+        let moved = layout.offset().wrapping_sub(self.layout.offset()).wrapping_mul(self.element);
+        let (origin, skew) = (self.origin + moved as isize, self.skew.wrapping_add(moved) % SECTOR);
+        BoundView { layout, origin, skew, element: self.element, residence: self.residence }
+    }
+
+    /// The start of the sector of index zero.
+    #[inline]
+    pub fn sector(self) -> S {
+        self.origin + -(self.skew as isize)
+    }
+}
+
+impl<'a> From<BoundView<'a, WriteSlot>> for BoundView<'a, ReadSlot> {
+    fn from(
+        BoundView { layout, element, origin, skew, residence }: BoundView<'a, WriteSlot>,
+    ) -> Self {
+        Self { layout, element, origin: origin.into(), skew, residence }
+    }
+}
+
+/// A plan serves all views that hash alike, so the layout's offset is left out.
+impl<S: Hash> Hash for BoundView<'_, S> {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        let Self { layout, element, origin, skew, residence } = self;
+        (layout.shape(), layout.strides(), element, origin, skew, residence).hash(state);
+    }
+}

@@ -1,0 +1,47 @@
+//! Temporary memory of the host, or from the caller.
+
+use std::cell::RefCell;
+
+use super::buffer::Memory;
+use super::lease::Tenant;
+use crate::base::error::Error;
+
+/// Gives `work` the address of so many bytes of the host.
+pub fn with_host_memory(
+    bytes: usize,
+    work: &dyn Fn(u64) -> Result<(), Error>,
+) -> Result<(), Error> {
+    let mut memory = Vec::<u8>::new();
+    memory.try_reserve_exact(bytes).map_err(|_| Error::OutOfMemory)?;
+    work(memory.as_mut_ptr().expose_provenance() as u64)
+}
+
+/// The caller's scratch.
+pub trait Lender {
+    /// Gives `work` the address of `bytes` that `tenant` may use.
+    fn lend(
+        &self,
+        tenant: Tenant<'_>,
+        bytes: usize,
+        work: &dyn Fn(u64) -> Result<(), Error>,
+    ) -> Result<(), Error>;
+}
+
+impl Lender for RefCell<Memory<'_>> {
+    fn lend(
+        &self,
+        tenant: Tenant<'_>,
+        needed: usize,
+        work: &dyn Fn(u64) -> Result<(), Error>,
+    ) -> Result<(), Error> {
+        let mut memory = self.borrow_mut();
+        if needed > memory.bytes {
+            return Err(Error::ScratchTooSmall { needed, len: memory.bytes });
+        }
+        if memory.place != tenant.place() {
+            return Err(Error::out_of_reach(memory.place, tenant.place()));
+        }
+        let (address, _guard) = memory.access_mut(tenant.device())?;
+        work(address)
+    }
+}

@@ -1,0 +1,331 @@
+//! Views: a buffer and a layout that is known to fit it.
+
+use std::fmt;
+use std::marker::PhantomData;
+
+use restride_kernels::Dtype;
+use restride_layout::{Layout, Overlap, Slice};
+
+use super::buffer::{Buffer, BufferMut, Memory};
+use crate::base::error::Error;
+
+/// The element type of a view whose element size is given at run time.
+#[derive(Clone, Copy, Debug)]
+pub enum Untyped {}
+
+/// A view without its type.
+pub(crate) struct AnyView<'a> {
+    pub memory: Memory<'a>,
+    pub layout: Layout,
+    pub element: usize,
+    /// Only an untyped view keeps its type here.
+    pub dtype: Option<Dtype>,
+}
+
+impl<'a> AnyView<'a> {
+    #[inline(always)]
+    fn new(memory: Memory<'a>, element: usize, layout: Layout) -> Result<Self, Error> {
+        memory.check_holds(element, &layout)?;
+        Ok(Self { memory, layout, element, dtype: None })
+    }
+
+    #[inline(always)]
+    fn writable(memory: Memory<'a>, element: usize, layout: Layout) -> Result<Self, Error> {
+        memory.check_holds(element, &layout)?;
+        check_writable(&layout)?;
+        Ok(Self { memory, layout, element, dtype: None })
+    }
+
+    /// All of `memory`, in one dimension. A call refuses an element of no bytes.
+    fn whole(memory: Memory<'a>, element: usize) -> Self {
+        let len = memory.bytes.checked_div(element).unwrap_or(0);
+        Self {
+            memory,
+            layout: Layout::row_major([len]).expect("a buffer has under 2^63 bytes"),
+            element,
+            dtype: None,
+        }
+    }
+
+    /// Refuses numbers of two types, for a call that does not convert.
+    #[inline]
+    pub fn check_same_dtype(&self, dst: &AnyView<'_>) -> Result<(), Error> {
+        match (self.dtype, dst.dtype) {
+            (Some(src), Some(dst)) if src != dst => Err(Error::DtypeMismatch { src, dst }),
+            _ => Ok(()),
+        }
+    }
+
+    /// The same, and elements of two sizes.
+    pub fn check_same_items(&self, dst: &AnyView<'_>) -> Result<(), Error> {
+        self.check_same_dtype(dst)?;
+        match (self.element, dst.element) {
+            (src, dst) if src != dst => Err(Error::ElementMismatch { src, dst }),
+            _ => Ok(()),
+        }
+    }
+
+    fn share(&self) -> AnyView<'_> {
+        AnyView { memory: self.memory.share(), layout: self.layout.clone(), ..*self }
+    }
+}
+
+/// Refuses a destination unless each index has an address of its own.
+pub(crate) fn check_writable(layout: &Layout) -> Result<(), Error> {
+    match layout.overlap() {
+        Overlap::No => Ok(()),
+        Overlap::Yes => Err(Error::SelfOverlap { layout: layout.to_string() }),
+        Overlap::Unknown => Err(Error::UndecidedOverlap { layout: layout.to_string() }),
+    }
+}
+
+/// A tensor to read.
+///
+/// `T` is any plain data without padding, as [`bytemuck::NoUninit`] says. A view is checked once,
+/// when it is made, and then clones, slices, permutes and flips freely.
+#[repr(transparent)]
+pub struct View<'a, T>(pub(crate) AnyView<'a>, PhantomData<&'a [T]>);
+
+/// A tensor to write. No two of its elements share an address.
+///
+/// ```
+/// use restride::{Host, Layout, View, ViewMut, copy};
+///
+/// let (mut text, letters) = (*b"______", View::new(b"abc", Layout::row_major([3, 1])?)?);
+/// let (left, right) = ViewMut::new(&mut text, Layout::row_major([3, 2])?)?.split_at(1, 1)?;
+/// copy(letters.clone(), left, &Host::new())?;
+/// copy(letters, right.flip(0)?, &Host::new())?;
+/// assert_eq!(&text, b"acbbca");
+/// # Ok::<(), restride::Error>(())
+/// ```
+#[repr(transparent)]
+pub struct ViewMut<'a, T>(pub(crate) AnyView<'a>, PhantomData<&'a mut [T]>);
+
+impl<'a, T> View<'a, T> {
+    /// Views `buffer` through `layout`, which must stay inside it.
+    #[inline(always)]
+    pub fn new(buffer: impl Into<Buffer<'a, T>>, layout: Layout) -> Result<Self, Error> {
+        Ok(Self(AnyView::new(buffer.into().0, size_of::<T>(), layout)?, PhantomData))
+    }
+
+    /// The layout.
+    pub fn layout(&self) -> &Layout {
+        &self.0.layout
+    }
+
+    /// The same view, to give to a call while this one is kept.
+    pub fn reborrow(&self) -> View<'_, T> {
+        View(self.0.share(), PhantomData)
+    }
+
+    /// Repeats along new leading axes and along axes of extent 1. See [`Layout::broadcast`].
+    pub fn broadcast(mut self, shape: impl AsRef<[usize]>) -> Result<Self, Error> {
+        self.0.layout = self.0.layout.broadcast(shape)?;
+        Ok(self)
+    }
+
+    #[inline]
+    pub(crate) fn erased(&self) -> &View<'a, Untyped> {
+        // SAFETY: both are transparent over the same type.
+        unsafe { &*(&raw const *self).cast() }
+    }
+}
+
+impl<'a> View<'a, Untyped> {
+    /// Views `bytes` as elements of `element_size` bytes, which `layout` counts.
+    #[inline(always)]
+    pub fn untyped(
+        bytes: impl Into<Buffer<'a, u8>>,
+        element_size: usize,
+        layout: Layout,
+    ) -> Result<Self, Error> {
+        Ok(Self(AnyView::new(bytes.into().0, element_size, layout)?, PhantomData))
+    }
+
+    /// Views `bytes` as numbers, which [`convert`](crate::convert) can take.
+    pub fn of_dtype(
+        bytes: impl Into<Buffer<'a, u8>>,
+        dtype: Dtype,
+        layout: Layout,
+    ) -> Result<Self, Error> {
+        let view = Self::untyped(bytes, dtype.size(), layout)?;
+        Ok(Self(AnyView { dtype: Some(dtype), ..view.0 }, PhantomData))
+    }
+}
+
+impl<'a, T> ViewMut<'a, T> {
+    /// Views `buffer` through `layout`, which must stay inside it and not overlap itself.
+    #[inline(always)]
+    pub fn new(buffer: impl Into<BufferMut<'a, T>>, layout: Layout) -> Result<Self, Error> {
+        Ok(Self(AnyView::writable(buffer.into().0, size_of::<T>(), layout)?, PhantomData))
+    }
+
+    /// The layout.
+    pub fn layout(&self) -> &Layout {
+        &self.0.layout
+    }
+
+    /// The same view, to give to a call while this one is kept.
+    pub fn reborrow(&mut self) -> ViewMut<'_, T> {
+        let AnyView { memory, layout, element, dtype } = &mut self.0;
+        let view = AnyView {
+            memory: memory.reborrow(),
+            layout: layout.clone(),
+            element: *element,
+            dtype: *dtype,
+        };
+        ViewMut(view, PhantomData)
+    }
+
+    /// The same elements, to read.
+    pub fn view(&self) -> View<'_, T> {
+        View(self.0.share(), PhantomData)
+    }
+
+    /// The indices before `index` on an axis, and the others. `index` may be the extent.
+    ///
+    /// The parts can go to different threads and streams. Those of one cudarc buffer share its
+    /// events, so their calls run one after the other.
+    pub fn split_at(self, axis: usize, index: usize) -> Result<(Self, Self), Error> {
+        let AnyView { memory, layout, element, dtype } = self.0;
+        if layout.shape().get(axis) != Some(&index) {
+            layout.select(axis, index)?;
+        }
+        let part = |memory, layout| Self(AnyView { memory, layout, element, dtype }, PhantomData);
+        let [first, second] = memory.split();
+        Ok((part(first, layout.slice(axis, ..index)?), part(second, layout.slice(axis, index..)?)))
+    }
+
+    /// Whoever writes through the result must write only valid `T`s.
+    #[inline]
+    pub(crate) fn erased(&mut self) -> &mut ViewMut<'a, Untyped> {
+        // SAFETY: both are transparent over the same type.
+        unsafe { &mut *(&raw mut *self).cast() }
+    }
+}
+
+impl<'a> ViewMut<'a, Untyped> {
+    /// Views `bytes` as elements of `element_size` bytes, which `layout` counts.
+    #[inline(always)]
+    pub fn untyped(
+        bytes: impl Into<BufferMut<'a, u8>>,
+        element_size: usize,
+        layout: Layout,
+    ) -> Result<Self, Error> {
+        Ok(Self(AnyView::writable(bytes.into().0, element_size, layout)?, PhantomData))
+    }
+
+    /// Views `bytes` as numbers, which [`convert`](crate::convert) can take.
+    pub fn of_dtype(
+        bytes: impl Into<BufferMut<'a, u8>>,
+        dtype: Dtype,
+        layout: Layout,
+    ) -> Result<Self, Error> {
+        let view = Self::untyped(bytes, dtype.size(), layout)?;
+        Ok(Self(AnyView { dtype: Some(dtype), ..view.0 }, PhantomData))
+    }
+}
+
+/// The operations that keep some of a view's elements, each once. So they need no new check.
+macro_rules! view_operations {
+    ($($view:ident),*) => {$(
+        impl<T> $view<'_, T> {
+            /// Keeps some indices of an axis. See [`Layout::slice`].
+            pub fn slice(mut self, axis: usize, slice: impl Into<Slice>) -> Result<Self, Error> {
+                self.0.layout = self.0.layout.slice(axis, slice)?;
+                Ok(self)
+            }
+
+            /// Fixes an axis at an index, and removes it. See [`Layout::select`].
+            pub fn select(mut self, axis: usize, index: usize) -> Result<Self, Error> {
+                self.0.layout = self.0.layout.select(axis, index)?;
+                Ok(self)
+            }
+
+            /// Reorders the axes. See [`Layout::permute`].
+            pub fn permute(mut self, axes: impl AsRef<[usize]>) -> Result<Self, Error> {
+                self.0.layout = self.0.layout.permute(axes)?;
+                Ok(self)
+            }
+
+            /// Reverses an axis.
+            pub fn flip(mut self, axis: usize) -> Result<Self, Error> {
+                self.0.layout = self.0.layout.flip(axis)?;
+                Ok(self)
+            }
+
+            /// The same elements in another shape, where strides say so. See [`Layout::reshape`].
+            pub fn reshape(mut self, shape: impl AsRef<[usize]>) -> Result<Self, Error> {
+                self.0.layout = self.0.layout.reshape(shape)?;
+                Ok(self)
+            }
+        }
+    )*};
+}
+
+view_operations!(View, ViewMut);
+
+impl<T> Clone for View<'_, T> {
+    fn clone(&self) -> Self {
+        let (memory, layout) = (self.0.memory.duplicate(), self.0.layout.clone());
+        Self(AnyView { memory, layout, ..self.0 }, PhantomData)
+    }
+}
+
+/// A whole buffer, in one dimension.
+impl<'a, T, B: Into<Buffer<'a, T>>> From<B> for View<'a, T> {
+    fn from(buffer: B) -> Self {
+        Self(AnyView::whole(buffer.into().0, size_of::<T>()), PhantomData)
+    }
+}
+
+/// A whole buffer, in one dimension.
+impl<'a, T, B: Into<BufferMut<'a, T>>> From<B> for ViewMut<'a, T> {
+    fn from(buffer: B) -> Self {
+        Self(AnyView::whole(buffer.into().0, size_of::<T>()), PhantomData)
+    }
+}
+
+impl fmt::Display for AnyView<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} of {}-byte elements on {}", self.layout, self.element, self.memory.place)
+    }
+}
+
+impl<T> fmt::Debug for View<'_, T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "View({})", self.0)
+    }
+}
+
+impl<T> fmt::Debug for ViewMut<'_, T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "ViewMut({})", self.0)
+    }
+}
+
+/// An input and its output: a pair `(input, output)` of views or buffers, or [`in_place`].
+#[derive(Debug)]
+pub struct InOut<'a, T> {
+    pub(crate) input: Option<View<'a, T>>,
+    pub(crate) output: ViewMut<'a, T>,
+}
+
+impl<'a, T, I: Into<View<'a, T>>, O: Into<ViewMut<'a, T>>> From<(I, O)> for InOut<'a, T> {
+    fn from((input, output): (I, O)) -> Self {
+        Self { input: Some(input.into()), output: output.into() }
+    }
+}
+
+/// A view or buffer as both input and output. A select leaves the items after its count as they
+/// were.
+pub fn in_place<'a, T>(items: impl Into<ViewMut<'a, T>>) -> InOut<'a, T> {
+    InOut { input: None, output: items.into() }
+}
+
+impl<'a, T> InOut<'a, T> {
+    pub(crate) fn erase(self) -> InOut<'a, Untyped> {
+        let input = self.input.map(|input| View(input.0, PhantomData));
+        InOut { input, output: ViewMut(self.output.0, PhantomData) }
+    }
+}

@@ -1,0 +1,168 @@
+//! The strided copy, and all that it can mean.
+
+use restride_kernels::{Conversion, Dtype};
+use restride_layout::Layout;
+
+use crate::base::error::Error;
+use crate::base::place::Place;
+use crate::base::scaling::Scaling;
+use crate::exec::call::Call;
+use crate::exec::small::copy_if_small;
+use crate::exec::stream::Backend;
+use crate::memory::bound::Residence;
+use crate::memory::lease::{Footprint, ReadLease, WriteLease};
+use crate::memory::view::{Untyped, View, ViewMut};
+use crate::plan::copy::bound::BoundCopy;
+use crate::plan::copy::route::{Overlapping, Reshaping};
+
+pub fn copy(
+    src: &View<'_, Untyped>,
+    dst: &mut ViewMut<'_, Untyped>,
+    backend: Backend<'_>,
+) -> Result<(), Error> {
+    src.0.check_same_dtype(&dst.0)?;
+    if copy_if_small(src, dst, backend) {
+        tracing::trace!("made a small copy without a plan");
+        return Ok(());
+    }
+    copy_by_plan(src, dst, backend)
+}
+
+/// A small copy would pay for the stack that a plan takes.
+#[inline(never)]
+fn copy_by_plan(
+    src: &View<'_, Untyped>,
+    dst: &mut ViewMut<'_, Untyped>,
+    backend: Backend<'_>,
+) -> Result<(), Error> {
+    let mut call = Call::new(backend);
+    call.leases.overlap_remedy =
+        "to copy as if the whole source were read first, use copy_within or assign";
+    let (src, dst) = (call.leases.read(src)?, call.leases.write(dst)?);
+    call.finish(&bind(src, dst, backend)?)
+}
+
+pub fn convert(
+    src: &View<'_, Untyped>,
+    dst: &mut ViewMut<'_, Untyped>,
+    dtypes: (Dtype, Dtype),
+    scaling: Option<Scaling>,
+    backend: Backend<'_>,
+) -> Result<(), Error> {
+    let mut call = Call::new(backend);
+    let (src, dst) = (call.leases.read(src)?, call.leases.write(dst)?);
+    let conversion = conversion([src.footprint, dst.footprint], dtypes, scaling)?;
+    call.finish(&BoundCopy { conversion, ..bind(src, dst, backend)? })
+}
+
+pub fn copy_reshaped(
+    src: &View<'_, Untyped>,
+    dst: &mut ViewMut<'_, Untyped>,
+    backend: Backend<'_>,
+) -> Result<(), Error> {
+    src.0.check_same_dtype(&dst.0)?;
+    let mut call = Call::new(backend);
+    let (src, dst) = (call.leases.read(src)?, call.leases.write(dst)?);
+    call.finish(&Reshaping(bind(src, dst, backend)?))
+}
+
+/// From another layout of the destination's buffer, all of which the view must have borrowed.
+pub fn copy_within(
+    src: &Layout,
+    dst: &mut ViewMut<'_, Untyped>,
+    backend: Backend<'_>,
+) -> Result<(), Error> {
+    dst.0.memory.check_holds(dst.0.element, src)?;
+    let mut call = Call::new(backend);
+    let whole = call.leases.write(dst)?;
+    let stream = backend.place();
+    let [residence, _] = residences([whole.place; 2], stream)?;
+    let dst = whole.bound(residence);
+    let copy = BoundCopy::new(dst.through(src).into(), dst);
+    // Both count from one address, whichever that is.
+    let written = Footprint { base: Some(0), ..whole.footprint };
+    read_first(&call, copy, [Footprint { layout: src, ..written }, written])
+}
+
+pub fn assign(
+    mut src: View<'_, Untyped>,
+    dst: &mut ViewMut<'_, Untyped>,
+    backend: Backend<'_>,
+) -> Result<(), Error> {
+    src.0.layout = without_spare_axes(src.0.layout, dst.layout().rank())?;
+    let dtypes = src.0.dtype.zip(dst.0.dtype);
+    let mut call = Call::new(backend);
+    let (src, dst) = (call.leases.read(&src)?, call.leases.write_last(dst)?);
+    let footprints = [src.footprint, dst.footprint];
+    let conversion = dtypes.map_or(Ok(None), |dtypes| conversion(footprints, dtypes, None))?;
+    read_first(&call, BoundCopy { conversion, ..bind(src, dst, backend)? }, footprints)
+}
+
+/// NumPy lets a source have more axes than its destination, if they lead and have extent 1.
+#[inline]
+pub fn without_spare_axes(mut src: Layout, dst_rank: usize) -> Result<Layout, Error> {
+    while src.rank() > dst_rank && src.shape()[0] == 1 {
+        src = src.squeeze(0)?;
+    }
+    Ok(src)
+}
+
+/// Copies as if the whole source were read first.
+fn read_first(
+    call: &Call<'_>,
+    copy: BoundCopy<'_>,
+    [src, dst]: [Footprint<'_>; 2],
+) -> Result<(), Error> {
+    if src.lies_apart(dst) { call.finish(&copy) } else { call.finish(&Overlapping(copy)) }
+}
+
+/// The copy between two leases, if the stream can make it at all.
+#[inline]
+pub fn bind<'a>(
+    src: ReadLease<'a>,
+    dst: WriteLease<'a>,
+    backend: Backend<'_>,
+) -> Result<BoundCopy<'a>, Error> {
+    let [from, to] = residences([src.place, dst.place], backend.place())?;
+    Ok(BoundCopy::new(src.bound(from), dst.bound(to)))
+}
+
+#[inline]
+fn residences(places: [Place; 2], stream: Place) -> Result<[Residence; 2], Error> {
+    use Residence::{Own, Pageable};
+    match (places.map(|place| Residence::of(place, stream)), places) {
+        (_, [Place::Gpu(src), Place::Gpu(dst)]) if src != dst => Err(Error::TwoGpus { src, dst }),
+        ([_, None], [_, buffer]) | ([None, _], [buffer, _]) => {
+            Err(Error::wrong_stream(buffer, stream))
+        }
+        // A GPU has no part in a copy from the host to the host, unless it reaches both sides.
+        ([Some(src), Some(dst)], _)
+            if [src, dst].contains(&Pageable) && ![src, dst].contains(&Own) =>
+        {
+            Err(Error::wrong_stream(Place::Host, stream))
+        }
+        ([Some(src), Some(dst)], _) => Ok([src, dst]),
+    }
+}
+
+/// What becomes of numbers of these types, unless they keep their bits.
+fn conversion(
+    footprints: [Footprint<'_>; 2],
+    (from, to): (Dtype, Dtype),
+    scaling: Option<Scaling>,
+) -> Result<Option<Conversion>, Error> {
+    let only_sign_differs = from.size() == to.size() && from.is_integer() && to.is_integer();
+    // Any byte may be a bool of the source, but one that is written is 0 or 1.
+    let keeps_bits = (from == to && to != Dtype::Bool) || only_sign_differs;
+    if scaling.is_none() && keeps_bits {
+        return Ok(None);
+    }
+    for (dtype, Footprint { layout, base, .. }) in [from, to].into_iter().zip(footprints) {
+        let is_misaligned = |address: &u64| !address.is_multiple_of(dtype.size() as u64);
+        if let Some(address) = base.filter(is_misaligned).filter(|_| !layout.is_empty()) {
+            return Err(Error::MisalignedNumbers { dtype, address });
+        }
+    }
+    let scaling = scaling.map(|Scaling { scale, offset }| [scale, offset]);
+    Ok(Some(Conversion::new(from, to, scaling)))
+}

@@ -1,0 +1,28 @@
+//! Views of lengths, offsets and page numbers.
+
+use restride_kernels::{Column, Dtype, ReadSlot};
+
+use crate::base::error::Error;
+use crate::memory::lease::Leases;
+use crate::memory::view::{AnyView, Untyped, View};
+
+/// The type of a view's integers. One that has only a size is unsigned.
+pub fn index_type(what: &'static str, view: &AnyView<'_>) -> Result<Dtype, Error> {
+    match (view.dtype, view.element) {
+        (Some(dtype), 4 | 8) if dtype.is_integer() => Ok(dtype),
+        (None, 4) => Ok(Dtype::U32),
+        (None, 8) => Ok(Dtype::U64),
+        (Some(dtype), _) => Err(Error::NotIndices { what, given: dtype.to_string() }),
+        (None, bytes) => Err(Error::NotIndices { what, given: format!("items of {bytes} bytes") }),
+    }
+}
+
+/// Leases a column of integers, which kernels read as unsigned.
+pub fn read_indices<'a>(
+    leases: &mut Leases<'a>,
+    what: &'static str,
+    view: &'a View<'_, Untyped>,
+) -> Result<Column<ReadSlot>, Error> {
+    index_type(what, &view.0)?;
+    leases.read_column(view)
+}

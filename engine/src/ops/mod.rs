@@ -1,0 +1,11 @@
+//! The operations, on types that are known at run time. Each checks its views, leases them, and
+//! hands on a request.
+#![forbid(unsafe_code)]
+
+pub mod buffers;
+pub mod copy;
+mod indices;
+pub mod pages;
+pub mod runs;
+pub mod scan;
+pub mod select;

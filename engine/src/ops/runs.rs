@@ -1,0 +1,69 @@
+//! Run-length coding. Each equality must be one of the items that it is given with.
+
+use restride_kernels::Dtype;
+use restride_kernels::sequence::{Compact, Decode, Emitter, Marker};
+
+use super::indices::{index_type, read_indices};
+use super::select::finish;
+use crate::base::error::Error;
+use crate::exec::call::Call;
+use crate::exec::functions::erased::{AnyTest, check_item};
+use crate::exec::stream::Backend;
+use crate::memory::view::{Untyped, View, ViewMut};
+
+/// Which runs are listed, and by what besides their lengths.
+#[derive(Clone, Copy)]
+pub enum Runs {
+    AllByKey,
+    LongByOffset,
+}
+
+/// `starts` receives each run's key or offset.
+pub fn encode(
+    (runs, items): (Runs, &View<'_, Untyped>),
+    equality: &AnyTest<'_>,
+    (starts, lengths): (&mut ViewMut<'_, Untyped>, &mut ViewMut<'_, Untyped>),
+    count: &mut ViewMut<'_, u64>,
+    backend: Backend<'_>,
+) -> Result<(), Error> {
+    let dtype = index_type("lengths", &lengths.0)?;
+    let (function, size) = (equality.cuda, dtype.size() as u8);
+    let (marker, emitter, like_starts) = match runs {
+        Runs::AllByKey => (Marker::Heads(function), Emitter::KeysAndLengths(size), &items.0),
+        Runs::LongByOffset => {
+            (Marker::LongRunEdges(function), Emitter::OffsetsAndLengths(size), &lengths.0)
+        }
+    };
+    like_starts.check_same_items(&starts.0)?;
+
+    let mut call = Call::new(backend);
+    let keys = call.leases.read_column(items)?;
+    let outputs = [call.leases.write_column(starts)?, call.leases.write_column(lengths)?];
+    let longest = match dtype {
+        Dtype::U32 => u32::MAX as usize,
+        Dtype::I32 => i32::MAX as usize,
+        _ => usize::MAX,
+    };
+    if keys.len > longest {
+        return Err(Error::NarrowLengths { len: keys.len, dtype });
+    }
+    let work = Compact::new(marker, equality.captures, emitter, call.leases.count(count)?);
+    finish(&mut call, &Compact { keys, outputs, ..work }, Some(equality))
+}
+
+pub fn decode(
+    keys: &View<'_, Untyped>,
+    lengths: &View<'_, Untyped>,
+    items: &mut ViewMut<'_, Untyped>,
+    count: &mut ViewMut<'_, u64>,
+    backend: Backend<'_>,
+) -> Result<(), Error> {
+    keys.0.check_same_items(&items.0)?;
+    let mut call = Call::new(backend);
+    let leases = &mut call.leases;
+    let (keys, lengths) = (leases.read_column(keys)?, read_indices(leases, "lengths", lengths)?);
+    let (output, count) = (leases.write_column(items)?, leases.count(count)?);
+    Error::check_lengths(("keys", keys.len), ("lengths", lengths.len))?;
+    check_item(keys.item)?;
+    call.finish(&Decode { keys, lengths, output, count })
+}

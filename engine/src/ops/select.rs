@@ -1,0 +1,89 @@
+//! Stable selection. Each test must be one of the items that it is given with.
+
+use restride_kernels::sequence::{Captures, Compact, Emitter, Marker};
+
+use crate::base::error::Error;
+use crate::exec::call::Call;
+use crate::exec::functions::erased::{AnyTest, check_item};
+use crate::exec::stream::Backend;
+use crate::memory::view::{InOut, Untyped, View, ViewMut};
+
+/// Keeps the first key of each run, and any value beside it.
+pub fn unique(
+    keys: &mut InOut<'_, Untyped>,
+    equality: &AnyTest<'_>,
+    values: Option<&mut InOut<'_, Untyped>>,
+    count: &mut ViewMut<'_, u64>,
+    backend: Backend<'_>,
+) -> Result<(), Error> {
+    let mut call = Call::new(backend);
+    let keys = call.leases.in_out(keys)?;
+    let values = values.map(|values| call.leases.in_out(values)).transpose()?;
+    if let Some((values, _)) = values {
+        Error::check_lengths(("keys", keys.0.len), ("values", values.len))?;
+    }
+    let (values, count) = (values.unwrap_or_default(), call.leases.count(count)?);
+    let work = Compact::new(Marker::Heads(equality.cuda), equality.captures, Emitter::Items, count);
+    let work = Compact { keys: keys.0, values: values.0, outputs: [keys.1, values.1], ..work };
+    finish(&mut call, &work, Some(equality))
+}
+
+/// Keeps the items that pass, or those whose flag does.
+pub fn select(
+    items: &mut InOut<'_, Untyped>,
+    flags: Option<&View<'_, Untyped>>,
+    predicate: &AnyTest<'_>,
+    count: &mut ViewMut<'_, u64>,
+    backend: Backend<'_>,
+) -> Result<(), Error> {
+    let mut call = Call::new(backend);
+    let (input, output) = call.leases.in_out(items)?;
+    let flags = flags.map(|flags| call.leases.read_column(flags)).transpose()?;
+    let (marker, count) = (Marker::Passing(predicate.cuda), call.leases.count(count)?);
+    let mut work = Compact::new(marker, predicate.captures, Emitter::Items, count);
+    if let Some(flags) = flags {
+        Error::check_lengths(("items", input.len), ("flags", flags.len))?;
+        (work.emitter, work.keys, work.values, work.outputs[1]) =
+            (Emitter::Values, flags, input, output);
+    } else {
+        (work.keys, work.outputs[0]) = (input, output);
+    }
+    finish(&mut call, &work, Some(predicate))
+}
+
+/// Keeps the items whose bit is set. The mask must be dense.
+pub fn select_masked(
+    items: &mut InOut<'_, Untyped>,
+    (mask, bit_offset): (&View<'_, u8>, usize),
+    count: &mut ViewMut<'_, u64>,
+    backend: Backend<'_>,
+) -> Result<(), Error> {
+    let mut call = Call::new(backend);
+    let (values, output) = call.leases.in_out(items)?;
+    let bitmask = call.leases.read_column(mask.erased())?;
+    let needed = bit_offset.saturating_add(values.len).div_ceil(8);
+    if needed > bitmask.len {
+        let layout = format!("a mask of {} bits from bit {bit_offset}", values.len);
+        return Err(Error::OutOfBounds { layout, needed, len: bitmask.len });
+    }
+    let work = Compact::new(
+        Marker::SetBits,
+        Captures::default(),
+        Emitter::Values,
+        call.leases.count(count)?,
+    );
+    let outputs = [work.outputs[0], output];
+    finish(&mut call, &Compact { values, outputs, bitmask, bit_offset, ..work }, None)
+}
+
+/// Hands on a compaction whose marker has this function.
+pub fn finish<'a>(
+    call: &mut Call<'a>,
+    work: &Compact,
+    test: Option<&'a AnyTest<'_>>,
+) -> Result<(), Error> {
+    check_item(work.keys.item.max(work.values.item))?;
+    assert_eq!(work.keys.item, test.map_or(0, |test| test.cuda.item.into()));
+    call.twins.marking = test.map(|test| &test.host as _);
+    call.finish(work)
+}

@@ -1,0 +1,72 @@
+//! A copy between views that are leased.
+
+use itertools::Itertools;
+use restride_kernels::{Conversion, ReadSlot, WriteSlot};
+use restride_layout::{Dim, Layout, Pair, PerDim};
+
+use crate::base::error::Error;
+use crate::memory::bound::{BoundView, Residence};
+
+#[derive(Clone, Copy, Hash)]
+pub struct BoundCopy<'a> {
+    /// It broadcasts to the destination's shape.
+    pub src: BoundView<'a, ReadSlot>,
+    pub dst: BoundView<'a, WriteSlot>,
+    pub conversion: Option<Conversion>,
+    pub repeats: Repeats,
+}
+
+/// One plan may run several times, with each side moved. See [`Pair::batched`].
+#[derive(Clone, Copy, Hash)]
+pub struct Repeats {
+    /// The copies that one launch makes.
+    pub count: usize,
+    /// The source and the destination move by multiples of these bytes.
+    pub steps: [isize; 2],
+}
+
+impl<'a> BoundCopy<'a> {
+    /// One copy, of bytes.
+    #[inline]
+    pub fn new(src: BoundView<'a, ReadSlot>, dst: BoundView<'a, WriteSlot>) -> Self {
+        Self { src, dst, conversion: None, repeats: Repeats { count: 1, steps: [0; 2] } }
+    }
+
+    /// The same memory through other layouts.
+    pub fn through<'b>(self, src: &'b Layout, dst: &'b Layout) -> BoundCopy<'b> {
+        let Self { conversion, repeats, .. } = self;
+        BoundCopy { src: self.src.through(src), dst: self.dst.through(dst), conversion, repeats }
+    }
+
+    #[inline]
+    pub fn residences(&self) -> [Residence; 2] {
+        [self.src.residence, self.dst.residence]
+    }
+
+    /// The pair as it was given. Elements that are not converted must have one size.
+    #[inline]
+    pub fn pair(&self) -> Result<Pair, Error> {
+        let (src, dst) = (self.src.element, self.dst.element);
+        if src != dst && self.conversion.is_none() {
+            return Err(Error::ElementMismatch { src, dst });
+        }
+        if src == 0 {
+            return Err(Error::EmptyElement);
+        }
+        let pair = Pair::converting((self.src.layout, src), (self.dst.layout, dst))?;
+        let Repeats { count: extent, steps: [src, dst] } = self.repeats;
+        Ok(pair.batched(Dim { extent, src, dst }))
+    }
+}
+
+/// `layout` without its repeats, and a dense layout of that shape whose axes lie as `model`'s do.
+pub fn compact_like(layout: &Layout, model: &Layout) -> Result<(Layout, Layout), Error> {
+    let axes = layout.shape().iter().zip(layout.strides());
+    let shape: PerDim<_> =
+        axes.map(|(&extent, &stride)| if stride == 0 { extent.min(1) } else { extent }).collect();
+    let (mut strides, mut count) = (PerDim::from_elem(0, shape.len()), 1_isize);
+    for k in (0..shape.len()).sorted_by_key(|&k| model.strides()[k].unsigned_abs()) {
+        (strides[k], count) = (count, count.saturating_mul(shape[k] as isize));
+    }
+    Ok((Layout::new(&shape, layout.strides(), layout.offset())?, Layout::new(&shape, strides, 0)?))
+}

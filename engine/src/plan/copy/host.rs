@@ -1,0 +1,77 @@
+//! The size and shape of a tile on the host.
+
+use restride_kernels::VECTOR;
+use restride_kernels::host::{CACHE_LINE, Tiling};
+use restride_layout::{Pair, PerDim, even_length};
+
+use super::choice::{streams, total_bytes};
+use crate::base::names::CopyKernel;
+use crate::base::policy::HostPolicy;
+
+#[inline]
+pub(super) fn tiling(
+    pair: &Pair,
+    kernel: CopyKernel,
+    converts: bool,
+    policy: &HostPolicy,
+) -> Tiling {
+    let permutes = kernel == CopyKernel::Transpose;
+    let streams = kernel != CopyKernel::Generic && streams(pair, converts, policy);
+    let extents = match (permutes, streams, converts) {
+        (false, ..) => in_order(pair, policy.piece_bytes.min(policy.thread_bytes)),
+        (_, true, _) => tile(pair, policy.staged_bytes, policy.aspect, policy),
+        (_, _, true) => tile(pair, policy.tile_bytes.min(Tiling::MAX_CONVERTED), 1, policy),
+        _ => tile(pair, policy.tile_bytes, 1, policy),
+    };
+    let is_scattered = permutes || (streams && pair.shared_run().0 < policy.self_fetching_run);
+    let prefetches = is_scattered && total_bytes(pair) >= policy.prefetch_bytes;
+    Tiling { extents, permutes, streams, prefetches, simd: policy.simd() }
+}
+
+/// The destination's inner dimensions, up to so many bytes.
+#[inline]
+fn in_order(pair: &Pair, bytes: usize) -> PerDim<usize> {
+    let (mut extents, mut held) = (PerDim::new(), pair.element());
+    for dim in pair.dims() {
+        let length = if held * dim.extent <= bytes { dim.extent } else { (bytes / held).max(1) };
+        extents.push(length);
+        held *= dim.extent;
+    }
+    extents
+}
+
+/// A tile of up to so many bytes, whose rows in the source tend to `aspect` times the others.
+fn tile(pair: &Pair, bytes: usize, aspect: usize, policy: &HostPolicy) -> PerDim<usize> {
+    let (dims, src_order, run) = (pair.dims(), pair.src_order(), pair.shared_run().0);
+    let src_bytes = pair.bytes() / pair.element() * pair.src_element();
+    let mut extents = if pair.bytes().max(src_bytes) <= bytes {
+        dims.iter().map(|dim| dim.extent).collect()
+    } else {
+        pair.tile_extents(&src_order, (bytes / pair.src_element()).max(1), [aspect, 1])
+    };
+    let is_in_registers = run <= VECTOR && is_matrix(pair, &src_order, policy);
+    for (length, dim) in extents.iter_mut().zip(dims) {
+        if is_in_registers {
+            *length = Tiling::MAX_SIDE.min(*length);
+        }
+        // No sliver at the edge, and whole vectors before it.
+        if *length < dim.extent && dim.extent % *length != 0 {
+            let runs_in_a_line = (CACHE_LINE / run).max(1).next_power_of_two();
+            *length =
+                even_length(dim.extent, *length).next_multiple_of(runs_in_a_line).min(*length);
+        }
+    }
+    extents
+}
+
+/// Whether the two sides go on from their shared run along different dimensions, of which neither
+/// is only a few channels. Those are shuffled, which takes rows of any length.
+fn is_matrix(pair: &Pair, src_order: &[usize], policy: &HostPolicy) -> bool {
+    let (dims, (run, outer)) = (pair.dims(), pair.shared_run());
+    let dst_inner = dims.len() - outer.len();
+    let src_inner = src_order.iter().copied().find(|&k| k >= dst_inner).unwrap_or(0);
+    let is_long = |k: usize| {
+        dims.get(k).is_some_and(|dim| dim.extent > policy.channels || dim.extent * run >= VECTOR)
+    };
+    dst_inner != src_inner && is_long(dst_inner) && is_long(src_inner)
+}

@@ -1,0 +1,94 @@
+//! One kernel's copy.
+
+use restride_kernels::Params;
+use restride_kernels::copy::{Flat, Pages, Pieces, memcpy, nothing, strided, transpose};
+use restride_layout::Pair;
+
+use super::bound::BoundCopy;
+use super::choice::{choose, splits_sectors};
+use super::{host, tile};
+use crate::base::error::Error;
+use crate::base::names::CopyKernel;
+use crate::base::policy::{FlatPolicy, Policy};
+use crate::base::target::PlanContext;
+use crate::memory::bound::Residence;
+use crate::plan::steps::{KernelPlan, Method, Plan, Step, check_grid};
+
+/// Adds the step that makes `copy` where `context` runs, once or for each pair of `pages`. Gives
+/// its kernel.
+#[inline]
+pub(super) fn plan_kernel(
+    copy: &BoundCopy<'_>,
+    pages: Option<&Pages>,
+    context: PlanContext<'_>,
+    plan: &mut Plan,
+) -> Result<CopyKernel, Error> {
+    let (policy, conversion) = (context.policy, copy.conversion);
+    let given = copy.pair()?;
+    let pair = given.clone().at(copy.src.skew as isize, copy.dst.skew as isize).normalize();
+    let choice = choose(&pair, copy, context);
+    tracing::trace!(%choice.kernel, choice.reason, bytes = pair.bytes(), "planned a copy");
+
+    let (src, dst) = (copy.src.sector(), copy.dst.sector());
+    let pieces =
+        Pieces { pair: &pair, conversion, src, dst, pages, page_threads: policy.flat.threads };
+    let method = match context.multiprocessors {
+        None if pair.bytes() == 0 && pages.is_none() => Method::Nothing,
+        None => {
+            let tiling = host::tiling(&pair, choice.kernel, conversion.is_some(), &policy.host);
+            Method::Host(tiling, pages.copied())
+        }
+        Some(count) => on_gpu(&pieces, choice.kernel, copy, (count, policy), &mut plan.params)?,
+    };
+    if let Method::Launch(launch, _) = &method {
+        check_grid(launch.blocks)?;
+    }
+    plan.steps.push(Step::Copy(KernelPlan { given, pair, conversion, src, dst, choice, method }));
+    Ok(choice.kernel)
+}
+
+#[inline]
+fn on_gpu(
+    pieces: &Pieces<'_>,
+    kernel: CopyKernel,
+    copy: &BoundCopy<'_>,
+    (multiprocessors, policy): (usize, &Policy),
+    params: &mut Params,
+) -> Result<Method, Error> {
+    let pair = pieces.pair;
+    if pair.bytes() == 0 || pair.batch().extent == 0 {
+        let counts = |pages: &Pages| pages.skipped.is_some() && pages.pairs + pages.missing > 0;
+        let launch = pieces.pages.is_some_and(counts).then(|| nothing(pieces, params));
+        return Ok(launch.map_or(Method::Nothing, |launch| Method::Launch(launch, None)));
+    }
+    let flat = |per_thread| flat(pair, per_thread, copy.dst.residence, &policy.flat);
+    Ok(match kernel {
+        CopyKernel::Dma => Method::Dma,
+        CopyKernel::Memcpy => {
+            Method::Launch(memcpy(pieces, flat(policy.flat.memcpy_vectors), params), None)
+        }
+        CopyKernel::Transpose => {
+            let how = tile::transposition(pair, multiprocessors, &policy.transpose)?;
+            let extents = how.tile.cuts.iter().map(|cut| cut.length()).collect();
+            Method::Launch(transpose(pieces, &how, params), Some(extents))
+        }
+        _ => {
+            let words = policy.flat.generic_bytes / pair.element().min(pair.src_element());
+            Method::Launch(
+                strided(pieces, flat(words.clamp(1, policy.flat.most_words)), params),
+                None,
+            )
+        }
+    })
+}
+
+#[inline]
+fn flat(pair: &Pair, per_thread: usize, dst: Residence, policy: &FlatPolicy) -> Flat {
+    let is_paged = pair.batch().extent > 1;
+    Flat {
+        threads: policy.threads,
+        per_thread: if is_paged { per_thread.max(policy.page_items) } else { per_thread },
+        narrow_items: policy.narrow_items,
+        prefetch: policy.prefetch == 1 && dst == Residence::Own && splits_sectors(pair),
+    }
+}

@@ -1,0 +1,11 @@
+//! The strided copy: first the route of its data, then a kernel for each leg, then its tiles.
+
+pub mod bound;
+pub mod choice;
+mod chunks;
+mod grid;
+mod host;
+mod kernel;
+pub mod route;
+mod tile;
+mod walk;

@@ -1,0 +1,163 @@
+//! The requests for a copy, and the way that the data of each takes.
+
+use restride_kernels::copy::Pages;
+use restride_kernels::{Scratch, Slot, WriteSlot};
+use restride_layout::Layout;
+
+use super::bound::{BoundCopy, compact_like};
+use super::choice::choose;
+use super::chunks::Chunking;
+use super::kernel::plan_kernel;
+use crate::base::error::Error;
+use crate::base::names::{CopyKernel, Route};
+use crate::base::target::PlanContext;
+use crate::memory::bound::{BoundView, Residence};
+use crate::plan::steps::{Block, Plan, Request, Step};
+
+/// Pinned blocks start on pages.
+const PAGE_BYTES: usize = 4096;
+
+/// A copy whose sides share no byte, and have any shapes of as many elements.
+#[derive(Hash)]
+pub struct Reshaping<'a>(pub BoundCopy<'a>);
+
+/// A copy whose sides may share memory.
+#[derive(Hash)]
+pub struct Overlapping<'a>(pub BoundCopy<'a>);
+
+/// The copy of one page, made for many. Its sides share no byte.
+#[derive(Hash)]
+pub struct Paged<'a>(pub BoundCopy<'a>, pub Pages);
+
+/// Its sides must share no byte.
+impl Request for BoundCopy<'_> {
+    const NAME: &'static str = "copy";
+
+    #[inline]
+    fn plan(&self, context: PlanContext<'_>, plan: &mut Plan) -> Result<(), Error> {
+        if self.residences().contains(&Residence::Pageable) {
+            staged(self, true, context, plan)
+        } else if gains_from_relay(self, context)? {
+            relayed(self, context, plan)
+        } else {
+            direct(self, context, plan)
+        }
+    }
+}
+
+impl Request for Reshaping<'_> {
+    const NAME: &'static str = "reshaping";
+
+    fn plan(&self, context: PlanContext<'_>, plan: &mut Plan) -> Result<(), Error> {
+        let (src, dst) = (self.0.src.layout, self.0.dst.layout);
+        if let Some((src, dst)) = src.refine(dst)? {
+            return self.0.through(&src, &dst).plan(context, plan);
+        }
+        let dense = [Layout::row_major(src.shape())?, Layout::row_major(dst.shape())?];
+        through_scratch(&self.0, dense.each_ref(), context, plan)
+    }
+}
+
+impl Request for Overlapping<'_> {
+    const NAME: &'static str = "overlapping";
+
+    fn plan(&self, context: PlanContext<'_>, plan: &mut Plan) -> Result<(), Error> {
+        let dst = self.0.dst.layout;
+        let (src, packed) = compact_like(&self.0.src.layout.broadcast(dst.shape())?, dst)?;
+        through_scratch(&self.0.through(&src, dst), [&packed; 2], context, plan)
+    }
+}
+
+impl Request for Paged<'_> {
+    const NAME: &'static str = "paged";
+
+    fn plan(&self, context: PlanContext<'_>, plan: &mut Plan) -> Result<(), Error> {
+        let Self(page, pages) = self;
+        if let Some(skipped) = pages.skipped.filter(|_| !context.is_host()) {
+            plan.steps.push(Step::Zero(skipped));
+        }
+        plan_kernel(page, Some(pages), context, plan).map(drop)
+    }
+}
+
+/// One kernel, or the copy engine.
+#[inline]
+fn direct(copy: &BoundCopy<'_>, context: PlanContext<'_>, plan: &mut Plan) -> Result<(), Error> {
+    let route = match plan_kernel(copy, None, context, plan)? {
+        CopyKernel::Dma => Route::Dma,
+        _ if copy.residences().contains(&Residence::Pinned) => Route::Mapped,
+        _ => Route::Direct,
+    };
+    plan.takes(route);
+    Ok(())
+}
+
+/// Into scratch that has the first layout, and out of it by the second. That may name only
+/// addresses of the first, which must not overlap itself.
+fn through_scratch(
+    copy: &BoundCopy<'_>,
+    layouts: [&Layout; 2],
+    context: PlanContext<'_>,
+    plan: &mut Plan,
+) -> Result<(), Error> {
+    let element = copy.src.element;
+    plan.takes(Route::Scratch);
+    plan.scratch = Scratch::unset(layouts[0].span().end.saturating_mul(element));
+    let [written, read] =
+        layouts.map(|layout| BoundView::at(WriteSlot::from(Slot::Scratch), layout, element));
+    // A plan has one scratch, so no leg may be relayed.
+    for leg in [BoundCopy::new(copy.src, written), BoundCopy { src: read.into(), ..*copy }] {
+        if leg.residences().contains(&Residence::Pageable) {
+            staged(&leg, false, context, plan)?;
+        } else {
+            direct(&leg, context, plan)?;
+        }
+    }
+    Ok(())
+}
+
+/// A tile's short rows cross the bus at half its speed.
+#[inline]
+fn gains_from_relay(copy: &BoundCopy<'_>, context: PlanContext<'_>) -> Result<bool, Error> {
+    if copy.src.residence == copy.dst.residence {
+        return Ok(false);
+    }
+    let pair = copy.pair()?.normalize();
+    let is_tiled = choose(&pair, copy, context).kernel == CopyKernel::Transpose;
+    Ok(is_tiled && pair.bytes() > context.policy.transfer.relay_bytes)
+}
+
+/// Chunks of pinned memory cross the bus whole, and are permuted between scratch and the GPU's view.
+fn relayed(copy: &BoundCopy<'_>, context: PlanContext<'_>, plan: &mut Plan) -> Result<(), Error> {
+    let chunking = Chunking::new(copy, context.policy.transfer.relay_chunk_bytes)?;
+    let repeat = chunking.repeat(Block::Scratch, |leg, _, plan| direct(leg, context, plan))?;
+    plan.takes(Route::Relayed);
+    plan.scratch = Scratch::unset(chunking.block_bytes);
+    plan.steps.push(Step::Repeat(repeat.into()));
+    Ok(())
+}
+
+/// A GPU cannot reach pageable memory, so the host moves chunks between that and pinned memory.
+fn staged(
+    copy: &BoundCopy<'_>,
+    may_relay: bool,
+    context: PlanContext<'_>,
+    plan: &mut Plan,
+) -> Result<(), Error> {
+    plan.takes(Route::Staged);
+    if copy.pair()?.bytes() == 0 {
+        return Ok(());
+    }
+    let chunking = Chunking::new(copy, context.policy.transfer.staging_bytes)?;
+    let gpu_leg = chunking.gpu_leg();
+    let block = Block::Pinned { bytes: chunking.block_bytes.next_multiple_of(PAGE_BYTES), gpu_leg };
+    let repeat = chunking.repeat(block, |leg, number, plan| match number == gpu_leg {
+        true if may_relay => leg.plan(context, plan),
+        true => direct(leg, context, plan),
+        false => plan_kernel(leg, None, context.on_host(), plan).map(drop),
+    })?;
+    let scratches = repeat.chunks.iter().map(|chunks| chunks.legs[gpu_leg].scratch);
+    plan.scratch = scratches.fold(plan.scratch, |a, b| if b.bytes() > a.bytes() { b } else { a });
+    plan.steps.push(Step::Repeat(repeat.into()));
+    Ok(())
+}

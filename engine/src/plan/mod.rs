@@ -1,0 +1,7 @@
+//! The planners. Each is a pure function of a request and a policy, and its plan is plain data.
+#![forbid(unsafe_code)]
+
+mod batch;
+pub mod copy;
+mod sequence;
+pub mod steps;

@@ -1,0 +1,172 @@
+//! The tiles of select, scan and run-length coding.
+
+use restride_kernels::sequence::{Compact, Decode, Emitter, Footprint, Path, Scan, Tiles};
+use restride_kernels::{MAX_SHARED, VECTOR, WARP, alignment};
+
+use super::steps::{Choice, HostKernel, Plan, Request, Step};
+use crate::base::error::Error;
+use crate::base::names::CopyKernel;
+use crate::base::policy::{Policy, SequencePolicy};
+use crate::base::target::PlanContext;
+
+/// A mask of 128 bits must hold a thread's items from any bit of a byte.
+const MOST_ITEMS: usize = 120;
+
+/// The most that a family's policy gives a block.
+#[derive(Clone, Copy)]
+struct Limits {
+    threads: usize,
+    /// The input that a thread takes, unless one item is more.
+    thread_bytes: usize,
+    thread_items: usize,
+    /// The part of a tile, in percent, for which its list has room.
+    list_percent: usize,
+}
+
+impl Limits {
+    fn new(threads: usize, thread_bytes: usize, policy: &Policy) -> Self {
+        Self {
+            threads,
+            thread_bytes,
+            thread_items: policy.sequence.thread_items,
+            list_percent: 100,
+        }
+    }
+
+    fn of_select(policy: &Policy) -> Self {
+        Self::new(policy.select.threads, policy.select.thread_bytes, policy)
+    }
+
+    /// Cuts `len` items into tiles that fit shared memory.
+    fn tiles(self, len: usize, footprint: Footprint, policy: &SequencePolicy) -> Tiles {
+        let [first, second] = footprint.items;
+        let bytes = first + second;
+        let is_short = len < policy.short_bytes / bytes;
+        let thread_bytes = if is_short {
+            self.thread_bytes.min(policy.short_thread_bytes)
+        } else {
+            self.thread_bytes
+        };
+        let most = (thread_bytes / bytes).min(self.thread_items).clamp(1, MOST_ITEMS);
+        let per_thread = odd_vectors(most, first.max(second));
+
+        let of_threads = |threads: usize| Tiles {
+            count: len.div_ceil(threads * per_thread).max(1),
+            threads,
+            per_thread,
+            list_room: (threads * per_thread * self.list_percent / 100).max(1),
+            delay: policy.poll_delay,
+            ahead: policy.prefetch_bytes / (threads * per_thread * bytes),
+        };
+        let mut tiles = of_threads(self.threads);
+        while tiles.threads > WARP && footprint.shared_bytes(&tiles) > MAX_SHARED {
+            tiles = of_threads(tiles.threads - WARP);
+        }
+        debug_assert!(footprint.shared_bytes(&tiles) <= MAX_SHARED);
+        tiles
+    }
+}
+
+/// Up to `most` items that fill an odd number of vectors, so that threads meet in no bank.
+fn odd_vectors(most: usize, item: usize) -> usize {
+    let unit = VECTOR / alignment(item as isize, VECTOR);
+    if most < unit { most } else { ((most / unit - 1) | 1) * unit }
+}
+
+fn on_host(kernel: CopyKernel, work: HostKernel, policy: &Policy, plan: &mut Plan) {
+    let choice = Choice { kernel, reason: "threads share the work in chunks, if there is enough" };
+    plan.steps.push(Step::Host(choice, work, policy.host.simd()));
+}
+
+fn single_pass(kernel: CopyKernel, tiles: &Tiles) -> Choice {
+    let reason = match tiles.count {
+        1 => "one block holds the whole input",
+        _ => "each block takes a tile, and looks back for what came before",
+    };
+    Choice { kernel, reason }
+}
+
+impl Request for Compact {
+    const NAME: &str = "compact";
+
+    fn plan(&self, context: PlanContext<'_>, plan: &mut Plan) -> Result<(), Error> {
+        let policy = context.policy;
+        if context.is_host() {
+            on_host(CopyKernel::Compact, HostKernel::Compact(*self), policy, plan);
+            return Ok(());
+        }
+        let mut limits = Limits::of_select(policy);
+        let input_bytes = self.positions().saturating_mul(self.keys.item + self.values.item);
+        if input_bytes >= policy.select.one_round_bytes && self.listed_item().is_none() {
+            limits.list_percent = policy.select.list_percent;
+        }
+        if matches!(self.emitter, Emitter::KeysAndLengths(_) | Emitter::OffsetsAndLengths(_)) {
+            limits.thread_items = policy.select.encode_thread_items;
+        }
+        let tiles = limits.tiles(self.positions(), self.footprint(), &policy.sequence);
+        let (launch, scratch) = self.launch(&tiles, &mut plan.params);
+        plan.scratch = scratch;
+        plan.launch(single_pass(CopyKernel::Compact, &tiles), launch)
+    }
+}
+
+impl Request for Scan {
+    const NAME: &str = "scan";
+
+    fn plan(&self, context: PlanContext<'_>, plan: &mut Plan) -> Result<(), Error> {
+        let policy = context.policy;
+        if self.values.len == 0 {
+            return Ok(());
+        }
+        if context.is_host() {
+            on_host(CopyKernel::Scan, HostKernel::Scan(*self), policy, plan);
+            return Ok(());
+        }
+        let limits = Limits::new(policy.scan.threads, policy.scan.thread_bytes, policy);
+        let tiles = limits.tiles(self.values.len, self.footprint(), &policy.sequence);
+        let (launch, scratch) = self.launch(&tiles, &mut plan.params);
+        plan.scratch = scratch;
+        plan.launch(single_pass(CopyKernel::Scan, &tiles), launch)
+    }
+}
+
+impl Request for Decode {
+    const NAME: &str = "decode";
+
+    fn plan(&self, context: PlanContext<'_>, plan: &mut Plan) -> Result<(), Error> {
+        let (policy, own, runs) = (context.policy, &context.policy.decode, self.lengths.len);
+        if context.is_host() {
+            on_host(CopyKernel::Decode, HostKernel::Decode(*self), policy, plan);
+            return Ok(());
+        }
+        let share = self.output.len.saturating_mul(self.keys.item) / own.blocks;
+        let expansion = Limits::new(own.threads, own.thread_bytes, policy);
+        let path = Path {
+            survey: Limits::of_select(policy).tiles(
+                runs,
+                self.survey_footprint(),
+                &policy.sequence,
+            ),
+            expansion: expansion.tiles(runs, self.expansion_footprint(), &policy.sequence),
+            block_bytes: share.max(own.least_block_bytes).min(own.block_bytes),
+        };
+        let ([survey, expand], scratch) = self.launches(&path, &mut plan.params);
+        plan.scratch = scratch;
+        let choice = |reason| Choice { kernel: CopyKernel::Decode, reason };
+        plan.launch(choice("a scan of the lengths sets milestones at even distances"), survey)?;
+        plan.launch(choice("each block writes from one milestone to the next"), expand)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_thread_takes_an_odd_number_of_whole_vectors_if_it_can() {
+        for (most, item, wanted) in [(44, 4, 44), (48, 4, 44), (88, 1, 80), (15, 1, 15), (9, 12, 4)]
+        {
+            assert_eq!(odd_vectors(most, item), wanted, "{most} items of {item} bytes");
+        }
+    }
+}

@@ -1,0 +1,173 @@
+//! A plan: all that a call does, with slots in the place of addresses.
+
+use std::hash::Hash;
+
+use restride_kernels::batch::Batch;
+use restride_kernels::copy::Pages;
+use restride_kernels::host::{Simd, Tiling};
+use restride_kernels::sequence::{Compact, Decode, Scan};
+use restride_kernels::{Conversion, Launch, Params, ReadSlot, Scratch, WriteSlot};
+use restride_layout::{Pair, PerDim, Zip};
+use smallvec::SmallVec;
+
+use crate::base::error::Error;
+use crate::base::names::{CopyKernel, Route};
+use crate::base::target::PlanContext;
+
+/// The longest grid.
+const MAX_BLOCKS: usize = i32::MAX as usize;
+
+/// What an operation asks for. A plan serves every request that feeds a hasher the same bytes.
+pub trait Request: Hash {
+    /// Tells requests of different types apart.
+    const NAME: &str;
+
+    /// Adds its steps. A plan is large, so it is filled where it lies.
+    fn plan(&self, context: PlanContext<'_>, plan: &mut Plan) -> Result<(), Error>;
+}
+
+#[derive(Clone, Debug)]
+pub struct Plan {
+    /// In the order in which they run.
+    pub steps: SmallVec<[Step; 2]>,
+    /// Those of the steps' launches.
+    pub params: Params,
+    /// What the steps share.
+    pub scratch: Scratch,
+    /// That of a copy.
+    pub route: Option<Route>,
+}
+
+#[derive(Clone, Debug)]
+#[expect(clippy::large_enum_variant, reason = "a warm call allocates nothing")]
+pub enum Step {
+    /// A strided copy, of one pair or of many pages.
+    Copy(KernelPlan),
+    /// Any other kernel of a GPU.
+    Launch(Choice, Launch),
+    /// Any other kernel of the host.
+    Host(Choice, HostKernel, Simd),
+    /// Clears a count on a GPU.
+    Zero(WriteSlot),
+    Repeat(Box<Repeat>),
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Choice {
+    pub kernel: CopyKernel,
+    pub reason: &'static str,
+}
+
+/// One kernel's copy. It holds for any buffers that lie alike in their sectors.
+#[derive(Clone, Debug)]
+pub struct KernelPlan {
+    pub given: Pair,
+    /// Normalised, with offsets that count from `src` and `dst`.
+    pub pair: Pair,
+    pub conversion: Option<Conversion>,
+    pub src: ReadSlot,
+    pub dst: WriteSlot,
+    pub choice: Choice,
+    pub method: Method,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Method {
+    /// The copy is empty.
+    Nothing,
+    /// With the extents of its tile, if it has one.
+    Launch(Launch, Option<PerDim<usize>>),
+    /// The copy engine moves the pair's shared runs, which lie at one pitch.
+    Dma,
+    Host(Tiling, Option<Pages>),
+}
+
+#[derive(Clone, Debug)]
+#[expect(clippy::large_enum_variant, reason = "a warm call allocates nothing")]
+pub enum HostKernel {
+    Batch(Batch),
+    Compact(Compact),
+    Scan(Scan),
+    Decode(Decode),
+}
+
+/// A copy in chunks, each of which takes two legs: into a block, and out of it.
+#[derive(Clone, Debug)]
+pub struct Repeat {
+    pub src: ReadSlot,
+    pub dst: WriteSlot,
+    /// The chunks of the full size, and then any that are left at the edge.
+    pub chunks: Vec<Chunks>,
+    pub block: Block,
+}
+
+/// Chunks of one shape.
+#[derive(Clone, Debug)]
+pub struct Chunks {
+    /// Where each starts, from the repeat's `src` and `dst`.
+    pub starts: Zip<2>,
+    /// Each copies from its lease 0 to its lease 1, of which one is the block.
+    pub legs: [Plan; 2],
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Block {
+    /// The plan's scratch. The GPU runs both legs.
+    Scratch,
+    /// One of two pinned blocks of so many bytes, by turns. The host runs one leg of a chunk while
+    /// the GPU runs the other leg of its neighbour.
+    Pinned { bytes: usize, gpu_leg: usize },
+}
+
+impl Repeat {
+    /// The number of chunks.
+    pub fn count(&self) -> usize {
+        self.chunks.iter().map(|chunks| chunks.starts.count()).sum()
+    }
+
+    /// A chunk's kind, and where it starts on each side.
+    pub fn chunk(&self, mut number: usize) -> (&Chunks, [isize; 2]) {
+        for chunks in &self.chunks {
+            match number.checked_sub(chunks.starts.count()) {
+                Some(rest) => number = rest,
+                None => return (chunks, chunks.starts.offsets(number)),
+            }
+        }
+        unreachable!("there is no such chunk")
+    }
+}
+
+impl Plan {
+    #[inline]
+    pub fn new() -> Self {
+        let (steps, params) = (SmallVec::new(), Params::default());
+        Self { steps, params, scratch: Scratch::NONE, route: None }
+    }
+
+    /// The outermost route counts.
+    #[inline]
+    pub fn takes(&mut self, route: Route) {
+        self.route.get_or_insert(route);
+    }
+
+    /// Whether two plans of one direct copy do the same, for whatever reason.
+    pub fn runs_as(&self, other: &Self) -> bool {
+        let ([Step::Copy(mine)], [Step::Copy(theirs)]) = (&self.steps[..], &other.steps[..]) else {
+            return false;
+        };
+        mine.method == theirs.method && self.params == other.params
+    }
+
+    /// Adds a launch other than a copy's.
+    pub fn launch(&mut self, choice: Choice, launch: Launch) -> Result<(), Error> {
+        check_grid(launch.blocks)?;
+        self.steps.push(Step::Launch(choice, launch));
+        Ok(())
+    }
+}
+
+/// Refuses a grid that no GPU can launch.
+#[inline]
+pub fn check_grid(blocks: usize) -> Result<(), Error> {
+    Error::check_limit("thread blocks", blocks, MAX_BLOCKS)
+}

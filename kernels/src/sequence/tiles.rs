@@ -1,0 +1,113 @@
+//! The twins of `sequence.cuh` and `prefix.cuh`: tiles, their shared memory and their look-back.
+
+use crate::hardware::{LINE, VECTOR, WARP};
+use crate::kernel::Kernel;
+use crate::launch::{Launch, Params, Scratch};
+use crate::twin::{Operands, Twin, twins, words};
+
+/// The largest item, in bytes.
+pub const MAX_ITEM: usize = 256;
+/// The most bytes that a function can capture.
+pub const MAX_CAPTURES: usize = 64;
+/// The most warps of a block.
+const MAX_WARPS: usize = 16;
+
+twins! {
+    /// The fields of a function.
+    #[derive(Debug, Default, PartialEq, Eq, Hash)]
+    pub struct Captures {
+        /// Their bytes, and then zeros.
+        words: [u64; MAX_CAPTURES / 8],
+    }
+
+    pub(crate) struct Pace {
+        delay: u32,
+        tiles_ahead: u32,
+    }
+}
+
+impl Captures {
+    /// There must be at most [`MAX_CAPTURES`] bytes.
+    pub fn new(bytes: &[u8]) -> Self {
+        Self { words: words(bytes) }
+    }
+}
+
+/// The division of an input into tiles, of which a block takes one.
+#[derive(Clone, Copy, Debug)]
+pub struct Tiles {
+    /// How many there are.
+    pub count: usize,
+    /// The threads of a block.
+    pub threads: usize,
+    /// The items of a thread.
+    pub per_thread: usize,
+    /// The entries that a block's list has room for.
+    pub list_room: usize,
+    /// Nanoseconds between two polls of a look-back.
+    pub delay: usize,
+    /// A block has the tile so many later brought into L2.
+    pub ahead: usize,
+}
+
+/// What a kernel keeps in shared memory.
+#[derive(Clone, Copy, Debug)]
+pub struct Footprint {
+    /// The size of an item of each input, or 0.
+    pub items: [usize; 2],
+    /// The size of an entry of its list, or 0.
+    pub(crate) entry: usize,
+    /// The bytes that do not grow with the tile.
+    pub(crate) fixed: usize,
+}
+
+impl Footprint {
+    /// The shared memory of a block, as `Arena::take_image` hands it out.
+    pub fn shared_bytes(self, tiles: &Tiles) -> usize {
+        let capacity = tiles.threads * tiles.per_thread;
+        let images =
+            [(self.entry, tiles.list_room), (self.items[1], capacity), (self.items[0], capacity)];
+        images.into_iter().filter(|&(item, _)| item > 0).fold(self.fixed, |start, (item, count)| {
+            (start + VECTOR + 2 * item).next_multiple_of(LINE) + arena([item * count + VECTOR])
+        })
+    }
+}
+
+impl Tiles {
+    pub(super) fn pace(&self) -> Pace {
+        Pace { delay: self.delay as u32, tiles_ahead: self.ahead as u32 }
+    }
+
+    /// The slots of a `Chain` of values of this size.
+    pub(super) fn chain(&self, value: usize) -> Scratch {
+        let slots = if self.count == 1 { 0 } else { self.count + self.count / WARP };
+        Scratch::Tagged(slots.saturating_mul((8 * value.div_ceil(4)).next_multiple_of(LINE)))
+    }
+
+    pub(super) fn launch(
+        &self,
+        (kernel, footprint): (Kernel, Footprint),
+        operands: impl Operands,
+        own: &impl Twin,
+        params: &mut Params,
+    ) -> Launch {
+        Launch {
+            kernel,
+            blocks: self.count,
+            threads: self.threads,
+            shared_bytes: footprint.shared_bytes(self),
+            operands: operands.list(),
+            params: params.push(own),
+        }
+    }
+}
+
+/// What an `Arena` hands out for these sizes.
+pub(crate) fn arena<const N: usize>(sizes: [usize; N]) -> usize {
+    sizes.into_iter().map(|bytes| bytes.next_multiple_of(VECTOR)).sum()
+}
+
+/// The shared memory of a `BlockScan` of values of this size.
+pub(crate) fn block_scan_bytes(value: usize) -> usize {
+    MAX_WARPS * (value.next_multiple_of(4) + 4)
+}
