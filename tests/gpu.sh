@@ -14,7 +14,7 @@ build() {
   keep suite 'suite-\w+'
   keep call_cost 'call_cost-\w+'
   keep criterion 'gpu-\w+'
-  keep cli-tests 'layout_planner-\w+'
+  keep workload-tests 'restride_workloads-\w+'
   keep kv_cache kv_cache
   keep layout-planner layout-planner
 }
@@ -37,7 +37,7 @@ run() {
   each 'RESTRIDE_SEED={} RESTRIDE_CASES=25000 suite random_layouts_on_the_gpu' {1..4}
   step "every operation"
   suite gpu --skip gpu:: --skip random_layouts_on_the_gpu
-  "$folder/cli-tests" --ignored --quiet
+  "$folder/workload-tests" --ignored --quiet
   "$folder/layout-planner" bench --device cuda --cases tests/cases/*.jsonl
   "$folder/kv_cache"
   step "graphs, streams and memory, each in a process of its own"

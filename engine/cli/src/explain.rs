@@ -1,12 +1,12 @@
 //! `explain`: a plan, for people or as JSON.
 
 use std::io::Write;
-use std::ptr::without_provenance_mut;
 
 use anyhow::{Context, Result};
 use itertools::Itertools;
 use restride::{
     Buffer, BufferMut, Dtype, Explanation, Layout, Place, Policy, Step, Target, View, ViewMut,
+    untyped,
 };
 use serde_json::{Value, json};
 
@@ -70,20 +70,11 @@ pub fn run(arguments: &Arguments, out: &mut impl Write) -> Result<()> {
 
 impl Arguments {
     fn explain(&self) -> Result<Explanation> {
-        let (target, own) = match self.device {
-            Choice::Host => (Target::host(), Place::Host),
-            _ => (Target::h100(), Place::Gpu(0)),
-        };
+        let target = if self.device == Choice::Host { Target::host() } else { Target::h100() };
         let target = target.with_policy(self.policy.clone().unwrap_or_default());
-        let place = |memory| [own, Place::Pinned, Place::Host][memory as usize];
-        let dst_start = without_provenance_mut(if self.within { 0 } else { 1 << 63 });
-        // SAFETY: the buffers are only explained.
-        let (from, to) = unsafe {
-            (
-                Buffer::from_raw(place(self.src_memory), without_provenance_mut(0), usize::MAX),
-                BufferMut::from_raw(place(self.dst_memory), dst_start, usize::MAX),
-            )
-        };
+        let place = |memory| [target.place(), Place::Pinned, Place::Host][memory as usize];
+        let from = Buffer::placeholder(place(self.src_memory), usize::MAX);
+        let to = BufferMut::placeholder(place(self.dst_memory), usize::MAX);
         let src = self.src.clone();
         let dst = self.dst.clone();
         let scaling = self.scaling.get();
@@ -93,6 +84,10 @@ impl Arguments {
             let src = View::of_dtype(from, dtype, src)?;
             let dst = ViewMut::of_dtype(to, self.to.unwrap_or(dtype), dst)?;
             restride::explain(&target, |dry| restride::convert(src, dst, scaling, dry))
+        } else if self.within {
+            restride::explain(&target, |dry| {
+                untyped::copy_within(to, self.dtype.size, &src, &dst, dry)
+            })
         } else {
             let src = View::untyped(from, self.dtype.size, src)?;
             let dst = ViewMut::untyped(to, self.dtype.size, dst)?;

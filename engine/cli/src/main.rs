@@ -4,14 +4,20 @@ mod bench;
 mod device;
 mod dtype;
 mod explain;
+mod note;
 mod npy;
 mod output;
 mod relayout;
+mod report;
+mod selection;
+mod tune;
 
-use std::io::{self, ErrorKind, Write};
+use std::io::{self, ErrorKind};
 use std::process::ExitCode;
 
 use clap::Parser;
+
+use self::note::note;
 
 /// Explains, runs and benchmarks copies between strided layouts.
 #[derive(Parser)]
@@ -24,12 +30,7 @@ enum Command {
     /// Checks operations, and times them beside a memcpy of as many bytes.
     Bench(bench::Arguments),
     /// Searches for the policy under which some workloads run fastest, and prints it.
-    Tune(Box<bench::tune::Arguments>),
-}
-
-/// Prints a line to stderr, if anything listens there. `eprintln!` would panic.
-fn note(line: std::fmt::Arguments<'_>) {
-    writeln!(io::stderr(), "{line}").ok();
+    Tune(Box<tune::Arguments>),
 }
 
 fn main() -> ExitCode {
@@ -38,7 +39,7 @@ fn main() -> ExitCode {
         Command::Explain(arguments) => explain::run(&arguments, out),
         Command::Copy(arguments) => relayout::run(&arguments, out),
         Command::Bench(arguments) => bench::run(&arguments, out),
-        Command::Tune(arguments) => bench::tune::run(&arguments, out),
+        Command::Tune(arguments) => tune::run(&arguments, out),
     };
     let Err(error) = outcome else { return ExitCode::SUCCESS };
     // A reader such as `head` has seen all that it wants.

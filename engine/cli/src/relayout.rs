@@ -6,11 +6,12 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use itertools::Itertools;
-use restride::{Dtype, Layout, Slice, Stream, Target, View, ViewMut};
+use restride::{Dtype, Layout, Plans, Slice, Stream, Target, View, ViewMut};
+use restride_workloads::{Device, Memory, size};
 
-use crate::device::{Choice, Device, Memory, size};
+use crate::device::Choice;
 use crate::dtype::{ScalingFlags, parse_number};
-use crate::note;
+use crate::note::note;
 use crate::npy::Header;
 use crate::output::Output;
 
@@ -70,7 +71,7 @@ pub fn run(arguments: &Arguments, out: &mut impl Write) -> Result<()> {
     let cannot_write = || format!("cannot write {}", output.display());
     let saved = Output::check(output).with_context(cannot_write)?;
 
-    let device = Device::open(arguments.device)?;
+    let device = arguments.device.open()?;
     let [mut from, mut to] = device.allocate([src_bytes, dst_bytes])?;
     from.read_from(&mut file, src_bytes)?;
     if let Some((_, true)) = numbers {
@@ -97,12 +98,10 @@ pub fn run(arguments: &Arguments, out: &mut impl Write) -> Result<()> {
     };
     let mut report = "nothing to copy".into();
     if dst_bytes > 0 {
-        let kernel =
-            restride::explain(&Target::of(device.stream())?, &mut copy)?.steps()[0].kernel();
-        // A GPU's first run compiles, which would be most of its time.
-        if let Device::Cuda(stream) = &device {
-            copy(stream)?;
-        }
+        let plans = Plans::new(&Target::of(device.stream())?, &mut copy)?;
+        let kernel = plans.explain().steps()[0].kernel();
+        // Compiling would be most of the time.
+        plans.compile(device.stream())?;
         let seconds = device.time(|| Ok(copy(device.stream())?))?;
         let ms = seconds * 1e3;
         let speed = (dst.len() * element + dst_bytes) as f64 / seconds / 1e9;

@@ -7,7 +7,7 @@ use pyo3::exceptions::{PyBufferError, PyTypeError, PyValueError};
 use pyo3::prelude::*;
 use restride::{Buffer, BufferMut, Dtype, Layout, Place, Untyped, View, ViewMut};
 
-use crate::raise;
+use crate::error::raise;
 
 /// A tensor whose memory stays alive as long as this does.
 pub struct Array {

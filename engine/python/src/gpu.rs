@@ -12,7 +12,7 @@ use restride::cuda::cudarc::driver::{CudaEvent, CudaStream, DriverError};
 
 use crate::array::{Array, views};
 use crate::device::{self, keeping_current};
-use crate::raise;
+use crate::error::raise;
 
 /// A copy that is queued, which keeps its arrays alive.
 #[pyclass(frozen)]

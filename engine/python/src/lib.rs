@@ -2,24 +2,10 @@
 
 mod array;
 mod device;
+mod error;
 mod gpu;
 
-use pyo3::exceptions::{PyMemoryError, PyRuntimeError, PyValueError};
 use pyo3::prelude::*;
-use restride::Error;
-
-fn raise(error: impl Into<Error>) -> PyErr {
-    match error.into() {
-        error @ Error::OutOfMemory => PyMemoryError::new_err(error.to_string()),
-        error @ (Error::NoDriver { .. }
-        | Error::NoSuchGpu { .. }
-        | Error::OldGpu { .. }
-        | Error::NoNvrtc { .. }
-        | Error::Compile { .. }
-        | Error::Driver { .. }) => PyRuntimeError::new_err(error.to_string()),
-        error => PyValueError::new_err(error.to_string()),
-    }
-}
 
 #[pymodule]
 mod _native {
@@ -29,9 +15,10 @@ mod _native {
     use restride::{Host, Target};
 
     use crate::array::{Array, views};
+    use crate::device;
+    use crate::error::raise;
     #[pymodule_export]
     use crate::gpu::{Pending, copy_on_gpu};
-    use crate::{device, raise};
 
     #[pyfunction]
     fn copy_on_host(py: Python<'_>, src: Array, dst: Array, threaded: bool) -> PyResult<()> {

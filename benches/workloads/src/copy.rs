@@ -3,24 +3,16 @@
 use std::ops::Range;
 
 use anyhow::Result;
-use restride::{CopyPlan, Layout, Policy, Target, Tuned, View, ViewMut};
+use restride::{CopyPlan, Policy, Target, Tuned, View, ViewMut};
 
-use super::check::Checker;
-use super::timing::{median_seconds, memcpy_seconds};
-use super::{Measurement, Workload};
+use crate::case::Case;
+use crate::check::Checker;
 use crate::device::{Device, Memory};
+use crate::timing::{median_seconds, memcpy_seconds};
+use crate::workload::{Measurement, Workload};
 
 /// Bytes after the destination that must keep their pattern too.
 const GUARD: usize = 64;
-
-pub struct Case {
-    pub name: String,
-    pub element: usize,
-    pub src: Layout,
-    pub dst: Layout,
-    /// The bytes by which the source's and the destination's buffers are misaligned.
-    pub skews: [usize; 2],
-}
 
 impl Case {
     /// The buffers' places in their allocations.

@@ -3,11 +3,11 @@
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
-
-use super::{
-    Group, batches, cases, conversions, random, rearrangements, run_lengths, scans, selects,
-    transfers,
+use restride_workloads::{
+    Device, Group, batches, cases, conversions, random, rearrangements, run_lengths, scans,
+    selects, transfers,
 };
+
 use crate::device::Choice;
 
 #[derive(clap::Args)]
@@ -29,7 +29,7 @@ pub struct Selection {
     filter: Option<regex_lite::Regex>,
     /// Where to run.
     #[arg(long, value_enum, default_value = "auto")]
-    pub device: Choice,
+    device: Choice,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
@@ -55,7 +55,12 @@ pub enum Operation {
 }
 
 impl Selection {
-    pub(super) fn groups(&self) -> Result<Vec<Group>> {
+    pub fn open(&self) -> Result<Device> {
+        restride_workloads::start_threads()?;
+        self.device.open()
+    }
+
+    pub fn groups(&self) -> Result<Vec<Group>> {
         let mut copies = cases::load(&self.cases)?;
         copies.extend(self.random.map(|count| random::permutations(count as usize, self.seed)));
         ensure!(

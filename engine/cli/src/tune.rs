@@ -8,13 +8,12 @@ use std::io::Write;
 use anyhow::{Result, ensure};
 use itertools::Itertools;
 use restride::Policy;
+use restride_workloads::tune::best_step;
+use restride_workloads::{Device, Group, Measurement};
 
-use super::selection::{Operation, Selection};
-use super::{Group, measure, open, progress_bar};
-use crate::device::Device;
-
-/// A smaller gain is noise.
-const LEAST_GAIN: f64 = 1.003;
+use crate::bench::{measure, progress_bar};
+use crate::note::note;
+use crate::selection::{Operation, Selection};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -31,23 +30,17 @@ pub struct Arguments {
 /// Prints the best policy, in the form that `--policy` and the library read.
 pub fn run(arguments: &Arguments, out: &mut impl Write) -> Result<()> {
     let groups = arguments.selection.groups()?;
-    let device = open(arguments.selection.device)?;
+    let device = arguments.selection.open()?;
     let names = arguments.selection.op.iter().flat_map(|&operation| settings(operation, &device));
     let names = names.copied().unique().collect_vec();
     ensure!(!names.is_empty(), "on {}, no setting bears on these operations", device.name()?);
 
     let mut best = arguments.policy.clone();
     for _ in 0..arguments.rounds {
-        let (changes, policies): (Vec<_>, Vec<_>) = neighbours(&best, &names).into_iter().unzip();
-        let policies = [vec![best.clone()], policies].concat();
-        let speeds = speeds(&groups, &device, &policies)?;
-        let fastest = speeds.iter().position_max_by(|a, b| a.total_cmp(b)).unwrap_or(0);
-        if speeds[fastest] < LEAST_GAIN {
-            break;
-        }
-        let percent = 100.0 * (speeds[fastest] - 1.0);
-        crate::note(format_args!("{} gains {percent:.1}%", changes[fastest - 1]));
-        best = policies[fastest].clone();
+        let step = best_step(&best, &names, |policies| measure_all(&groups, &device, policies))?;
+        let Some(gain) = step else { break };
+        note(format_args!("{} gains {:.1}%", gain.change, gain.percent));
+        best = gain.policy;
     }
     Ok(writeln!(out, "{best}")?)
 }
@@ -108,62 +101,20 @@ fn settings(operation: Operation, device: &Device) -> &'static [&'static str] {
     }
 }
 
-/// The policies one step from `policy`, each with its change. A step is the smallest that parses of
-/// about a third and a doubling, or a halving.
-fn neighbours(policy: &Policy, names: &[&str]) -> Vec<(String, Policy)> {
-    let text = policy.to_string();
-    let settings = text.split(',').filter_map(|setting| setting.split_once('='));
-    let numbers = settings.filter(|(name, _)| names.contains(name));
-    let numbers = numbers.filter_map(|(name, value)| Some((name, value.parse::<usize>().ok()?)));
-    let steps = numbers.flat_map(|(name, value)| {
-        let up = [value.saturating_add(value / 3), value.saturating_mul(2).max(1)];
-        [[value - value / 4, value / 2], up].map(|values| {
-            let changes = values
-                .into_iter()
-                .filter(|&other| other != value)
-                .map(|other| format!("{name}={other}"));
-            changes
-                .filter_map(|change| Some((format!("{text},{change}").parse().ok()?, change)))
-                .next()
-        })
-    });
-    steps.flatten().map(|(policy, change)| (change, policy)).collect()
-}
-
-/// Each policy's speed over the first's, as a geometric mean over the workloads.
-fn speeds(groups: &[Group], device: &Device, policies: &[Policy]) -> Result<Vec<f64>> {
+/// The measurements of each workload that fits.
+fn measure_all(
+    groups: &[Group],
+    device: &Device,
+    policies: &[Policy],
+) -> Result<Vec<Vec<Measurement>>> {
     let workloads = groups.iter().flat_map(|group| &group.workloads).collect_vec();
-    let progress = progress_bar(workloads.len())?;
-    let mut logs = vec![0.0; policies.len()];
-    let mut count = 0.0;
+    let (progress, mut measured) = (progress_bar(workloads.len())?, Vec::new());
     for workload in workloads {
         let Ok(all) = measure(&**workload, device, policies, &progress)? else { continue };
-        for ((log, measurement), policy) in logs.iter_mut().zip(&all).zip(policies) {
+        for (measurement, policy) in all.iter().zip(policies) {
             ensure!(measurement.verified, "a wrong result in {:?} under {policy}", workload.name());
-            *log += if measurement.bytes > 0 {
-                (all[0].seconds / measurement.seconds).ln()
-            } else {
-                0.0
-            };
         }
-        count += 1.0;
+        measured.push(all);
     }
-    ensure!(count > 0.0, "no workload fits in memory");
-    Ok(logs.into_iter().map(|log: f64| (log / count).exp()).collect())
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_step_suits_its_setting() {
-        let steps =
-            neighbours(&Policy::default(), &["flat_threads", "whole_percent", "tile_bytes"]);
-        let changes = steps.iter().map(|(change, _)| change).join(" ");
-        assert_eq!(
-            changes,
-            "flat_threads=128 flat_threads=512 tile_bytes=12288 tile_bytes=21845 whole_percent=132"
-        );
-    }
+    Ok(measured)
 }

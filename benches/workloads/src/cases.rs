@@ -10,8 +10,8 @@ use restride::{CopyPlan, Layout, Target};
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use super::copy::Case;
-use super::{Group, Workload};
+use crate::case::Case;
+use crate::workload::{Group, Workload};
 
 const MAX_FILE_BYTES: u64 = 64 << 20;
 

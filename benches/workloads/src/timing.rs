@@ -3,8 +3,8 @@
 use anyhow::Result;
 use restride::{Policy, Stream, Tuned};
 
-use super::Measurement;
 use crate::device::{Device, Memory};
+use crate::workload::Measurement;
 
 /// The seconds of one call of `work`: warm, back to back, and the median of three batches.
 pub fn median_seconds(device: &Device, mut work: impl FnMut() -> Result<()>) -> Result<f64> {

@@ -94,7 +94,7 @@ pub fn address(layout: &Layout, mut index: usize) -> usize {
 macro_rules! for_types {
     ($make:ident $arguments:tt: $($type:ty),*) => { vec![$($make::<$type> $arguments),*] };
 }
-pub(super) use for_types;
+pub(crate) use for_types;
 
 /// A type that workloads run on.
 pub trait Number: Pod + Send + Sync {

@@ -4,10 +4,10 @@ use half::{bf16, f16};
 use rayon::prelude::*;
 use restride::{Layout, Policy, Scaling, View, ViewMut};
 
-use super::data::{Array, Number, address, noise};
-use super::timing::{Bench, median_seconds};
-use super::{Group, Workload};
+use crate::data::{Array, Number, address, noise};
 use crate::device::Device;
+use crate::timing::{Bench, median_seconds};
+use crate::workload::{Group, Workload};
 
 /// A buffer of noise for `layout`, and what `change` makes of its elements in row-major order.
 fn source<S: Number, D: Number>(

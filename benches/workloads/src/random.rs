@@ -3,8 +3,8 @@
 use fastrand::Rng;
 use restride::Layout;
 
-use super::copy::Case;
-use super::{Group, Workload};
+use crate::case::Case;
+use crate::workload::{Group, Workload};
 
 const BYTES: usize = 256 << 20;
 

@@ -6,10 +6,10 @@ use itertools::iproduct;
 use restride::functions::{Equal, Equality, Operator, Sum};
 use restride::{Policy, Scan};
 
-use super::data::{Array, Number, Runs, for_types};
-use super::timing::{Bench, median_seconds};
-use super::{Group, Workload};
+use crate::data::{Array, Number, Runs, for_types};
 use crate::device::Device;
+use crate::timing::{Bench, median_seconds};
+use crate::workload::{Group, Workload};
 
 pub fn groups() -> Vec<Group> {
     let every_value = |longest: Option<usize>, exclusive: bool| {

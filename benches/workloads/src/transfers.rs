@@ -6,9 +6,9 @@ use cudarc::driver::{DevicePtr, result};
 use itertools::{Itertools, iproduct};
 use restride::{Buffer, BufferMut, Layout, Policy, View, ViewMut};
 
-use super::timing::{Bench, median_seconds};
-use super::{Group, Workload};
 use crate::device::Device;
+use crate::timing::{Bench, median_seconds};
+use crate::workload::{Group, Workload};
 
 /// The host's side, in `u32`. The GPU's is row-major.
 const LAYOUTS: [(&str, &str); 5] = [

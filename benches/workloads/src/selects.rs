@@ -5,10 +5,10 @@ use itertools::{Itertools, iproduct};
 use restride::functions::{Compare, Equal, Equality, Predicate};
 use restride::{Count, Policy, in_place, select_flagged, select_if, select_masked};
 
-use super::data::{Array, Number, Runs, for_types, noise};
-use super::timing::{Bench, median_seconds};
-use super::{Group, Workload};
+use crate::data::{Array, Number, Runs, for_types, noise};
 use crate::device::Device;
+use crate::timing::{Bench, median_seconds};
+use crate::workload::{Group, Workload};
 
 pub fn unique_groups() -> Vec<Group> {
     let group = |log_len: u32| {

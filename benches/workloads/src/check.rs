@@ -11,8 +11,8 @@ use bytemuck::Pod;
 use cudarc::driver::{CudaModule, LaunchConfig, PushKernelArg};
 use cudarc::nvrtc::Ptx;
 
-use super::copy::Case;
-use super::data::Array;
+use crate::case::Case;
+use crate::data::Array;
 use crate::device::{Device, Memory, capability};
 
 const SOURCE_SEED: u64 = 1 << 60;
@@ -198,11 +198,9 @@ mod tests {
     use restride::{View, ViewMut};
 
     use super::*;
-    use crate::device::Choice;
 
-    fn notices_any_wrong_byte(choice: Choice) {
-        let device = Device::open(choice).unwrap();
-        let checker = Checker::new(&device).unwrap();
+    fn notices_any_wrong_byte(device: &Device) {
+        let checker = Checker::new(device).unwrap();
         let src = "(3,4):(-1,3)+2".parse().unwrap();
         let dst = "(3,4):(5,1)+1".parse().unwrap();
         let case = Case { name: String::new(), element: 3, src, dst, skews: [0, 0] };
@@ -222,12 +220,12 @@ mod tests {
 
     #[test]
     fn notices_any_wrong_byte_on_the_host() {
-        notices_any_wrong_byte(Choice::Host);
+        notices_any_wrong_byte(&Device::host());
     }
 
     #[test]
     #[ignore = "needs a GPU"]
     fn notices_any_wrong_byte_on_the_gpu() {
-        notices_any_wrong_byte(Choice::Cuda);
+        notices_any_wrong_byte(&Device::cuda().unwrap());
     }
 }

@@ -4,10 +4,10 @@ use anyhow::Result;
 use rayon::prelude::*;
 use restride::{Layout, Policy, Stream, View, ViewMut, copy_reshaped, copy_within};
 
-use super::data::{Array, address};
-use super::timing::{Bench, median_seconds};
-use super::{Group, Workload};
+use crate::data::{Array, address};
 use crate::device::Device;
+use crate::timing::{Bench, median_seconds};
+use crate::workload::{Group, Workload};
 
 /// Takes a buffer and a layout for each side. The buffers start with the same items.
 type Operation = fn((&Array<u32>, &Layout), (&mut Array<u32>, &Layout), &dyn Stream) -> Result<()>;

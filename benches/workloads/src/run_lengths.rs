@@ -5,10 +5,10 @@ use itertools::{Itertools, iproduct};
 use restride::functions::{Equal, Equality};
 use restride::{Count, Policy, non_trivial_runs, run_length_decode, run_length_encode};
 
-use super::data::{Array, Number, Runs, for_types};
-use super::timing::{Bench, median_seconds};
-use super::{Group, Measurement, Workload};
+use crate::data::{Array, Number, Runs, for_types};
 use crate::device::Device;
+use crate::timing::{Bench, median_seconds};
+use crate::workload::{Group, Measurement, Workload};
 
 pub fn encode_groups() -> Vec<Group> {
     let group = |(log_len, only_long): (u32, bool)| {

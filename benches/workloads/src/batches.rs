@@ -5,11 +5,11 @@ use fastrand::Rng;
 use itertools::{Itertools, iproduct};
 use restride::{Count, Descriptors, Layout, Policy, View, ViewMut};
 
-use super::check::Checker;
-use super::data::{Array, Number};
-use super::timing::{Bench, median_seconds};
-use super::{Group, Workload};
+use crate::check::Checker;
+use crate::data::{Array, Number};
 use crate::device::Device;
+use crate::timing::{Bench, median_seconds};
+use crate::workload::{Group, Workload};
 
 const LENGTHS: [(u32, u32); 8] =
     [(0, 8), (0, 64), (2, 256), (198, 256), (10, 1024), (990, 1024), (655, 65536), (64845, 65536)];

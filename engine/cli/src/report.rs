@@ -4,11 +4,9 @@ use std::io::Write;
 
 use anyhow::{Result, ensure};
 use comfy_table::{CellAlignment, Table, presets};
+use restride_workloads::{Device, Measurement, NoRoom, size};
 use serde::Serialize;
 use serde_json::json;
-
-use super::Measurement;
-use crate::device::{Device, NoRoom, size};
 
 pub struct Report<'a, W> {
     out: &'a mut W,
@@ -30,13 +28,6 @@ struct Line<'a> {
     verified: bool,
     #[serde(skip_serializing_if = "str::is_empty")]
     policy: &'a str,
-}
-
-impl Measurement {
-    /// `None` if no bytes move.
-    fn share(&self) -> Option<f64> {
-        (self.bytes > 0).then(|| self.memcpy_seconds / self.seconds)
-    }
 }
 
 impl<'a, W: Write> Report<'a, W> {
