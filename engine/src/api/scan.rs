@@ -55,7 +55,7 @@ pub fn scan<'a, T: Item>(
     kind: Scan<T>,
     stream: &(impl Stream + ?Sized),
 ) -> Result<(), Error> {
-    let (items, operator) = (&mut items.into().erase(), erased::operator(&operator)?);
+    let (items, operator) = (&mut items.into().0, erased::operator(&operator)?);
     ops::scan::scan(items, &operator, kind.start(bytemuck::bytes_of), None, stream.backend())
 }
 
@@ -78,7 +78,7 @@ pub fn scan_by_key<'a, K: Item, T: Item, E: Equality<K>>(
     kind: Scan<T>,
     stream: &(impl Stream + ?Sized),
 ) -> Result<(), Error> {
-    let (values, operator) = (&mut values.into().erase(), erased::operator(&operator)?);
+    let (values, operator) = (&mut values.into().0, erased::operator(&operator)?);
     let (keys, equality) = (keys.into(), erased::equality(&equality)?);
     let start = kind.start(bytemuck::bytes_of);
     ops::scan::scan(values, &operator, start, Some((keys.erased(), &equality)), stream.backend())

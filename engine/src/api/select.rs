@@ -31,7 +31,7 @@ pub fn unique<'a, T: Item, E: Equality<T>>(
     count: impl Into<ViewMut<'a, u64>>,
     stream: &(impl Stream + ?Sized),
 ) -> Result<(), Error> {
-    let (items, equality) = (&mut items.into().erase(), erased::equality(&equality)?);
+    let (items, equality) = (&mut items.into().0, erased::equality(&equality)?);
     select::unique(items, &equality, None, &mut count.into(), stream.backend())
 }
 
@@ -43,7 +43,7 @@ pub fn unique_by_key<'a, K: Item, V: Item, E: Equality<K>>(
     count: impl Into<ViewMut<'a, u64>>,
     stream: &(impl Stream + ?Sized),
 ) -> Result<(), Error> {
-    let (keys, values) = (&mut keys.into().erase(), &mut values.into().erase());
+    let (keys, values) = (&mut keys.into().0, &mut values.into().0);
     let equality = erased::equality(&equality)?;
     select::unique(keys, &equality, Some(values), &mut count.into(), stream.backend())
 }
@@ -65,7 +65,7 @@ pub fn select_if<'a, T: Item, P: Predicate<T>>(
     count: impl Into<ViewMut<'a, u64>>,
     stream: &(impl Stream + ?Sized),
 ) -> Result<(), Error> {
-    let (items, predicate) = (&mut items.into().erase(), erased::predicate(&predicate)?);
+    let (items, predicate) = (&mut items.into().0, erased::predicate(&predicate)?);
     select::select(items, None, &predicate, &mut count.into(), stream.backend())
 }
 
@@ -79,7 +79,7 @@ pub fn select_flagged<'a, T: Item, F: Item>(
 where
     NonZero: Predicate<F>,
 {
-    let (items, flags) = (&mut items.into().erase(), flags.into());
+    let (items, flags) = (&mut items.into().0, flags.into());
     let is_set = erased::predicate::<F, _>(&NonZero)?;
     select::select(items, Some(flags.erased()), &is_set, &mut count.into(), stream.backend())
 }
@@ -94,6 +94,6 @@ pub fn select_masked<'a, T: Item>(
     count: impl Into<ViewMut<'a, u64>>,
     stream: &(impl Stream + ?Sized),
 ) -> Result<(), Error> {
-    let (items, mask) = (&mut items.into().erase(), View::from(mask.into()));
+    let (items, mask) = (&mut items.into().0, View::from(mask.into()));
     select::select_masked(items, (&mask, bit_offset), &mut count.into(), stream.backend())
 }

@@ -29,7 +29,7 @@ use crate::exec::functions::erased::{self, AnyOperator, AnyTest};
 use crate::exec::functions::traits::Predicate;
 use crate::exec::stream::Stream;
 use crate::memory::buffer::{Buffer, BufferMut};
-use crate::memory::view::{AnyView, InOut, Untyped, View, ViewMut};
+use crate::memory::view::{AnyInOut, AnyView, InOut, Untyped, View, ViewMut};
 use crate::ops::runs::Runs;
 use crate::ops::{buffers, copy, pages, runs, scan as scans, select as selects};
 
@@ -109,7 +109,7 @@ fn dtype_of(view: &AnyView<'_>) -> Result<Dtype, Error> {
 }
 
 /// The type of the input's items, which is the output's if that has one.
-fn dtype_of_items(items: &InOut<'_, Untyped>) -> Result<Dtype, Error> {
+fn dtype_of_items(items: &AnyInOut<'_>) -> Result<Dtype, Error> {
     dtype_of(items.input.as_ref().map_or(&items.output.0, |input| &input.0))
 }
 
@@ -167,11 +167,11 @@ pub fn scan(
     stream: &dyn Stream,
 ) -> Result<(), Error> {
     let (dtype, start, backend) =
-        (dtype_of_items(&items)?, kind.start(|bytes| bytes), stream.backend());
+        (dtype_of_items(&items.0)?, kind.start(|bytes| bytes), stream.backend());
     if kind != Scan::Inclusive {
         check_value(start.1, dtype)?;
     }
-    let items = &mut { items };
+    let items = &mut { items.0 };
     with_operator(operation, dtype, &mut |operator| match &keys {
         None => scans::scan(items, operator, start, None, backend),
         Some(keys) => with_equality(dtype_of(&keys.0)?, &mut |equality| {
@@ -187,8 +187,14 @@ pub fn unique(
     mut count: ViewMut<'_, u64>,
     stream: &dyn Stream,
 ) -> Result<(), Error> {
-    with_equality(dtype_of_items(&keys)?, &mut |equality| {
-        selects::unique(&mut keys, equality, values.as_mut(), &mut count, stream.backend())
+    with_equality(dtype_of_items(&keys.0)?, &mut |equality| {
+        selects::unique(
+            &mut keys.0,
+            equality,
+            values.as_mut().map(|values| &mut values.0),
+            &mut count,
+            stream.backend(),
+        )
     })
 }
 
@@ -199,7 +205,7 @@ pub fn select(
     mut count: ViewMut<'_, u64>,
     stream: &dyn Stream,
 ) -> Result<(), Error> {
-    let (items, count, backend) = (&mut items, &mut count, stream.backend());
+    let (items, count, backend) = (&mut items.0, &mut count, stream.backend());
     match selection {
         Selection::If(comparison, constant) => {
             let dtype = dtype_of_items(items)?;

@@ -1,9 +1,9 @@
 //! A CUDA stream as a device: loads kernels and launches them.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::ffi::c_void;
 use std::ptr::null_mut;
-use std::sync::{Arc, LazyLock, Mutex, OnceLock, PoisonError, RwLock};
+use std::sync::{Arc, LazyLock, Mutex, OnceLock, PoisonError};
 
 use cudarc::driver::sys::{self, CUdevice_attribute};
 use cudarc::driver::{CudaContext, CudaStream, result};
@@ -45,18 +45,28 @@ struct Slot {
 /// By GPU ordinal and kernel.
 type Slots = FxHashMap<(usize, Kernel), Arc<Slot>>;
 
-static SLOTS: LazyLock<RwLock<Slots>> = LazyLock::new(RwLock::default);
+static SLOTS: LazyLock<Mutex<Slots>> = LazyLock::new(Mutex::default);
 
+#[inline]
 fn find_or_load(context: &CudaContext, kernel: &Kernel) -> Result<Loaded, Error> {
+    thread_local! {
+        /// What the thread has asked for before. It takes no lock.
+        static SEEN: RefCell<FxHashMap<(usize, Kernel), Loaded>> = RefCell::default();
+    }
     let key = (context.ordinal(), *kernel);
-    let slots = SLOTS.read().unwrap_or_else(PoisonError::into_inner);
-    if let Some(&loaded) = slots.get(&key).and_then(|slot| slot.loaded.get()) {
+    // A thread that is ending may have lost its table.
+    if let Ok(Some(loaded)) = SEEN.try_with(|seen| seen.borrow().get(&key).copied()) {
         return Ok(loaded);
     }
-    drop(slots);
+    let loaded = find_or_load_shared(context, kernel)?;
+    SEEN.try_with(|seen| seen.borrow_mut().insert(key, loaded)).ok();
+    Ok(loaded)
+}
 
+fn find_or_load_shared(context: &CudaContext, kernel: &Kernel) -> Result<Loaded, Error> {
+    let key = (context.ordinal(), *kernel);
     let slot = {
-        let mut slots = SLOTS.write().unwrap_or_else(PoisonError::into_inner);
+        let mut slots = SLOTS.lock().unwrap_or_else(PoisonError::into_inner);
         // Forget the kernels that failed, unless some thread is trying again.
         slots.retain(|_, slot| slot.loaded.get().is_some() || Arc::strong_count(slot) > 1);
         if slots.len() >= MAX_KERNELS && !slots.contains_key(&key) {

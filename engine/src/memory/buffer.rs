@@ -46,17 +46,16 @@ impl<'a> Memory<'a> {
     }
 
     /// Refuses a layout that leaves the buffer.
-    #[inline]
+    #[inline(never)]
     pub fn check_holds(&self, element: usize, layout: &Layout) -> Result<(), Error> {
-        match layout.span().end {
-            _ if element == 0 => Err(Error::EmptyElement),
-            needed if needed.saturating_mul(element) <= self.bytes => Ok(()),
-            needed => Err(Error::OutOfBounds {
-                layout: layout.to_string(),
-                needed,
-                len: self.bytes / element,
-            }),
-        }
+        let holds = element > 0 && layout.span().end.saturating_mul(element) <= self.bytes;
+        if holds { Ok(()) } else { Err(self.too_small(element, layout)) }
+    }
+
+    #[cold]
+    fn too_small(&self, element: usize, layout: &Layout) -> Error {
+        let Some(len) = self.bytes.checked_div(element) else { return Error::EmptyElement };
+        Error::OutOfBounds { layout: layout.to_string(), needed: layout.span().end, len }
     }
 
     /// The address of the first byte for work on `device` or else the host, and a guard to hold

@@ -9,7 +9,7 @@ use smallvec::SmallVec;
 
 use super::bound::{BoundView, Residence};
 use super::buffer::{Handle, Memory};
-use super::view::{AnyView, InOut, Untyped, View, ViewMut};
+use super::view::{AnyInOut, AnyView, Untyped, View, ViewMut};
 use crate::base::error::Error;
 use crate::base::place::Place;
 use crate::device::buffer::Access;
@@ -68,6 +68,8 @@ pub struct Footprint<'a> {
     pub element: usize,
     /// The address from which the layout counts. A placeholder has none.
     pub base: Option<u64>,
+    /// The size of the buffer that starts there.
+    pub buffer_bytes: usize,
 }
 
 /// The proof that the addresses in a call's lists are valid, which no lease can give.
@@ -88,6 +90,21 @@ enum Use {
     Write,
     /// A write that may meet what the call reads.
     WriteLast,
+}
+
+/// What a lease keeps of its memory, besides the address.
+#[derive(Clone, Copy)]
+struct About {
+    place: Place,
+    owns_gaps: bool,
+    bytes: usize,
+}
+
+impl About {
+    #[inline]
+    fn of(&Memory { place, owns_gaps, bytes, .. }: &Memory<'_>) -> Self {
+        Self { place, owns_gaps, bytes }
+    }
 }
 
 struct Held<'a> {
@@ -119,15 +136,15 @@ impl<'a> Leases<'a> {
     }
 
     /// Orders the stream after the writes to a view's buffer, wherever that lies.
-    #[inline]
+    #[inline(always)]
     pub fn read(&mut self, view: &'a View<'_, Untyped>) -> Result<ReadLease<'a>, Error> {
         let AnyView { memory, layout, element, .. } = &view.0;
         let access = self.has_address(memory).then(|| memory.access(self.tenant.device()));
-        self.hold((memory.place, memory.owns_gaps), (layout, *element), access, Use::Read)
+        self.hold(About::of(memory), (layout, *element), access, Use::Read)
     }
 
     /// Orders the stream after all other uses of a view's buffer. The view must meet no other.
-    #[inline]
+    #[inline(always)]
     pub fn write(&mut self, view: &'a mut ViewMut<'_, Untyped>) -> Result<WriteLease<'a>, Error> {
         self.write_as(view, Use::Write)
     }
@@ -164,7 +181,7 @@ impl<'a> Leases<'a> {
     /// An input and an output of the same items, which may be one column.
     pub fn in_out(
         &mut self,
-        InOut { input, output }: &'a mut InOut<'_, Untyped>,
+        AnyInOut { input, output }: &'a mut AnyInOut<'_>,
     ) -> Result<(Column<ReadSlot>, Column<WriteSlot>), Error> {
         let Some(input) = input else {
             return self.write_column(output).map(|output| (output.into(), output));
@@ -203,38 +220,40 @@ impl<'a> Leases<'a> {
         !matches!((self.tenant, &memory.handle), (Tenant::Planner(_), Handle::Placeholder))
     }
 
-    #[inline]
+    #[inline(always)]
     fn write_as(
         &mut self,
         view: &'a mut ViewMut<'_, Untyped>,
         usage: Use,
     ) -> Result<WriteLease<'a>, Error> {
         let AnyView { memory, layout, element, .. } = &mut view.0;
-        let (about, device) = ((memory.place, memory.owns_gaps), self.tenant.device());
+        let (about, device) = (About::of(memory), self.tenant.device());
         let access = self.has_address(memory).then(move || memory.access_mut(device));
         self.hold(about, (layout, *element), access, usage)
     }
 
+    #[cold]
+    fn aliased(&self, first: &Layout, second: &Layout) -> Error {
+        let (first, second) = (first.to_string(), second.to_string());
+        Error::Aliased { first, second, remedy: self.overlap_remedy }
+    }
+
     /// Only raw buffers and the parts of one view can fail to lie apart.
-    #[inline]
+    #[inline(always)]
     fn hold<S: From<Slot>>(
         &mut self,
-        (place, owns_gaps): (Place, bool),
+        About { place, owns_gaps, bytes }: About,
         (layout, element): (&'a Layout, usize),
         access: Option<Result<Access<'a>, Error>>,
         usage: Use,
     ) -> Result<Lease<'a, S>, Error> {
         let (base, guard) = access.transpose()?.unzip();
-        let footprint = Footprint { layout, element, base };
+        let footprint = Footprint { layout, element, base, buffer_bytes: bytes };
         let clashes = |other: &&Held<'_>| {
-            [other.usage, usage].contains(&Use::Write) && !footprint.lies_apart(other.footprint)
+            [other.usage, usage].contains(&Use::Write) && !footprint.lies_apart(&other.footprint)
         };
         if let Some(other) = self.held.iter().find(clashes) {
-            return Err(Error::Aliased {
-                first: other.footprint.layout.to_string(),
-                second: layout.to_string(),
-                remedy: self.overlap_remedy,
-            });
+            return Err(self.aliased(other.footprint.layout, layout));
         }
         let slot = Slot::Lease(self.held.len() as u32).into();
         self.held.push(Held { footprint, usage, _guard: guard.flatten() });
@@ -256,10 +275,18 @@ impl Footprint<'_> {
     }
 
     /// Whether it is certain that no byte is in both.
-    pub fn lies_apart(self, other: Self) -> bool {
-        if self.base.is_none() || other.base.is_none() {
-            return true;
-        }
+    #[inline]
+    pub fn lies_apart(&self, other: &Self) -> bool {
+        let Some((mine, theirs)) = self.base.zip(other.base) else { return true };
+        let ends_before =
+            |start: u64, bytes: usize, next| start.saturating_add(bytes as u64) <= next;
+        ends_before(mine, self.buffer_bytes, theirs)
+            || ends_before(theirs, other.buffer_bytes, mine)
+            || self.elements_lie_apart(*other)
+    }
+
+    #[inline(never)]
+    fn elements_lie_apart(self, other: Self) -> bool {
         let [mine, theirs] = [self, other].map(|view| {
             let span = view.layout.span();
             view.address(span.start)..view.address(span.end)

@@ -37,6 +37,7 @@ impl<'a> AnyView<'a> {
     }
 
     /// All of `memory`, in one dimension. A call refuses an element of no bytes.
+    #[inline(always)]
     fn whole(memory: Memory<'a>, element: usize) -> Self {
         let len = memory.bytes.checked_div(element).unwrap_or(0);
         Self {
@@ -306,26 +307,26 @@ impl<T> fmt::Debug for ViewMut<'_, T> {
 
 /// An input and its output: a pair `(input, output)` of views or buffers, or [`in_place`].
 #[derive(Debug)]
-pub struct InOut<'a, T> {
-    pub(crate) input: Option<View<'a, T>>,
-    pub(crate) output: ViewMut<'a, T>,
+pub struct InOut<'a, T>(pub(crate) AnyInOut<'a>, PhantomData<&'a mut [T]>);
+
+/// An input and its output without their type.
+#[derive(Debug)]
+pub(crate) struct AnyInOut<'a> {
+    /// `None` if it is the output.
+    pub input: Option<View<'a, Untyped>>,
+    pub output: ViewMut<'a, Untyped>,
 }
 
 impl<'a, T, I: Into<View<'a, T>>, O: Into<ViewMut<'a, T>>> From<(I, O)> for InOut<'a, T> {
+    #[inline]
     fn from((input, output): (I, O)) -> Self {
-        Self { input: Some(input.into()), output: output.into() }
+        let input = Some(View(input.into().0, PhantomData));
+        Self(AnyInOut { input, output: ViewMut(output.into().0, PhantomData) }, PhantomData)
     }
 }
 
 /// A view or buffer as both input and output. A select leaves the items after its count as they
 /// were.
 pub fn in_place<'a, T>(items: impl Into<ViewMut<'a, T>>) -> InOut<'a, T> {
-    InOut { input: None, output: items.into() }
-}
-
-impl<'a, T> InOut<'a, T> {
-    pub(crate) fn erase(self) -> InOut<'a, Untyped> {
-        let input = self.input.map(|input| View(input.0, PhantomData));
-        InOut { input, output: ViewMut(self.output.0, PhantomData) }
-    }
+    InOut(AnyInOut { input: None, output: ViewMut(items.into().0, PhantomData) }, PhantomData)
 }

@@ -113,7 +113,7 @@ fn read_first(
     copy: BoundCopy<'_>,
     [src, dst]: [Footprint<'_>; 2],
 ) -> Result<(), Error> {
-    if src.lies_apart(dst) { call.finish(&copy) } else { call.finish(&Overlapping(copy)) }
+    if src.lies_apart(&dst) { call.finish(&copy) } else { call.finish(&Overlapping(copy)) }
 }
 
 /// The copy between two leases, if the stream can make it at all.

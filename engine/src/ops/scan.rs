@@ -6,11 +6,11 @@ use crate::base::error::Error;
 use crate::exec::call::Call;
 use crate::exec::functions::erased::{AnyOperator, AnyTest, HostTwins};
 use crate::exec::stream::Backend;
-use crate::memory::view::{InOut, Untyped, View};
+use crate::memory::view::{AnyInOut, Untyped, View};
 
 /// The operator and the initial value must be of the items' type, and the equality of the keys'.
 pub fn scan(
-    items: &mut InOut<'_, Untyped>,
+    items: &mut AnyInOut<'_>,
     operator: &AnyOperator<'_>,
     (start, initial_bytes): (Start, &[u8]),
     keys: Option<(&View<'_, Untyped>, &AnyTest<'_>)>,

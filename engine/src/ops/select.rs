@@ -6,13 +6,13 @@ use crate::base::error::Error;
 use crate::exec::call::Call;
 use crate::exec::functions::erased::{AnyTest, check_item};
 use crate::exec::stream::Backend;
-use crate::memory::view::{InOut, Untyped, View, ViewMut};
+use crate::memory::view::{AnyInOut, Untyped, View, ViewMut};
 
 /// Keeps the first key of each run, and any value beside it.
 pub fn unique(
-    keys: &mut InOut<'_, Untyped>,
+    keys: &mut AnyInOut<'_>,
     equality: &AnyTest<'_>,
-    values: Option<&mut InOut<'_, Untyped>>,
+    values: Option<&mut AnyInOut<'_>>,
     count: &mut ViewMut<'_, u64>,
     backend: Backend<'_>,
 ) -> Result<(), Error> {
@@ -30,7 +30,7 @@ pub fn unique(
 
 /// Keeps the items that pass, or those whose flag does.
 pub fn select(
-    items: &mut InOut<'_, Untyped>,
+    items: &mut AnyInOut<'_>,
     flags: Option<&View<'_, Untyped>>,
     predicate: &AnyTest<'_>,
     count: &mut ViewMut<'_, u64>,
@@ -53,7 +53,7 @@ pub fn select(
 
 /// Keeps the items whose bit is set. The mask must be dense.
 pub fn select_masked(
-    items: &mut InOut<'_, Untyped>,
+    items: &mut AnyInOut<'_>,
     (mask, bit_offset): (&View<'_, u8>, usize),
     count: &mut ViewMut<'_, u64>,
     backend: Backend<'_>,

@@ -73,6 +73,7 @@ fn odd_vectors(most: usize, item: usize) -> usize {
     if most < unit { most } else { ((most / unit - 1) | 1) * unit }
 }
 
+#[inline(always)]
 fn on_host(kernel: CopyKernel, work: HostKernel, policy: &Policy, plan: &mut Plan) {
     let choice = Choice { kernel, reason: "threads share the work in chunks, if there is enough" };
     plan.steps.push(Step::Host(choice, work, policy.host.simd()));

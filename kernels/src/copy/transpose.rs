@@ -12,10 +12,10 @@ use crate::twin::{padded, twins};
 
 /// How the tiles of a pair are moved.
 #[derive(Clone, Debug)]
-pub struct Transposition {
+pub struct Transposition<'a> {
     /// There must be under 2^31 of them. A halo on the dimension that cuts the destination's rows
     /// must reach the next sector from wherever a row may be cut.
-    pub tile: Tile,
+    pub tile: &'a Tile,
     /// How a block's threads share one.
     pub walk: Walk,
     /// Which block takes which.
@@ -142,8 +142,8 @@ pub(crate) const fn grid_rank(max_rank: usize) -> usize {
 }
 
 /// Copies a pair of at least one dimension, a tile to a block.
-pub fn transpose(pieces: &Pieces<'_>, how: &Transposition, params: &mut Params) -> Launch {
-    let (pair, tile) = (pieces.pair, &how.tile);
+pub fn transpose(pieces: &Pieces<'_>, how: &Transposition<'_>, params: &mut Params) -> Launch {
+    let (pair, tile) = (pieces.pair, how.tile);
     let shared = tile.shared_map();
     assert!(shared.end <= MAX_SHARED, "the tables of rows hold shared offsets in 16 bits");
     debug_assert!(tile.count() < 1 << 31);

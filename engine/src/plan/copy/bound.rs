@@ -44,7 +44,7 @@ impl<'a> BoundCopy<'a> {
     }
 
     /// The pair as it was given. Elements that are not converted must have one size.
-    #[inline]
+    #[inline(always)]
     pub fn pair(&self) -> Result<Pair, Error> {
         let (src, dst) = (self.src.element, self.dst.element);
         if src != dst && self.conversion.is_none() {

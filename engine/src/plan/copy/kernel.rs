@@ -2,7 +2,7 @@
 
 use restride_kernels::Params;
 use restride_kernels::copy::{Flat, Pages, Pieces, memcpy, nothing, strided, transpose};
-use restride_layout::Pair;
+use restride_layout::{Pair, Pass};
 
 use super::bound::BoundCopy;
 use super::choice::{choose, splits_sectors};
@@ -25,7 +25,8 @@ pub(super) fn plan_kernel(
 ) -> Result<CopyKernel, Error> {
     let (policy, conversion) = (context.policy, copy.conversion);
     let given = copy.pair()?;
-    let pair = given.clone().at(copy.src.skew as isize, copy.dst.skew as isize).normalize();
+    let mut pair = given.clone().at(copy.src.skew as isize, copy.dst.skew as isize);
+    Pass::ALL.iter().for_each(|&pass| pair.apply(pass));
     let choice = choose(&pair, copy, context);
     tracing::trace!(%choice.kernel, choice.reason, bytes = pair.bytes(), "planned a copy");
 
@@ -47,7 +48,7 @@ pub(super) fn plan_kernel(
     Ok(choice.kernel)
 }
 
-#[inline]
+#[inline(always)]
 fn on_gpu(
     pieces: &Pieces<'_>,
     kernel: CopyKernel,
@@ -68,8 +69,10 @@ fn on_gpu(
             Method::Launch(memcpy(pieces, flat(policy.flat.memcpy_vectors), params), None)
         }
         CopyKernel::Transpose => {
-            let how = tile::transposition(pair, multiprocessors, &policy.transpose)?;
-            let extents = how.tile.cuts.iter().map(|cut| cut.length()).collect();
+            let tile = tile::tile(pair, multiprocessors, &policy.transpose);
+            check_grid(tile.count())?;
+            let how = tile::transposition(pair, &tile, &policy.transpose);
+            let extents = tile.cuts.iter().map(|cut| cut.length()).collect();
             Method::Launch(transpose(pieces, &how, params), Some(extents))
         }
         _ => {

@@ -8,27 +8,45 @@ use restride_layout::{Cut, Dim, Pair, PerDim, even_length};
 use super::choice::total_bytes;
 use super::grid::grid;
 use super::walk::walk;
-use crate::base::error::Error;
 use crate::base::policy::{TileCost, TransposePolicy};
-use crate::plan::steps::check_grid;
 
-/// Plans the transposition of a normalised pair that has a dimension.
-pub(super) fn transposition(
-    pair: &Pair,
-    multiprocessors: usize,
-    policy: &TransposePolicy,
-) -> Result<Transposition, Error> {
+/// The tile of a normalised pair that has a dimension.
+pub(super) fn tile(pair: &Pair, multiprocessors: usize, policy: &TransposePolicy) -> Tile {
     let tiler = Tiler { pair, src_order: pair.src_order(), policy };
-    let (recipe, mut tile) = tiler.largest_that_fits(tiler.usual_recipe(multiprocessors));
-    if tiler.is_worth_a_search(&tile) {
-        tile = tiler.search(recipe, tile);
+    let mut recipe = tiler.usual_recipe(multiprocessors);
+    let mut tile = tiler.lay_out(recipe);
+    // Padding and the tables of rows can make a tile much larger than its payload.
+    while tile.shared_bytes() > MAX_SHARED {
+        debug_assert!(recipe.capacity > 1, "one element always fits");
+        recipe.capacity = recipe.capacity * 3 / 4;
+        tile = tiler.lay_out(recipe);
     }
-    check_grid(tile.count())?;
+    if tiler.is_worth_a_search(&tile) {
+        tiler.search(recipe, &mut tile);
+    }
+    tile
+}
 
-    let threads = tile.volume() * tiler.mean_element() / policy.thread_bytes.max(1);
+/// How blocks and their threads share such tiles.
+#[inline]
+pub(super) fn transposition<'a>(
+    pair: &Pair,
+    tile: &'a Tile,
+    policy: &TransposePolicy,
+) -> Transposition<'a> {
+    let threads = tile.volume() * mean_element(pair) / policy.thread_bytes.max(1);
     let threads = threads.next_power_of_two().clamp(policy.threads.0, policy.threads.1);
-    let (walk, grid) = (walk(pair, &tile, threads, policy), grid(pair, &tile, policy));
-    Ok(Transposition { tile, walk, grid, threads })
+    Transposition {
+        tile,
+        walk: walk(pair, tile, threads, policy),
+        grid: grid(pair, tile, policy),
+        threads,
+    }
+}
+
+/// What an element takes in each of the two images, on average.
+fn mean_element(pair: &Pair) -> usize {
+    (pair.src_element() + pair.element()) / 2
 }
 
 /// What decides a tile's cuts.
@@ -49,30 +67,13 @@ struct Tiler<'a> {
 }
 
 impl Tiler<'_> {
-    /// What an element takes in each of the two images, on average.
-    fn mean_element(&self) -> usize {
-        (self.pair.src_element() + self.pair.element()) / 2
-    }
-
     /// The policy's tile, or a smaller one if the copy would not fill the GPU with those.
     fn usual_recipe(&self, multiprocessors: usize) -> Recipe {
         let policy = self.policy;
         let share = total_bytes(self.pair) / (policy.tiles_per_multiprocessor * multiprocessors);
         let bytes = share.next_power_of_two().max(policy.least_tile_bytes).min(policy.tile_bytes);
-        let capacity = (bytes.min(MAX_SHARED / 2) / self.mean_element()).max(1);
+        let capacity = (bytes.min(MAX_SHARED / 2) / mean_element(self.pair)).max(1);
         Recipe { capacity, aspect: policy.aspect, halo_percent: policy.halo_percent }
-    }
-
-    /// Padding and the tables of rows can make a tile much larger than its payload.
-    fn largest_that_fits(&self, mut recipe: Recipe) -> (Recipe, Tile) {
-        loop {
-            let tile = self.lay_out(recipe);
-            if tile.shared_bytes() <= MAX_SHARED {
-                return (recipe, tile);
-            }
-            debug_assert!(recipe.capacity > 1, "one element always fits");
-            recipe.capacity = recipe.capacity * 3 / 4;
-        }
     }
 
     fn lay_out(&self, recipe: Recipe) -> Tile {
@@ -108,22 +109,21 @@ impl Tiler<'_> {
         tile.dst.alignment < SECTOR && lost_bytes() >= self.policy.ragged_bytes
     }
 
-    /// The cheapest of some tiles around `usual`. Longer rows have fewer ragged ends, and a halo
-    /// trades those for loads.
-    fn search(&self, recipe: Recipe, usual: Tile) -> Tile {
+    /// Replaces `best` by the cheapest of some tiles around it. Longer rows have fewer ragged ends,
+    /// and a halo trades those for loads.
+    fn search(&self, recipe: Recipe, best: &mut Tile) {
         let policy = self.policy;
         let capacities = policy.search_sixths.map(|sixths| sixths_of(recipe.capacity, sixths));
-        let mut best = (self.cost(&usual) * (1.0 - policy.least_gain), usual);
+        let mut to_beat = self.cost(best) * (1.0 - policy.least_gain);
         for (capacity, aspect, halo_percent) in
             iproduct!(capacities, policy.search_aspects, [0, 100])
         {
             let tile = self.lay_out(Recipe { capacity, aspect, halo_percent });
             let cost = self.cost(&tile);
-            if tile.shared_bytes() <= MAX_SHARED && cost < best.0 {
-                best = (cost, tile);
+            if tile.shared_bytes() <= MAX_SHARED && cost < to_beat {
+                (to_beat, *best) = (cost, tile);
             }
         }
-        best.1
     }
 
     /// The predicted time of the copy, over that of a memcpy.
@@ -205,8 +205,8 @@ pub(super) mod tests {
         Pair::new(&src, &dst, element).unwrap().normalize()
     }
 
-    pub fn planned(pair: &Pair) -> Transposition {
-        transposition(pair, 132, POLICY).unwrap()
+    pub fn planned(pair: &Pair) -> Transposition<'static> {
+        transposition(pair, Box::leak(tile(pair, 132, POLICY).into()), POLICY)
     }
 
     fn lengths(src: &str) -> Vec<usize> {

@@ -44,7 +44,21 @@ pub fn push_merged(dims: &mut PerDim<Dim>, dim: Dim) {
     match dims.last_mut() {
         _ if dim.extent == 1 => {}
         Some(inner) if [dim.src, dim.dst] == reach(inner) => inner.extent *= dim.extent,
-        _ => dims.push(dim),
+        _ => push_inline(dims, dim),
+    }
+}
+
+/// `push` is often not inlined, and then costs a tiny copy a tenth of its time.
+#[inline(always)]
+fn push_inline(dims: &mut PerDim<Dim>, dim: Dim) {
+    let len = dims.len();
+    if len == dims.capacity() {
+        return dims.push(dim);
+    }
+    // SAFETY: there is room for one more, which is written before it counts.
+    unsafe {
+        dims.as_mut_ptr().add(len).write(dim);
+        dims.set_len(len + 1);
     }
 }
 
