@@ -15,6 +15,9 @@ use crate::sequence::Compact;
 
 /// The input that a thread marks at a time. It is still in L2 when the marks are emitted.
 const CHUNK_BYTES: usize = 256 << 10;
+/// The same for a thread that works alone, and the most blocks that it has masks for.
+const BATCH_BYTES: usize = 4 << 10;
+const MOST_BLOCKS: usize = 32;
 
 /// Runs a compaction. `function` is the twin of its marker's, if that has one.
 ///
@@ -34,14 +37,20 @@ pub unsafe fn compact(
     // SAFETY: the caller answers for the columns, and each is taken at its own width.
     unsafe {
         let mark: Mark<'_> = match (work.marker, function) {
-            (Marker::SetBits, _) => {
-                &|block| set_bits(Items::typed(bitmask), work.bit_offset, block)
-            }
-            (Marker::LongRunEdges(_), Some(heads)) => &move |block: Range<usize>| {
-                let follows_head = block.start == 0 || heads.marks(&keys, block.start - 1);
-                long_run_edges(heads.mark(&keys, block.clone(), simd), follows_head, block.len())
+            (Marker::SetBits, _) => &|range, masks| {
+                for (mask, block) in masks.iter_mut().zip(blocks(range)) {
+                    *mask = set_bits(Items::typed(bitmask), work.bit_offset, block);
+                }
             },
-            (_, Some(function)) => &move |block| function.mark(&keys, block, simd),
+            (Marker::LongRunEdges(_), Some(heads)) => &move |range: Range<usize>, masks| {
+                let mut before = [1];
+                if range.start > 0 {
+                    heads.mark(&keys, range.start - 1..range.start, simd, &mut before);
+                }
+                heads.mark(&keys, range.clone(), simd, masks);
+                to_long_run_edges(masks, before[0], range);
+            },
+            (_, Some(function)) => &move |range, masks| function.mark(&keys, range, simd, masks),
             (_, None) => unreachable!("this marker has a function"),
         };
         let item = if work.emitter == Emitter::Values { values.item } else { keys.item };
@@ -65,21 +74,33 @@ pub unsafe fn compact(
     }
 }
 
-/// The bits of a block, where bit `offset` is the first item's.
+/// The bits of a block, where bit `offset` of the dense `mask` is the first item's.
 fn set_bits(mask: Items<Of<u8>>, offset: usize, block: Range<usize>) -> u64 {
     let (first, end) = (offset + block.start, offset + block.end);
-    let bytes =
-        (first / 8..end.div_ceil(8)).rfold(0, |bits, k| bits << 8 | u128::from(mask.get(k)));
+    let bytes = if first / 8 + size_of::<u128>() <= mask.len() {
+        // SAFETY: the mask has these bytes. The compiler makes one load of them.
+        u128::from_le_bytes(std::array::from_fn(|k| unsafe { mask.as_dense().read(first / 8 + k) }))
+    } else {
+        (first / 8..end.div_ceil(8)).rfold(0, |bits, k| bits << 8 | u128::from(mask.get(k)))
+    };
     (bytes >> (first % 8) & ((1 << block.len()) - 1)) as u64
 }
 
-/// The second item of each run that has one, and the first after it, among `len` with these heads.
-fn long_run_edges(heads: u64, follows_head: bool, len: usize) -> u64 {
-    (heads ^ (heads << 1 | u64::from(follows_head))) & u64::MAX >> (BLOCK - len)
+/// Replaces the heads of runs by the second item of each that has one, and the first item after it.
+/// `follows_head` is 1 if the item before the range is a head, or missing.
+fn to_long_run_edges(masks: &mut [u64], mut follows_head: u64, range: Range<usize>) {
+    for (mask, block) in masks.iter_mut().zip(blocks(range)) {
+        let (heads, existing) = (*mask, u64::MAX >> (BLOCK - block.len()));
+        *mask = (heads ^ (heads << 1 | follows_head)) & existing;
+        follows_head = heads >> (BLOCK - 1);
+    }
 }
 
-/// Gives the mask of a block of up to 64 positions.
-type Mark<'a> = &'a (dyn Fn(Range<usize>) -> u64 + Sync);
+/// Fills a mask for each block of a range that is not empty.
+type Mark<'a> = &'a (dyn Fn(Range<usize>, &mut [u64]) + Sync);
+
+/// Takes a range, its masks and the marks before it, and adds its marks.
+type Emit<'a> = &'a (dyn Fn(Range<usize>, &[u64], Marks) -> Marks + Sync);
 
 /// An input, and the output for those of its items that are marked.
 #[derive(Clone, Copy)]
@@ -204,20 +225,31 @@ impl Input<'_> {
     /// `emit` takes the marks before a block, its first position and its mask, and adds its marks.
     #[inline]
     fn emit_blocks(self, emit: impl Fn(Marks, usize, u64) -> Marks + Sync + Copy) -> Marks {
+        let emit_all = move |range: Range<usize>, masks: &[u64], before: Marks| {
+            blocks(range)
+                .zip(masks)
+                .fold(before, move |marks, (block, &mask)| emit(marks, block.start, mask))
+        };
         match self.threads.count(self.len.saturating_mul(self.item)) {
-            1 => blocks(0..self.len).fold(Marks::default(), |marks, block| {
-                emit(marks, block.start, (self.mark)(block))
-            }),
-            threads => self.in_waves(threads, &move |range, chunk| {
-                let masks = blocks(range).zip(&chunk.masks);
-                masks
-                    .fold(chunk.marks, move |marks, (block, &mask)| emit(marks, block.start, mask));
-            }),
+            1 => self.in_order(&emit_all),
+            threads => self.in_waves(threads, &emit_all),
         }
     }
 
+    /// One thread marks a few blocks at a time, and emits them while they are in L1.
+    fn in_order(self, emit: Emit<'_>) -> Marks {
+        let mut masks = [0; MOST_BLOCKS];
+        let size = (BATCH_BYTES / self.item / BLOCK).clamp(1, MOST_BLOCKS) * BLOCK;
+        (0..self.len).step_by(size).fold(Marks::default(), |before, first| {
+            let range = first..self.len.min(first + size);
+            let masks = &mut masks[..range.len().div_ceil(BLOCK)];
+            (self.mark)(range.clone(), masks);
+            emit(range, masks, before)
+        })
+    }
+
     /// The threads mark a chunk or two each, learn the marks before them, and then emit them.
-    fn in_waves(self, threads: usize, emit: &(dyn Fn(Range<usize>, &Chunk) + Sync)) -> Marks {
+    fn in_waves(self, threads: usize, emit: Emit<'_>) -> Marks {
         let size = (CHUNK_BYTES.min(self.threads.grain) / self.item + 1).next_multiple_of(BLOCK);
         let (mut chunks, mut marks) = (vec![Chunk::default(); 2 * threads], Marks::default());
         Threads::inside(|| {
@@ -225,8 +257,10 @@ impl Input<'_> {
                 let range =
                     |k: usize| self.len.min(wave + k * size)..self.len.min(wave + (k + 1) * size);
                 Threads::each(&mut chunks, &|k, Chunk { masks, marks }| {
-                    masks.clear();
-                    masks.extend(blocks(range(k)).map(self.mark));
+                    masks.resize(range(k).len().div_ceil(BLOCK), 0);
+                    if !masks.is_empty() {
+                        (self.mark)(range(k), masks);
+                    }
                     let last = masks.iter().rposition(|&mask| mask != 0);
                     marks.last =
                         last.map_or(0, |b| range(k).start + b * BLOCK + masks[b].ilog2() as usize);
@@ -236,10 +270,12 @@ impl Input<'_> {
                     let last = if own.count > 0 { own.last } else { marks.last };
                     (*own, marks) = (marks, Marks { count: marks.count + own.count, last });
                 }
+                let emit_chunk =
+                    |k, chunk: &mut Chunk| _ = emit(range(k), &chunk.masks, chunk.marks);
                 if self.is_overwritten {
-                    chunks.iter().enumerate().for_each(|(k, chunk)| emit(range(k), chunk));
+                    chunks.iter_mut().enumerate().for_each(|(k, chunk)| emit_chunk(k, chunk));
                 } else {
-                    Threads::each(&mut chunks, &|k, chunk| emit(range(k), chunk));
+                    Threads::each(&mut chunks, &emit_chunk);
                 }
             }
         });

@@ -3,19 +3,19 @@
 use std::marker::PhantomData;
 use std::ops::Range;
 
-use super::column::{BLOCK, Items, Of};
+use super::column::{BLOCK, Items, Of, blocks};
 use super::simd::Simd;
 use crate::operand::Column;
 
-/// The host's twin of a marker's function. Each method needs a column of valid items of the host,
-/// of the type that the function takes, which nothing else is writing.
-#[expect(clippy::missing_safety_doc, reason = "the trait states the one condition")]
+/// The host's twin of a marker's function.
 pub trait Marking: Sync {
-    /// A bit for each position of a block of up to 64.
-    unsafe fn mark(&self, column: &Column<u64>, block: Range<usize>, simd: Simd) -> u64;
-
-    /// Whether one position is marked.
-    unsafe fn marks(&self, column: &Column<u64>, position: usize) -> bool;
+    /// Fills a mask for each block of 64 positions of a range that is not empty.
+    ///
+    /// # Safety
+    ///
+    /// The column must hold valid items of the host, of the type that the function takes, which
+    /// nothing else is writing.
+    unsafe fn mark(&self, column: &Column<u64>, range: Range<usize>, simd: Simd, masks: &mut [u64]);
 }
 
 /// Marks the items that pass a predicate.
@@ -39,36 +39,42 @@ impl<T, F: Fn(T, T) -> bool> Heads<T, F> {
 }
 
 impl<T: Copy, F: Fn(T) -> bool + Sync> Marking for Passing<T, F> {
-    unsafe fn mark(&self, column: &Column<u64>, block: Range<usize>, simd: Simd) -> u64 {
-        assert!(block.end <= column.len);
-        // SAFETY: the caller answers for the column, and the block is in it.
-        unsafe { marking(Items::typed(*column), block, simd, |items, k| self.0(items.read(k))) }
-    }
-
-    unsafe fn marks(&self, column: &Column<u64>, position: usize) -> bool {
-        // SAFETY: the caller answers for the column.
-        self.0(unsafe { Items::typed(*column) }.get(position))
+    unsafe fn mark(
+        &self,
+        column: &Column<u64>,
+        range: Range<usize>,
+        simd: Simd,
+        masks: &mut [u64],
+    ) {
+        assert!(range.end <= column.len);
+        // SAFETY: the caller answers for the column, and the range is in it.
+        unsafe {
+            marking(Items::typed(*column), range, simd, masks, |items, k| self.0(items.read(k)))
+        }
     }
 }
 
 impl<T: Copy, F: Fn(T, T) -> bool + Sync> Marking for Heads<T, F> {
-    unsafe fn mark(&self, column: &Column<u64>, block: Range<usize>, simd: Simd) -> u64 {
-        assert!(block.end <= column.len);
-        let is_first = block.start == 0;
-        let later = block.start + usize::from(is_first)..block.end;
-        // SAFETY: the caller answers for the column. The block is in it, and so is an item before
+    unsafe fn mark(
+        &self,
+        column: &Column<u64>,
+        mut range: Range<usize>,
+        simd: Simd,
+        mut masks: &mut [u64],
+    ) {
+        assert!(range.end <= column.len);
+        // SAFETY: the caller answers for the column. The range is in it, and so is an item before
         // each but the first.
-        let differ = unsafe {
+        unsafe {
+            let items = Items::typed(*column);
             let differs = |items: Items<Of<T>>, k| !self.0(items.read(k - 1), items.read(k));
-            marking(Items::typed(*column), later, simd, differs)
-        };
-        if is_first { differ << 1 | 1 } else { differ }
-    }
-
-    unsafe fn marks(&self, column: &Column<u64>, position: usize) -> bool {
-        // SAFETY: the caller answers for the column.
-        let items = unsafe { Items::typed(*column) };
-        position == 0 || !self.0(items.get(position - 1), items.get(position))
+            if range.start == 0 {
+                range.start = range.end.min(BLOCK);
+                masks[0] = mask(1..range.start, |k| differs(items, k)) << 1 | 1;
+                masks = &mut masks[1..];
+            }
+            marking(items, range, simd, masks, differs);
+        }
     }
 }
 
@@ -76,17 +82,26 @@ impl<T: Copy, F: Fn(T, T) -> bool + Sync> Marking for Heads<T, F> {
 #[inline(always)]
 fn marking<T: Copy>(
     items: Items<Of<T>>,
-    block: Range<usize>,
+    range: Range<usize>,
     simd: Simd,
+    masks: &mut [u64],
     is_set: impl Fn(Items<Of<T>>, usize) -> bool,
-) -> u64 {
-    if block.len() < BLOCK || !items.is_dense() {
-        return mask(block, |k| is_set(items, k));
+) {
+    let (whole, others) =
+        masks.split_at_mut(if items.is_dense() { range.len() / BLOCK } else { 0 });
+    for (own, block) in others.iter_mut().zip(blocks(range.start + whole.len() * BLOCK..range.end))
+    {
+        *own = mask(block, |k| is_set(items, k));
     }
     simd.vectorise(
         #[inline(always)]
-        move || mask(block.start..block.start + BLOCK, |k| is_set(items.as_dense(), k)),
-    )
+        move || {
+            for (number, own) in whole.iter_mut().enumerate() {
+                let first = range.start + number * BLOCK;
+                *own = mask(first..first + BLOCK, |k| is_set(items.as_dense(), k));
+            }
+        },
+    );
 }
 
 /// A bit for each index of a block. Bytes are filled first, because that loop is vectorised.

@@ -33,7 +33,13 @@ pub unsafe fn scan(
     let keys = at.column(work.keys);
     // SAFETY: the caller's promise carries over.
     unsafe {
-        let heads = equality.map(|equality| move |block| equality.mark(&keys, block, simd));
+        let heads = equality.map(|equality| {
+            move |block| {
+                let mut mask = [0];
+                equality.mark(&keys, block, simd, &mut mask);
+                mask[0]
+            }
+        });
         operator.scan(work, heads.as_ref().map(|heads| heads as _), at, threads);
     }
 }
