@@ -20,7 +20,7 @@
 //!
 //! | Family | Functions |
 //! |---|---|
-//! | Copy | [`convert`], [`copy_reshaped`], [`copy_within`], [`assign`] |
+//! | Copy | [`convert`], [`copy_reshaped`], [`rearrange`], [`copy_within`], [`assign`] |
 //! | Batched copy | [`copy_buffers`], [`copy_pages`] |
 //! | Select | [`unique`], [`unique_by_key`], [`select_if`], [`select_flagged`], [`select_masked`] |
 //! | Scan | [`scan`], [`scan_by_key`] |
@@ -53,7 +53,7 @@ mod device;
 mod base;
 
 pub use api::batch::{Descriptors, copy_buffers, copy_pages};
-pub use api::copy::{assign, convert, copy, copy_reshaped, copy_within};
+pub use api::copy::{assign, convert, copy, copy_reshaped, copy_within, rearrange};
 pub use api::copy_plan::CopyPlan;
 pub use api::count::Count;
 pub use api::items::{AnyBytes, Item, Number, Unsigned};
@@ -74,7 +74,7 @@ pub use exec::stream::{Host, Stream, Tuned, WithScratch};
 pub use memory::buffer::{Buffer, BufferMut};
 pub use memory::view::{InOut, Untyped, View, ViewMut, in_place};
 pub use restride_kernels::Dtype;
-pub use restride_layout::{self as layout, Layout, LayoutError, Slice};
+pub use restride_layout::{self as layout, Layout, LayoutError, Pattern, Slice};
 
 /// What lets the tests' emulator be a device. It may change in any release.
 #[cfg(feature = "custom-device")]

@@ -71,6 +71,10 @@ pub enum LayoutError {
     #[non_exhaustive]
     NoView { layout: String, to: Vec<usize> },
 
+    #[error("cannot apply {pattern:?}: {problem}")]
+    #[non_exhaustive]
+    Pattern { pattern: String, problem: String },
+
     #[error("cannot read {text:?}: {problem}")]
     #[non_exhaustive]
     Syntax { text: String, problem: String },

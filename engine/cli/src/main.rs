@@ -25,7 +25,7 @@ use self::note::note;
 enum Command {
     /// Shows how a copy would run. Needs no GPU.
     Explain(Box<explain::Arguments>),
-    /// Slices, flips, permutes and converts a NumPy file, in that order.
+    /// Slices, flips, permutes, rearranges and converts a NumPy file, in that order.
     Copy(Box<relayout::Arguments>),
     /// Checks operations, and times them beside a memcpy of as many bytes.
     Bench(bench::Arguments),

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use itertools::Itertools;
-use restride::{Dtype, Layout, Plans, Slice, Stream, Target, View, ViewMut};
+use restride::{Dtype, Layout, Pattern, Plans, Slice, Stream, Target, View, ViewMut};
 use restride_workloads::{Device, Memory, size};
 
 use crate::device::Choice;
@@ -30,6 +30,12 @@ pub struct Arguments {
     /// The new order of the axes, such as 0,3,1,2.
     #[arg(long, value_name = "AXES", allow_hyphen_values = true)]
     permute: Option<String>,
+    /// An einops pattern, such as 'b (h p) w -> b h (p w)'.
+    #[arg(long, allow_hyphen_values = true)]
+    pattern: Option<String>,
+    /// The extents of the pattern's axes, such as p=16,q=16.
+    #[arg(long, value_name = "AXIS=N,...", requires = "pattern")]
+    extents: Option<String>,
     /// Converts to this type, such as f32 or bf16, by the rules of Rust's `as`.
     #[arg(long, value_parser = parse_number)]
     dtype: Option<Dtype>,
@@ -55,7 +61,7 @@ pub fn run(arguments: &Arguments, out: &mut impl Write) -> Result<()> {
     let (input, output) = (&arguments.input, &arguments.output);
     let (mut file, mut header, src_bytes) =
         open(input).with_context(|| format!("cannot read {}", input.display()))?;
-    let src = arguments.view(header.layout()?)?;
+    let (src, shape) = arguments.view(header.layout()?)?;
     let (scaling, element) = (arguments.scaling.get(), header.element_size());
     let numbers = (arguments.dtype.is_some() || scaling.is_some())
         .then(|| header.numbers())
@@ -65,8 +71,8 @@ pub fn run(arguments: &Arguments, out: &mut impl Write) -> Result<()> {
     let kept = |from| if from == Dtype::Bool { Dtype::U8 } else { from };
     let dtypes = numbers.map(|(from, _)| (from, arguments.dtype.unwrap_or(kept(from))));
     dtypes.into_iter().try_for_each(|(_, to)| header.set_dtype(to))?;
-    (header.shape, header.fortran_order) = (src.shape().into(), arguments.order == Order::F);
-    let dst = header.layout()?;
+    (header.shape, header.fortran_order) = (shape, arguments.order == Order::F);
+    let dst = header.layout()?.reshape(src.shape())?;
     let dst_bytes = dst.len() * header.element_size();
     let cannot_write = || format!("cannot write {}", output.display());
     let saved = Output::check(output).with_context(cannot_write)?;
@@ -145,7 +151,8 @@ fn open(path: &Path) -> Result<(File, Header, usize)> {
 }
 
 impl Arguments {
-    fn view(&self, mut layout: Layout) -> Result<Layout> {
+    /// The input's elements in the output's order, and the shape that merges their axes.
+    fn view(&self, mut layout: Layout) -> Result<(Layout, Vec<usize>)> {
         if let Some(index) = &self.slice {
             layout = apply_index(layout, index).context("bad --slice")?;
         }
@@ -158,7 +165,15 @@ impl Arguments {
             let permuted = axes(text, layout.rank()).and_then(|axes| Ok(layout.permute(axes)?));
             layout = permuted.context("bad --permute")?;
         }
-        Ok(layout)
+        let Some(text) = &self.pattern else { return Ok((layout.clone(), layout.shape().into())) };
+        let mut pattern = Pattern::new(text)?;
+        for item in self.extents.as_deref().map(items).unwrap_or_default() {
+            let (axis, extent) = item.split_once('=').unwrap_or((item, ""));
+            let problem = || format!("bad --extents: {item:?} is not like p=16");
+            pattern =
+                pattern.with(axis.trim(), extent.trim().parse().ok().with_context(problem)?)?;
+        }
+        Ok(pattern.apply(&layout)?)
     }
 }
 

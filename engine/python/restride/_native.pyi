@@ -1,15 +1,76 @@
-from typing import TypeAlias
+from collections.abc import Sequence
 
-# A capsule, the GPU that holds its memory, and whether that is pinned.
-Export: TypeAlias = tuple[object, int | None, bool]
+from ._types import Array, Source
 
-class Pending:
-    def wait(self) -> None: ...
-
-def copy_on_host(src: Export, dst: Export, threaded: bool) -> None: ...
-def copy_on_gpu(
-    src: Export, dst: Export, gpu: int, stream: int, followers: list[int]
-) -> Pending: ...
-def explain(src: Export, dst: Export, gpu: int | None) -> str: ...
-def gpu_of(array: Export) -> int: ...
+def copy(
+    src: Source, dst: Array, stream: object, scale: float | None, offset: float | None, /
+) -> None: ...
+def explain(src: Source, dst: Array, scale: float | None, offset: float | None, /) -> str: ...
+def copy_reshaped(src: Array, dst: Array, stream: object, /) -> None: ...
+def rearranged_shape(
+    shape: Sequence[int], pattern: str, extents: dict[str, int], /
+) -> list[int]: ...
+def rearrange(
+    src: Array, pattern: str, dst: Array, stream: object, extents: dict[str, int], /
+) -> None: ...
+def scan(
+    src: Array,
+    dst: Array,
+    op: str,
+    exclusive: bool,
+    initial: float | None,
+    keys: Array | None,
+    stream: object,
+    /,
+) -> None: ...
+def unique(src: Array, dst: Array, count: Array | None, stream: object, /) -> int | None: ...
+def unique_by_key(
+    keys: Array,
+    values: Array,
+    dst_keys: Array,
+    dst_values: Array,
+    count: Array | None,
+    stream: object,
+    /,
+) -> int | None: ...
+def select_if(
+    src: Array, dst: Array, op: str, value: float, count: Array | None, stream: object, /
+) -> int | None: ...
+def select_flagged(
+    src: Array, flags: Array, dst: Array, count: Array | None, stream: object, /
+) -> int | None: ...
+def select_masked(
+    src: Array, mask: Array, dst: Array, bit_offset: int, count: Array | None, stream: object, /
+) -> int | None: ...
+def run_length_encode(
+    src: Array, keys: Array, lengths: Array, count: Array | None, stream: object, /
+) -> int | None: ...
+def non_trivial_runs(
+    src: Array, offsets: Array, lengths: Array, count: Array | None, stream: object, /
+) -> int | None: ...
+def run_length_decode(
+    keys: Array, lengths: Array, dst: Array, count: Array | None, stream: object, /
+) -> int | None: ...
+def copy_buffers(
+    src: Array,
+    dst: Array,
+    src_offsets: Array,
+    dst_offsets: Array,
+    lengths: Array,
+    skipped: Array | None,
+    stream: object,
+    /,
+) -> int | None: ...
+def copy_pages(
+    src: Array,
+    dst: Array,
+    src_pages: Array | None,
+    dst_pages: Array | None,
+    skipped: Array | None,
+    stream: object,
+    /,
+) -> int | None: ...
 def load_nvrtc(folder: str) -> bool: ...
+def stay_on_one_thread() -> None: ...
+def keep_until_stopped() -> None: ...
+def stop_keeping() -> None: ...

@@ -1,121 +1,151 @@
-//! A DLPack tensor as a view.
+//! An array of any library, and its views.
 
-use dlpark::DlpackFlags;
-use dlpark::ffi::{DLDataType, DLDataTypeCode};
-use dlpark::python::{ImportedDlpack, from_dlpack};
-use pyo3::exceptions::{PyBufferError, PyTypeError, PyValueError};
+use std::ops::Range;
+use std::ptr::with_exposed_provenance_mut;
+
+use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
-use restride::{Buffer, BufferMut, Dtype, Layout, Place, Untyped, View, ViewMut};
+use restride::{Buffer, BufferMut, Dtype, InOut, Layout, Place, Untyped, View, ViewMut, in_place};
+use smallvec::SmallVec;
 
+use crate::element::Element;
 use crate::error::raise;
 
-/// A tensor whose memory stays alive as long as this does.
-pub struct Array {
-    layout: Layout,
-    element: DLDataType,
-    /// The bits that an element takes in memory.
-    bits: usize,
-    place: Place,
+pub type PerAxis<T> = SmallVec<[T; 8]>;
+
+/// The call that it was imported for keeps its memory alive.
+pub struct Array<'py> {
     /// The address of index zero.
     pub origin: usize,
-    tensor: ImportedDlpack,
+    pub shape: PerAxis<usize>,
+    /// In bytes.
+    pub strides: PerAxis<isize>,
+    pub element: Element<'py>,
+    pub place: Place,
 }
 
-// SAFETY: DLPack lets any thread read a tensor's descriptor, and call its deleter.
-unsafe impl Send for Array {}
-// SAFETY: as above.
-unsafe impl Sync for Array {}
+/// What a view's elements are taken for.
+#[derive(Clone)]
+pub enum Taken {
+    Bytes,
+    Numbers(Dtype),
+    /// These bytes of each element, along a new last axis.
+    Part(Range<usize>),
+}
 
-impl FromPyObject<'_, '_> for Array {
-    type Error = PyErr;
-
-    /// Takes a capsule with the device that its producer gave, which alone tells of pinning.
-    fn extract(export: Borrowed<'_, '_, PyAny>) -> PyResult<Self> {
-        let (capsule, gpu, is_pinned): (Bound<'_, PyAny>, Option<usize>, bool) =
-            export.extract()?;
-        let tensor = from_dlpack(capsule.as_borrowed(), None, None)?;
-        let invalid = |error: dlpark::tensor::Error| PyValueError::new_err(error.to_string());
-        let descriptor = tensor.validate().map_err(invalid)?;
-        let shape: Vec<_> = descriptor.shape().iter().map(|&extent| extent as usize).collect();
-        let strides = descriptor.strides_or_compact().map_err(invalid)?;
-        let element = descriptor.dtype();
-        let is_padded = tensor.flags().contains(DlpackFlags::IS_SUBBYTE_TYPE_PADDED);
-        let lane_bits = usize::from(element.bits).next_multiple_of(if is_padded { 8 } else { 1 });
-        let bits = lane_bits * usize::from(element.lanes);
-        if descriptor.data_ptr().is_null() && !shape.contains(&0) {
-            return Err(PyBufferError::new_err("an array has elements, but no memory for them"));
-        }
-        // CuPy divides a negative stride of bytes as if it were unsigned. Wrapping undoes that.
-        let size = (bits as isize / 8).max(1);
-        let signed = |&stride: &i64| (stride as isize).wrapping_mul(size) / size;
-        let strides: Vec<_> = strides.iter().map(signed).collect();
-        Ok(Self {
-            layout: Layout::strided(shape, strides).map_err(raise)?,
-            element,
-            bits,
-            place: gpu.map_or(if is_pinned { Place::Pinned } else { Place::Host }, Place::Gpu),
-            origin: descriptor.data_ptr().expose_provenance() + descriptor.byte_offset() as usize,
-            tensor,
-        })
+impl Array<'_> {
+    /// Whether a layout can count its strides in elements. That of a record's field may not.
+    pub fn has_whole_strides(&self) -> bool {
+        let size = self.element.size() as isize;
+        let is_whole = |(&extent, &stride): (&usize, &isize)| extent < 2 || stride % size == 0;
+        size > 0 && self.shape.iter().zip(&self.strides).all(is_whole)
     }
-}
 
-impl Array {
-    /// Its type, if that is one that converts.
-    fn dtype(&self) -> PyResult<Dtype> {
-        let DLDataType { code, bits, lanes } = self.element;
-        let kind = match code {
-            DLDataTypeCode::INT => "i",
-            DLDataTypeCode::UINT => "u",
-            DLDataTypeCode::FLOAT => "f",
-            DLDataTypeCode::BFLOAT => "bf",
-            _ => "",
-        };
-        let is_bool = code == DLDataTypeCode::BOOL && bits == 8;
-        let name = if is_bool { "bool".into() } else { format!("{kind}{bits}") };
-        let dtype = Dtype::ALL.iter().find(|dtype| lanes == 1 && dtype.to_string() == name);
-        dtype.copied().ok_or_else(|| {
-            PyTypeError::new_err(
-                "the dtypes differ, and only bools, and integers and floats of 8 to 64 bits, convert",
+    pub fn bytes(&self) -> usize {
+        self.shape.iter().fold(self.element.size(), |bytes, &extent| bytes.saturating_mul(extent))
+    }
+
+    /// The layout, the size of its elements, and the start and the bytes of its buffer.
+    #[inline]
+    fn memory(&self, taken: &Taken) -> PyResult<(Layout, usize, *mut u8, usize)> {
+        let (layout, size, origin) = if let Taken::Part(part) = taken {
+            let shape = [&self.shape[..], &[part.len()]].concat();
+            (
+                Layout::strided(shape, [&self.strides[..], &[1]].concat()),
+                1,
+                self.origin + part.start,
             )
-        })
+        } else if self.has_whole_strides() {
+            let (size, mut strides) = (self.element.size(), PerAxis::from_slice(&self.strides));
+            strides.iter_mut().for_each(|stride| *stride /= size as isize);
+            (Layout::strided(&self.shape, strides), size, self.origin)
+        } else {
+            let problem = "the strides of an array are not whole elements; copy it first";
+            return Err(PyValueError::new_err(problem));
+        };
+        let layout = layout.map_err(raise)?;
+        let start = origin.wrapping_sub(layout.offset().wrapping_mul(size));
+        let bytes = layout.span().end.saturating_mul(size);
+        Ok((layout, size, with_exposed_provenance_mut(start), bytes))
     }
 
-    /// The size of an element, and the start and the size of the span, all in bytes.
-    fn memory(&self) -> PyResult<(usize, *mut u8, usize)> {
-        if !self.bits.is_multiple_of(8) {
-            return Err(PyTypeError::new_err("an element must be whole bytes"));
+    #[inline]
+    pub fn view_as(&self, taken: &Taken) -> PyResult<View<'_, Untyped>> {
+        let (layout, size, start, bytes) = self.memory(taken)?;
+        // SAFETY: its library answers for the span, and the caller for other threads that use it.
+        let buffer = unsafe { Buffer::from_raw(self.place, start, bytes) };
+        match *taken {
+            Taken::Numbers(dtype) => View::of_dtype(buffer, dtype, layout).map_err(raise),
+            _ => View::untyped(buffer, size, layout).map_err(raise),
         }
-        let size = self.bits / 8;
-        let start = self.origin.wrapping_sub(self.layout.offset().wrapping_mul(size));
-        let bytes = self.layout.span().end.saturating_mul(size);
-        Ok((size, std::ptr::with_exposed_provenance_mut(start), bytes))
     }
-}
 
-/// The views of a copy. Arrays of one dtype are copied as bytes, whatever it is.
-pub fn views<'a>(
-    src: &'a Array,
-    dst: &'a Array,
-) -> PyResult<(View<'a, Untyped>, ViewMut<'a, Untyped>)> {
-    if dst.tensor.flags().contains(DlpackFlags::READ_ONLY) {
-        return Err(PyValueError::new_err("the destination is read-only"));
+    /// The array must have been imported to be written.
+    #[inline]
+    pub fn view_mut_as(&self, taken: &Taken) -> PyResult<ViewMut<'_, Untyped>> {
+        let (layout, size, start, bytes) = self.memory(taken)?;
+        // SAFETY: as above.
+        let buffer = unsafe { BufferMut::from_raw(self.place, start, bytes) };
+        match *taken {
+            Taken::Numbers(dtype) => ViewMut::of_dtype(buffer, dtype, layout).map_err(raise),
+            _ => ViewMut::untyped(buffer, size, layout).map_err(raise),
+        }
     }
-    if dst.tensor.flags().contains(DlpackFlags::IS_COPIED) {
-        return Err(PyBufferError::new_err("the destination's library exported only a copy of it"));
+
+    /// A view of its numbers.
+    pub fn numbers(&self) -> PyResult<View<'_, Untyped>> {
+        self.view_as(&Taken::Numbers(self.element.number()?))
     }
-    let (size, src_start, src_bytes) = src.memory()?;
-    let (_, dst_start, dst_bytes) = dst.memory()?;
-    // SAFETY: the producers answer for the spans, and the caller for other threads that use them.
-    let from = unsafe { Buffer::from_raw(src.place, src_start, src_bytes) };
-    // SAFETY: as above.
-    let to = unsafe { BufferMut::from_raw(dst.place, dst_start, dst_bytes) };
-    let (src_layout, dst_layout) = (src.layout.clone(), dst.layout.clone());
-    let (src, dst) = if (src.element, src.bits) == (dst.element, dst.bits) {
-        (View::untyped(from, size, src_layout), ViewMut::untyped(to, size, dst_layout))
-    } else {
-        let dtype = src.dtype()?;
-        (View::of_dtype(from, dtype, src_layout), ViewMut::of_dtype(to, dst.dtype()?, dst_layout))
-    };
-    Ok((src.map_err(raise)?, dst.map_err(raise)?))
+
+    pub fn numbers_mut(&self) -> PyResult<ViewMut<'_, Untyped>> {
+        self.view_mut_as(&Taken::Numbers(self.element.number()?))
+    }
+
+    /// How the items of an operation that moves them whole, from this array to `dst`, are taken.
+    pub fn items_to(&self, dst: &Self) -> PyResult<Taken> {
+        if !self.element.is(&dst.element) {
+            return Err(PyTypeError::new_err("the dtypes differ, and only a copy converts"));
+        }
+        if dst.element.fields_with_gaps()?.is_some() {
+            return Err(PyTypeError::new_err("only a copy takes records with gaps between fields"));
+        }
+        Ok(self.element.dtype().map_or(Taken::Bytes, Taken::Numbers))
+    }
+
+    /// This array as the input of `dst`, which may be the same.
+    pub fn input_of<'a>(&'a self, dst: &'a Self) -> PyResult<InOut<'a, Untyped>> {
+        let taken = self.items_to(dst)?;
+        let is_same = (self.origin, &self.shape, self.place) == (dst.origin, &dst.shape, dst.place)
+            && (self.strides == dst.strides || self.bytes() <= self.element.size());
+        let output = dst.view_mut_as(&taken)?;
+        Ok(if is_same { in_place(output) } else { (self.view_as(&taken)?, output).into() })
+    }
+
+    /// The place of a count.
+    pub fn count(&self) -> PyResult<ViewMut<'_, u64>> {
+        if !matches!(self.element.dtype(), Some(Dtype::I64 | Dtype::U64)) {
+            return Err(PyTypeError::new_err("a count must be an array of 64-bit integers"));
+        }
+        if self.bytes() != size_of::<u64>() {
+            return Err(PyValueError::new_err("a count must be an array of one element"));
+        }
+        // SAFETY: as for any view.
+        Ok(unsafe { BufferMut::from_raw(self.place, with_exposed_provenance_mut(self.origin), 1) }
+            .into())
+    }
+
+    /// The bytes of a bitmask.
+    pub fn mask(&self) -> PyResult<Buffer<'_, u8>> {
+        if self.element.dtype() != Some(Dtype::U8) {
+            return Err(PyTypeError::new_err(
+                "a mask must be an array of uint8, with 8 bits in each",
+            ));
+        }
+        let (layout, _, start, bytes) = self.memory(&Taken::Bytes)?;
+        if layout.rank() != 1 || !layout.is_row_major() {
+            return Err(PyValueError::new_err("a mask must have one dimension, and no gaps"));
+        }
+        // SAFETY: as for any view.
+        Ok(unsafe { Buffer::from_raw(self.place, start, bytes) })
+    }
 }

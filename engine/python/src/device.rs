@@ -1,42 +1,92 @@
 //! The GPUs of this process, and the one that is current.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::path::PathBuf;
+use std::ptr::{null_mut, with_exposed_provenance_mut};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
-use restride::Error;
-use restride::cuda::cudarc::driver::{CudaContext, result, sys};
+use pyo3::prelude::*;
+use restride::cuda::cudarc::driver::sys::{self, CUstreamCaptureMode, CUstreamCaptureStatus};
+use restride::cuda::cudarc::driver::{CudaContext, CudaStream, result};
+use restride::{Count, Error};
 
-/// The context of each GPU that has been used. One that was let go would take the current device
-/// with it, and perhaps the driver's context too.
-static OPEN: Mutex<BTreeMap<usize, Arc<CudaContext>>> = Mutex::new(BTreeMap::new());
+/// What is kept of a GPU that has been used.
+pub struct Gpu {
+    /// One that was let go would take the current device with it, and perhaps the driver's context.
+    context: Arc<CudaContext>,
+    /// Those that no call is using.
+    counts: Mutex<Vec<Count>>,
+}
+
+impl Gpu {
+    /// This may make it the current device.
+    pub fn open(ordinal: usize) -> Result<&'static Self, Error> {
+        static OPEN: Mutex<BTreeMap<usize, &'static Gpu>> = Mutex::new(BTreeMap::new());
+        let mut open = OPEN.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(gpu) = open.get(&ordinal) {
+            return Ok(gpu);
+        }
+        let gpu = Self { context: restride::cuda::open(ordinal)?, counts: Mutex::default() };
+        Ok(open.entry(ordinal).or_insert(Box::leak(gpu.into())))
+    }
+
+    pub fn stream(&self, handle: usize) -> Arc<CudaStream> {
+        // SAFETY: frameworks use the primary context, and the caller holds the stream.
+        unsafe { self.context.wrap_borrowed_stream(with_exposed_provenance_mut(handle)) }
+    }
+
+    /// Lends `work` a count of this GPU, and then waits for `stream` and reads it.
+    pub fn counting(
+        &self,
+        stream: &CudaStream,
+        work: impl FnOnce(&mut Count) -> Result<(), Error>,
+    ) -> Result<u64, Error> {
+        let idle = || self.counts.lock().unwrap_or_else(PoisonError::into_inner);
+        let found = idle().pop();
+        let mut count = found.map_or_else(|| Count::new(stream), Ok)?;
+        let outcome = work(&mut count).and_then(|()| count.get(stream));
+        idle().push(count);
+        outcome
+    }
+}
 
 /// Starts the driver. Opening a GPU that cannot exist does so, and touches none that does.
 fn start_driver() -> Result<(), Error> {
-    match restride::cuda::open(usize::MAX) {
-        Err(Error::NoSuchGpu { .. }) => Ok(()),
-        outcome => outcome.map(drop),
+    static STARTED: OnceLock<()> = OnceLock::new();
+    if STARTED.get().is_none() {
+        match restride::cuda::open(usize::MAX) {
+            Ok(_) | Err(Error::NoSuchGpu { .. }) => STARTED.get_or_init(|| ()),
+            Err(error) => return Err(error),
+        };
     }
+    Ok(())
 }
 
 /// Runs `work`, and then makes the thread's current device what it was before.
 pub fn keeping_current<R>(work: impl FnOnce() -> Result<R, Error>) -> Result<R, Error> {
     start_driver()?;
-    let before = result::ctx::get_current()?.unwrap_or(std::ptr::null_mut());
+    let before = result::ctx::get_current()?;
     let outcome = work();
-    // SAFETY: it was current a moment ago.
-    unsafe { result::ctx::set_current(before) }?;
+    if result::ctx::get_current()? != before {
+        // SAFETY: it was current a moment ago.
+        unsafe { result::ctx::set_current(before.unwrap_or(null_mut())) }?;
+    }
     outcome
 }
 
-/// The primary context of a GPU. This may make it current.
-pub fn open(gpu: usize) -> Result<Arc<CudaContext>, Error> {
-    let mut open = OPEN.lock().unwrap_or_else(PoisonError::into_inner);
-    if let Some(context) = open.get(&gpu) {
-        return Ok(context.clone());
-    }
-    let context = restride::cuda::open(gpu)?;
-    open.insert(gpu, context.clone());
-    Ok(context)
+/// In CUDA's default mode, a wait would break a graph that another thread is capturing.
+pub fn beside_captures<R>(work: impl FnOnce() -> Result<R, Error>) -> Result<R, Error> {
+    let mut mode = CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_RELAXED;
+    // SAFETY: the call only swaps the thread's mode with this one.
+    let mut swap = || unsafe { sys::cuThreadExchangeStreamCaptureMode(&mut mode) }.result();
+    swap()?;
+    let outcome = work();
+    swap()?;
+    outcome
+}
+
+pub fn is_capturing(stream: &CudaStream) -> Result<bool, Error> {
+    Ok(stream.capture_status()? != CUstreamCaptureStatus::CU_STREAM_CAPTURE_STATUS_NONE)
 }
 
 /// The GPU for which managed memory was allocated.
@@ -52,4 +102,9 @@ pub fn owner_of(address: usize) -> Result<usize, Error> {
     unsafe { sys::cuPointerGetAttribute((&raw mut gpu).cast(), attribute, address as u64) }
         .result()?;
     Ok(gpu as usize)
+}
+
+#[pyfunction]
+pub fn load_nvrtc(folder: PathBuf) -> bool {
+    restride::cuda::load_nvrtc(folder).is_ok()
 }

@@ -1,8 +1,10 @@
 //! The library's errors as Python's exceptions.
 
-use pyo3::exceptions::{PyMemoryError, PyRuntimeError, PyValueError};
+use pyo3::exceptions::{PyMemoryError, PyRuntimeError, PyTypeError, PyValueError};
 use pyo3::prelude::*;
 use restride::Error;
+
+pyo3::import_exception!(restride._libraries, DtypeError);
 
 pub fn raise(error: impl Into<Error>) -> PyErr {
     match error.into() {
@@ -13,6 +15,10 @@ pub fn raise(error: impl Into<Error>) -> PyErr {
         | Error::NoNvrtc { .. }
         | Error::Compile { .. }
         | Error::Driver { .. }) => PyRuntimeError::new_err(error.to_string()),
+        error @ (Error::DtypeMismatch { .. }
+        | Error::ElementMismatch { .. }
+        | Error::NoFunction { .. }
+        | Error::NotIndices { .. }) => PyTypeError::new_err(error.to_string()),
         error => PyValueError::new_err(error.to_string()),
     }
 }

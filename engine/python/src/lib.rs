@@ -1,49 +1,33 @@
-//! The native half of the Python package. The other half gets capsules and streams from frameworks.
+//! The native half of the Python package: the whole path of a call. The other half has the
+//! signatures, and knows the libraries.
 
 mod array;
+mod batches;
+mod call;
+mod copies;
 mod device;
+mod element;
 mod error;
-mod gpu;
+mod import;
+mod keeper;
+mod sequences;
+mod value;
 
-use pyo3::prelude::*;
-
-#[pymodule]
+#[pyo3::pymodule]
 mod _native {
-    use std::path::PathBuf;
-
-    use pyo3::prelude::*;
-    use restride::{Host, Target};
-
-    use crate::array::{Array, views};
-    use crate::device;
-    use crate::error::raise;
     #[pymodule_export]
-    use crate::gpu::{Pending, copy_on_gpu};
-
-    #[pyfunction]
-    fn copy_on_host(py: Python<'_>, src: Array, dst: Array, threaded: bool) -> PyResult<()> {
-        let host = if threaded { Host::new() } else { Host::single_threaded() };
-        let (src, dst) = views(&src, &dst)?;
-        py.detach(|| restride::assign(src, dst, &host)).map_err(raise)
-    }
-
-    #[pyfunction]
-    fn explain(src: Array, dst: Array, gpu: Option<usize>) -> PyResult<String> {
-        let of_gpu =
-            |gpu| device::keeping_current(|| Target::of(&device::open(gpu)?.default_stream()));
-        let target = gpu.map_or(Ok(Target::host()), of_gpu).map_err(raise)?;
-        let (src, dst) = views(&src, &dst)?;
-        let explanation = restride::explain(&target, |dry| restride::assign(src, dst, dry));
-        Ok(explanation.map_err(raise)?.to_string())
-    }
-
-    #[pyfunction]
-    fn gpu_of(array: Array) -> PyResult<usize> {
-        device::owner_of(array.origin).map_err(raise)
-    }
-
-    #[pyfunction]
-    fn load_nvrtc(folder: PathBuf) -> bool {
-        restride::cuda::load_nvrtc(folder).is_ok()
-    }
+    use crate::batches::{copy_buffers, copy_pages};
+    #[pymodule_export]
+    use crate::call::stay_on_one_thread;
+    #[pymodule_export]
+    use crate::copies::{copy, copy_reshaped, explain, rearrange, rearranged_shape};
+    #[pymodule_export]
+    use crate::device::load_nvrtc;
+    #[pymodule_export]
+    use crate::keeper::{keep_until_stopped, stop_keeping};
+    #[pymodule_export]
+    use crate::sequences::{
+        non_trivial_runs, run_length_decode, run_length_encode, scan, select_flagged, select_if,
+        select_masked, unique, unique_by_key,
+    };
 }

@@ -5,7 +5,9 @@ import ctypes
 import os
 import subprocess
 import sys
+import time
 import types
+import weakref
 from pathlib import Path
 
 import numpy as np
@@ -68,7 +70,9 @@ def a_tensor_need_not_be_on_the_current_device(driver):
         select(driver, before)
 
     cuda = types.SimpleNamespace(device=device, current_stream=lambda _: 0)
-    sys.modules["torch"] = types.SimpleNamespace(Tensor=Tensor, cuda=cuda)
+    compiler = types.SimpleNamespace(is_compiling=bool)
+    sys.modules["torch"] = types.SimpleNamespace(Tensor=Tensor, cuda=cuda, compiler=compiler)
+    sys.modules["torch.autograd.graph"] = types.SimpleNamespace(increment_version=id)
     select(driver, 0)
     restride.copy(on(1, Tensor), on(1, Tensor))
     assert (current_gpu(driver), driver.fake_gpu_of_last_work()) == (0, 1)
@@ -95,7 +99,34 @@ def managed_memory_is_on_the_gpu_that_the_driver_names(driver):
     assert np.array_equal(dst.array, view)
 
 
+def arrays_are_kept_until_the_gpu_is_done(driver):
+    select(driver, 0)
+    # Only a thread that has the GIL can let go of one.
+    sys.setswitchinterval(1000)
+    for _ in range(3):
+        src = on(0)
+        memory = weakref.ref(src.array)
+        restride.copy(src, on(0))
+        del src
+        assert memory() is not None
+        deadline = time.monotonic() + 10
+        while memory() is not None and time.monotonic() < deadline:
+            time.sleep(0.001)
+        assert memory() is None
+
+
+def a_given_stream_is_the_one_that_other_libraries_order(driver):
+    select(driver, 0)
+    stream = ctypes.c_void_p()
+    driver.cuStreamCreate(ctypes.byref(stream), 1)
+    src, dst = on(0), on(0)
+    restride.copy(src, dst, stream.value)
+    assert src.streams == dst.streams == [stream.value]
+
+
 SCENARIOS = [
+    arrays_are_kept_until_the_gpu_is_done,
+    a_given_stream_is_the_one_that_other_libraries_order,
     the_current_device_stays,
     a_tensor_need_not_be_on_the_current_device,
     explain_gives_other_libraries_a_real_stream,

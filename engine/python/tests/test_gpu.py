@@ -6,6 +6,10 @@ import weakref
 
 import numpy as np
 import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+from operations import OPERATIONS, Checks
+from strategies import seeded
 
 import restride
 
@@ -130,16 +134,31 @@ def test_to_the_gpu_and_back(is_pinned):
     assert torch.equal(back, host)
 
 
-@pytest.mark.parametrize("device", ["cpu", "cuda"])
-def test_signs_that_pytorch_has_yet_to_apply_are_refused(device):
-    conjugate = torch.tensor([1 + 2j], device=device).conj()
-    for lazy in (conjugate, conjugate.imag):
-        plain = torch.zeros(1, dtype=lazy.dtype, device=device)
-        for sides in ((lazy, plain), (plain, lazy)):
-            with pytest.raises(BufferError, match="bit set"):
-                restride.copy(*sides)
-        restride.copy(lazy.resolve_conj().resolve_neg(), plain)
-        assert torch.equal(plain, lazy)
+@pytest.mark.parametrize("check", OPERATIONS)
+@settings(seeded, max_examples=25, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(st.data())
+def test_operations_on_cupy_match_numpy(check, data):
+    def put(values, is_dense=False):
+        return cupy.array(values) if is_dense else cupy.array(values[::-1].copy())[::-1]
+
+    check(Checks(data, put, cupy.asnumpy, ["u1", "f4", "i8"]))
+
+
+def test_new_arrays_of_cupy():
+    src = cupy.arange(24, dtype="i2").reshape(2, 3, 4)[:, ::-1]
+    assert cupy.array_equal(restride.contiguous(src, "f4"), src)
+    assert cupy.array_equal(restride.rearrange(src, "a b c -> c (b a)"), src.T.reshape(4, 6))
+
+
+def test_arrays_are_kept_on_the_current_stream_too():
+    (src, dst), stream = pair(), torch.cuda.Stream()
+    with torch.cuda.stream(stream):
+        stall(stream)
+        restride.copy(src.T, dst)
+    storage = weakref.ref(src.untyped_storage())
+    del src
+    time.sleep(0.05)
+    assert storage() is not None
 
 
 def test_managed_memory_from_cupy_and_from_numpy():

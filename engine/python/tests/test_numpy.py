@@ -4,36 +4,11 @@ import threading
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
-from hypothesis.extra import numpy as arrays
+from strategies import NUMBERS, cuts, numbers, scattered, seeded, shapes
 
 import restride
-
-NUMBERS = ["u1", "u2", "u4", "u8", "i1", "i2", "i4", "i8", "f2", "f4", "f8"]
-seeded = settings(derandomize=True, database=None, deadline=None, max_examples=400)
-shapes = arrays.array_shapes(min_dims=0, max_dims=4, min_side=0, max_side=13)
-
-
-def numbers(count, dtype):
-    """Values that every type holds, where NumPy's casts are defined."""
-    return np.random.default_rng(count).uniform(0, 127, count).astype(dtype)
-
-
-@st.composite
-def cuts(draw, shape):
-    """The length of a buffer, and a function that gives a view of `shape` into one."""
-    steps = [draw(st.sampled_from([1, 1, 1, -1, 2, -3])) for _ in shape]
-    order = draw(st.permutations(range(len(shape))))
-    whole = [shape[k] * abs(steps[k]) + draw(st.integers(0, 2)) for k in order]
-    start, count = draw(st.integers(0, 5)), int(np.prod(whole))
-
-    def view(buffer):
-        padded = buffer[start : start + count].reshape(whole).transpose(np.argsort(order))
-        stepped = padded[(*(slice(None, None, step) for step in steps), ...)]
-        return stepped[(*map(slice, shape), ...)]
-
-    return start + count, view
 
 
 @seeded
@@ -61,6 +36,66 @@ def test_overlapping_arrays_are_read_first(data, shape, src_type, dst_type):
     np.copyto(dst_of(wanted.view(dst_type)), src_of(wanted).copy(), casting="unsafe")
     restride.copy(src_of(got), dst_of(got.view(dst_type)))
     assert got.tobytes() == wanted.tobytes()
+
+
+@seeded
+@given(st.data(), shapes, st.sampled_from(NUMBERS), st.sampled_from(["f4", "f8"]))
+def test_a_scale_and_an_offset_each_round(data, shape, src_type, dst_type):
+    src = scattered(data, numbers(int(np.prod(shape)), src_type).reshape(shape))
+    scale, offset = data.draw(st.sampled_from([(0.3, None), (None, -7), (-1 / 255, 0.1)]))
+    is_narrow = dst_type == "f4" and (src.itemsize < 4 or src_type == "f4")
+    wanted = src.astype("f4" if is_narrow else "f8") * (scale or 1) + (offset or -0.0)
+    restride.copy(src, dst := np.ones(shape, dst_type), scale=scale, offset=offset)
+    assert dst.tobytes() == wanted.astype(dst_type).tobytes()
+
+
+@seeded
+@given(st.data(), shapes, st.sampled_from([*NUMBERS, "c8", "U3", ">i2"]), st.booleans())
+def test_contiguous_makes_a_new_array(data, shape, dtype, converts):
+    src = scattered(data, numbers(int(np.prod(shape)), dtype).reshape(shape))
+    wanted = np.array(src, "f4" if converts and dtype in NUMBERS else None, order="C")
+    got = restride.contiguous(src, wanted.dtype if converts else None)
+    assert (got.dtype, got.shape, got.tobytes()) == (wanted.dtype, shape, wanted.tobytes())
+    assert got.flags.c_contiguous
+    assert not np.shares_memory(got, src)
+
+
+@seeded
+@given(st.data(), shapes, st.sampled_from(NUMBERS), st.booleans())
+def test_it_reshapes_converts_and_overlaps(data, shape, dst_type, overlaps):
+    other = data.draw(st.permutations(shape).map(tuple))
+    (src_len, src_of), (dst_len, dst_of) = data.draw(cuts(shape)), data.draw(cuts(other))
+    wanted = numbers(max(src_len, dst_len), dst_type)
+    got = wanted.copy()
+    src = src_of(got if overlaps else numbers(src_len, "u1"))
+    dst_of(wanted)[...] = src.reshape(other)
+    restride.copy_reshaped(src, dst_of(got))
+    assert got.tobytes() == wanted.tobytes()
+
+
+def test_an_array_is_copied_onto_itself_only_to_be_scaled():
+    array = np.arange(6.0).reshape(2, 1, 3)
+    assert "nothing to copy" in restride.explain(array[:, 0][:, None], array)
+    restride.copy(array, array)
+    restride.copy(array, array, scale=2)
+    assert array.ravel().tolist() == [0, 2, 4, 6, 8, 10]
+
+
+@pytest.mark.parametrize("dtype", [*NUMBERS, "?", "c8", "c16"])
+@pytest.mark.parametrize("scalar", [True, 0, 100, 2.5])
+def test_scalars_broadcast(scalar, dtype):
+    wanted = np.full((2, 3), scalar).astype(dtype)
+    for src in (scalar, wanted[0, 0]):
+        restride.copy(src, dst := np.ones((2, 3), dtype))
+        assert np.array_equal(dst, wanted)
+
+
+def test_an_int_is_exact_and_must_fit():
+    restride.copy(2**64 - 1, dst := np.zeros(2, "u8"))
+    assert dst.tolist() == [2**64 - 1] * 2
+    for number in (2**64, -1, 2**200):
+        with pytest.raises(OverflowError, match="out of the range of u64"):
+            restride.copy(number, dst)
 
 
 def test_floats_saturate():

@@ -1,6 +1,6 @@
 //! The strided copy, and all that it can mean.
 
-use restride_layout::Layout;
+use restride_layout::{Layout, Pattern};
 
 use super::items::Number;
 use crate::base::error::Error;
@@ -92,6 +92,31 @@ pub fn copy_reshaped<T>(
     ops::copy::copy_reshaped(src.erased(), dst.erased(), stream.backend())
 }
 
+/// Copies `src` to `dst` as an einops [`Pattern`] says, in one pass. `dst` must have the shape of
+/// the result, and may have any strides.
+///
+/// ```
+/// use restride::{Host, Layout, Pattern, View, ViewMut, rearrange};
+///
+/// let (heads_first, mut output) = (Pattern::new("s (h d) -> h s d")?.with("h", 2)?, [0; 8]);
+/// let src = View::new(b"abcdefgh", Layout::row_major([2, 4])?)?;
+/// let dst = ViewMut::new(&mut output, Layout::row_major([2, 2, 2])?)?;
+/// rearrange(src, &heads_first, dst, &Host::new())?;
+/// assert_eq!(&output, b"abefcdgh");
+/// # Ok::<(), restride::Error>(())
+/// ```
+///
+/// To convert on the way, give [`convert`] the layouts of [`Pattern::align`].
+pub fn rearrange<T>(
+    mut src: View<'_, T>,
+    pattern: &Pattern,
+    mut dst: ViewMut<'_, T>,
+    stream: &(impl Stream + ?Sized),
+) -> Result<(), Error> {
+    [src.0.layout, dst.0.layout] = pattern.align(src.layout(), dst.layout())?;
+    copy(src, dst, stream)
+}
+
 /// Copies from one layout of `buffer` to another, as if the whole source were read first.
 ///
 /// Layouts that provably share no element, such as even and odd columns, take one ordinary copy.
@@ -117,11 +142,12 @@ pub fn copy_within<'a, T: 'a>(
 /// NumPy's `dst[...] = src`, for bindings whose arrays are known only at run time.
 ///
 /// It [converts](convert) if both views have a [`Dtype`](crate::Dtype), and otherwise
-/// [copies](copy). Views of raw buffers may overlap, with the result of [`copy_within`].
+/// [copies](copy). Views of raw buffers may overlap, with the result of [`copy_within`]. A
+/// view that is assigned to itself is left alone.
 pub fn assign(
     src: View<'_, Untyped>,
     mut dst: ViewMut<'_, Untyped>,
     stream: &(impl Stream + ?Sized),
 ) -> Result<(), Error> {
-    ops::copy::assign(src, &mut dst, stream.backend())
+    ops::copy::assign(src, &mut dst, None, stream.backend())
 }

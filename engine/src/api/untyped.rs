@@ -24,6 +24,7 @@ use restride_layout::Layout;
 
 use super::scan::Scan;
 use crate::base::error::Error;
+use crate::base::scaling::Scaling;
 use crate::exec::functions::built_in::{Compare, Equal, Flag, Max, Min, NonZero, Product, Sum};
 use crate::exec::functions::erased::{self, AnyOperator, AnyTest};
 use crate::exec::functions::traits::Predicate;
@@ -291,6 +292,26 @@ pub fn copy_pages(
 ) -> Result<(), Error> {
     let (src, dst) = ((&src, src_pages.as_ref()), (&mut dst, dst_pages.as_ref()));
     pages::copy_pages(src, dst, &mut skipped, stream.backend())
+}
+
+/// [`assign`](crate::assign), which scales numbers as [`convert`](crate::convert) does.
+pub fn assign(
+    src: View<'_, Untyped>,
+    mut dst: ViewMut<'_, Untyped>,
+    scaling: Option<Scaling>,
+    stream: &dyn Stream,
+) -> Result<(), Error> {
+    copy::assign(src, &mut dst, scaling, stream.backend())
+}
+
+/// [`copy_reshaped`](crate::copy_reshaped), which converts and allows overlap as
+/// [`assign`](crate::assign) does.
+pub fn assign_reshaped(
+    src: View<'_, Untyped>,
+    mut dst: ViewMut<'_, Untyped>,
+    stream: &dyn Stream,
+) -> Result<(), Error> {
+    copy::assign_reshaped(src, &mut dst, stream.backend())
 }
 
 /// [`copy_within`](crate::copy_within), for elements of `element_size` bytes. Shapes match as they

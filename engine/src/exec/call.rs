@@ -21,7 +21,7 @@ impl<'a> Call<'a> {
     }
 
     /// Plans a request that names only this call's leases, unless its plan is kept, and hands it on.
-    #[inline]
+    #[inline(never)]
     pub fn finish(&self, request: &impl Request) -> Result<(), Error> {
         if let Some(kept) = self.backend.kept {
             kept.target.check_runs_at(self.backend.place())?;

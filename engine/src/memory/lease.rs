@@ -274,6 +274,15 @@ impl Footprint<'_> {
         self.address(self.layout.offset())
     }
 
+    /// Whether each index has the same bytes in both.
+    pub fn is(&self, other: &Self) -> bool {
+        let (mine, theirs) = (self.layout, other.layout);
+        let mut axes = itertools::izip!(mine.shape(), mine.strides(), theirs.strides());
+        (self.origin(), self.element, mine.shape())
+            == (other.origin(), other.element, theirs.shape())
+            && axes.all(|(&extent, mine, theirs)| extent == 1 || mine == theirs)
+    }
+
     /// Whether it is certain that no byte is in both.
     #[inline]
     pub fn lies_apart(&self, other: &Self) -> bool {

@@ -87,15 +87,54 @@ pub fn copy_within(
 pub fn assign(
     mut src: View<'_, Untyped>,
     dst: &mut ViewMut<'_, Untyped>,
+    scaling: Option<Scaling>,
     backend: Backend<'_>,
 ) -> Result<(), Error> {
-    src.0.layout = without_spare_axes(src.0.layout, dst.layout().rank())?;
-    let dtypes = src.0.dtype.zip(dst.0.dtype);
+    if src.layout().rank() > dst.layout().rank() {
+        src.0.layout = without_spare_axes(src.0.layout, dst.layout().rank())?;
+    }
+    let moves_bytes = scaling.is_none() && src.0.dtype.zip(dst.0.dtype).is_none();
+    if moves_bytes && copy_if_small(&src, dst, backend) {
+        return Ok(());
+    }
     let mut call = Call::new(backend);
-    let (src, dst) = (call.leases.read(&src)?, call.leases.write_last(dst)?);
+    let (copy, footprints) = bind_any(&mut call, &src, dst, scaling)?;
+    read_first(&call, copy, footprints)
+}
+
+/// [`assign`] between shapes that are matched in row-major order.
+pub fn assign_reshaped(
+    mut src: View<'_, Untyped>,
+    dst: &mut ViewMut<'_, Untyped>,
+    backend: Backend<'_>,
+) -> Result<(), Error> {
+    if let Some(refined) = src.layout().refine(dst.layout())? {
+        (src.0.layout, dst.0.layout) = refined;
+        return assign(src, dst, None, backend);
+    }
+    // This goes through scratch, and so reads all of the source first.
+    let mut call = Call::new(backend);
+    let (copy, _) = bind_any(&mut call, &src, dst, None)?;
+    call.finish(&Reshaping(copy))
+}
+
+/// The copy between views that may overlap. It converts if both have a dtype.
+#[inline]
+fn bind_any<'a>(
+    call: &mut Call<'a>,
+    src: &'a View<'_, Untyped>,
+    dst: &'a mut ViewMut<'_, Untyped>,
+    scaling: Option<Scaling>,
+) -> Result<(BoundCopy<'a>, [Footprint<'a>; 2]), Error> {
+    let dtypes = src.0.dtype.zip(dst.0.dtype);
+    let (src, dst) = (call.leases.read(src)?, call.leases.write_last(dst)?);
     let footprints = [src.footprint, dst.footprint];
-    let conversion = dtypes.map_or(Ok(None), |dtypes| conversion(footprints, dtypes, None))?;
-    read_first(&call, BoundCopy { conversion, ..bind(src, dst, backend)? }, footprints)
+    let conversion = match dtypes {
+        Some(dtypes) => conversion(footprints, dtypes, scaling)?,
+        None if scaling.is_some() => return Err(Error::NoDtype),
+        None => None,
+    };
+    Ok((BoundCopy { conversion, ..bind(src, dst, call.backend)? }, footprints))
 }
 
 /// NumPy lets a source have more axes than its destination, if they lead and have extent 1.
@@ -113,7 +152,14 @@ fn read_first(
     copy: BoundCopy<'_>,
     [src, dst]: [Footprint<'_>; 2],
 ) -> Result<(), Error> {
-    if src.lies_apart(&dst) { call.finish(&copy) } else { call.finish(&Overlapping(copy)) }
+    if src.lies_apart(&dst) {
+        call.finish(&copy)
+    } else if copy.conversion.is_none() && src.is(&dst) {
+        let nothing = Layout::row_major([0])?;
+        call.finish(&copy.through(&nothing, &nothing))
+    } else {
+        call.finish(&Overlapping(copy))
+    }
 }
 
 /// The copy between two leases, if the stream can make it at all.

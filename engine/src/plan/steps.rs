@@ -107,7 +107,7 @@ pub struct Chunks {
     /// Where each starts, from the repeat's `src` and `dst`.
     pub starts: Zip<2>,
     /// Each copies from its lease 0 to its lease 1, of which one is the block.
-    pub legs: [Plan; 2],
+    pub legs: [Box<Plan>; 2],
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]

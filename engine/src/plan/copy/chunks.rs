@@ -95,7 +95,7 @@ impl<'a> Chunking<'a> {
             conversion: conversion.filter(|_| host_side == 0),
             repeats: Repeats { count: 1, steps: [0, steps[1]] },
         };
-        let mut legs = [Plan::new(), Plan::new()];
+        let mut legs = [(); 2].map(|()| Box::new(Plan::new()));
         plan_leg(&first, 0, &mut legs[0])?;
         plan_leg(&second, 1, &mut legs[1])?;
         Ok(Chunks { starts, legs })

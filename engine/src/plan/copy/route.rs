@@ -128,6 +128,7 @@ fn gains_from_relay(copy: &BoundCopy<'_>, context: PlanContext<'_>) -> Result<bo
 }
 
 /// Chunks of pinned memory cross the bus whole, and are permuted between scratch and the GPU's view.
+#[inline(never)]
 fn relayed(copy: &BoundCopy<'_>, context: PlanContext<'_>, plan: &mut Plan) -> Result<(), Error> {
     let chunking = Chunking::new(copy, context.policy.transfer.relay_chunk_bytes)?;
     let repeat = chunking.repeat(Block::Scratch, |leg, _, plan| direct(leg, context, plan))?;
@@ -138,6 +139,7 @@ fn relayed(copy: &BoundCopy<'_>, context: PlanContext<'_>, plan: &mut Plan) -> R
 }
 
 /// A GPU cannot reach pageable memory, so the host moves chunks between that and pinned memory.
+#[inline(never)]
 fn staged(
     copy: &BoundCopy<'_>,
     may_relay: bool,

@@ -1,0 +1,84 @@
+"""The copies."""
+
+from typing import overload
+
+from . import _native
+from ._backend import backend
+from ._libraries import empty, shape_of
+from ._types import A, Array, Source
+
+
+def copy(
+    src: Source,
+    dst: Array,
+    stream: object = None,
+    *,
+    scale: float | None = None,
+    offset: float | None = None,
+) -> None:
+    """Does `dst[...] = src`, with broadcasting, and with conversion if the dtypes differ.
+
+    With `scale` or `offset`, each number becomes `x * scale + offset` on its way. Arrays that
+    overlap give the result of reading all of `src` first.
+
+    >>> pixels, planes = np.array([[0, 128], [255, 64]], np.uint8), np.empty((2, 2), np.float32)
+    >>> restride.copy(pixels.T, planes, scale=1 / 128, offset=-1)
+    >>> planes.tolist()
+    [[-1.0, 0.9921875], [0.0, -0.5]]
+    """
+    backend().copy(src, dst, stream, scale, offset)
+
+
+def explain(
+    src: Source, dst: Array, *, scale: float | None = None, offset: float | None = None
+) -> str:
+    """Says how `copy` would run, in words for people. It touches neither array.
+
+    >>> "transpose" in restride.explain(np.ones((300, 200)).T, np.empty((200, 300)))
+    True
+    """
+    return _native.explain(src, dst, scale, offset)
+
+
+def contiguous(src: A, dtype: object = None, stream: object = None) -> A:
+    """A new row-major array of `src`'s library and device, with its elements as `dtype`.
+
+    >>> restride.contiguous(np.array([[1, 2], [3, 4]]).T, np.float16).ravel(order="K").tolist()
+    [1.0, 3.0, 2.0, 4.0]
+    """
+    dst: A = empty(src, shape_of(src), dtype)
+    backend().copy(src, dst, stream, None, None)
+    return dst
+
+
+def copy_reshaped(src: Array, dst: Array, stream: object = None) -> None:
+    """Does `dst[...] = src.reshape(dst.shape)`. It converts and allows overlap as `copy` does.
+
+    >>> restride.copy_reshaped(np.arange(6).reshape(2, 3).T, dst := np.empty((2, 3), int))
+    >>> dst.tolist()
+    [[0, 3, 1], [4, 2, 5]]
+    """
+    backend().copy_reshaped(src, dst, stream)
+
+
+@overload
+def rearrange(
+    src: A, pattern: str, dst: None = None, stream: object = None, **extents: int
+) -> A: ...
+@overload
+def rearrange(src: Array, pattern: str, dst: A, stream: object = None, **extents: int) -> A: ...
+def rearrange(
+    src: Array, pattern: str, dst: Array | None = None, stream: object = None, **extents: int
+) -> Array:
+    """Makes what einops' `rearrange` would, in one pass, and returns it.
+
+    The result is a new array, or else `dst`, to which it converts as `copy` does.
+
+    >>> restride.rearrange(np.arange(8).reshape(2, 4), "s (h d) -> h (s d)", h=2).tolist()
+    [[0, 1, 4, 5], [2, 3, 6, 7]]
+    """
+    runner = backend()
+    if dst is None:
+        dst = empty(src, runner.rearranged_shape(shape_of(src), pattern, extents), None)
+    runner.rearrange(src, pattern, dst, stream, extents)
+    return dst

@@ -1,0 +1,114 @@
+"""What the libraries of arrays mean by them, and how they make new ones."""
+
+import enum
+import math
+import sys
+from collections.abc import Sequence
+from typing import Any
+
+# Arrays whose export leaves out a part of their meaning: where the class is, its name, that part,
+# and what gives the numbers alone.
+_MORE_THAN_NUMBERS = [
+    ("numpy.ma", "MaskedArray", "mask", "data or filled()"),
+    ("astropy.utils.masked", "Masked", "mask", "unmasked"),
+    ("torch.masked", "MaskedTensor", "mask", "get_data()"),
+    ("astropy.units", "Quantity", "unit", "value"),
+    ("pint", "Quantity", "unit", "magnitude"),
+    ("quantities", "Quantity", "unit", "magnitude"),
+    ("unyt", "unyt_array", "unit", "ndview"),
+    ("torch.distributed.tensor", "DTensor", "sharding", "to_local()"),
+]
+
+
+class DtypeError(TypeError, BufferError):
+    """For a dtype that does not fit, and that DLPack cannot describe either."""
+
+
+class Way(enum.IntEnum):
+    """How the native half reaches an array. Its twin is in `import/mod.rs`."""
+
+    NUMPY = 0
+    TORCH = 1
+    CUPY = 2
+    EXCHANGE = 3
+    TORCH_CAPSULE = 4
+    SCALAR = 5
+    NUMPY_SCALAR = 6
+    OTHER = 7
+
+
+def is_a(kind: type, module: str, name: str) -> bool:
+    """An array cannot be of a library that was never imported."""
+    return issubclass(kind, getattr(sys.modules.get(module), name, ()))
+
+
+def way_of(kind: type) -> Way:
+    for module, name, meaning, remedy in _MORE_THAN_NUMBERS:
+        if is_a(kind, module, name):
+            raise TypeError(f"a copy would lose the {meaning} of a {name}: pass its {remedy}")
+    has_table = hasattr(kind, "__dlpack_c_exchange_api__")
+    if is_a(kind, "torch", "Tensor"):
+        # A subclass may export in a way of its own.
+        is_plain = kind.__module__ in ("torch", "torch.nn.parameter")
+        return Way.TORCH if has_table and is_plain else Way.TORCH_CAPSULE
+    for module, name, way in [
+        ("numpy", "ndarray", Way.NUMPY),
+        ("numpy", "generic", Way.NUMPY_SCALAR),
+        ("cupy", "ndarray", Way.CUPY),
+    ]:
+        if is_a(kind, module, name):
+            return way
+    if issubclass(kind, int | float | complex):
+        return Way.SCALAR
+    return Way.EXCHANGE if has_table else Way.OTHER
+
+
+def field_ranges(dtype: Any) -> list[tuple[int, int]]:
+    """The start and the end of each run of bytes that a NumPy dtype's fields take, in order."""
+    base = dtype.base
+    if base.fields is None:
+        return [(0, dtype.itemsize)]
+    ranges = sorted(
+        (offset + start, offset + end)
+        for field, offset, *_ in base.fields.values()
+        for start, end in field_ranges(field)
+    )
+    if _merged(ranges) == [(0, base.itemsize)]:
+        return [(0, dtype.itemsize)]
+    items = (k * base.itemsize for k in range(math.prod(dtype.shape)))
+    return _merged([(item + start, item + end) for item in items for start, end in ranges])
+
+
+def _merged(ranges: list[tuple[int, int]]) -> list[tuple[int, int]]:
+    runs: list[tuple[int, int]] = []
+    for start, end in ranges:
+        if runs and start <= runs[-1][1]:
+            runs[-1] = (runs[-1][0], max(end, runs[-1][1]))
+        elif start < end:
+            runs.append((start, end))
+    return runs
+
+
+def shape_of(array: Any) -> Sequence[int]:
+    """Refuses what is no array of a library that can make another."""
+    if not hasattr(array, "shape") or not hasattr(array, "dtype"):
+        name = type(array).__name__
+        raise TypeError(f"{name} is of no library that makes arrays: pass numpy.asarray of it")
+    shape: Sequence[int] = array.shape
+    return shape
+
+
+def empty(like: Any, shape: Sequence[int], dtype: object) -> Any:
+    """A new row-major array of the same library and device."""
+    dtype = like.dtype if dtype is None else dtype
+    kind = type(like)
+    if is_a(kind, "torch", "Tensor"):
+        return like.new_empty(shape, dtype=dtype)
+    if is_a(kind, "cupy", "ndarray"):
+        with like.device:
+            return sys.modules["cupy"].empty(shape, dtype)
+    if is_a(kind, "numpy", "ndarray") or is_a(kind, "numpy", "generic"):
+        return sys.modules["numpy"].empty(shape, dtype)
+    if not hasattr(like, "__array_namespace__") or is_a(kind, "jax", "Array"):
+        raise TypeError(f"a new {kind.__name__} cannot be written: copy to an array of your own")
+    return like.__array_namespace__().empty(tuple(shape), dtype=dtype, device=like.device)

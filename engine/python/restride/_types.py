@@ -1,0 +1,29 @@
+"""The types of the package's arguments."""
+
+from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeAlias, TypeVar
+
+if TYPE_CHECKING:
+    from typing_extensions import Buffer
+else:
+    Buffer = bytes | bytearray | memoryview
+
+
+class SupportsDLPack(Protocol):
+    """An array of NumPy, PyTorch, CuPy or any other library that exports DLPack."""
+
+    def __dlpack__(self, /) -> Any: ...
+    def __dlpack_device__(self, /) -> tuple[Any, int]: ...
+
+
+class SupportsArray(Protocol):
+    """A scalar of NumPy."""
+
+    def __array__(self, /) -> Any: ...
+
+
+Array: TypeAlias = SupportsDLPack | Buffer
+Source: TypeAlias = Array | SupportsArray | complex
+Operation: TypeAlias = Literal["sum", "product", "min", "max"]
+Comparison: TypeAlias = Literal["<", "<=", "==", "!=", ">=", ">"]
+
+A = TypeVar("A", bound=Array)

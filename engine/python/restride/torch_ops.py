@@ -1,0 +1,120 @@
+"""The operations as PyTorch's custom operators, in `torch.ops.restride`.
+
+`torch.compile` and `torch.export` import this when they meet one of the package's functions. Each
+operator writes its destinations and its count, returns nothing, and runs on the current stream.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import torch
+
+from . import _native
+
+_COUNT = "Tensor(z!) count"
+# The arguments of the native functions, up to their stream.
+_COUNTING = {
+    "unique": "Tensor src, Tensor(a!) dst",
+    "unique_by_key": "Tensor keys, Tensor values, Tensor(a!) dst_keys, Tensor(b!) dst_values",
+    "select_if": "Tensor src, Tensor(a!) dst, str op, Scalar value",
+    "select_flagged": "Tensor src, Tensor flags, Tensor(a!) dst",
+    "select_masked": "Tensor src, Tensor mask, Tensor(a!) dst, SymInt bit_offset",
+    "run_length_encode": "Tensor src, Tensor(a!) keys, Tensor(b!) lengths",
+    "non_trivial_runs": "Tensor src, Tensor(a!) offsets, Tensor(b!) lengths",
+    "run_length_decode": "Tensor keys, Tensor lengths, Tensor(a!) dst",
+    "copy_buffers": (
+        "Tensor src, Tensor(a!) dst, Tensor src_offsets, Tensor dst_offsets, Tensor lengths"
+    ),
+    "copy_pages": "Tensor src, Tensor(a!) dst, Tensor? src_pages, Tensor? dst_pages",
+}
+
+
+def _define(name: str, arguments: str, run: Callable[..., object]) -> None:
+    def without_result(*values: object) -> None:
+        run(*values)
+
+    written = [part.split()[1] for part in arguments.split(", ") if "!" in part]
+    schema = f"({arguments}) -> ()"
+    torch.library.custom_op(
+        f"restride::{name}", without_result, mutates_args=written, schema=schema
+    )
+
+
+def _on_the_current_stream(native: Callable[..., object]) -> Callable[..., object]:
+    return lambda *values: native(*values, None)
+
+
+_define(
+    "copy",
+    "Tensor src, Tensor(a!) dst, Scalar? scale, Scalar? offset",
+    lambda src, dst, scale, offset: _native.copy(src, dst, None, scale, offset),
+)
+_define(
+    "copy_reshaped", "Tensor src, Tensor(a!) dst", _on_the_current_stream(_native.copy_reshaped)
+)
+_define(
+    "rearrange",
+    "Tensor src, str pattern, Tensor(a!) dst, str axes, SymInt[] extents",
+    lambda src, pattern, dst, axes, extents: _native.rearrange(
+        src, pattern, dst, None, dict(zip(axes.split(), extents, strict=True))
+    ),
+)
+_define(
+    "scan",
+    "Tensor src, Tensor(a!) dst, str op, bool exclusive, Scalar? initial, Tensor? keys",
+    _on_the_current_stream(_native.scan),
+)
+for _name, _arguments in _COUNTING.items():
+    _define(_name, f"{_arguments}, {_COUNT}", _on_the_current_stream(getattr(_native, _name)))
+
+
+def _rearranged_shape(shape: Sequence[int], pattern: str, axes: str, extents: Sequence[int]) -> Any:
+    return _native.rearranged_shape(shape, pattern, dict(zip(axes.split(), extents, strict=True)))
+
+
+torch.compiler.assume_constant_result(_rearranged_shape)
+
+
+def _check(stream: object) -> None:
+    if stream is not None:
+        raise ValueError("a compiled function runs on the current stream, so pass no stream")
+
+
+class _Traced:
+    """Has the functions of the native half."""
+
+    def copy(self, src: Any, dst: Any, stream: object, scale: Any, offset: Any) -> None:
+        _check(stream)
+        if isinstance(src, int | float | complex):
+            src = dst.new_full((), src, dtype=_WIDEST[type(src)])
+        torch.ops.restride.copy(src, dst, scale, offset)
+
+    def copy_reshaped(self, src: Any, dst: Any, stream: object) -> None:
+        _check(stream)
+        torch.ops.restride.copy_reshaped(src, dst)
+
+    def rearranged_shape(self, shape: Sequence[int], pattern: str, extents: dict[str, int]) -> Any:
+        sizes = [[int(size) for size in sizes] for sizes in (shape, extents.values())]
+        return _rearranged_shape(sizes[0], pattern, " ".join(extents), sizes[1])
+
+    def rearrange(self, src: Any, pattern: str, dst: Any, stream: object, extents: Any) -> None:
+        _check(stream)
+        torch.ops.restride.rearrange(src, pattern, dst, " ".join(extents), [*extents.values()])
+
+    def scan(self, *values: Any) -> None:
+        _check(values[-1])
+        torch.ops.restride.scan(*values[:-1])
+
+    def __getattr__(self, name: str) -> Callable[..., Any]:
+        def counting(*values: Any) -> Any:
+            *values_before, given, stream = values
+            _check(stream)
+            count = values[0].new_empty(1, dtype=torch.int64) if given is None else given
+            getattr(torch.ops.restride, name)(*values_before, count)
+            return count.item() if given is None else None
+
+        return counting
+
+
+_WIDEST = {bool: torch.bool, int: torch.int64, float: torch.float64, complex: torch.complex128}
+TRACED = _Traced()

@@ -1,0 +1,132 @@
+//! The type of an array's elements, whichever library names it.
+
+use std::ops::Range;
+
+use dlpark::ffi::{DLDataType, DLDataTypeCode as Code};
+use numpy::{PyArrayDescr, PyArrayDescrMethods};
+use pyo3::exceptions::PyTypeError;
+use pyo3::prelude::*;
+use restride::Dtype;
+
+use crate::error::DtypeError;
+
+pub enum Element<'py> {
+    /// One that DLPack has a name for, with the bytes that it takes.
+    Named(DLDataType, usize),
+    /// Any other of NumPy's that is plain bytes.
+    Plain(Bound<'py, PyArrayDescr>),
+}
+
+/// The numbers that convert. The others' names are their own.
+const NUMBERS: [(Code, usize, Dtype); 13] = [
+    (Code::FLOAT, 4, Dtype::F32),
+    (Code::BFLOAT, 2, Dtype::Bf16),
+    (Code::FLOAT, 2, Dtype::F16),
+    (Code::FLOAT, 8, Dtype::F64),
+    (Code::UINT, 1, Dtype::U8),
+    (Code::UINT, 2, Dtype::U16),
+    (Code::UINT, 4, Dtype::U32),
+    (Code::UINT, 8, Dtype::U64),
+    (Code::INT, 1, Dtype::I8),
+    (Code::INT, 2, Dtype::I16),
+    (Code::INT, 4, Dtype::I32),
+    (Code::INT, 8, Dtype::I64),
+    (Code::BOOL, 1, Dtype::Bool),
+];
+
+/// The types of ml_dtypes that other libraries have too.
+const EXTENSIONS: [(&str, Code); 9] = [
+    ("bfloat16", Code::BFLOAT),
+    ("float8_e3m4", Code::FLOAT8_E3M4),
+    ("float8_e4m3", Code::FLOAT8_E4M3),
+    ("float8_e4m3b11fnuz", Code::FLOAT8_E4M3B11FNUZ),
+    ("float8_e4m3fn", Code::FLOAT8_E4M3FN),
+    ("float8_e4m3fnuz", Code::FLOAT8_E4M3FNUZ),
+    ("float8_e5m2", Code::FLOAT8_E5M2),
+    ("float8_e5m2fnuz", Code::FLOAT8_E5M2FNUZ),
+    ("float8_e8m0fnu", Code::FLOAT8_E8M0FNU),
+];
+/// NumPy numbers the types of other packages from here on.
+const FIRST_USER_TYPE: i32 = 256;
+
+impl<'py> Element<'py> {
+    pub fn named(code: Code, bytes: usize) -> Self {
+        Self::Named(DLDataType { code, bits: (8 * bytes) as u8, lanes: 1 }, bytes)
+    }
+
+    /// A number by NumPy's letter for its kind.
+    pub fn of_kind(kind: u8, bytes: usize) -> Option<Self> {
+        let code = match (kind, bytes) {
+            (b'f', 2 | 4 | 8) => Code::FLOAT,
+            (b'i', _) => Code::INT,
+            (b'u', _) => Code::UINT,
+            (b'b', _) => Code::BOOL,
+            (b'c', 8 | 16) => Code::COMPLEX,
+            _ => return None,
+        };
+        Some(Self::named(code, bytes))
+    }
+
+    pub fn of_numpy(dtype: Bound<'py, PyArrayDescr>) -> PyResult<Self> {
+        let (bytes, is_native) = (dtype.itemsize(), dtype.is_native_byteorder() != Some(false));
+        let named = if dtype.num() < FIRST_USER_TYPE {
+            Self::of_kind(dtype.kind(), bytes)
+        } else {
+            let name = dtype.typeobj().name()?;
+            let found = EXTENSIONS.iter().find(|(known, _)| name == *known);
+            found.map(|&(_, code)| Self::named(code, bytes))
+        };
+        match named.filter(|_| is_native) {
+            Some(named) => Ok(named),
+            // `T` is the kind of strings that lie elsewhere.
+            None if dtype.has_object() || dtype.kind() == b'T' => {
+                Err(DtypeError::new_err(format!("dtype {dtype} holds references, not plain bytes")))
+            }
+            None => Ok(Self::Plain(dtype)),
+        }
+    }
+
+    pub fn size(&self) -> usize {
+        match self {
+            Self::Named(_, bytes) => *bytes,
+            Self::Plain(dtype) => dtype.itemsize(),
+        }
+    }
+
+    /// Its type, if it is a number that converts.
+    pub fn dtype(&self) -> Option<Dtype> {
+        let &Self::Named(DLDataType { code, bits, lanes: 1 }, bytes) = self else { return None };
+        let found = NUMBERS.iter().find(|number| (number.0, number.1) == (code, bytes));
+        found.filter(|_| usize::from(bits) == 8 * bytes).map(|number| number.2)
+    }
+
+    /// The same, for an operation that needs one.
+    pub fn number(&self) -> PyResult<Dtype> {
+        let refusal = "this takes only bools, and integers and floats of 8 to 64 bits";
+        self.dtype().ok_or_else(|| PyTypeError::new_err(refusal))
+    }
+
+    pub fn is(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Named(mine, size), Self::Named(theirs, other)) => {
+                (mine, size) == (theirs, other)
+            }
+            (Self::Plain(mine), Self::Plain(theirs)) => mine.is_equiv_to(theirs),
+            _ => false,
+        }
+    }
+
+    /// The ranges of bytes that its fields take, if it is a record with bytes between them. Those
+    /// may be other fields of the array that it is a view of.
+    pub fn fields_with_gaps(&self) -> PyResult<Option<Vec<Range<usize>>>> {
+        let Self::Plain(dtype) = self else { return Ok(None) };
+        if !dtype.has_fields() {
+            return Ok(None);
+        }
+        let ranges =
+            dtype.py().import("restride._libraries")?.call_method1("field_ranges", (dtype,))?;
+        let ranges: Vec<(usize, usize)> = ranges.extract()?;
+        let has_gaps = ranges != [(0, self.size())];
+        Ok(has_gaps.then(|| ranges.into_iter().map(|(start, end)| start..end).collect()))
+    }
+}

@@ -1,0 +1,116 @@
+//! Arrays that come by DLPack: through its table of C functions, or in a capsule.
+
+use dlpark::DlpackFlags;
+use dlpark::ffi::DLDeviceType;
+use dlpark::python::consumer::exchange::ExchangeApi;
+use dlpark::python::{ImportedDlpack, from_dlpack};
+use pyo3::exceptions::{PyBufferError, PyTypeError, PyValueError};
+use pyo3::intern;
+use pyo3::prelude::*;
+use restride::Place;
+
+use super::imported::{Imported, LEGACY_STREAM, Ordering, Owner, read_only};
+use crate::array::{Array, PerAxis};
+use crate::device;
+use crate::element::Element;
+use crate::error::raise;
+
+/// The table skips the checks that `Tensor.__dlpack__` makes. A tensor that would fail one goes that
+/// way, for its error.
+#[inline]
+pub fn from_torch<'py>(tensor: &Bound<'py, PyAny>, is_written: bool) -> PyResult<Imported<'py>> {
+    let py = tensor.py();
+    let is_plain = !tensor.getattr(intern!(py, "requires_grad"))?.is_truthy()?
+        && !tensor.call_method0(intern!(py, "is_neg"))?.is_truthy()?;
+    match is_plain.then(|| from_table(tensor, is_written)) {
+        Some(Ok(imported)) if imported.array.element.dtype().is_some() => Ok(imported),
+        Some(Ok(imported)) if !tensor.call_method0("is_conj")?.is_truthy()? => Ok(imported),
+        _ => from_capsule(tensor, is_written, None),
+    }
+}
+
+pub fn from_exchange<'py>(object: &Bound<'py, PyAny>, is_written: bool) -> PyResult<Imported<'py>> {
+    if is_written {
+        object.py().import("restride._dlpack")?.call_method1("check_writable", (object,))?;
+    }
+    from_table(object, is_written)
+}
+
+#[inline]
+fn from_table<'py>(object: &Bound<'py, PyAny>, is_written: bool) -> PyResult<Imported<'py>> {
+    let Some(table) = ExchangeApi::from_object(object.as_borrowed())? else {
+        return from_capsule(object, is_written, None);
+    };
+    let (tensor, stream) = table.import_managed_no_sync(object.as_borrowed())?.into_parts();
+    let current = Ordering::Current(stream.addr().max(LEGACY_STREAM));
+    imported(ImportedDlpack::Versioned(tensor), None, current, is_written)
+}
+
+/// A library whose current stream is not known makes `stream` wait, or else the default one.
+pub fn from_capsule<'py>(
+    object: &Bound<'py, PyAny>,
+    is_written: bool,
+    stream: Option<usize>,
+) -> PyResult<Imported<'py>> {
+    let arguments = (object, is_written, stream.unwrap_or(LEGACY_STREAM));
+    let export = object.py().import("restride._dlpack")?.call_method1("export", arguments)?;
+    let (capsule, (kind, ordinal), current): (Bound<'_, PyAny>, (u32, i32), Option<usize>) =
+        export.extract()?;
+    let tensor = from_dlpack(capsule.as_borrowed(), None, None)?;
+    let ordering = current.map_or(Ordering::Done, Ordering::Current);
+    imported(tensor, Some((DLDeviceType(kind), ordinal)), ordering, is_written)
+}
+
+/// `device` is what its producer said apart from the tensor, which alone tells of pinning.
+#[inline]
+fn imported<'py>(
+    tensor: ImportedDlpack,
+    device: Option<(DLDeviceType, i32)>,
+    ordering: Ordering,
+    is_written: bool,
+) -> PyResult<Imported<'py>> {
+    let flags = tensor.flags();
+    if is_written && flags.contains(DlpackFlags::READ_ONLY) {
+        return Err(read_only());
+    }
+    if is_written && flags.contains(DlpackFlags::IS_COPIED) {
+        return Err(PyBufferError::new_err("the destination's library exported only a copy of it"));
+    }
+    let invalid = |error: dlpark::tensor::Error| PyValueError::new_err(error.to_string());
+    let descriptor = tensor.validate().map_err(invalid)?;
+    let shape: PerAxis<_> = descriptor.shape().iter().map(|&extent| extent as usize).collect();
+    if descriptor.data_ptr().is_null() && !shape.contains(&0) {
+        return Err(PyBufferError::new_err("an array has elements, but no memory for them"));
+    }
+
+    let dtype = descriptor.dtype();
+    let is_padded = flags.contains(DlpackFlags::IS_SUBBYTE_TYPE_PADDED);
+    let lane_bits = usize::from(dtype.bits).next_multiple_of(if is_padded { 8 } else { 1 });
+    let bits = lane_bits * usize::from(dtype.lanes);
+    if !bits.is_multiple_of(8) {
+        return Err(PyTypeError::new_err("an element must be whole bytes"));
+    }
+    // CuPy divides a negative stride of bytes as if it were unsigned. Wrapping undoes that.
+    let in_bytes = |&stride: &i64| (stride as isize).wrapping_mul(bits as isize / 8);
+    let strides = descriptor.strides_or_compact().map_err(invalid)?.iter().map(in_bytes).collect();
+
+    let origin = descriptor.data_ptr().expose_provenance() + descriptor.byte_offset() as usize;
+    let own = descriptor.device();
+    let place = place(device.unwrap_or((own.device_type, own.device_id)), origin)?;
+    let array = Array { origin, shape, strides, element: Element::Named(dtype, bits / 8), place };
+    let stream = matches!(place, Place::Gpu(_)).then_some(ordering);
+    Ok(Imported { array, owner: Owner::Tensor(tensor), stream })
+}
+
+fn place((kind, ordinal): (DLDeviceType, i32), address: usize) -> PyResult<Place> {
+    match kind {
+        DLDeviceType::CPU => Ok(Place::Host),
+        DLDeviceType::CUDAHOST => Ok(Place::Pinned),
+        DLDeviceType::CUDA => Ok(Place::Gpu(ordinal as usize)),
+        // DLPack gives all such memory the number 0.
+        DLDeviceType::CUDAMANAGED => device::owner_of(address).map(Place::Gpu).map_err(raise),
+        DLDeviceType(kind) => Err(PyValueError::new_err(format!(
+            "DLPack device type {kind} is neither a CPU nor an NVIDIA GPU"
+        ))),
+    }
+}

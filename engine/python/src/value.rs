@@ -1,0 +1,135 @@
+//! Python's numbers as elements.
+
+use dlpark::ffi::DLDataTypeCode as Code;
+use pyo3::exceptions::{PyOverflowError, PyTypeError};
+use pyo3::prelude::*;
+use pyo3::types::{PyBool, PyComplex, PyFloat};
+use restride::untyped::Operation;
+use restride::{Dtype, Host, Layout, Place, View, ViewMut};
+
+use crate::array::{Array, PerAxis};
+use crate::element::Element;
+use crate::error::raise;
+use crate::import::{Imported, Owner};
+
+/// An element of up to 16 bytes, aligned for any.
+#[derive(Clone, Copy)]
+pub struct Value {
+    word: u128,
+    size: usize,
+}
+
+/// The least and the greatest value, if the type is an integer or a bool.
+fn range_of(dtype: Dtype) -> Option<[i128; 2]> {
+    let count = 1 << (8 * dtype.size());
+    match dtype {
+        Dtype::Bool => Some([0, 1]),
+        Dtype::I8 | Dtype::I16 | Dtype::I32 | Dtype::I64 => Some([-count / 2, count / 2 - 1]),
+        _ => dtype.is_integer().then_some([0, count - 1]),
+    }
+}
+
+impl Value {
+    fn new<T: bytemuck::Pod>(value: T) -> Self {
+        let (mut word, size) = (0_u128, size_of::<T>());
+        bytemuck::bytes_of_mut(&mut word)[..size].copy_from_slice(bytemuck::bytes_of(&value));
+        Self { word, size }
+    }
+
+    pub fn bytes(&self) -> &[u8] {
+        &bytemuck::bytes_of(&self.word)[..self.size]
+    }
+
+    fn converted(self, from: Dtype, to: Dtype) -> PyResult<Self> {
+        let mut result = Self { word: 0, size: to.size() };
+        let scalar = || Layout::row_major([]);
+        let mut convert = || {
+            let src = View::of_dtype(self.bytes(), from, scalar()?)?;
+            let dst = ViewMut::of_dtype(bytemuck::bytes_of_mut(&mut result.word), to, scalar()?)?;
+            restride::assign(src, dst, &Host::new())
+        };
+        convert().map_err(raise).map(|()| result)
+    }
+
+    fn of_integer(number: i128, dtype: Dtype) -> PyResult<Self> {
+        match i64::try_from(number) {
+            Ok(number) => Self::new(number).converted(Dtype::I64, dtype),
+            Err(_) => Self::new(number as u64).converted(Dtype::U64, dtype),
+        }
+    }
+
+    /// A number as `dtype`. A float type rounds it, and an integer type must hold it exactly.
+    pub fn of(number: &Bound<'_, PyAny>, dtype: Dtype) -> PyResult<Self> {
+        let whole = number.extract::<i128>().ok();
+        let Some([least, most]) = range_of(dtype) else {
+            // An integer of 64 bits is rounded once, which by way of a float it would not be.
+            return match whole.filter(|whole| (i64::MIN.into()..=u64::MAX.into()).contains(whole)) {
+                Some(whole) => Self::of_integer(whole, dtype),
+                None => Self::new(number.extract::<f64>()?).converted(Dtype::F64, dtype),
+            };
+        };
+        let whole = match whole {
+            Some(whole) => whole,
+            None => match number.extract::<f64>()? {
+                float if float.fract() == 0.0 => float as i128,
+                _ => return Err(PyTypeError::new_err(format!("{number} is no value of {dtype}"))),
+            },
+        };
+        if !(least..=most).contains(&whole) {
+            return Err(PyOverflowError::new_err(format!(
+                "{number} is out of the range of {dtype}"
+            )));
+        }
+        Self::of_integer(whole, dtype)
+    }
+
+    /// The value that an operation leaves every other as it is with.
+    pub fn identity(operation: Operation, dtype: Dtype) -> PyResult<Self> {
+        match (operation, range_of(dtype)) {
+            (Operation::Min, Some([_, most])) => Self::of_integer(most, dtype),
+            (Operation::Max, Some([least, _])) => Self::of_integer(least, dtype),
+            (Operation::Min, None) => Self::new(f64::INFINITY).converted(Dtype::F64, dtype),
+            (Operation::Max, None) => Self::new(f64::NEG_INFINITY).converted(Dtype::F64, dtype),
+            _ => Self::of_integer((operation == Operation::Product).into(), dtype),
+        }
+    }
+}
+
+/// A `bool`, `int`, `float` or `complex` as the source of a copy to elements of `dst`. It converts as
+/// an array's numbers do, except that an `int` must fit, as in NumPy.
+pub fn scalar<'py>(
+    number: &Bound<'py, PyAny>,
+    dst: &Element<'_>,
+    is_scaled: bool,
+) -> PyResult<Imported<'py>> {
+    let is_complex = |bytes| dst.is(&Element::named(Code::COMPLEX, bytes));
+    let (value, code) = if is_complex(8) || is_complex(16) || number.is_instance_of::<PyComplex>() {
+        let part = |name| number.getattr(name)?.extract::<f64>();
+        let parts = [part("real")?, part("imag")?];
+        let value = if is_complex(8) {
+            Value::new(parts.map(|part| part as f32))
+        } else {
+            Value::new(parts)
+        };
+        (value, Code::COMPLEX)
+    } else if number.is_instance_of::<PyBool>() {
+        (Value::new(u8::from(number.is_truthy()?)), Code::BOOL)
+    } else if let Some(dtype) = dst.dtype().filter(|&dtype| dtype != Dtype::Bool)
+        && let Element::Named(name, _) = dst
+        && !number.is_instance_of::<PyFloat>()
+        && !is_scaled
+    {
+        (Value::of(number, dtype)?, name.code)
+    } else {
+        (Value::new(number.extract::<f64>()?), Code::FLOAT)
+    };
+    let word = Box::new(value.word);
+    let array = Array {
+        origin: (&raw const *word).expose_provenance(),
+        shape: PerAxis::new(),
+        strides: PerAxis::new(),
+        element: Element::named(code, value.size),
+        place: Place::Host,
+    };
+    Ok(Imported { array, owner: Owner::Bytes(word), stream: None })
+}

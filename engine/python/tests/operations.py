@@ -1,0 +1,161 @@
+"""Each operation against NumPy, on the arrays of whichever library `put` makes."""
+
+import itertools
+import operator
+
+import numpy as np
+from hypothesis import strategies as st
+from strategies import NUMBERS
+
+import restride
+
+COMPARISONS = {
+    "<": operator.lt,
+    "<=": operator.le,
+    "==": operator.eq,
+    "!=": operator.ne,
+    ">=": operator.ge,
+    ">": operator.gt,
+}
+UFUNCS = {"sum": np.add, "product": np.multiply, "min": np.minimum, "max": np.maximum}
+
+
+class Checks:
+    """`put` makes an array of the library from NumPy's, and `get` the other way."""
+
+    def __init__(self, data, put, get, dtypes=NUMBERS):
+        self.draw, self.put, self.get = data.draw, put, get
+        self.dtype = np.dtype(self.draw(st.sampled_from(dtypes)))
+        self.index = self.draw(st.sampled_from(["i4", "i8"]))
+        self.random = np.random.default_rng(self.draw(st.integers(0, 1000)))
+        self.length = self.draw(st.integers(0, 200))
+
+    def items(self, dtype=None, below=3):
+        return self.random.integers(0, below, self.length).astype(dtype or self.dtype)
+
+    def output(self, dtype=None, length=None):
+        return self.put(np.full(self.length if length is None else length, 9, dtype or self.dtype))
+
+    def in_out(self, items):
+        src = self.put(items)
+        return src, src if self.draw(st.booleans()) else self.output(items.dtype)
+
+    def counted(self, function, *arguments, name="count", **options):
+        """Takes the count in either way."""
+        if self.draw(st.booleans()):
+            return function(*arguments, **options)
+        count = self.output("i8", 1)
+        assert function(*arguments, **options, **{name: count}) is None
+        return self.get(count)[0]
+
+    def assert_kept(self, count, *pairs):
+        for got, wanted in pairs:
+            assert self.get(got)[:count].tolist() == list(wanted)
+
+    def scan(self):
+        op, exclusive = self.draw(st.sampled_from([*UFUNCS])), self.draw(st.booleans())
+        initial, keys = self.draw(st.sampled_from([None, 2])), self.items("u1", 2)
+        keyed = self.draw(st.booleans())
+        items = self.items(below=2 if op == "product" else 3)
+        limits = np.iinfo(self.dtype) if self.dtype.kind != "f" else None
+        least, most = (limits.min, limits.max) if limits else (-np.inf, np.inf)
+        start = {"sum": 0, "product": 1, "min": most, "max": least}[op] if initial is None else 2
+        wanted = []
+        for run in np.split(items, np.flatnonzero(keys[1:] != keys[:-1]) + 1 if keyed else []):
+            run = np.concatenate([np.array([start], self.dtype), run])
+            folds = UFUNCS[op].accumulate(run, dtype=self.dtype).tolist()
+            wanted += folds[:-1] if exclusive else folds[1:]
+        src, dst = self.in_out(items)
+        keys = self.put(keys) if keyed else None
+        restride.scan(src, dst, op, exclusive=exclusive, initial=initial, keys=keys)
+        assert self.get(dst).tolist() == wanted
+
+    def heads(self, items):
+        return np.flatnonzero(np.concatenate([[True], items[1:] != items[:-1]])[: len(items)])
+
+    def unique(self):
+        items = self.items()
+        src, dst = self.in_out(items)
+        self.assert_kept(self.counted(restride.unique, src, dst), (dst, items[self.heads(items)]))
+
+    def unique_by_key(self):
+        keys, values = self.items(), self.items("f8", 100)
+        (src, dst), (src_values, dst_values) = self.in_out(keys), self.in_out(values)
+        count = self.counted(restride.unique_by_key, src, src_values, dst, dst_values)
+        heads = self.heads(keys)
+        self.assert_kept(count, (dst, keys[heads]), (dst_values, values[heads]))
+
+    def select_if(self):
+        op, items = self.draw(st.sampled_from([*COMPARISONS])), self.items()
+        src, dst = self.in_out(items)
+        count = self.counted(restride.select_if, src, dst, op, 1)
+        self.assert_kept(count, (dst, items[COMPARISONS[op](items, 1)]))
+
+    def select_flagged(self):
+        items, flags = self.items(below=100), self.items(self.draw(st.sampled_from("?fl")))
+        src, dst = self.in_out(items)
+        count = self.counted(restride.select_flagged, src, self.put(flags), dst)
+        self.assert_kept(count, (dst, items[flags != 0]))
+
+    def select_masked(self):
+        items, flags, offset = self.items(below=100), self.items("?"), self.draw(st.integers(0, 9))
+        mask = np.packbits(np.concatenate([np.ones(offset, "?"), flags]), bitorder="little")
+        src, dst = self.in_out(items)
+        mask = self.put(mask, is_dense=True)
+        count = self.counted(restride.select_masked, src, mask, dst, bit_offset=offset)
+        self.assert_kept(count, (dst, items[flags]))
+
+    def run_lengths(self):
+        items = self.items()
+        heads = self.heads(items)
+        sizes = np.diff(heads, append=len(items))
+        src, keys, lengths = self.put(items), self.output(), self.output(self.index)
+        offsets = self.output(self.index)
+        count = self.counted(restride.non_trivial_runs, src, offsets, lengths)
+        self.assert_kept(count, (offsets, heads[sizes > 1]), (lengths, sizes[sizes > 1]))
+        count = self.counted(restride.run_length_encode, src, keys, lengths)
+        self.assert_kept(count, (keys, items[heads]), (lengths, sizes))
+        dst = self.output()
+        total = self.counted(restride.run_length_decode, keys[:count], lengths[:count], dst)
+        self.assert_kept(total, (dst, items))
+
+    def copy_buffers(self):
+        items, wanted, skipped = self.items(below=100), np.full(60, 9, self.dtype), 0
+        starts, lengths = self.random.integers(-3, 100, 10), self.random.integers(0, 7, 10)
+        places = self.random.permutation(10) * 6
+        src, dst = self.put(items, is_dense=True), self.put(wanted, is_dense=True)
+        for start, place, length in zip(starts, places, lengths, strict=True):
+            if 0 <= start <= len(items) - length:
+                wanted[place : place + length] = items[start : start + length]
+            else:
+                skipped += length > 0
+        lists = [self.put(each.astype(self.index)) for each in (starts, places, lengths)]
+        assert self.counted(restride.copy_buffers, src, dst, *lists, name="skipped") == skipped
+        assert self.get(dst).tolist() == wanted.tolist()
+
+    def copy_pages(self):
+        pages = self.random.integers(0, 100, (6, 3, 5)).astype(self.dtype)
+        wanted = np.full((4, 3, 5), 9, self.dtype)
+        src, dst = self.put(pages), self.put(wanted)
+        lists = [self.random.integers(-1, 8, 4), self.random.permutation(4)]
+        lists[self.draw(st.integers(0, 1))] = None
+        pairs = zip(*(itertools.count() if each is None else each for each in lists), strict=False)
+        found = [(k, place) for k, place in pairs if 0 <= k < 6]
+        for k, place in found:
+            wanted[place] = pages[k]
+        lists = [None if each is None else self.put(each.astype(self.index)) for each in lists]
+        assert self.counted(restride.copy_pages, src, dst, *lists, name="skipped") == 4 - len(found)
+        assert self.get(dst).tolist() == wanted.tolist()
+
+
+OPERATIONS = [
+    Checks.scan,
+    Checks.unique,
+    Checks.unique_by_key,
+    Checks.select_if,
+    Checks.select_flagged,
+    Checks.select_masked,
+    Checks.run_lengths,
+    Checks.copy_buffers,
+    Checks.copy_pages,
+]

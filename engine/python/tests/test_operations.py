@@ -1,0 +1,100 @@
+"""The other operations on the host, and what any function makes of nonsense."""
+
+import doctest
+import inspect
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from operations import OPERATIONS, Checks
+from strategies import scattered, seeded
+
+import restride
+
+FUNCTIONS = [each for each in vars(restride).values() if inspect.isfunction(each)]
+
+
+@pytest.mark.parametrize("check", OPERATIONS)
+@settings(seeded, max_examples=150)
+@given(st.data())
+def test_it_matches_numpy(check, data):
+    def put(values, is_dense=False):
+        return values.copy() if is_dense else scattered(data, values)
+
+    check(Checks(data, put, np.asarray))
+
+
+@pytest.mark.parametrize("function", FUNCTIONS)
+def test_each_function_has_an_example_that_works(function):
+    (example,) = doctest.DocTestFinder().find(function, globs={"np": np, "restride": restride})
+    results = doctest.DocTestRunner().run(example)
+    assert results.attempted > 0
+    assert results.failed == 0
+
+
+def test_items_of_any_plain_dtype_are_selected_and_repeated():
+    words, dst = np.array(["one", "two", "three"]), np.zeros(4, "U5")
+    assert restride.select_flagged(words, np.array([True, False, True]), dst) == 2
+    assert restride.run_length_decode(dst[:2].copy(), np.array([1, 3]), dst) == 4
+    assert dst.tolist() == ["one", "three", "three", "three"]
+
+
+def test_an_output_that_is_too_short_gets_what_fits():
+    assert restride.unique(b"aabcc", dst := bytearray(2)) == 3
+    assert dst == b"ab"
+
+
+@pytest.mark.parametrize(
+    ("call", "error", "message"),
+    [
+        (lambda a, b: restride.scan(a, b, "mean"), ValueError, "one of"),
+        (lambda a, b: restride.scan(a, b, initial=0.5), TypeError, "no value of i64"),
+        (lambda a, b: restride.scan(a, b, initial=2**63), OverflowError, "out of the range"),
+        (lambda a, b: restride.scan(a.view("f8"), b), TypeError, "dtypes differ"),
+        (lambda a, b: restride.scan(a[1:], b), ValueError, "3 inputs but 4 outputs"),
+        (lambda a, b: restride.scan(b[::-1], b), ValueError, "share memory"),
+        (lambda a, b: restride.scan(a.view("?"), b.view("?")), TypeError, "not defined for bool"),
+        (lambda a, b: restride.unique(a.reshape(2, 2), b), ValueError, "one dimension"),
+        (lambda a, b: restride.unique(a, b, count=np.zeros(1)), TypeError, "64-bit integers"),
+        (lambda a, b: restride.unique(a, b, count=np.zeros(2, "i8")), ValueError, "one element"),
+        (lambda a, b: restride.select_masked(a, a > 0, b), TypeError, "uint8"),
+        (lambda a, b: restride.run_length_decode(a, a.view("f8"), b), TypeError, "integers"),
+        (lambda a, b: restride.copy_reshaped(a[1:], b), ValueError, "counts differ"),
+    ],
+)
+def test_a_refusal_writes_nothing(call, error, message):
+    with pytest.raises(error, match=message):
+        call(np.ones(4, "i8"), dst := np.zeros(4, "i8"))
+    assert not dst.any()
+
+
+ARRAYS = st.builds(
+    lambda dtype, shape: np.ones(shape, dtype),
+    st.sampled_from(["i8", "i8", "i8", "i4", "u1", "f4", "?", "c8", "S2", "V0", "i1,f8", "O"]),
+    st.sampled_from([4, 4, 4, 1, 0, (), (2, 2), (0, 3)]),
+)
+NONSENSE = st.one_of(
+    *[ARRAYS] * 6,
+    st.sampled_from(
+        [None, "sum", "<", "a -> a", "\ud800", -1, 1, 2**70, 0.5, np.nan, 1j, b"ab", []]
+    ),
+)
+
+
+@pytest.mark.parametrize("function", FUNCTIONS)
+@settings(seeded, max_examples=300)
+@given(st.data())
+def test_any_arguments_give_a_result_or_an_ordinary_exception(function, data):
+    arguments = {
+        name: data.draw(NONSENSE)
+        for name, parameter in inspect.signature(function).parameters.items()
+        if name != "extents"
+        and (parameter.default is parameter.empty or data.draw(st.integers(0, 3)) == 0)
+    }
+    arrays = [each for each in arguments.values() if isinstance(each, np.ndarray)]
+    before = [each.tobytes() for each in arrays]
+    try:
+        function(**arguments)
+    except (TypeError, ValueError, OverflowError):
+        assert [each.tobytes() for each in arrays] == before
