@@ -79,6 +79,8 @@ def rearrange(
     """
     runner = backend()
     if dst is None:
-        dst = empty(src, runner.rearranged_shape(shape_of(src), pattern, extents), None)
+        # The compiler needs the tensor, of which it may not know the shape.
+        given = shape_of(src) if runner is _native else src
+        dst = empty(src, runner.rearranged_shape(given, pattern, extents), None)
     runner.rearrange(src, pattern, dst, stream, extents)
     return dst

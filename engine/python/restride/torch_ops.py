@@ -4,6 +4,7 @@
 operator writes its destinations and its count, returns nothing, and runs on the current stream.
 """
 
+import contextlib
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -68,11 +69,30 @@ for _name, _arguments in _COUNTING.items():
     _define(_name, f"{_arguments}, {_COUNT}", _on_the_current_stream(getattr(_native, _name)))
 
 
-def _rearranged_shape(shape: Sequence[int], pattern: str, axes: str, extents: Sequence[int]) -> Any:
-    return _native.rearranged_shape(shape, pattern, dict(zip(axes.split(), extents, strict=True)))
+def _empty_rearranged(src: Any, pattern: str, axes: str, extents: Sequence[int]) -> Any:
+    """A tensor of the result's shape, in which sizes that the compiler leaves open stay so.
+
+    Each size is a factor of one of the result's, unless the extents fix it. Doubling shows which.
+    """
+    named = dict(zip(axes.split(), map(int, extents), strict=True))
+    example = [size if isinstance(size, int) else size.node.hint for size in src.shape]
+    shape = _native.rearranged_shape(example, pattern, named)
+    products, divisors = list(shape), [1] * len(shape)
+    for axis, size in enumerate(src.shape):
+        doubled = [2 * each if k == axis else each for k, each in enumerate(example)]
+        with contextlib.suppress(ValueError):
+            for k, each in enumerate(_native.rearranged_shape(doubled, pattern, named)):
+                if each != shape[k]:
+                    products[k], divisors[k] = products[k] * size, divisors[k] * example[axis]
+    return src.new_empty([a // b for a, b in zip(products, divisors, strict=True)])
 
 
-torch.compiler.assume_constant_result(_rearranged_shape)
+torch.library.custom_op(
+    "restride::_empty_rearranged",
+    _empty_rearranged,
+    mutates_args=(),
+    schema="(Tensor src, str pattern, str axes, SymInt[] extents) -> Tensor",
+).register_fake(_empty_rearranged)
 
 
 def _check(stream: object) -> None:
@@ -93,9 +113,9 @@ class _Traced:
         _check(stream)
         torch.ops.restride.copy_reshaped(src, dst)
 
-    def rearranged_shape(self, shape: Sequence[int], pattern: str, extents: dict[str, int]) -> Any:
-        sizes = [[int(size) for size in sizes] for sizes in (shape, extents.values())]
-        return _rearranged_shape(sizes[0], pattern, " ".join(extents), sizes[1])
+    def rearranged_shape(self, src: Any, pattern: str, extents: dict[str, int]) -> Any:
+        axes, sizes = " ".join(extents), [*extents.values()]
+        return torch.ops.restride._empty_rearranged(src, pattern, axes, sizes).shape
 
     def rearrange(self, src: Any, pattern: str, dst: Any, stream: object, extents: Any) -> None:
         _check(stream)

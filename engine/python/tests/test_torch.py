@@ -127,11 +127,12 @@ def test_the_compiler_takes_every_operation_in_one_graph(device):
 def test_the_compiler_takes_changing_shapes_and_returned_counts(device):
     @torch.compile(fullgraph=True, backend="aot_eager")
     def distinct(x):
-        items = restride.rearrange(x, "a b -> (b a)")
-        return restride.unique(items, items) + items[0]
+        items = restride.rearrange(x, "(a p) b -> (b a p)", p=2)
+        return restride.unique(items, items) + items[0], items.shape[0]
 
-    for rows in (2, 3, 5):
-        assert distinct(torch.arange(4, device=device).expand(rows, 4)) == 4
+    # These are more shapes than it would compile apart.
+    for rows in range(4, 40, 2):
+        assert distinct(torch.arange(4, device=device).expand(rows, 4)) == (4, 4 * rows)
 
 
 @needs_gpu
