@@ -4,7 +4,7 @@ from typing import overload
 
 from . import _native
 from ._backend import backend
-from ._libraries import empty, shape_of
+from ._libraries import NUMPY_ARRAYS, empty, shape_of
 from ._types import A, Array, Source
 
 
@@ -26,7 +26,9 @@ def copy(
     >>> planes.tolist()
     [[-1.0, 0.9921875], [0.0, -0.5]]
     """
-    backend().copy(src, dst, stream, scale, offset)
+    # Asking for the backend would take a quarter of a small copy's time.
+    runner = _native if type(dst) in NUMPY_ARRAYS else backend()
+    runner.copy(src, dst, stream, scale, offset)
 
 
 def explain(

@@ -37,6 +37,10 @@ class Way(enum.IntEnum):
     OTHER = 7
 
 
+# The classes of NumPy's arrays that have been met. No compiler traces them.
+NUMPY_ARRAYS: set[type] = set()
+
+
 def is_a(kind: type, module: str, name: str) -> bool:
     """An array cannot be of a library that was never imported."""
     return issubclass(kind, getattr(sys.modules.get(module), name, ()))
@@ -46,18 +50,18 @@ def way_of(kind: type) -> Way:
     for module, name, meaning, remedy in _MORE_THAN_NUMBERS:
         if is_a(kind, module, name):
             raise TypeError(f"a copy would lose the {meaning} of a {name}: pass its {remedy}")
+    if is_a(kind, "numpy", "ndarray"):
+        NUMPY_ARRAYS.add(kind)
+        return Way.NUMPY
+    if is_a(kind, "numpy", "generic"):
+        return Way.NUMPY_SCALAR
+    if is_a(kind, "cupy", "ndarray"):
+        return Way.CUPY
     has_table = hasattr(kind, "__dlpack_c_exchange_api__")
     if is_a(kind, "torch", "Tensor"):
         # A subclass may export in a way of its own.
         is_plain = kind.__module__ in ("torch", "torch.nn.parameter")
         return Way.TORCH if has_table and is_plain else Way.TORCH_CAPSULE
-    for module, name, way in [
-        ("numpy", "ndarray", Way.NUMPY),
-        ("numpy", "generic", Way.NUMPY_SCALAR),
-        ("cupy", "ndarray", Way.CUPY),
-    ]:
-        if is_a(kind, module, name):
-            return way
     if issubclass(kind, int | float | complex):
         return Way.SCALAR
     return Way.EXCHANGE if has_table else Way.OTHER

@@ -17,7 +17,7 @@ use crate::import::{Imported, LEGACY_STREAM, Ordering, Owner, Way};
 use crate::keeper;
 
 /// Work of fewer bytes on the host is over sooner than another thread would have the GIL.
-const DETACHED_BYTES: usize = 64 << 10;
+pub const DETACHED_BYTES: usize = 64 << 10;
 
 static HAS_THREADS: AtomicBool = AtomicBool::new(true);
 

@@ -11,6 +11,7 @@ use crate::call::{Call, Object};
 use crate::element::Element;
 use crate::error::{DtypeError, raise};
 use crate::import::Way;
+use crate::small::copy_if_small;
 use crate::value::scalar;
 
 /// The source and the destination of a copy.
@@ -99,7 +100,11 @@ pub fn copy<'py>(
     scale: Option<f64>,
     offset: Option<f64>,
 ) -> PyResult<()> {
-    let (mut call, scaling) = (Call::new(src.py(), stream)?, scaling(scale, offset));
+    let scaling = scaling(scale, offset);
+    if stream.is_none() && scaling.is_none() && copy_if_small(src, dst).is_some() {
+        return Ok(());
+    }
+    let mut call = Call::new(src.py(), stream)?;
     let (src, dst) = import(&mut call, (src, dst), scaling.is_some())?;
     let parts = parts(&src, &dst, scaling.is_some())?;
     call.run(|on| assign(parts, scaling, on))

@@ -11,6 +11,7 @@ mod error;
 mod import;
 mod keeper;
 mod sequences;
+mod small;
 mod value;
 
 #[pyo3::pymodule]

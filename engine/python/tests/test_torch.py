@@ -123,6 +123,15 @@ def test_the_compiler_takes_every_operation_in_one_graph(device):
         assert_same([*compiled(*ours), *ours], [*every_operation(*theirs), *theirs])
 
 
+def test_an_export_takes_the_operations():
+    class Transposing(torch.nn.Module):
+        def forward(self, x):
+            return restride.contiguous(x.T, torch.half)
+
+    program, x = torch.export.export(Transposing(), (torch.ones(2, 3),)), torch.rand(2, 3)
+    assert torch.equal(program.module()(x), x.T.half())
+
+
 @on_each_device
 def test_the_compiler_takes_changing_shapes_and_returned_counts(device):
     @torch.compile(fullgraph=True, backend="aot_eager")
