@@ -52,7 +52,7 @@ fn parts<'a>(
         add(&Taken::Numbers(from), &Taken::Numbers(to))?;
     } else if let Some(fields) = dst.element.fields_with_gaps()? {
         // A record without fields still has a shape to check.
-        let mut fields = fields.into_iter().chain([0..0]).map(Taken::Part);
+        let mut fields = fields.into_iter().chain(std::iter::once(0..0)).map(Taken::Part);
         fields.try_for_each(|field| add(&field, &field))?;
     } else if src.has_whole_strides() && dst.has_whole_strides() {
         add(&Taken::Bytes, &Taken::Bytes)?;
