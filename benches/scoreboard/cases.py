@@ -6,7 +6,10 @@ from math import prod
 from pathlib import Path
 
 FOLDER = Path(__file__).parent.parent / "cases"
-SETS = ("cccl", "ttc57", "workloads", "odd", "sizes")
+SETS = ("cccl", "ttc57", "workloads", "odd", "views", "sizes")
+# As case files name them, and as PyTorch and JAX do.
+NUMBERS = {"u8": "uint8", "f16": "float16", "bf16": "bfloat16", "f32": "float32", "f64": "float64"}
+BITS = {1: "uint8", 2: "int16", 4: "int32", 8: "int64", 16: "complex128"}
 
 
 @dataclass(frozen=True)
@@ -20,10 +23,14 @@ class Case:
     dst_strides: list[int]
     src_offset: int
     dst_offset: int
+    src_dtype: str | None = None
+    dst_dtype: str | None = None
 
-    def dtype(self) -> str:
-        """A type of the element's size, as PyTorch and JAX name it."""
-        return {1: "uint8", 2: "int16", 4: "int32", 8: "int64", 16: "complex128"}[self.elem]
+    def dtypes(self) -> list[str]:
+        """The source's type and the destination's. Plain bytes get any of their size."""
+        return [
+            NUMBERS[name] if name else BITS[self.elem] for name in (self.src_dtype, self.dst_dtype)
+        ]
 
     def sides(self) -> list[tuple[list[int], int]]:
         return [(self.src_strides, self.src_offset), (self.dst_strides, self.dst_offset)]
@@ -42,6 +49,8 @@ class Case:
 
     def transposition(self) -> tuple[list[int], list[int]] | None:
         """A row-major shape and an order of its axes, if the copy is just that transposition."""
+        if self.src_dtype != self.dst_dtype:
+            return None
         moving = [k for k, extent in enumerate(self.shape) if extent > 1]
         orders = []
         for strides, offset in self.sides():

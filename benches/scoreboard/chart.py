@@ -20,8 +20,10 @@ ROWS = (
         "Transpositions": ["ttc57"],
         "Workloads": ["workloads"],
         "Odd extents": ["odd"],
+        "Views": ["views"],
     },
     {
+        "Sizes": ["sizes"],
         "Select": ["unique", "select"],
         "Scan": ["scan"],
         "Run lengths": ["rle", "decode"],
@@ -31,9 +33,9 @@ ROWS = (
 
 
 def draw(results: list[Result], path: Path) -> None:
-    figure = Figure(figsize=(10, 5.4), layout="constrained")
+    figure = Figure(figsize=(11, 5.4), layout="constrained")
     marks = {}
-    for row, panels in zip(ROWS, figure.subplots(2, 4, sharey=True), strict=True):
+    for row, panels in zip(ROWS, figure.subplots(2, 5, sharey=True), strict=True):
         panels[0].set(ylabel="share of memcpy", ylim=(0, 1.25))
         for (title, groups), panel in zip(row.items(), panels, strict=True):
             cases = sorted(
@@ -44,7 +46,7 @@ def draw(results: list[Result], path: Path) -> None:
             panel.axhline(1, color="0.6", linewidth=0.8, zorder=0)
             for name, (colour, marker) in reversed(STYLES.items()):
                 shares = {
-                    k: min(r.share(name), 1.24) for k, r in enumerate(cases) if name in r.seconds
+                    k: min(r.share(name), 1.24) for k, r in enumerate(cases) if name in r.times()
                 }
                 if shares:
                     (marks[name],) = panel.plot(

@@ -10,7 +10,7 @@ using Element = cuda::std::tuple_element_t<cuda::std::countr_zero(unsigned(BYTES
 
 // `axes` holds the extents, the source's strides and the destination's.
 template <int BYTES, size_t RANK, class Index>
-int copy(const int64_t (&axes)[3][RANK], void* src, void* dst, int calls) try {
+int copy(const int64_t (&axes)[3][RANK], void* src, void* dst, int calls, cudaStream_t stream) try {
   using Extents = cuda::std::dextents<Index, RANK>;
   using Tensor = cuda::device_mdspan<Element<BYTES>, Extents, cuda::layout_stride_relaxed>;
   cuda::std::array<Index, RANK> rows[3];
@@ -19,15 +19,15 @@ int copy(const int64_t (&axes)[3][RANK], void* src, void* dst, int calls) try {
     return Tensor(static_cast<Element<BYTES>*>(origin),
                   {Extents(rows[0]), cuda::dstrides<Index, RANK>(rows[side])});
   };
-  while (calls--) cuda::copy(tensor(src, 1), tensor(dst, 2), cuda::stream_ref{cudaStream_t{}});
+  while (calls--) cuda::copy(tensor(src, 1), tensor(dst, 2), cuda::stream_ref{stream});
   return cudaGetLastError();
 } catch (...) {
   return -1;
 }
 
-#define INSTANCE(BYTES, RANK, BITS)                                                        \
-  extern "C" int copy_##BYTES##_##RANK##_##BITS(const int64_t (&axes)[3][RANK], void* src, \
-                                                void* dst, int calls) {                    \
-    return copy<BYTES, RANK, int##BITS##_t>(axes, src, dst, calls);                        \
+#define INSTANCE(BYTES, RANK, BITS)                                                          \
+  extern "C" int copy_##BYTES##_##RANK##_##BITS(const int64_t (&axes)[3][RANK], void* src,   \
+                                                void* dst, int calls, cudaStream_t stream) { \
+    return copy<BYTES, RANK, int##BITS##_t>(axes, src, dst, calls, stream);                  \
   }
 #include "instances.h"

@@ -49,13 +49,14 @@ auto tabulate(Function function) {
 
 // The way that CUB's manual gives, after the scan that it needs.
 template <class T>
-int decode(void* scratch, size_t& room, T* keys, i32* lengths, i32* offsets, T* items, int count) {
+int decode(void* scratch, size_t& room, T* keys, i32* lengths, i32* offsets, T* items, int count,
+           cudaStream_t stream) {
   const auto from =
       tabulate([=] __host__ __device__(int k) { return cuda::constant_iterator(keys[k]); });
   const auto to = tabulate([=] __host__ __device__(int k) { return items + offsets[k]; });
   size_t scan_room = room;
-  int status = cub::DeviceScan::ExclusiveSum(scratch, scan_room, lengths, offsets, count);
-  if (!status) status = cub::DeviceCopy::Batched(scratch, room, from, to, lengths, count);
+  int status = cub::DeviceScan::ExclusiveSum(scratch, scan_room, lengths, offsets, count, stream);
+  if (!status) status = cub::DeviceCopy::Batched(scratch, room, from, to, lengths, count, stream);
   room = std::max(room, scan_room);
   return status;
 }
@@ -63,30 +64,36 @@ int decode(void* scratch, size_t& room, T* keys, i32* lengths, i32* offsets, T* 
 // The buffers of a call, in the order in which CUB takes them. A predicate's limit stands in
 // the place of the flags.
 #define AT(k, Type) static_cast<Type*>(buffers[k])
-#define CALLS(name, call)                                                                  \
-  extern "C" int name(void* scratch, size_t& room, void** buffers, int count, int calls) { \
-    int status = 0;                                                                        \
-    while (calls-- && !status) status = call;                                              \
-    return status;                                                                         \
+#define CALLS(name, call)                                                                \
+  extern "C" int name(void* scratch, size_t& room, void** buffers, int count, int calls, \
+                      cudaStream_t stream) {                                             \
+    int status = 0;                                                                      \
+    while (calls-- && !status) status = call;                                            \
+    return status;                                                                       \
   }
-#define ENTRY(name, function, ...) CALLS(name, cub::function(scratch, room, __VA_ARGS__, count))
+#define ENTRY(name, function, ...) \
+  CALLS(name, cub::function(scratch, room, __VA_ARGS__, count, stream))
 
 #define UNIQUE(T) ENTRY(unique_##T, DeviceSelect::Unique, AT(0, T), AT(1, T), AT(2, i64))
 #define INTEGER(T)                                                                                \
   UNIQUE(T)                                                                                       \
   CALLS(if_##T, cub::DeviceSelect::If(scratch, room, AT(0, T), AT(2, T), AT(3, i64), count,       \
-                                      Under<T>{T(size_t(buffers[1]))}))                           \
+                                      Under<T>{T(size_t(buffers[1]))}, stream))                   \
   ENTRY(flagged_##T, DeviceSelect::Flagged, AT(0, T), AT(1, bool), AT(2, T), AT(3, i64))          \
   ENTRY(masked_##T, DeviceSelect::Flagged, AT(0, T), tabulate(Bit{AT(1, uint8_t)}), AT(2, T),     \
         AT(3, i64))                                                                               \
   ENTRY(unique_by_key_##T, DeviceSelect::UniqueByKey, AT(0, i32), AT(1, T), AT(2, i32), AT(3, T), \
         AT(4, i64))                                                                               \
-  CALLS(decode_##T, decode(scratch, room, AT(0, T), AT(1, i32), AT(2, i32), AT(3, T), count))
-#define BY_KEY(T, K)                                                                       \
-  ENTRY(inclusive_##T##_##K, DeviceScan::InclusiveScanByKey, AT(0, K), AT(1, T), AT(2, T), \
-        cuda::std::plus<T>{})                                                              \
-  ENTRY(exclusive_##T##_##K, DeviceScan::ExclusiveScanByKey, AT(0, K), AT(1, T), AT(2, T), \
-        cuda::std::plus<T>{}, T{})
+  CALLS(decode_##T,                                                                               \
+        decode(scratch, room, AT(0, T), AT(1, i32), AT(2, i32), AT(3, T), count, stream))
+#define BY_KEY(T, K)                                                                            \
+  CALLS(inclusive_##T##_##K, cub::DeviceScan::InclusiveScanByKey(                               \
+                                 scratch, room, AT(0, K), AT(1, T), AT(2, T),                   \
+                                 cuda::std::plus<T>{}, count, cuda::std::equal_to<>{}, stream)) \
+  CALLS(exclusive_##T##_##K,                                                                    \
+        cub::DeviceScan::ExclusiveScanByKey(scratch, room, AT(0, K), AT(1, T), AT(2, T),        \
+                                            cuda::std::plus<T>{}, T{}, count,                   \
+                                            cuda::std::equal_to<>{}, stream))
 #define SCAN(T)                                                                                 \
   ENTRY(inclusive_##T, DeviceScan::InclusiveSum, AT(0, T), AT(1, T))                            \
   ENTRY(exclusive_##T, DeviceScan::ExclusiveScan, AT(0, T), AT(1, T), cuda::std::plus<>{}, T{}) \

@@ -1,10 +1,12 @@
 """Runs restride, and then its peers, on one group of workloads."""
 
+import ctypes
 import json
 import subprocess
-from collections.abc import Iterator
+from collections.abc import Callable
 from importlib.util import find_spec
 from pathlib import Path
+from typing import Any
 
 import cases
 from results import Result
@@ -15,40 +17,57 @@ def restride(group: str, folder: Path) -> dict[str, Result]:
     selection = ["--cases", str(cases.path(group))] if is_copy else ["--op", group]
     command = [str(folder / "bin/layout-planner"), "bench", "--device", "cuda", "--json"]
     lines = subprocess.check_output([*command, *selection], text=True).splitlines()
-    return {
-        row["name"]: Result(
-            group,
-            row["name"],
-            row["seconds"] * row["share_of_memcpy"],
-            {"restride": row["seconds"]},
-        )
-        for row in map(json.loads, lines)
-        if "skipped" not in row
-    }
+    rows = (row for row in map(json.loads, lines) if "skipped" not in row)
+    return {row["name"]: result_of(group, row) for row in rows}
 
 
-def peers(group: str, names: list[str], folder: Path) -> Iterator[tuple[str, str, float | None]]:
-    """PyTorch holds every peer's buffers, so there are none without it."""
-    if not find_spec("torch"):
-        return
+def result_of(group: str, row: dict[str, Any]) -> Result:
+    seconds = row["seconds"]
+    result = Result(group, row["name"], seconds * row["share_of_memcpy"], {"restride": seconds})
+    if in_graph := row.get("graph_seconds"):
+        result.graph_memcpy_seconds = in_graph * row["graph_share_of_memcpy"]
+        result.graph_seconds["restride"] = in_graph
+    return result
+
+
+def add_peers(group: str, results: dict[str, Result], folder: Path) -> None:
     import copies
     import cub
     import pytorch
     import torch
+    import xla
+    from timing import Calls, graph_seconds, median_seconds
 
-    if group in cases.SETS:
-        yield from copies.measure([c for c in cases.load(group) if c.name in names], folder)
-    else:
-        yield from ((name, "PyTorch", pytorch.seconds(name)) for name in names)
+    def add(peer: str, calls_of: Callable[[str], Calls | None]) -> None:
+        for name, result in results.items():
+            if calls := calls_of(name):
+                result.seconds[peer] = median_seconds(calls)
+                if result.graph_seconds:
+                    result.graph_seconds[peer] = graph_seconds(calls)
+            # They hold the buffers.
+            del calls
+        torch.cuda.empty_cache()
+
+    if group not in cases.SETS:
+        add("PyTorch", pytorch.calls)
         if (path := folder / "cub.so").exists():
-            library = cub.Cub(path)
-            yield from ((name, "CUB", library.seconds(name)) for name in names)
-    torch.cuda.empty_cache()
+            add("CUB", cub.Cub(path).calls)
+        return
+    named = {case.name: case for case in cases.load(group) if case.name in results}
+    if (path := folder / "copy.so").exists():
+        library = ctypes.CDLL(str(path))
+        add("cuda::copy", lambda name: copies.cuda_copy(named[name], library))
+    add("PyTorch", lambda name: copies.pytorch(named[name]))
+    if find_spec("jax"):
+        # Its calls cannot be captured.
+        large = [case for name, case in named.items() if not results[name].graph_seconds]
+        for case, seconds in xla.measure(large):
+            results[case.name].seconds["XLA"] = seconds
 
 
 def measure(group: str, folder: Path) -> list[Result]:
+    """PyTorch holds every peer's buffers, so there are none without it."""
     results = restride(group, folder)
-    for name, peer, seconds in peers(group, list(results), folder):
-        if seconds is not None:
-            results[name].seconds[peer] = seconds
+    if find_spec("torch"):
+        add_peers(group, results, folder)
     return list(results.values())

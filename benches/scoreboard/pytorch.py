@@ -3,7 +3,7 @@
 import re
 
 import torch
-from timing import median_seconds, repeated
+from timing import Calls, repeated
 
 DTYPES = {
     "u8": torch.uint8,
@@ -47,44 +47,44 @@ REARRANGEMENTS = {
 }
 
 
-def rearrangement(name: str) -> float:
+def rearrangement(name: str) -> Calls:
     """As a user would write it who knows which cases need a temporary."""
     first = torch.zeros(8192 * 4160, dtype=torch.int32, device="cuda")
     sides = REARRANGEMENTS[name]
     src = first.as_strided(*sides[0])
     dst = (first if name.startswith("within") else first.clone()).as_strided(*sides[1])
     if "unrefined" in name:
-        return median_seconds(repeated(lambda: dst.copy_(src.reshape(dst.shape))))
+        return repeated(lambda: dst.copy_(src.reshape(dst.shape)))
     if name.startswith("reshape") or name == "within_half_rows":
         dst = dst.view(src.shape)
-        return median_seconds(repeated(lambda: dst.copy_(src)))
-    return median_seconds(repeated(lambda: dst.copy_(src.clone())))
+        return repeated(lambda: dst.copy_(src))
+    return repeated(lambda: dst.copy_(src.clone()))
 
 
-def conversion(src_type: str, dst_type: str, layout: str, is_scaled: bool) -> float:
+def conversion(src_type: str, dst_type: str, layout: str, is_scaled: bool) -> Calls:
     src = torch.empty_strided(*CONVERSIONS[layout], dtype=DTYPES[src_type], device="cuda").fill_(1)
     dst = torch.empty(src.shape, dtype=DTYPES[dst_type], device="cuda")
     offset = dst.new_tensor(3)
     if is_scaled:
-        return median_seconds(repeated(lambda: torch.add(offset, src, alpha=-1, out=dst)))
-    return median_seconds(repeated(lambda: dst.copy_(src)))
+        return repeated(lambda: torch.add(offset, src, alpha=-1, out=dst))
+    return repeated(lambda: dst.copy_(src))
 
 
-def transfer(is_pinned: bool, layout: str, is_upload: bool) -> float:
+def transfer(is_pinned: bool, layout: str, is_upload: bool) -> Calls:
     host = torch.empty_strided(*TRANSFERS[layout], dtype=torch.int32, pin_memory=is_pinned).zero_()
     gpu = torch.zeros(host.shape, dtype=torch.int32, device="cuda")
     src, dst = (host, gpu) if is_upload else (gpu, host)
-    return median_seconds(repeated(lambda: dst.copy_(src, non_blocking=is_pinned)))
+    return repeated(lambda: dst.copy_(src, non_blocking=is_pinned))
 
 
-def pages(heads_first: bool) -> float:
+def pages(heads_first: bool) -> Calls:
     src = torch.zeros(8192, 16, 8, 128, dtype=torch.bfloat16, device="cuda")
     dst = src.clone().view(8192, 8, 16, 128).transpose(1, 2) if heads_first else src.clone()
     read, written = (torch.randperm(8192, device="cuda") for _ in range(2))
-    return median_seconds(repeated(lambda: dst.index_copy_(0, written, src[read])))
+    return repeated(lambda: dst.index_copy_(0, written, src[read]))
 
 
-def seconds(name: str) -> float | None:
+def calls(name: str) -> Calls | None:
     """None for a workload of another operation."""
     if match := re.fullmatch(r"convert_(\w+?)_to_(\w+?)_(\w+?)(_scaled)?", name):
         return conversion(match[1], match[2], match[3], bool(match[4]))

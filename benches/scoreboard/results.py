@@ -15,14 +15,20 @@ class Result:
     name: str
     memcpy_seconds: float
     seconds: dict[str, float] = field(default_factory=dict)
+    graph_memcpy_seconds: float | None = None
+    graph_seconds: dict[str, float] = field(default_factory=dict)
+
+    def times(self) -> dict[str, float]:
+        """What contenders are compared by: their time in a graph, if the workload is small."""
+        return self.graph_seconds or self.seconds
 
     def share(self, contender: str = "restride") -> float:
-        return self.memcpy_seconds / self.seconds[contender]
+        return (self.graph_memcpy_seconds or self.memcpy_seconds) / self.times()[contender]
 
     def lead(self) -> float | None:
         """restride's speed over that of its fastest peer."""
-        peers = [seconds for name, seconds in self.seconds.items() if name != "restride"]
-        return min(peers) / self.seconds["restride"] if peers else None
+        peers = [seconds for name, seconds in self.times().items() if name != "restride"]
+        return min(peers) / self.times()["restride"] if peers else None
 
 
 def load(folder: Path) -> list[Result]:

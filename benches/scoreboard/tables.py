@@ -20,11 +20,12 @@ def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
 
 def family(result: Result) -> str:
     """The row that a workload counts in."""
-    size = re.search(r"2\^\d+", result.name)
+    size = re.search(r"2\^\d+|(?<=_)\d{6}", result.name)
     if result.group in SETS:
         return result.group
     if result.group == "scan":
-        return "scan by key" if "_by_" in result.name else "scan"
+        kind = "scan by key" if "_by_" in result.name else "scan"
+        return f"{kind}, {size[0]}" if size else kind
     if result.name.endswith(("one_huge", "alone")):
         return "batched, one huge"
     if result.group == "transfer":
@@ -36,10 +37,10 @@ def summary(results: list[Result]) -> str:
     families = defaultdict(list)
     for result in results:
         families[family(result)].append(result)
-    peers = [peer for peer in PEERS if any(peer in result.seconds for result in results)]
+    peers = [peer for peer in PEERS if any(peer in result.times() for result in results)]
 
     def mean_share(members: list[Result], contender: str) -> str:
-        shares = [result.share(contender) for result in members if contender in result.seconds]
+        shares = [result.share(contender) for result in members if contender in result.times()]
         count = f" ({len(shares)})" if len(shares) < len(members) else ""
         return f"{geometric_mean(shares):.2f}{count}" if shares else ""
 
@@ -62,7 +63,7 @@ def losses(results: list[Result]) -> str:
         [
             f"`{result.name}`",
             f"{result.share():.2f}",
-            (peer := min(result.seconds, key=result.seconds.__getitem__)),
+            (peer := min(result.times(), key=result.times().__getitem__)),
             f"{result.share(peer):.2f}",
             f"{lead:.2f}",
         ]

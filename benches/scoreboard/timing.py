@@ -1,5 +1,6 @@
 """Times a peer as `layout-planner bench` times restride."""
 
+import ctypes
 import math
 import statistics
 from collections.abc import Callable
@@ -7,7 +8,12 @@ from collections.abc import Callable
 import torch
 
 Calls = Callable[[int], object]
-"""Queues so many calls on the default stream."""
+"""Queues so many calls on PyTorch's current stream."""
+GRAPHED_CALLS = 20
+
+
+def current_stream() -> ctypes.c_void_p:
+    return ctypes.c_void_p(torch.cuda.current_stream().cuda_stream)
 
 
 def repeated(call: Callable[[], object]) -> Calls:
@@ -33,3 +39,11 @@ def median_seconds(calls: Calls, batch_seconds: float = 0.008) -> float:
     torch.cuda.synchronize()
     count = math.ceil(min(batch_seconds / batch(1), 500))
     return statistics.median(batch(count) for _ in range(3))
+
+
+def graph_seconds(calls: Calls) -> float:
+    """The same for warm calls in a graph that is replayed."""
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        calls(GRAPHED_CALLS)
+    return median_seconds(repeated(graph.replay)) / GRAPHED_CALLS

@@ -32,7 +32,7 @@ def seconds(shape: list[int], axes: list[int], dtype: str) -> float:
 
 
 def measure(cases: list[Case]) -> Iterator[tuple[Case, float]]:
-    jobs = ((case, (*how, case.dtype())) for case in cases if (how := case.transposition()))
+    jobs = ((case, (*how, case.dtypes()[0])) for case in cases if (how := case.transposition()))
     while True:
         with multiprocessing.get_context("spawn").Pool(1) as worker:
             for case, job in jobs:

@@ -62,9 +62,21 @@ impl Record {
     fn case_file(&mut self, name: &str) {
         let path = format!("{}/../benches/cases/{name}.jsonl", env!("CARGO_MANIFEST_DIR"));
         let place = self.place;
-        for case in Case::parse_all(&std::fs::read_to_string(path).unwrap()) {
+        let text = std::fs::read_to_string(path).unwrap();
+        for (case, line) in Case::parse_all(&text).zip(text.lines()) {
+            let fields: serde_json::Value = serde_json::from_str(line).unwrap();
+            let dtype =
+                |field: &str| Dtype::ALL.iter().find(|dtype| fields[field] == dtype.to_string());
             self.add(&case.name, |on| {
                 let [src, dst] = case.layouts();
+                if let Some((&from, &to)) = dtype("src_dtype").zip(dtype("dst_dtype")) {
+                    let (src, dst) = (src.to_string(), dst.to_string());
+                    return restride::assign(
+                        source(place, from, &src),
+                        target(place, to, &dst),
+                        on,
+                    );
+                }
                 let from = Buffer::placeholder(place, src.span().end * case.elem);
                 let to = BufferMut::placeholder(place, dst.span().end * case.elem);
                 let src = View::untyped(from, case.elem, src)?;

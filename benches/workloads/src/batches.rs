@@ -1,5 +1,7 @@
 //! The workloads of batched and paged copies.
 
+use std::f64::consts::TAU;
+
 use anyhow::Result;
 use fastrand::Rng;
 use itertools::{Itertools, iproduct};
@@ -8,7 +10,7 @@ use restride::{Count, Descriptors, Layout, Policy, View, ViewMut};
 use crate::check::Checker;
 use crate::data::{Array, Number};
 use crate::device::Device;
-use crate::timing::{Bench, median_seconds};
+use crate::timing::Bench;
 use crate::workload::{Group, Workload};
 
 const LENGTHS: [(u32, u32); 8] =
@@ -27,10 +29,13 @@ pub fn buffer_groups() -> Vec<Group> {
     // The last two are the parts of the first, apart.
     let skewed = iproduct!([28, 29], [Lengths::OneHuge, Lengths::HugeAlone, Lengths::TinyAlone]);
     let skewed = skewed.flat_map(|(log_len, lengths)| both(log_len, lengths, false)).collect();
-    uniform
-        .into_iter()
-        .chain([Group { name: "one huge buffer".into(), workloads: skewed }])
-        .collect()
+    let tailed = iproduct!([25, 27], [Lengths::LogNormal, Lengths::Exponential], [false, true]);
+    let tailed = tailed.flat_map(|(log_len, lengths, shuffled)| both(log_len, lengths, shuffled));
+    let others = [
+        Group { name: "long tails".into(), workloads: tailed.collect() },
+        Group { name: "one huge buffer".into(), workloads: skewed },
+    ];
+    uniform.into_iter().chain(others).collect()
 }
 
 /// The offsets of densely packed buffers.
@@ -59,6 +64,10 @@ fn shuffled<T>(items: impl ExactSizeIterator<Item = T>, rng: &mut Rng) -> Vec<T>
 #[derive(Clone, Copy)]
 enum Lengths {
     Uniform(u32, u32),
+    /// With a mu of 3 and a sigma of 1.
+    LogNormal,
+    /// With a mean of 300.
+    Exponential,
     /// One buffer holds 99%, in the middle of others of 0 to 8 elements.
     OneHuge,
     HugeAlone,
@@ -69,22 +78,36 @@ impl Lengths {
     fn name(self) -> String {
         match self {
             Self::Uniform(low, high) => format!("{low}-{high}"),
+            Self::LogNormal => "lognormal".into(),
+            Self::Exponential => "exponential".into(),
             Self::OneHuge => "one_huge".into(),
             Self::HugeAlone => "huge_alone".into(),
             Self::TinyAlone => "tiny_alone".into(),
         }
     }
 
+    fn draw_one(self, rng: &mut Rng) -> u32 {
+        let exponential = |rng: &mut Rng| -(1.0 - rng.f64()).ln();
+        // By the method of Box and Muller.
+        let normal = |rng: &mut Rng| (2.0 * exponential(rng)).sqrt() * (TAU * rng.f64()).cos();
+        match self {
+            Self::Uniform(low, high) => rng.u32(low..=high),
+            Self::LogNormal => (3.0 + normal(rng)).exp() as u32,
+            Self::Exponential => (300.0 * exponential(rng)) as u32,
+            Self::OneHuge | Self::HugeAlone | Self::TinyAlone => rng.u32(0..=8),
+        }
+    }
+
     fn draw(self, total: u32, rng: &mut Rng) -> Vec<u32> {
         let huge = total / 100 * 99;
-        let (range, mut left) = match self {
-            Self::Uniform(low, high) => (low..=high, total),
-            Self::OneHuge | Self::TinyAlone => (0..=8, total - huge),
+        let mut left = match self {
+            Self::OneHuge | Self::TinyAlone => total - huge,
             Self::HugeAlone => return vec![huge],
+            _ => total,
         };
         let mut lengths = Vec::new();
         while left > 0 {
-            lengths.push(rng.u32(range.clone()).min(left));
+            lengths.push(self.draw_one(rng).min(left));
             left -= lengths[lengths.len() - 1];
         }
         if matches!(self, Self::OneHuge) {
@@ -118,7 +141,7 @@ fn buffers<T: Number>(log_len: u32, lengths: Lengths, shuffled: bool) -> Box<dyn
                 let (descriptors, output) = (Descriptors::new(from, to, lengths), dst.buffer_mut());
                 Ok(restride::copy_buffers(src.buffer(), output, descriptors, &mut skipped, stream)?)
             };
-            let seconds = median_seconds(device, call)?;
+            let seconds = bench.time(call)?;
             Ok((seconds, skipped.get(stream)? == 0 && checker.holds_buffers(&src, &dst, &lists)?))
         })
     }))
@@ -167,7 +190,7 @@ fn pages(swapped: bool) -> Box<dyn Workload> {
                 let (from, to) = (Some(from.buffer().into()), Some(to.buffer().into()));
                 Ok(restride::copy_pages(src, from, dst, to, &mut skipped, stream)?)
             };
-            let seconds = median_seconds(device, call)?;
+            let seconds = bench.time(call)?;
             Ok((seconds, skipped.get(stream)? == 0 && checker.holds_buffers(&src, &dst, &lists)?))
         })
     }))

@@ -6,7 +6,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use encoding_rs::UTF_8;
-use restride::{CopyPlan, Layout, Target};
+use itertools::Itertools;
+use restride::{CopyPlan, Dtype, Layout, Target};
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
@@ -32,6 +33,8 @@ struct Line {
     src_skew: u8,
     #[serde(default)]
     dst_skew: u8,
+    src_dtype: Option<String>,
+    dst_dtype: Option<String>,
     #[serde(flatten)]
     others: Map<String, Value>,
 }
@@ -108,13 +111,38 @@ fn case(mut value: Value) -> Result<Box<dyn Workload>> {
     if let Some(key) = line.others.keys().find(is_suspect) {
         bail!(
             "unknown field `{key:.80}`; the optional ones are src_offset, dst_offset, \
-             src_skew and dst_skew"
+             src_skew, dst_skew, src_dtype and dst_dtype"
         );
     }
     let src = Layout::new(&line.shape, &line.src_strides, line.src_offset).context("the source")?;
     let dst =
         Layout::new(&line.shape, &line.dst_strides, line.dst_offset).context("the destination")?;
-    CopyPlan::new(&src, &dst, line.elem, &Target::host())?;
+    let dtypes = dtypes(&line)?;
+    let widest = dtypes.map_or(line.elem, |[from, to]| from.size().max(to.size()));
+    CopyPlan::new(&src, &dst, widest, &Target::host())?;
     let skews = [line.src_skew.into(), line.dst_skew.into()];
-    Ok(Box::new(Case { name: line.name, element: line.elem, src, dst, skews }))
+    Ok(Box::new(Case { name: line.name, element: line.elem, dtypes, src, dst, skews }))
+}
+
+fn dtypes(line: &Line) -> Result<Option<[Dtype; 2]>> {
+    let names = match (&line.src_dtype, &line.dst_dtype) {
+        (None, None) => return Ok(None),
+        (Some(src), Some(dst)) => [src, dst],
+        _ => bail!("give both src_dtype and dst_dtype, or neither"),
+    };
+    let [from, to] = names.map(|name| {
+        let found =
+            Dtype::ALL.iter().find(|dtype| dtype.to_string().eq_ignore_ascii_case(name.trim()));
+        found.copied().with_context(|| {
+            format!("dtype {name:.80?} is none of {}", Dtype::ALL.iter().join(", "))
+        })
+    });
+    let (from, to) = (from?, to?);
+    ensure!(from.size() == line.elem, "elem must be {}, the size of src_dtype", from.size());
+    let is_aligned = |skew: u8, dtype: Dtype| usize::from(skew).is_multiple_of(dtype.size());
+    ensure!(
+        is_aligned(line.src_skew, from) && is_aligned(line.dst_skew, to),
+        "a skew must be whole numbers of its dtype"
+    );
+    Ok(Some([from, to]))
 }

@@ -203,7 +203,7 @@ mod tests {
         let checker = Checker::new(device).unwrap();
         let src = "(3,4):(-1,3)+2".parse().unwrap();
         let dst = "(3,4):(5,1)+1".parse().unwrap();
-        let case = Case { name: String::new(), element: 3, src, dst, skews: [0, 0] };
+        let case = Case { name: String::new(), element: 3, dtypes: None, src, dst, skews: [0, 0] };
         let [mut from, mut to] = device.allocate([48, 64]).unwrap();
         checker.fill_source(&mut from).unwrap();
         for damage in [None].into_iter().chain((0..64).map(Some)) {

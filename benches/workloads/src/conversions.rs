@@ -6,7 +6,7 @@ use restride::{Layout, Policy, Scaling, View, ViewMut};
 
 use crate::data::{Array, Number, address, noise};
 use crate::device::Device;
-use crate::timing::{Bench, median_seconds};
+use crate::timing::Bench;
 use crate::workload::{Group, Workload};
 
 /// A buffer of noise for `layout`, and what `change` makes of its elements in row-major order.
@@ -61,7 +61,7 @@ where
                 let dst = ViewMut::new(output.buffer_mut(), dst.clone())?;
                 Ok(restride::convert(src, dst, scaling, stream)?)
             };
-            Ok((median_seconds(device, call)?, output.starts_with(dst.len(), &wanted, None)?))
+            Ok((bench.time(call)?, output.starts_with(dst.len(), &wanted, None)?))
         })
     }))
 }

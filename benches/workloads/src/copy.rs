@@ -3,12 +3,13 @@
 use std::ops::Range;
 
 use anyhow::Result;
-use restride::{CopyPlan, Policy, Target, Tuned, View, ViewMut};
+use restride::{Layout, Policy, Stream, Target, View, ViewMut};
 
 use crate::case::Case;
 use crate::check::Checker;
 use crate::device::{Device, Memory};
-use crate::timing::{median_seconds, memcpy_seconds};
+use crate::sectors::sector_limit;
+use crate::timing::Bench;
 use crate::workload::{Measurement, Workload};
 
 /// Bytes after the destination that must keep their pattern too.
@@ -17,15 +18,45 @@ const GUARD: usize = 64;
 impl Case {
     /// The buffers' places in their allocations.
     fn ranges(&self) -> [Range<usize>; 2] {
-        let layouts = [&self.src, &self.dst];
-        [0, 1].map(|k| self.skews[k]..self.skews[k] + layouts[k].span().end * self.element)
+        let (layouts, elements) = ([&self.src, &self.dst], self.elements());
+        [0, 1].map(|k| self.skews[k]..self.skews[k] + layouts[k].span().end * elements[k])
     }
 
-    fn copy(&self, from: &Memory, to: &mut Memory, stream: &impl restride::Stream) -> Result<()> {
-        let [src, dst] = self.ranges();
-        let src = View::untyped(from.buffer(src), self.element, self.src.clone())?;
-        let dst = ViewMut::untyped(to.buffer_mut(dst), self.element, self.dst.clone())?;
-        Ok(restride::copy(src, dst, stream)?)
+    fn copy(
+        &self,
+        from: &Memory,
+        to: &mut Memory,
+        stream: &dyn Stream,
+    ) -> Result<(), restride::Error> {
+        let ([read, written], src, dst) = (self.ranges(), self.src.clone(), self.dst.clone());
+        let (from, to) = (from.buffer(read), to.buffer_mut(written));
+        match self.dtypes {
+            Some([a, b]) => restride::convert(
+                View::of_dtype(from, a, src)?,
+                ViewMut::of_dtype(to, b, dst)?,
+                None,
+                stream,
+            ),
+            None => {
+                let src = View::untyped(from, self.element, src)?;
+                restride::copy(src, ViewMut::untyped(to, self.element, dst)?, stream)
+            }
+        }
+    }
+
+    /// For a conversion, a plain copy with the same result, and its source: the whole of this one's,
+    /// converted in order.
+    fn as_plain(&self, from: &Memory, device: &Device) -> Result<Option<(Self, Memory)>> {
+        if self.dtypes.is_none() {
+            return Ok(None);
+        }
+        let row = Layout::row_major([self.src.span().end])?;
+        let in_order =
+            Self { src: row.clone(), dst: row, skews: [self.skews[0], 0], ..self.clone() };
+        let [mut converted] = device.allocate([in_order.ranges()[1].end])?;
+        in_order.copy(from, &mut converted, device.stream())?;
+        let (element, skews) = (self.elements()[1], [0, self.skews[1]]);
+        Ok(Some((Self { element, dtypes: None, skews, ..self.clone() }, converted)))
     }
 }
 
@@ -35,27 +66,29 @@ impl Workload for Case {
     }
 
     fn measure(&self, device: &Device, policies: &[Policy]) -> Result<Vec<Measurement>> {
-        let ([src, dst], bytes) = (self.ranges(), self.dst.len() * self.element);
-        let [mut from, mut to] = device.allocate([src.end.max(bytes), dst.end + GUARD])?;
+        let ([src, dst], [read, written]) = (self.ranges(), self.payload());
+        let bytes = read.midpoint(written);
+        let [mut from, mut to] =
+            device.allocate([src.end.max(bytes), dst.end.max(bytes) + GUARD])?;
         let checker = Checker::new(device)?;
         checker.fill_source(&mut from)?;
-        let memcpy_seconds = memcpy_seconds(device, &from, &mut to, bytes)?;
+        let plain = self.as_plain(&from, device)?;
+        let (wanted, wanted_from) =
+            plain.as_ref().map_or((self, &from), |(case, from)| (case, from));
 
-        let measure = |policy: &Policy| {
-            let stream = Tuned::new(device.stream(), policy.clone());
-            let plan = CopyPlan::new(&self.src, &self.dst, self.element, &Target::of(&stream)?)?;
+        let bench = Bench::between(device, "", bytes, &from, &mut to)?;
+        let mut kernels = Vec::new();
+        let all = bench.each(policies, |stream| {
+            let plan =
+                restride::explain(&Target::of(stream)?, |dry| self.copy(&from, &mut to, dry))?;
+            kernels.push(plan.steps()[0].kernel().to_string());
             checker.fill_destination(&mut to)?;
-            self.copy(&from, &mut to, &stream)?;
-            let verified = checker.is_copy(self, &from, &mut to)?;
-            let seconds = median_seconds(device, || self.copy(&from, &mut to, &stream))?;
-            Ok(Measurement {
-                kernel: plan.kernel().to_string(),
-                bytes,
-                seconds,
-                memcpy_seconds,
-                verified,
-            })
-        };
-        policies.iter().map(measure).collect()
+            self.copy(&from, &mut to, stream)?;
+            let verified = checker.is_copy(wanted, wanted_from, &mut to)?;
+            Ok((bench.time(|| Ok(self.copy(&from, &mut to, stream)?))?, verified))
+        })?;
+        let sector_limit = matches!(device, Device::Cuda(_)).then(|| sector_limit(self)).flatten();
+        let described = |(each, kernel)| Measurement { kernel, sector_limit, ..each };
+        Ok(all.into_iter().zip(kernels).map(described).collect())
     }
 }

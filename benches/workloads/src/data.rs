@@ -75,6 +75,14 @@ impl<T: Pod> Array<T> {
     }
 }
 
+/// The items of a call that a program makes many of.
+pub const FEW: usize = 100_000;
+
+/// A number of items, as names spell it.
+pub fn spelled(len: usize) -> String {
+    if len.is_power_of_two() { format!("2^{}", len.ilog2()) } else { len.to_string() }
+}
+
 /// A small number for each address.
 pub fn noise(address: usize) -> i8 {
     ((address as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 57) as i8

@@ -10,7 +10,7 @@ use std::time::Instant;
 
 use anyhow::Result;
 use cudarc::driver::sys::{self, CUevent_flags};
-use cudarc::driver::{CudaEvent, CudaSlice, CudaStream, DevicePtr, result};
+use cudarc::driver::{CudaEvent, CudaGraph, CudaSlice, CudaStream, DevicePtr, result};
 use restride::{Buffer, BufferMut, Error, Host, Place, Stream};
 
 pub enum Device {
@@ -45,7 +45,9 @@ impl Device {
     /// The first GPU, if it and NVRTC can be used.
     pub fn cuda() -> Result<Self, Error> {
         let context = restride::cuda::open(0)?;
-        let device = Self::Cuda(context.default_stream());
+        // SAFETY: workloads use one stream. A graph can capture neither the default one nor events.
+        unsafe { context.disable_event_tracking() };
+        let device = Self::Cuda(context.new_stream()?);
         restride::cuda::compile("", capability(&context.default_stream())?).map(|_| device)
     }
 
@@ -94,6 +96,16 @@ impl Device {
         });
         let memories: Vec<Memory> = memories.into_iter().flatten().collect();
         Ok(memories.try_into().map_err(|_| NoRoom::Refused { needed, place })?)
+    }
+
+    /// A graph of what `work` queues, unless this is the host.
+    pub fn capture(&self, work: impl FnOnce() -> Result<()>) -> Result<Option<CudaGraph>> {
+        let Self::Cuda(stream) = self else { return Ok(None) };
+        stream.begin_capture(sys::CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_THREAD_LOCAL)?;
+        let outcome = work();
+        let flags = sys::CUgraphInstantiate_flags::CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH;
+        let graph = stream.end_capture(flags);
+        outcome.and(graph.map_err(Into::into))
     }
 
     /// The seconds that `work` keeps the device busy.

@@ -15,11 +15,13 @@ pub mod random;
 pub mod rearrangements;
 pub mod run_lengths;
 pub mod scans;
+mod sectors;
 pub mod selects;
 mod timing;
 pub mod transfers;
 pub mod tune;
+pub mod views;
 mod workload;
 
 pub use device::{Device, Memory, NoRoom, size};
-pub use workload::{Group, Measurement, Workload, start_threads};
+pub use workload::{Group, Measurement, Timing, Workload, start_threads};

@@ -34,5 +34,5 @@ fn permutation(rng: &mut Rng) -> Case {
     }
     let src = Layout::row_major(shape).and_then(|dense| dense.permute(axes)).expect("it is small");
     let dst = Layout::row_major(src.shape()).expect("it is small");
-    Case { name: format!("elem{element}_{src}"), element, src, dst, skews: [0, 0] }
+    Case { name: format!("elem{element}_{src}"), element, dtypes: None, src, dst, skews: [0, 0] }
 }

@@ -6,7 +6,7 @@ use restride::{Layout, Policy, Stream, View, ViewMut, copy_reshaped, copy_within
 
 use crate::data::{Array, address};
 use crate::device::Device;
-use crate::timing::{Bench, median_seconds};
+use crate::timing::Bench;
 use crate::workload::{Group, Workload};
 
 /// Takes a buffer and a layout for each side. The buffers start with the same items.
@@ -54,13 +54,14 @@ fn group(
             for [from, to] in moves.collect::<Vec<_>>() {
                 items[to as usize] = from;
             }
-            Bench::new(device, name, 2 * dst.len() * size_of::<u32>())?.each(policies, |stream| {
+            let bench = Bench::new(device, name, 2 * dst.len() * size_of::<u32>())?;
+            bench.each(policies, |stream| {
                 let mut output = Array::zeroed(device, input.len)?;
                 output.memory.memcpy(&input.memory, input.bytes())?;
                 operation((&input, &src), (&mut output, &dst), stream)?;
                 let verified = output.starts_with(items.len(), &items, None)?;
                 let call = || operation((&input, &src), (&mut output, &dst), stream);
-                Ok((median_seconds(device, call)?, verified))
+                Ok((bench.time(call)?, verified))
             })
         }))
     };

@@ -5,31 +5,30 @@ use itertools::{Itertools, iproduct};
 use restride::functions::{Equal, Equality};
 use restride::{Count, Policy, non_trivial_runs, run_length_decode, run_length_encode};
 
-use crate::data::{Array, Number, Runs, for_types};
+use crate::data::{Array, FEW, Number, Runs, for_types, spelled};
 use crate::device::Device;
-use crate::timing::{Bench, median_seconds};
+use crate::timing::Bench;
 use crate::workload::{Group, Measurement, Workload};
 
 pub fn encode_groups() -> Vec<Group> {
-    let group = |(log_len, only_long): (u32, bool)| {
+    let group = |(len, only_long): (usize, bool)| {
         let cases = [10, 1000].map(|longest| {
-            for_types!(encode(log_len, longest, only_long): i8, u8, i32, i64, [f32; 2], [f64; 2])
+            for_types!(encode(len, longest, only_long): i8, u8, i32, i64, [f32; 2], [f64; 2])
         });
         let operation = if only_long { "non-trivial runs" } else { "encode" };
-        Group::of(&format!("{operation} 2^{log_len}"), cases)
+        Group::of(&format!("{operation} {}", spelled(len)), cases)
     };
-    iproduct!([25, 28], [false, true]).map(group).collect()
+    iproduct!([FEW, 1 << 25, 1 << 28], [false, true]).map(group).collect()
 }
 
-fn encode<T: Number>(log_len: u32, longest: usize, only_long: bool) -> Box<dyn Workload>
+fn encode<T: Number>(len: usize, longest: usize, only_long: bool) -> Box<dyn Workload>
 where
     Equal: Equality<T>,
 {
     let operation = if only_long { "non_trivial" } else { "encode" };
-    let name = format!("{operation}_{}_2^{log_len}_run{longest}", T::NAME);
+    let name = format!("{operation}_{}_{}_run{longest}", T::NAME, spelled(len));
     Box::new((name, move |device: &Device, policies: &[Policy]| -> Result<Vec<Measurement>> {
-        let len = 1 << log_len;
-        let runs = Runs::new(longest, 1 << log_len);
+        let runs = Runs::new(longest, len);
         let least = 1 + usize::from(only_long);
         let total = runs.count(len, least);
         let input = Array::cycled(device, &runs.items::<T>(), len)?;
@@ -49,7 +48,7 @@ where
             let mut offsets = Array::<u32>::zeroed(device, if only_long { total } else { 0 })?;
             let mut lengths = Array::<u32>::zeroed(device, total)?;
             let mut count = Count::new(stream)?;
-            let seconds = median_seconds(device, || {
+            let seconds = bench.time(|| {
                 let (input, lengths, count) = (input.buffer(), lengths.buffer_mut(), &mut count);
                 Ok(if only_long {
                     non_trivial_runs(input, Equal, offsets.buffer_mut(), lengths, count, stream)
@@ -90,9 +89,10 @@ fn decode<T: Number>(log_len: u32, longest: usize) -> Box<dyn Workload> {
         let lengths = Array::cycled(device, &lengths, total)?;
 
         let traffic = keys.bytes() + lengths.bytes() + len * size_of::<T>();
-        Bench::new(device, "decode", traffic)?.each(policies, |stream| {
+        let bench = Bench::new(device, "decode", traffic)?;
+        bench.each(policies, |stream| {
             let (mut output, mut count) = (Array::<T>::zeroed(device, len)?, Count::new(stream)?);
-            let seconds = median_seconds(device, || {
+            let seconds = bench.time(|| {
                 let (keys, lengths) = (keys.buffer(), lengths.buffer());
                 Ok(run_length_decode(keys, lengths, output.buffer_mut(), &mut count, stream)?)
             })?;

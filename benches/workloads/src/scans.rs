@@ -6,9 +6,9 @@ use itertools::iproduct;
 use restride::functions::{Equal, Equality, Operator, Sum};
 use restride::{Policy, Scan};
 
-use crate::data::{Array, Number, Runs, for_types};
+use crate::data::{Array, FEW, Number, Runs, for_types};
 use crate::device::Device;
-use crate::timing::{Bench, median_seconds};
+use crate::timing::Bench;
 use crate::workload::{Group, Workload};
 
 pub fn groups() -> Vec<Group> {
@@ -27,7 +27,11 @@ pub fn groups() -> Vec<Group> {
         )
     });
     let plain = [false, true].map(|exclusive| every_value(None, exclusive));
+    let few = iproduct!([16, 4096], [false, true]).map(|(longest, exclusive)| {
+        for_types!(scan_few(longest, exclusive): i8, i16, i32, i64, i128, f32, f64)
+    });
     vec![
+        Group::of(&format!("scan by key {FEW}"), few),
         Group::of("scan by key", by_key),
         Group::of("scan by other keys", keys),
         Group::of("scan", plain),
@@ -38,18 +42,30 @@ fn scan_values<T: Number>(longest: Option<usize>, exclusive: bool) -> Box<dyn Wo
 where
     Sum: Operator<T>,
 {
-    scan::<i32, T>(longest, exclusive)
+    scan::<i32, T>(longest, exclusive, None)
+}
+
+fn scan_few<T: Number>(longest: usize, exclusive: bool) -> Box<dyn Workload>
+where
+    Sum: Operator<T>,
+{
+    scan::<i32, T>(Some(longest), exclusive, Some(FEW))
 }
 
 fn scan_keys<K: Number>(exclusive: bool) -> Box<dyn Workload>
 where
     Equal: Equality<K>,
 {
-    scan::<K, i32>(Some(1024), exclusive)
+    scan::<K, i32>(Some(1024), exclusive, None)
 }
 
-/// A plain scan if there is no `longest`, and one segment if that is `usize::MAX`.
-fn scan<K: Number, T: Number>(longest: Option<usize>, exclusive: bool) -> Box<dyn Workload>
+/// A plain scan if there is no `longest`, and one segment if that is `usize::MAX`. Without a
+/// `len` it has 128 MiB of values.
+fn scan<K: Number, T: Number>(
+    longest: Option<usize>,
+    exclusive: bool,
+    len: Option<usize>,
+) -> Box<dyn Workload>
 where
     Equal: Equality<K>,
     Sum: Operator<T>,
@@ -59,10 +75,11 @@ where
         Some(usize::MAX) => format!("_by_{}_single", K::NAME),
         Some(longest) => format!("_by_{}_seg{longest}", K::NAME),
     };
-    let name =
-        format!("scan_{}{segments}_{}", T::NAME, if exclusive { "exclusive" } else { "inclusive" });
+    let kind = if exclusive { "exclusive" } else { "inclusive" };
+    let items = len.map_or(String::new(), |len| format!("_{len}"));
+    let name = format!("scan_{}{segments}_{kind}{items}", T::NAME);
     Box::new((name, move |device: &Device, policies: &[Policy]| {
-        let len = (128 << 20) / size_of::<T>();
+        let len = len.unwrap_or((128 << 20) / size_of::<T>());
         let runs =
             longest.filter(|&longest| longest < usize::MAX).map(|longest| Runs::new(longest, len));
         let (values, wanted) = walk::<T>(runs.as_ref(), exclusive);
@@ -85,7 +102,7 @@ where
                     None => Ok(restride::scan(items, Sum, kind, stream)?),
                 }
             };
-            Ok((median_seconds(device, call)?, output.starts_with(len, &wanted, None)?))
+            Ok((bench.time(call)?, output.starts_with(len, &wanted, None)?))
         })
     }))
 }

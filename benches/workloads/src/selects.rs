@@ -5,30 +5,30 @@ use itertools::{Itertools, iproduct};
 use restride::functions::{Compare, Equal, Equality, Predicate};
 use restride::{Count, Policy, in_place, select_flagged, select_if, select_masked};
 
-use crate::data::{Array, Number, Runs, for_types, noise};
+use crate::data::{Array, FEW, Number, Runs, for_types, noise, spelled};
 use crate::device::Device;
-use crate::timing::{Bench, median_seconds};
+use crate::timing::Bench;
 use crate::workload::{Group, Workload};
 
 pub fn unique_groups() -> Vec<Group> {
-    let group = |log_len: u32| {
+    let group = |len: usize| {
         let cases = iproduct!([false, true], [2, 16, 256]);
         let cases = cases.map(|(in_place, longest)| {
-            for_types!(unique(log_len, longest, in_place): i8, i16, i32, i64, i128, f32, f64)
+            for_types!(unique(len, longest, in_place): i8, i16, i32, i64, i128, f32, f64)
         });
-        Group::of(&format!("unique 2^{log_len}"), cases)
+        Group::of(&format!("unique {}", spelled(len)), cases)
     };
-    [16, 20, 24, 28].map(group).into()
+    [1 << 16, FEW, 1 << 20, 1 << 24, 1 << 28].map(group).into()
 }
 
-fn unique<T: Number>(log_len: u32, longest: usize, is_in_place: bool) -> Box<dyn Workload>
+fn unique<T: Number>(len: usize, longest: usize, is_in_place: bool) -> Box<dyn Workload>
 where
     Equal: Equality<T>,
 {
     let place = if is_in_place { "_in_place" } else { "" };
-    let name = format!("unique_{}_2^{log_len}_run{longest}{place}", T::NAME);
+    let name = format!("unique_{}_{}_run{longest}{place}", T::NAME, spelled(len));
     Box::new((name, move |device: &Device, policies: &[Policy]| {
-        let (len, runs) = (1 << log_len, Runs::new(longest, 1 << log_len));
+        let runs = Runs::new(longest, len);
         let (kept, keys) = (runs.count(len, 1), runs.keys::<T>().collect_vec());
         let input = Array::cycled(device, &runs.items::<T>(), len)?;
         let mut output = Array::<T>::zeroed(device, len)?;
@@ -49,11 +49,11 @@ where
                 Ok(restride::unique(items, Equal, &mut count, stream)?)
             };
             restore(&mut output)?;
-            let mut seconds = median_seconds(device, || call(&mut output))?;
+            let mut seconds = bench.time(|| call(&mut output))?;
             let verified =
                 count.get(stream)? == kept as u64 && output.starts_with(kept, &keys, None)?;
             if is_in_place {
-                seconds -= median_seconds(device, || restore(&mut output))?;
+                seconds = seconds.less(bench.time(|| restore(&mut output))?);
             }
             Ok((seconds, verified))
         })
@@ -113,7 +113,7 @@ where
         let bench = Bench::new(device, "select", (len + kept) * size_of::<T>() + choices.bytes())?;
         bench.each(policies, |stream| {
             let (mut output, mut count) = (Array::<T>::zeroed(device, len)?, Count::new(stream)?);
-            let seconds = median_seconds(device, || {
+            let seconds = bench.time(|| {
                 let (items, count) = ((input.buffer(), output.buffer_mut()), &mut count);
                 Ok(match by {
                     By::Predicate => {
@@ -146,7 +146,7 @@ fn unique_by_key<T: Number>(log_len: u32, longest: usize) -> Box<dyn Workload> {
             let (mut kept_keys, mut kept_values) =
                 (Array::zeroed(device, len)?, Array::zeroed(device, len)?);
             let mut count = Count::new(stream)?;
-            let seconds = median_seconds(device, || {
+            let seconds = bench.time(|| {
                 let keys = (keys.buffer(), kept_keys.buffer_mut());
                 let values = (values.buffer(), kept_values.buffer_mut());
                 Ok(restride::unique_by_key(keys, Equal, values, &mut count, stream)?)

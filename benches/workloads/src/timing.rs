@@ -4,11 +4,16 @@ use anyhow::Result;
 use restride::{Policy, Stream, Tuned};
 
 use crate::device::{Device, Memory};
-use crate::workload::Measurement;
+use crate::workload::{Measurement, Timing};
+
+/// Back to back, smaller work on a GPU shows the host's launches. So it is timed in a graph too.
+const GRAPHED_BYTES: usize = 64 << 20;
+/// A graph's memcpy loses a fifth of its speed unless it moves whole pages.
+const PAGE_BYTES: usize = 4096;
+const BATCH_SECONDS: f64 = 0.008;
 
 /// The seconds of one call of `work`: warm, back to back, and the median of three batches.
 pub fn median_seconds(device: &Device, mut work: impl FnMut() -> Result<()>) -> Result<f64> {
-    const BATCH_SECONDS: f64 = 0.008;
     work()?;
     let mut batch = |calls: u32| -> Result<f64> {
         Ok(device.time(|| (0..calls).try_for_each(|_| work()))? / f64::from(calls))
@@ -19,13 +24,12 @@ pub fn median_seconds(device: &Device, mut work: impl FnMut() -> Result<()>) -> 
     Ok(seconds[1])
 }
 
-pub fn memcpy_seconds(
-    device: &Device,
-    from: &Memory,
-    to: &mut Memory,
-    bytes: usize,
-) -> Result<f64> {
-    median_seconds(device, || to.memcpy(from, bytes))
+/// The same for warm calls in a graph that is replayed, if the device has graphs.
+fn graph_seconds(device: &Device, mut work: impl FnMut() -> Result<()>) -> Result<Option<f64>> {
+    const CALLS: u32 = 20;
+    let graph = device.capture(|| (0..CALLS).try_for_each(|_| work()))?;
+    let seconds = graph.map(|graph| median_seconds(device, || Ok(graph.launch()?))).transpose()?;
+    Ok(seconds.map(|seconds| seconds / f64::from(CALLS)))
 }
 
 /// The yardstick of one workload.
@@ -33,37 +37,70 @@ pub struct Bench<'a> {
     device: &'a Device,
     kernel: &'static str,
     bytes: usize,
-    memcpy_seconds: f64,
+    memcpy: Timing,
 }
 
 impl<'a> Bench<'a> {
     /// Times a memcpy that reads and writes `traffic` bytes in all.
     pub fn new(device: &'a Device, kernel: &'static str, traffic: usize) -> Result<Self> {
-        let bytes = traffic / 2;
-        let [from, mut to] = device.allocate([bytes; 2])?;
-        let yardstick = memcpy_seconds(device, &from, &mut to, bytes)?;
-        Ok(Self::with_yardstick(device, kernel, bytes, yardstick))
+        let [from, mut to] = device.allocate([traffic / 2; 2])?;
+        Self::between(device, kernel, traffic / 2, &from, &mut to)
     }
 
+    /// Times a memcpy of `bytes` between two allocations that have so many.
+    pub fn between(
+        device: &'a Device,
+        kernel: &'static str,
+        bytes: usize,
+        from: &Memory,
+        to: &mut Memory,
+    ) -> Result<Self> {
+        let seconds = median_seconds(device, || to.memcpy(from, bytes))?;
+        // Under a mebibyte its time is not that of its bytes, and cannot be scaled.
+        let timed = if bytes < 1 << 20 { bytes } else { bytes / PAGE_BYTES * PAGE_BYTES };
+        let in_graph = match bytes {
+            1..GRAPHED_BYTES => graph_seconds(device, || to.memcpy(from, timed))?,
+            _ => None,
+        };
+        let in_graph = in_graph.map(|seconds| seconds * bytes as f64 / timed as f64);
+        Ok(Self { device, kernel, bytes, memcpy: Timing { seconds, in_graph } })
+    }
+
+    /// For work that is not timed in a graph.
     pub fn with_yardstick(
         device: &'a Device,
         kernel: &'static str,
         bytes: usize,
-        memcpy_seconds: f64,
+        seconds: f64,
     ) -> Self {
-        Self { device, kernel, bytes, memcpy_seconds }
+        Self { device, kernel, bytes, memcpy: Timing { seconds, in_graph: None } }
     }
 
-    /// `run` gives the seconds of a call, and whether the result was right.
+    /// Times `work` in each way that the yardstick was.
+    pub fn time(&self, mut work: impl FnMut() -> Result<()>) -> Result<Timing> {
+        let seconds = median_seconds(self.device, &mut work)?;
+        let in_graph =
+            self.memcpy.in_graph.map(|_| graph_seconds(self.device, work)).transpose()?;
+        Ok(Timing { seconds, in_graph: in_graph.flatten() })
+    }
+
+    /// `run` gives the time of a call, and whether the result was right.
     pub fn each(
         &self,
         policies: &[Policy],
-        mut run: impl FnMut(&dyn Stream) -> Result<(f64, bool)>,
+        mut run: impl FnMut(&dyn Stream) -> Result<(Timing, bool)>,
     ) -> Result<Vec<Measurement>> {
-        let Self { device, kernel, bytes, memcpy_seconds } = *self;
+        let Self { device, kernel, bytes, memcpy } = *self;
         let measure = |policy: &Policy| {
-            let (seconds, verified) = run(&Tuned::new(device.stream(), policy.clone()))?;
-            Ok(Measurement { kernel: kernel.into(), bytes, seconds, memcpy_seconds, verified })
+            let (timing, verified) = run(&Tuned::new(device.stream(), policy.clone()))?;
+            Ok(Measurement {
+                kernel: kernel.into(),
+                bytes,
+                timing,
+                memcpy,
+                sector_limit: None,
+                verified,
+            })
         };
         policies.iter().map(measure).collect()
     }

@@ -72,7 +72,7 @@ fn transfer(
             } else {
                 cuda.memcpy_htod(&dense, &mut gpu)
             }?;
-            let seconds = median_seconds(device, || {
+            let seconds = bench.time(|| {
                 let (src, dst) = if is_upload {
                     let from: Buffer<_> =
                         if is_pinned { (&pinned).into() } else { (&pageable).into() };

@@ -32,7 +32,8 @@ pub fn best_step(
     // The geometric mean of a step's speed over the policy's.
     let speed = |k: usize| {
         let timed = workloads.iter().filter(|all| all[0].bytes > 0);
-        let logs: f64 = timed.map(|all| (all[0].seconds / all[k + 1].seconds).ln()).sum();
+        let logs: f64 =
+            timed.map(|all| (all[0].timing.of_device() / all[k + 1].timing.of_device()).ln()).sum();
         (logs / workloads.len() as f64).exp()
     };
     let speeds = steps.into_iter().enumerate().map(|(k, step)| (speed(k), step));

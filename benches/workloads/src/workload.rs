@@ -35,19 +35,47 @@ impl Group {
     }
 }
 
+/// The seconds of one call.
+#[derive(Clone, Copy)]
+pub struct Timing {
+    /// Back to back.
+    pub seconds: f64,
+    pub in_graph: Option<f64>,
+}
+
+impl Timing {
+    /// The time that shows the device's own work best.
+    pub fn of_device(self) -> f64 {
+        self.in_graph.unwrap_or(self.seconds)
+    }
+
+    /// Without a part that was timed by itself.
+    pub(crate) fn less(self, part: Self) -> Self {
+        let in_graph = self.in_graph.zip(part.in_graph).map(|(whole, part)| whole - part);
+        Self { seconds: self.seconds - part.seconds, in_graph }
+    }
+}
+
 pub struct Measurement {
     pub kernel: String,
     /// Half of the bytes that must be read and written: the size of a memcpy that moves as many.
     pub bytes: usize,
-    pub seconds: f64,
-    pub memcpy_seconds: f64,
+    pub timing: Timing,
+    pub memcpy: Timing,
+    /// The most that a GPU's sectors let the share of a copy be.
+    pub sector_limit: Option<f64>,
     pub verified: bool,
 }
 
 impl Measurement {
     /// The share of memcpy's speed, or `None` if no bytes move.
     pub fn share(&self) -> Option<f64> {
-        (self.bytes > 0).then(|| self.memcpy_seconds / self.seconds)
+        (self.bytes > 0).then(|| self.memcpy.seconds / self.timing.seconds)
+    }
+
+    /// The same in a CUDA graph, if it was timed in one.
+    pub fn graph_share(&self) -> Option<f64> {
+        Some(self.memcpy.in_graph? / self.timing.in_graph?)
     }
 }
 

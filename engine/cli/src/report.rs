@@ -25,6 +25,12 @@ struct Line<'a> {
     bytes: usize,
     seconds: f64,
     share_of_memcpy: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    graph_seconds: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    graph_share_of_memcpy: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    sector_limit: Option<f64>,
     verified: bool,
     #[serde(skip_serializing_if = "str::is_empty")]
     policy: &'a str,
@@ -43,6 +49,10 @@ impl<'a, W: Write> Report<'a, W> {
                 "On {}. A share is speed over that of a memcpy of as many bytes.",
                 device.name()?
             )?;
+            if matches!(device, Device::Cuda(_)) {
+                let limit = "A limit is the share that moving whole sectors allows.";
+                writeln!(out, "Under 64 MiB both are timed in a CUDA graph. {limit}")?;
+            }
             for (k, policy) in policies.iter().enumerate().filter(|_| policies.len() > 1) {
                 writeln!(
                     out,
@@ -65,15 +75,18 @@ impl<'a, W: Write> Report<'a, W> {
             }
             Ok(measurements) => {
                 for (m, policy) in measurements.iter().zip(self.policies) {
-                    let &Measurement { ref kernel, bytes, seconds, verified, .. } = m;
+                    let &Measurement { ref kernel, bytes, timing, sector_limit, verified, .. } = m;
                     let (device, share_of_memcpy) = (self.device, m.share());
                     let line = Line {
                         name,
                         device,
                         kernel,
                         bytes,
-                        seconds,
+                        seconds: timing.seconds,
                         share_of_memcpy,
+                        graph_seconds: timing.in_graph,
+                        graph_share_of_memcpy: m.graph_share(),
+                        sector_limit,
                         verified,
                         policy,
                     };
@@ -93,7 +106,7 @@ impl<'a, W: Write> Report<'a, W> {
             |k| if self.policies.len() > 1 { format!("share {k}") } else { "share".into() };
         let mut table = Table::new();
         table.load_style(presets::NOTHING);
-        let first = [name, "kernel", "size", "time", "result"].map(String::from);
+        let first = [name, "kernel", "size", "time", "limit", "result"].map(String::from);
         table.set_header(first.into_iter().chain(policies.clone().map(heading)));
         for (name, outcome) in &rows {
             table.add_row(
@@ -103,12 +116,15 @@ impl<'a, W: Write> Report<'a, W> {
             );
         }
         let means = policies.map(|k| {
-            let shares = rows.iter().filter_map(|(_, outcome)| outcome.as_ref().ok()?[k].share());
+            let shares = rows.iter().filter_map(|(_, outcome)| {
+                outcome.as_ref().ok().and_then(|all| shown_share(&all[k]))
+            });
             let (sum, count) = shares.fold((0.0, 0), |(sum, n), share| (sum + share.ln(), n + 1));
             share_text((count > 0).then(|| (sum / f64::from(count)).exp()))
         });
-        table
-            .add_row(["geometric mean", "", "", "", ""].map(String::from).into_iter().chain(means));
+        table.add_row(
+            ["geometric mean", "", "", "", "", ""].map(String::from).into_iter().chain(means),
+        );
         table.column_iter_mut().skip(2).for_each(|c| c.set_cell_alignment(CellAlignment::Right));
         writeln!(self.out, "\n{}", table.trim_fmt())?;
         for (name, outcome) in &rows {
@@ -129,9 +145,23 @@ impl<'a, W: Write> Report<'a, W> {
 fn row(name: &str, all: &[Measurement]) -> Vec<String> {
     let result = if all.iter().all(|measurement| measurement.verified) { "ok" } else { "WRONG" };
     let size = size(all[0].bytes).to_string();
-    let time = format!("{:.1} us", all[0].seconds * 1e6);
-    let first = [name.into(), all[0].kernel.clone(), size, time, result.into()];
-    first.into_iter().chain(all.iter().map(|measurement| share_text(measurement.share()))).collect()
+    let time = format!("{:.1} us", all[0].timing.of_device() * 1e6);
+    let first = [
+        name.into(),
+        all[0].kernel.clone(),
+        size,
+        time,
+        share_text(all[0].sector_limit),
+        result.into(),
+    ];
+    first
+        .into_iter()
+        .chain(all.iter().map(|measurement| share_text(shown_share(measurement))))
+        .collect()
+}
+
+fn shown_share(measurement: &Measurement) -> Option<f64> {
+    measurement.graph_share().or(measurement.share())
 }
 
 fn share_text(share: Option<f64>) -> String {

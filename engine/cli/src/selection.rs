@@ -5,12 +5,13 @@ use std::path::PathBuf;
 use anyhow::{Result, ensure};
 use restride_workloads::{
     Device, Group, batches, cases, conversions, random, rearrangements, run_lengths, scans,
-    selects, transfers,
+    selects, transfers, views,
 };
 
 use crate::device::Choice;
 
 #[derive(clap::Args)]
+#[command(group = clap::ArgGroup::new("drawn").multiple(true))]
 pub struct Selection {
     /// The operations to run.
     #[arg(long, value_enum, value_delimiter = ',', default_value = "copy")]
@@ -20,9 +21,14 @@ pub struct Selection {
     cases: Vec<PathBuf>,
     /// Runs so many random permutations of 256 MiB.
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=100_000))]
+    #[arg(group = "drawn")]
     random: Option<u32>,
-    /// The seed of the random permutations.
-    #[arg(long, value_name = "S", default_value_t = 0, requires = "random")]
+    /// Runs so many random views: crops, steps, broadcasts and permutations, of 8 to 256 MiB.
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=100_000))]
+    #[arg(group = "drawn")]
+    views: Option<u32>,
+    /// The seed of the random permutations and views.
+    #[arg(long, value_name = "S", default_value_t = 0, requires = "drawn")]
     seed: u64,
     /// Runs only the cases in whose name this regular expression is found.
     #[arg(long, value_name = "REGEX")]
@@ -63,9 +69,10 @@ impl Selection {
     pub fn groups(&self) -> Result<Vec<Group>> {
         let mut copies = cases::load(&self.cases)?;
         copies.extend(self.random.map(|count| random::permutations(count as usize, self.seed)));
+        copies.extend(self.views.map(|count| views::random(count as usize, self.seed)));
         ensure!(
             copies.is_empty() || self.op.contains(&Operation::Copy),
-            "--cases and --random are for --op copy"
+            "--views, --cases and --random are for --op copy"
         );
         let mut groups = Vec::new();
         for operation in &self.op {

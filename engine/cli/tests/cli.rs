@@ -171,6 +171,20 @@ fn bench(file: &[u8]) -> Result<Vec<Value>, String> {
 }
 
 #[test]
+fn a_case_may_convert() {
+    let with = |fields: &str| bench(CASE.replacen('{', &format!("{{{fields}, "), 1).as_bytes());
+    let line = &with(r#""src_dtype": "f32", "dst_dtype": "BF16""#).unwrap()[0];
+    assert_eq!((line["bytes"].as_u64(), line["verified"].as_bool()), (Some(72), Some(true)));
+    for (fields, wanted) in [
+        (r#""src_dtype": "f32""#, "give both"),
+        (r#""src_dtype": "f32", "dst_dtype": "real""#, "is none of u8"),
+        (r#""src_dtype": "f16", "dst_dtype": "f32""#, "elem must be 2"),
+    ] {
+        assert_refused(with(fields).map(|_| String::new()), wanted);
+    }
+}
+
+#[test]
 fn bench_verifies_or_skips_each_case() {
     let huge = CASE.replace("[5, 1]", "[5000000000000000, 1]");
     let lines = bench(format!("{CASE}\n{huge}").as_bytes()).unwrap();

@@ -12,6 +12,8 @@ import numpy as np
 import pytest
 
 COPY = ["layout-planner", "copy", "--device", "host"]
+# Other packages register types of their own.
+NAMES = [name for name, kind in np.sctypeDict.items() if kind.__module__ == "numpy"]
 
 
 def copy(folder, *flags, **options):
@@ -72,7 +74,7 @@ class Headers:
         sized = self.pick("b~i~u~f~c~S~a~U~V~m~M~d") + self.pick("0~1~2~3~4~8~16~32")
         time = self.pick("M8~m8~M~datetime64") + self.pick("~[ns]~[2D]~[μs]~[x]~[]")
         letter = self.pick([*"?abcdefghilmnpqzBDFGHILMNOPQSUV"])
-        code = self.pick([sized, time, letter, letter, self.pick([*np.sctypeDict])])
+        code = self.pick([sized, time, letter, letter, self.pick(NAMES)])
         return self.pick("~~~<~>~|~=") + self.pick("~~~~~~~~~~1~3~(2,)~(2, 3)~()") + code
 
     def label(self):
