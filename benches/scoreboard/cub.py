@@ -14,7 +14,9 @@ from timing import Calls, current_stream
 SEQUENCE = r"(\w+)_([a-z0-9]+)_(2\^\d+|\d+)_run(\d+)"
 SELECT = r"select_(if|flagged|masked)_(\w+)_2\^(\d+)_keep(\d+)"
 SCAN = r"scan_([a-z0-9]+)(?:_by_([a-z0-9]+)_(?:seg(\d+)|single))?_(inclusive|exclusive)(?:_(\d+))?"
-BATCH = r"batched_u(\d+)_2\^(\d+)_(?:(\d+)-(\d+)|(one_huge|lognormal|exponential))(_shuffled)?"
+BATCH = (
+    r"batched_u(\d+)_2\^(\d+)_(?:(\d+)-(\d+)|(one_huge|lognormal|exponential))(_shuffled)?(?:_raw)?"
+)
 
 FLOATS = {"f16": torch.half, "bf16": torch.bfloat16, "f32": torch.float, "f64": torch.double}
 INTEGERS = {"i8": torch.int8, "i16": torch.int16, "i32": torch.int32, "i64": torch.int64}

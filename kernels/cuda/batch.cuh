@@ -180,6 +180,7 @@ struct Batch {
   }
 
   static DEVICE void run(const Operands& at, const Params& p) {
+    await_previous_grid();
     Arena arena;
     const Shared mailbox = arena.take(8), slots = arena.take(BlockScan<Census>::SHARED_BYTES);
     const Track track = {arena.take(4 * p.tile_size), arena.take(4 * p.tile_size),

@@ -5,7 +5,7 @@
 
 // Hands out shared memory in whole vectors. The Rust side adds up the same sizes.
 struct Arena {
-  Shared next = 0;
+  Shared next = shared_start();
 
   DEVICE Shared take(u32 bytes) {
     const Shared start = next;

@@ -40,6 +40,7 @@ struct Compact {
   }
 
   static DEVICE void run(const Operands& at, const Params& p) {
+    await_previous_grid();
     const auto tile = Tile<PER_THREAD>::of(p.length);
     const u32 room = p.list_room;
     Arena arena;
@@ -54,6 +55,7 @@ struct Compact {
       tile.load(Column<VALUE_BYTES>{at.values, p.values}, values, p.pace);
     if constexpr (KEY_BYTES > 0)
       tile.template load<Marker::BEHIND>(Column<KEY_BYTES>{at.keys, p.keys}, keys, p.pace);
+    const auto chain = Chain<State>::open(at.scratch, at.epoch, p.pace.delay);
     if constexpr (VALUE_BYTES > 0) Column<VALUE_BYTES>::await_tile(values);
     if constexpr (KEY_BYTES > 0) Column<KEY_BYTES>::await_tile(keys);
     sync_block();
@@ -65,7 +67,6 @@ struct Compact {
     const auto block = BlockScan<u32>::of({tally(mask, tile.my_first), false}, add_tallies, slots);
     const u32 total = u16(block.total.value), before = thread_index() ? u16(block.before.value) : 0;
     const State mine = State::of(total, tile.first + (block.total.value >> 16));
-    const Chain<State> chain = {at.scratch, u32(at.epoch), p.pace.delay};
     if (thread_index() < WARP) chain.announce({mine, block_index() == 0});
 
     Emitter::list(input, mask, list, before, room);

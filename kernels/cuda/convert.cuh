@@ -1,5 +1,6 @@
 // What a copy kernel does to each word on its way. The host's twin is in host/convert.rs.
 #pragma once
+#include "index.cuh"
 #include "numbers.cuh"
 
 struct Scaling {
@@ -33,15 +34,24 @@ DEVICE f32 round_to_odd(T value) {
   if constexpr (sizeof(T) < 4 || IS_SAME<T, f32>) {
     return value;
   } else if constexpr (IS_SAME<T, f64>) {
-    const f32 nearest = value;
-    const bool is_beyond = value < 0 ? nearest < value : nearest > value;
-    return reinterpret<f32>((reinterpret<u32>(nearest) - is_beyond) | (nearest != value));
+    const f32 inner = round_towards_zero(value);
+    return reinterpret<f32>(reinterpret<u32>(inner) | (inner != value));
   } else {
     const bool is_negative = value < T(1) && value != 0;
     const u64 size = is_negative ? -u64(value) : u64(value);
     const f64 exact = size >> 53 ? (size | ((size & 2047) + 2047)) & ~2047ull : size;
     return round_to_odd(is_negative ? -exact : exact);
   }
+}
+
+// A float as an integer. A NaN becomes 0.
+template <class To, class From>
+DEVICE To saturate(From value) {
+  constexpr bool IS_SIGNED = To(-1) < To(1);
+  constexpr To MOST = ~0ull >> (64 - 8 * sizeof(To) + IS_SIGNED), LEAST = ~MOST;
+  using Wide = Either<sizeof(To) >= 4, To, Either<IS_SIGNED, i32, u32>>;
+  const Wide wide = truncate<Wide>(value);
+  return value != value ? 0 : lesser<Wide>(greater<Wide>(wide, LEAST), MOST);
 }
 
 // Rust's `as`. Every NaN becomes the same one.
@@ -58,19 +68,11 @@ DEVICE To cast(From value) {
                               : IS_SAME<To, bf16> ? 0x7fc0
                               : IS_SAME<To, f32>  ? 0x7fc00000
                                                   : 0x7ff8ull << 48;
-    if (value != value) return reinterpret<To>(QUIET_NAN);
-    if constexpr (IS_HALF<To>)
-      return To(round_to_odd(value));
-    else
-      return To(value);
+    const To rounded = IS_HALF<To> ? To(round_to_odd(value)) : To(value);
+    return reinterpret<To>(value != value ? WordOf<sizeof(To)>(QUIET_NAN)
+                                          : reinterpret<WordOf<sizeof(To)>>(rounded));
   } else if constexpr (IS_FLOAT<From>) {
-    constexpr bool IS_SIGNED = To(-1) < To(1);
-    constexpr To MOST = ~0ull >> (64 - 8 * sizeof(To) + IS_SIGNED), LEAST = ~MOST;
-    // A limit that rounds does so to the first value out of range.
-    return value >= From(MOST)   ? MOST
-           : value > From(LEAST) ? To(value)
-           : value == value      ? LEAST
-                                 : 0;
+    return saturate<To>(value);
   } else {
     return To(value);
   }
@@ -94,5 +96,18 @@ struct Convert {
     Array<Target, LANES> results;
     UNROLL for (u32 k = 0; k < LANES; k++) results.at[k] = convert_one(values.at[k], by);
     return reinterpret<To>(results);
+  }
+};
+
+// A word of the destination is COPIES of what `Move` makes of the source's.
+template <class Move, u32 COPIES>
+struct Splat {
+  using From = typename Move::From;
+  using To = WordOf<COPIES * sizeof(typename Move::To)>;
+
+  static DEVICE To convert(From word, const Scaling& by) {
+    Array<typename Move::To, COPIES> copies;
+    UNROLL for (auto& copy : copies.at) copy = Move::convert(word, by);
+    return reinterpret<To>(copies);
   }
 };

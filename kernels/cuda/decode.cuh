@@ -40,50 +40,74 @@ struct Survey {
     Pace pace;
   };
 
-  // Replaces the tile's lengths in `image` by where each run ends, with the end before them too.
-  static DEVICE void find_ends(const Tile<PER_THREAD>& tile, Shared image, Chain<u64> chain,
-                               Shared carry, Shared slots) {
-    const auto add = [](u64 a, u64 b) { return add_saturating(a, b); };
-    const auto lengths = tile.template my_items<Length>(image);
-    Fold<u64> mine = {0, tile.first + tile.my_first == 0};
-    tile.for_mine([&](u32 k) { mine.value = add(mine.value, lengths.at[k]); });
-    const u64 before = chain.before_thread(BlockScan<u64>::of(mine, add, slots), add, carry);
+  // A tile's lengths, and the items before the runs of each thread and of one more.
+  struct Runs {
+    Tile<PER_THREAD> tile;
+    Shared lengths, thread_starts;
+    u64 toll;
 
-    Array<u64, PER_THREAD> ends = {};
-    u64 end = mine.closed ? 0 : before;
-    if (thread_index() == 0) store_shared(image - 8, end);
-    tile.for_mine([&](u32 k) { ends.at[k] = end = add(end, lengths.at[k]); });
-    store_shared_words(image + tile.my_first * 8, ends);
-  }
+    DEVICE u32 first_of(u32 thread) const { return lesser(thread * PER_THREAD, tile.count); }
+    DEVICE u64 items_before(u32 thread) const {
+      return load_shared<u64>(thread_starts + 8 * thread);
+    }
+    // The steps before run `k` of the tile, which starts at that item.
+    DEVICE u64 steps(u32 k, u64 item) const {
+      return add_saturating(item, (tile.first + k) * toll);
+    }
+    DEVICE u64 steps_before(u32 thread) const {
+      return steps(first_of(thread), items_before(thread));
+    }
+
+    // Finds the thread that has a step by bisection, and then goes through its runs.
+    DEVICE Milestone at(u64 step) const {
+      const u32 thread =
+          first_past(thread_count(), [&](u32 k) { return steps_before(k + 1) > step; });
+      u32 k = first_of(thread);
+      u64 end = items_before(thread);
+      NO_UNROLL for (; k < tile.count; k++) {
+        end = add_saturating(end, load_shared<Length>(lengths + k * sizeof(Length)));
+        if (steps(k + 1, end) > step) break;
+      }
+      const u64 run = tile.first + k, position = lesser(step - run * toll, end);
+      return {run, position, end - position};
+    }
+  };
 
   static DEVICE void run(const Operands& at, const Params& p) {
+    await_previous_grid();
     const auto tile = Tile<PER_THREAD>::of(p.lengths.length);
     Arena arena;
     const Shared carry = arena.take(8), slots = arena.take(BlockScan<u64>::SHARED_BYTES);
-    const Shared image = arena.take_image(8, tile.capacity);
+    const Shared thread_starts = arena.take(8 * (MAX_THREADS + 1));
+    const Runs runs = {tile, arena.take_image(sizeof(Length), tile.capacity), thread_starts,
+                       p.toll};
 
-    tile.load(Column<sizeof(Length)>{at.lengths, p.lengths}, image, p.pace);
-    Column<sizeof(Length)>::await_tile(image);
-    sync_block();
-    find_ends(tile, image, {at.scratch, u32(at.epoch), p.pace.delay}, carry, slots);
+    tile.load(Column<sizeof(Length)>{at.lengths, p.lengths}, runs.lengths, p.pace);
+    const auto chain = Chain<u64>::open(at.scratch, at.epoch, p.pace.delay);
+    Column<sizeof(Length)>::await_tile(runs.lengths);
     sync_block();
 
-    // Both count what lies before run `k` of the tile.
-    const auto items = [&](u32 k) { return load_shared<u64>(image + 8 * k - 8); };
-    const auto steps = [&](u32 k) { return add_saturating(items(k), (tile.first + k) * p.toll); };
-    const auto milestones = [&](u32 k) {
-      return lesser(add_saturating(steps(k), (1 << p.log_spacing) - 1) >> p.log_spacing,
-                    p.milestones);
+    const auto add = [](u64 a, u64 b) { return add_saturating(a, b); };
+    Fold<u64> mine = {0, tile.first + tile.my_first == 0};
+    tile.template stream_mine<Length, false>(runs.lengths, [&](u32, Length length) {
+      mine.value = sizeof(Length) < 8 ? mine.value + length : add(mine.value, length);
+    });
+    const u64 earlier = chain.before_thread(BlockScan<u64>::of(mine, add, slots), add, carry);
+    const u64 before = mine.closed ? 0 : earlier;
+    if (thread_index() == 0) store_shared(thread_starts, before);
+    store_shared(thread_starts + 8 * (thread_index() + 1), add(before, mine.value));
+    sync_block();
+
+    const auto milestones_before = [&](u32 thread) {
+      const u64 steps = add(runs.steps_before(thread), (1 << p.log_spacing) - 1);
+      return lesser(steps >> p.log_spacing, p.milestones);
     };
-    if (tile.is_last() && thread_index() == 0) store(at.count, items(tile.count));
-    const u64 first = milestones(0), end = tile.is_last() ? p.milestones : milestones(tile.count);
-    for_each(end - first, [&](u32 mine) {
-      const u64 step = (first + mine) << p.log_spacing;
-      const u32 k = first_past(tile.count, [&](u32 k) { return steps(k + 1) > step; });
-      const u64 run = tile.first + k, run_end = items(lesser(k + 1, tile.count));
-      const u64 position = lesser(step - run * p.toll, run_end);
-      store_words(at.milestones + (first + mine) * sizeof(Milestone),
-                  Milestone{run, position, run_end - position});
+    if (tile.is_last() && thread_index() == 0) store(at.count, runs.items_before(thread_count()));
+    const u64 first = milestones_before(0);
+    const u64 end = tile.is_last() ? p.milestones : milestones_before(thread_count());
+    for_each(end - first, [&](u32 k) {
+      store_words(at.milestones + (first + k) * sizeof(Milestone),
+                  runs.at((first + k) << p.log_spacing));
     });
   }
 };
@@ -153,9 +177,35 @@ struct Expand {
 
   struct Params {
     Extent keys, lengths, output;
+    // If a block has no longer runs, each thread writes its own.
+    u64 short_run;
   };
 
+  // Of some runs. Only those that are not empty count.
+  struct Tally {
+    u32 items, runs, longest;
+
+    DEVICE Tally operator+(Tally b) const {
+      return {items + b.items, runs + b.runs, greater(longest, b.longest)};
+    }
+  };
+
+  // Writes this thread's runs to shared memory from `start` on: the first item of each, then the
+  // second, and so on.
+  static DEVICE void spell_out(const Tile<PER_THREAD>& tile, Shared key_image,
+                               const Array<u32, PER_THREAD>& lengths, u32 longest, Shared start) {
+    const auto keys = tile.template my_items<Bits<KEY_BYTES>>(key_image);
+    NO_UNROLL for (u32 item = 0; item < longest; item++) {
+      Shared next = start + item * KEY_BYTES;
+      UNROLL for (u32 k = 0; k < PER_THREAD; k++) {
+        if (item < lengths.at[k]) store_shared_words(next, keys.at[k]);
+        next += lengths.at[k] * KEY_BYTES;
+      }
+    }
+  }
+
   static DEVICE void run(const Operands& at, const Params& p) {
+    await_previous_grid();
     const Address start = at.milestones + u64(block_index()) * sizeof(Milestone);
     const auto from = load_words<Milestone>(start),
                to = load_words<Milestone>(start + sizeof(from));
@@ -169,9 +219,9 @@ struct Expand {
     const u32 first_place = from.run - first, last_place = to.run - first;
     const Tile<PER_THREAD> tile(first, keys.room(first, round_up(last_place + 1, VECTOR)));
     Arena arena;
-    const Shared slots = arena.take(BlockScan<u32>::SHARED_BYTES);
-    const Shared entries = arena.take_image(4, tile.capacity);
+    const Shared slots = arena.take(BlockScan<Tally>::SHARED_BYTES);
     const Shared length_image = arena.take_image(sizeof(Length), tile.capacity);
+    const Shared entries = arena.take_image(4, tile.capacity);
     const Shared key_image = arena.take_image(KEY_BYTES, tile.capacity);
     tile.load(lengths, length_image, {});
     tile.load(keys, key_image, {});
@@ -179,24 +229,37 @@ struct Expand {
     keys.await_tile(key_image);
     sync_block();
 
-    // A tally has the runs that are not empty in the high half, and their items in the low.
-    const auto my_lengths = tile.template my_items<Length>(length_image);
-    Array<u32, PER_THREAD> tallies = {};
-    Fold<u32> mine = {0, false};
+    // The runs of other blocks count as empty.
+    const auto loaded = tile.template my_items<Length>(length_image);
+    Array<u32, PER_THREAD> my_lengths = {};
+    Tally mine = {};
     tile.for_mine([&](u32 k) {
       const u32 place = tile.my_first + k;
       const u32 length = place == first_place ? lesser<u64>(from.left, LONGEST)
-                                              : lesser<Length>(my_lengths.at[k], LONGEST);
-      if (place >= first_place && place <= last_place && length > 0)
-        mine.value += tallies.at[k] = 1 << 16 | length;
+                                              : lesser<Length>(loaded.at[k], LONGEST);
+      if (place >= first_place && place <= last_place) my_lengths.at[k] = length;
+      mine.items += my_lengths.at[k];
+      mine.longest = greater(mine.longest, my_lengths.at[k]);
     });
-    const auto block = BlockScan<u32>::of(mine, [](u32 a, u32 b) { return a + b; }, slots);
-    const RunList<KEY_BYTES> list = {entries, key_image, block.total.value >> 16};
-    u32 before = thread_index() ? block.before.value : 0;
+    UNROLL for (u32 length : my_lengths.at) mine.runs += length > 0;
+    const auto block =
+        BlockScan<Tally>::of({mine, false}, [](Tally a, Tally b) { return a + b; }, slots);
+    const Tally all = block.total.value;
+    Tally before = thread_index() ? block.before.value : Tally{};
+
+    // Short runs are written where the lengths were, and the list would be.
+    const u32 room = entries + 4 * tile.capacity - length_image;
+    if (all.longest <= p.short_run && all.items * KEY_BYTES + VECTOR <= room) {
+      spell_out(tile, key_image, my_lengths, all.longest, length_image + before.items * KEY_BYTES);
+      sync_block();
+      return output.store_tile(length_image, from.position, items);
+    }
+
+    const RunList<KEY_BYTES> list = {entries, key_image, all.runs};
     tile.for_mine([&](u32 k) {
-      if (tallies.at[k] != 0)
-        store_shared(entries + 4 * (before >> 16), (tile.my_first + k) << 16 | u16(before));
-      before += tallies.at[k];
+      if (my_lengths.at[k] == 0) return;
+      store_shared(entries + 4 * before.runs++, (tile.my_first + k) << 16 | before.items);
+      before.items += my_lengths.at[k];
     });
     if (thread_index() == 0) store_shared(entries + 4 * list.count, list.SENTINEL);
     sync_block();

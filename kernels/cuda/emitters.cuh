@@ -45,25 +45,32 @@ struct Marks {
   }
 };
 
+// Gives `visit` the entry in the list, and the place among the thread's N items, of each mark. The
+// marks are entries `next` and on. Those outside the list's `room` belong to other rounds.
+template <u32 N, class Mask, class Visit>
+DEVICE void for_each_mark(Mask mask, i32 next, i32 room, Visit visit) {
+  const auto words = reinterpret<Words<Mask>>(mask);
+  UNROLL for (u32 w = 0; w < (N + 31) / 32; w++) {
+    const i32 end = next + count_ones(words.at[w]);
+    NO_UNROLL for (u32 bits = end > 0 && next < room ? words.at[w] : 0, entry = end; bits != 0;) {
+      const u32 k = highest_one(bits);
+      bits ^= 1u << k;
+      if (--entry < u32(room)) visit(entry, 32 * w + k);
+    }
+    next = end;
+  }
+}
+
 // For the emitters whose list holds places.
 struct ListsPlaces {
   static constexpr u32 ENTRY_BYTES = 2;
   static constexpr bool LISTS_ALL = false;
 
-  // This thread's marks are entries `next` and on. Those outside the list belong to other rounds.
   template <u32 N, class Mask>
-  static DEVICE void list(const Input<N>& in, Mask mask, Shared list, i32 next, i32 room) {
-    const auto words = reinterpret<Words<Mask>>(mask);
-    UNROLL for (u32 w = 0; w < (N + 31) / 32; w++) {
-      const i32 end = next + count_ones(words.at[w]);
-      NO_UNROLL for (u32 bits = end > 0 && next < room ? words.at[w] : 0, entry = end; bits != 0;) {
-        const u32 k = highest_one(bits);
-        bits ^= 1u << k;
-        if (--entry < u32(room))
-          store_shared<u16>(list + ENTRY_BYTES * entry, in.tile.my_first + 32 * w + k);
-      }
-      next = end;
-    }
+  static DEVICE void list(const Input<N>& in, Mask mask, Shared list, i32 first, i32 room) {
+    for_each_mark<N>(mask, first, room, [&](u32 entry, u32 k) {
+      store_shared<u16>(list + ENTRY_BYTES * entry, in.tile.my_first + k);
+    });
   }
 };
 
@@ -103,12 +110,23 @@ struct NarrowItems {
   using State = Count;
   static constexpr u32 ENTRY_BYTES = BYTES;
   static constexpr bool LISTS_ALL = true;
+  // Finding a mark takes about so many times the instructions of passing an item.
+  static constexpr u32 SPARSE = 5;
 
   template <u32 N, class Mask>
-  static DEVICE void list(const Input<N>& in, Mask mask, Shared list, u32 first, u32) {
-    Shared next = list + BYTES * first;
-    const auto items = in.tile.template my_items<WordOf<BYTES>>(OF_VALUES ? in.values : in.keys);
+  static DEVICE void list(const Input<N>& in, Mask mask, Shared list, u32 first, u32 room) {
+    const Shared image = OF_VALUES ? in.values : in.keys;
     const auto words = reinterpret<Words<Mask>>(mask);
+    u32 marks = 0;
+    UNROLL for (u32 word : words.at) marks += count_ones(word);
+    if (vote(SPARSE * marks > N) == 0) {
+      return for_each_mark<N>(mask, first, room, [&](u32 entry, u32 k) {
+        store_shared(list + BYTES * entry,
+                     load_shared<WordOf<BYTES>>(image + (in.tile.my_first + k) * BYTES));
+      });
+    }
+    Shared next = list + BYTES * first;
+    const auto items = in.tile.template my_items<WordOf<BYTES>>(image);
     UNROLL for (u32 k = 0; k < N; k++) {
       if (words.at[k / 32] & 1u << k % 32) store_shared(next, items.at[k]), next += BYTES;
     }

@@ -63,6 +63,20 @@ struct Indexer {
   }
 };
 
+// A word that a broadcast repeats is loaded once, and stored at each of these offsets: the
+// multiples of `step` under `last`, and `last`.
+struct Fanout {
+  u64 step, last;
+
+  template <class Visit>
+  DEVICE void for_each(Visit visit) const {
+    NO_UNROLL for (u64 offset = 0;; offset = lesser(offset + step, last)) {
+      visit(offset);
+      if (offset == last) return;
+    }
+  }
+};
+
 // The threads that do the work of one block of a copy kernel. They are a block, unless Paged runs
 // it.
 struct Team {

@@ -85,22 +85,33 @@ DEVICE void prefetch_vectors_to_l2(Address at, u32 bytes) {
 
 extern __shared__ __align__(128) u8 shared_memory[];
 
+// Where the block's shared memory starts, which is on a line. Hopper computes that from a special
+// register. Hidden from the compiler, it is not read and added again at each access.
+DEVICE Shared shared_start() {
+  Shared start;
+  asm("mov.u32 %0, %1;" : "=r"(start) : "r"(Shared(__cvta_generic_to_shared(shared_memory))));
+  return start;
+}
+
 template <class T>
 DEVICE T load_shared(Shared at) {
-  return *reinterpret_cast<const T*>(shared_memory + at);
+  return *static_cast<const T*>(__cvta_shared_to_generic(at));
 }
 
 template <class T>
 DEVICE void store_shared(Shared at, T value) {
-  *reinterpret_cast<T*>(shared_memory + at) = value;
+  *static_cast<T*>(__cvta_shared_to_generic(at)) = value;
 }
 
-// Starts to copy one vector. It has arrived, for this thread, after `await_copies`. L2 fetches the
-// 256 bytes around it, so that DRAM serves short rows in longer bursts.
+// Starts to copy one vector. It has arrived, for this thread, after `await_copies`. If AROUND, L2
+// fetches the 256 bytes around it, so that DRAM serves short rows in longer bursts.
+template <bool AROUND = false>
 DEVICE void copy_to_shared(Shared to, Address from) {
 #if __CUDA_ARCH__ >= 800
-  const u32 window = __cvta_generic_to_shared(shared_memory);
-  asm volatile("cp.async.cg.shared.global.L2::256B [%0], [%1], 16;" ::"r"(window + to), "l"(from));
+  if constexpr (AROUND)
+    asm volatile("cp.async.cg.shared.global.L2::256B [%0], [%1], 16;" ::"r"(to), "l"(from));
+  else
+    asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(to), "l"(from));
 #else
   store_shared(to, load<Vector>(from));
 #endif
@@ -126,33 +137,32 @@ DEVICE void await_copies() {
 DEVICE void copy_range_to_shared(Shared to, Address from, u32 vectors, Shared signal) {
 #if __CUDA_ARCH__ >= 900
   if (thread_index() != 0) return;
-  const u32 window = __cvta_generic_to_shared(shared_memory), bytes = vectors * VECTOR;
+  const u32 bytes = vectors * VECTOR;
   asm volatile(
       "mbarrier.init.shared::cta.b64 [%0], 1;"
       "fence.proxy.async.shared::cta;"
-      "mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;" ::"r"(window + signal),
+      "mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;" ::"r"(signal),
       "r"(bytes)
       : "memory");
   if (vectors == 0) return;
   asm volatile("cp.async.bulk." OWN_SHARED
-               ".global.mbarrier::complete_tx::bytes [%0], [%1], %2, [%3];" ::"r"(window + to),
-               "l"(from), "r"(bytes), "r"(window + signal)
+               ".global.mbarrier::complete_tx::bytes [%0], [%1], %2, [%3];" ::"r"(to),
+               "l"(from), "r"(bytes), "r"(signal)
                : "memory");
 #else
   for (u32 k = thread_index(); k < vectors; k += thread_count())
-    copy_to_shared(to + k * VECTOR, from + k * VECTOR);
+    copy_to_shared<true>(to + k * VECTOR, from + k * VECTOR);
 #endif
 }
 
 DEVICE void await_range(Shared signal) {
 #if __CUDA_ARCH__ >= 900
-  const u32 window = __cvta_generic_to_shared(shared_memory);
   for (u32 is_done = thread_index(); !is_done;) {
     asm volatile(
         "{ .reg .pred p; mbarrier.try_wait.parity.shared::cta.b64 p, [%1], 0; selp.u32 %0, 1, 0, "
         "p; }"
         : "=r"(is_done)
-        : "r"(window + signal)
+        : "r"(signal)
         : "memory");
   }
 #else
@@ -199,4 +209,28 @@ DEVICE u16 round_to_half(f32 value) {
   u16 half;
   asm("cvt.rn.f16.f32 %0, %1;" : "=h"(half) : "f"(value));
   return half;
+}
+
+// A NaN gives some NaN.
+DEVICE u16 round_to_bfloat(f32 value) {
+#if __CUDA_ARCH__ >= 800
+  u16 bfloat;
+  asm("cvt.rn.bf16.f32 %0, %1;" : "=h"(bfloat) : "f"(value));
+  return bfloat;
+#else
+  const u32 wide = reinterpret<u32>(value);
+  return value != value ? 0x7fff : (wide + 0x7fff + (wide >> 16 & 1)) >> 16;
+#endif
+}
+
+DEVICE f32 round_towards_zero(f64 value) { return __double2float_rz(value); }
+
+// Rounds towards zero, and saturates. `Integer` has 32 or 64 bits. A NaN gives any number.
+template <class Integer, class Float>
+DEVICE Integer truncate(Float x) {
+  constexpr bool IS_SINGLE = IS_SAME<Float, f32>;
+  if constexpr (IS_SAME<Integer, i32>) return IS_SINGLE ? __float2int_rz(x) : __double2int_rz(x);
+  if constexpr (IS_SAME<Integer, u32>) return IS_SINGLE ? __float2uint_rz(x) : __double2uint_rz(x);
+  if constexpr (IS_SAME<Integer, i64>) return IS_SINGLE ? __float2ll_rz(x) : __double2ll_rz(x);
+  if constexpr (IS_SAME<Integer, u64>) return IS_SINGLE ? __float2ull_rz(x) : __double2ull_rz(x);
 }

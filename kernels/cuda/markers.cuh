@@ -19,10 +19,14 @@ struct Passing {
 
   template <u32 N>
   static DEVICE auto mark(const Input<N>& in, Predicate passes) {
-    const auto keys = in.tile.template my_items<ItemOf<Predicate>>(in.keys);
-    typename Tile<N>::Mask mask = 0;
-    in.tile.for_mine([&](u32 k) { mask |= decltype(mask)(bool(passes(keys.at[k]))) << k; });
-    return mask;
+    if constexpr (TAKES_FOUR<Predicate> && N % 4 == 0) {
+      return in.tile.mark_bytes(in.keys, [&](u32 bytes, u32) { return passes.of_four(bytes); });
+    } else {
+      const auto keys = in.tile.template my_items<ItemOf<Predicate>>(in.keys);
+      typename Tile<N>::Mask mask = 0;
+      in.tile.for_mine([&](u32 k) { mask |= decltype(mask)(bool(passes(keys.at[k]))) << k; });
+      return mask;
+    }
   }
 };
 

@@ -36,11 +36,13 @@ struct Memcpy {
   static DEVICE void run(const Ends& at, const Params& p, Team team = {}) {
     const Span span = {at.src + p.src_span.begin, at.src + p.src_span.end};
     const Index first = Index(team.index) * team.size * VECTORS_PER_THREAD + team.member;
+    await_previous_grid();
 
     Piece pieces[VECTORS_PER_THREAD];
     UNROLL for (u32 k = 0; k < VECTORS_PER_THREAD; k++) {
       pieces[k] = locate(at, p, first + k * team.size);
-      pieces[k].template fetch<SHIFTED>(span, p.prefetch);
+      pieces[k].template fetch<SHIFTED>([=](Address from) { return load_within(from, span); },
+                                        p.prefetch);
     }
     UNROLL for (const Piece& piece : pieces) piece.deliver<SHIFTED>();
   }

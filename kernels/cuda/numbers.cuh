@@ -15,10 +15,7 @@ struct bf16 {
   u16 bits;
 
   bf16() = default;
-  DEVICE explicit bf16(f32 value) {
-    const u32 wide = reinterpret<u32>(value);
-    bits = value != value ? 0x7fff : (wide + 0x7fff + (wide >> 16 & 1)) >> 16;
-  }
+  DEVICE explicit bf16(f32 value) : bits(round_to_bfloat(value)) {}
   DEVICE operator f32() const { return reinterpret<f32>(u32(bits) << 16); }
 };
 
@@ -76,9 +73,15 @@ struct Equal {
   DEVICE bool operator()(T a, T b) const { return a == b; }
 };
 
+// A predicate on bytes may have `of_four`, which answers in the top bit of each byte of a word.
+constexpr u32 ONES = 0x01010101, TOP_BITS = 0x80 * ONES, LOW_BITS = 0x7f * ONES;
+
 template <class T>
 struct NonZero {
   DEVICE bool operator()(T item) const { return !(item == T{}); }
+  DEVICE u32 of_four(u32 bytes) const {
+    return (((bytes & LOW_BITS) + LOW_BITS) | bytes) & TOP_BITS;
+  }
 };
 
 template <class T, class = void>
@@ -108,4 +111,21 @@ struct Compare {
       return passes & (item < other ? 1 : item == other ? 2 : other < item ? 4 : 8);
     }
   }
+
+  DEVICE u32 of_four(u32 bytes) const {
+    constexpr u32 SIGNS = T(-1) < T(1) ? TOP_BITS : 0;
+    const u32 others = (u8(constant.at[0]) * ONES) ^ SIGNS;
+    // The top bits are the carries out of an addition in each byte: item + ~other + carry.
+    const auto carries = [=](u32 carry) {
+      const u32 a = bytes ^ SIGNS, b = ~others, low = (a & LOW_BITS) + ((b & LOW_BITS) + carry);
+      return (a & b) | (a & low) | (b & low);
+    };
+    const auto outcome = [=](u32 bit) { return passes & bit ? TOP_BITS : 0; };
+    const auto choose = [](u32 bits, u32 set, u32 clear) { return (bits & set) | (~bits & clear); };
+    return choose(carries(0), outcome(4), choose(carries(ONES), outcome(2), outcome(1)));
+  }
 };
+
+template <class Predicate>
+constexpr bool TAKES_FOUR = IS_SAME<Predicate, NonZero<u8>> || IS_SAME<Predicate, Compare<u8>> ||
+                            IS_SAME<Predicate, Compare<i8>>;

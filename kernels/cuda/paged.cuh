@@ -37,6 +37,7 @@ struct Paged {
   };
 
   static DEVICE void run(const Operands& at, const Params& p) {
+    await_previous_grid();
     const u32 size = 1u << p.log_team_size;
     const u64 team = (u64(block_index()) * thread_count() + thread_index()) >> p.log_team_size;
     const u64 pair = p.to_pair.divide(team);

@@ -99,9 +99,18 @@ struct Chain {
   Address slots;
   u32 epoch, delay;
 
+  // A graph replays its operands, so it gives the epoch 0 and slots that only this launch ever
+  // uses. A tile then finds the last replay's epoch in its own slot, and takes the other of 1
+  // and 2.
+  static DEVICE Chain open(Address slots, u32 epoch, u32 delay) {
+    if (epoch == 0 && block_count() > 1 && thread_index() < WARP)
+      epoch = 1 + (load_relaxed(slots + u64(own_slot()) * SLOT) >> 33 & 1);
+    return {slots, epoch, delay};
+  }
+
   // Publishes this tile's fold. The first tile's must be closed.
   DEVICE void announce(Fold<T> mine) const {
-    if (block_index() + 1 < block_count()) publish(block_index() + block_index() / WARP, mine);
+    if (block_count() > 1) publish(own_slot(), mine);
   }
 
   // The fold of all tiles before this one, which has announced `mine`. The first tile's means
@@ -146,6 +155,8 @@ struct Chain {
   }
 
  private:
+  static DEVICE u32 own_slot() { return block_index() + block_index() / WARP; }
+
   // One lane's view of one slot. The fold passes as closed until it is ready.
   struct Watch {
     bool wanted;

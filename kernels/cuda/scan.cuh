@@ -53,6 +53,7 @@ struct Scan {
   }
 
   static DEVICE void run(const Operands& at, const Params& p) {
+    await_previous_grid();
     const auto tile = Tile<PER_THREAD>::of(p.values.length);
     const auto combine = p.combine.template as<Operator>();
     Arena arena;
@@ -62,6 +63,7 @@ struct Scan {
 
     tile.load(Column<sizeof(T)>{at.values, p.values}, values, p.pace);
     if (KEYED) tile.template load<1>(Column<sizeof(Key)>{at.keys, p.keys}, keys, p.pace);
+    const auto chain = Chain<T>::open(at.scratch, at.epoch, p.pace.delay);
     Column<sizeof(T)>::await_tile(values);
     if (KEYED) Column<sizeof(Key)>::await_tile(keys);
     sync_block();
@@ -69,7 +71,6 @@ struct Scan {
     Mask heads = tile.first + tile.my_first == 0;
     if constexpr (KEYED) heads = tile.heads(keys, p.equal.template as<Equality>());
     const auto block = BlockScan<T>::of(fold_mine(p, tile, values, heads), combine, slots);
-    const Chain<T> chain = {at.scratch, u32(at.epoch), p.pace.delay};
     scan_mine(p, tile, values, heads, chain.before_thread(block, combine, carry));
     sync_block();
     Column<sizeof(T)>{at.output, p.output}.store_tile(values, tile.first, tile.count);

@@ -111,17 +111,26 @@ struct Tile {
 
   // The same for bytes, four at a time.
   DEVICE Mask byte_heads(Shared image) const {
-    const auto words = load_shared_words<Array<u32, (PER_THREAD + 3) / 4>>(image + my_first);
-    u32 previous = load_shared<u32>(image + my_first - 4);
-    Mask mask = first + my_first == 0;
-    UNROLL for (u32 k = 0; k < PER_THREAD / 4; k++) {
-      const u32 change = words.at[k] ^ funnel_shift(previous, words.at[k], 24);
-      const u32 top_bits = (((change & 0x7f7f7f7f) + 0x7f7f7f7f) | change) & 0x80808080;
+    const auto differ = [](u32 word, u32 previous) {
+      return NonZero<u8>().of_four(word ^ funnel_shift(previous, word, 24));
+    };
+    return mark_bytes(image, differ) | (first + my_first == 0 && my_count > 0);
+  }
+
+  // Marks bytes four at a time. `test` takes a word and the one before it, and sets the top bit of
+  // each byte that is to be marked, and no other.
+  template <class Test>
+  DEVICE Mask mark_bytes(Shared image, Test test) const {
+    constexpr u32 WORDS = (PER_THREAD + 3) / 4;
+    const auto words = load_shared_words<Array<u32, WORDS>>(image + my_first);
+    const u32 behind = load_shared<u32>(image + my_first - 4);
+    Words<Mask> mask = {};
+    UNROLL for (i32 k = WORDS - 1; k >= 0; k--) {
       // The product gathers the four top bits into the top four.
-      mask |= Mask(top_bits * 0x00204081 >> 28) << 4 * k;
-      previous = words.at[k];
+      const u32 marks = test(words.at[k], k ? words.at[k - 1] : behind) * 0x00204081;
+      mask.at[k / 8] = funnel_shift(marks, mask.at[k / 8], 28);
     }
-    return mask & existing();
+    return reinterpret<Mask>(mask) & existing();
   }
 
   DEVICE Mask existing() const { return my_count ? ~Mask(0) >> (8 * sizeof(Mask) - my_count) : 0; }

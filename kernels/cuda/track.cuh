@@ -2,6 +2,29 @@
 #pragma once
 #include "prefix.cuh"
 
+// The same as `load_within`, where most spans clip a vector. It is faster then, and more code.
+DEVICE Vector load_within_short(Address at, Span span) {
+  if (span.holds(at, VECTOR)) return load<Vector>(at);
+  const auto clamp = [=](Address edge) {
+    return u32(lesser<i64>(greater<i64>(edge - at, 0), VECTOR));
+  };
+  const u32 begin = clamp(span.begin), end = clamp(span.end);
+  // No load waits for another: the whole words, and up to three bytes on each side of those.
+  Vector value = {};
+  UNROLL for (u32 w = 0; w < 4; w++) {
+    if (begin <= 4 * w && 4 * w + 4 <= end) value.word[w] = load<u32>(at + 4 * w);
+  }
+  const auto byte = [=](u32 k) { return begin <= k && k < end ? u32(load<u8>(at + k)) : 0; };
+  u32 head = 0, tail = 0;
+  UNROLL for (u32 b = 0; b < 3; b++) {
+    if (begin % 4 != 0) head |= byte(round_down(begin, 4) + 3 - b) << 8 * (3 - b);
+    tail |= byte(round_down(end, 4) + b) << 8 * b;
+  }
+  UNROLL for (u32 w = 0; w < 4; w++) value.word[w] |=
+      (w == begin / 4 ? head : 0) | (w == end / 4 ? tail : 0);
+  return value;
+}
+
 // One buffer.
 struct Transfer {
   Address from, to;
@@ -81,8 +104,11 @@ struct Track {
                   end = load_shared<i32>(ends + 4 * found.at[k]);
         pieces[k] = Piece::at(origin.from + places[k], origin.to + places[k], begin - places[k],
                               places[k] < i32(length) ? end - places[k] : 0);
-        pieces[k].template fetch<true>(
-            source ? *source : Span{origin.from + begin, origin.from + end}, prefetch);
+        const Span buffer = {origin.from + begin, origin.from + end};
+        const auto load_vector = [=](Address from) {
+          return source ? load_within(from, *source) : load_within_short(from, buffer);
+        };
+        pieces[k].template fetch<true>(load_vector, prefetch);
       }
       UNROLL for (u32 k = 0; k < N; k++) pieces[k].template deliver<true>();
     }

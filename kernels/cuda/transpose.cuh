@@ -1,5 +1,4 @@
-// The N-dimensional tiled transpose. A block moves one tile, a box of the index space, in four
-// steps:
+// The N-dimensional tiled transpose. A block moves a tile, a box of the index space, in four steps:
 //
 //   survey    Finds the tile, and lists where each of its rows starts on both sides.
 //   load      Copies the source's rows into an image in shared memory, in aligned vectors.
@@ -19,63 +18,23 @@
 // goes from i * from_i + j * from_j to i * to_i + j * to_j. A flip within a source row is a
 // negative pitch in the first image, and a broadcast a pitch of 0.
 //
+// Unless STAGED, there is no second image: words go from the first straight to the destination.
+// That suits rows that are short or have gaps, since a warp then writes each sector at one time.
+//
+// A block may take several tiles. They share one survey, and each is loaded while the one before it
+// is stored.
+//
 // The tile's shape is a run-time value, so one kernel for each word size serves every layout.
 #pragma once
 #include "convert.cuh"
 #include "vector.cuh"
+#include "walk.cuh"
 
-// Exact while dividend * divisor < 2^31, as within a tile.
-struct TileDivisor {
-  u32 multiplier;
-
-  static DEVICE TileDivisor one() { return {1u << 31}; }
-  DEVICE u32 divide(u32 dividend) const { return multiply_high(2 * dividend, multiplier); }
-};
-
-// The start of a row in both memories.
-struct Row {
-  Shared shared;
-  Address global;
-};
-
-// The rows of one side of a tile. Each is located once, as by Indexer, and listed in shared memory:
-// its global offset in the high 48 bits of an entry, and its shared offset in the low 16.
-template <u32 MAX_RANK>
-struct Rows {
-  struct Term {
-    TileDivisor inner_count;
-    u32 unused;
-    u64 carry;
-  };
-  u32 count, rank;
-  Shared table, unused;
-  Term terms[MAX_RANK];
-
-  DEVICE void list(u32 thread) const {
-    NO_UNROLL for (u32 row = thread; row < count; row += thread_count()) {
-      u64 entry = row * terms[0].carry;
-      UNROLL for (u32 k = 1; k < MAX_RANK; k++) {
-        if (k >= rank) break;
-        entry += terms[k].inner_count.divide(row) * terms[k].carry;
-      }
-      store_shared(table + row * sizeof(u64), entry);
-    }
-  }
-
-  // Shares out `slots` items of every row among the block's threads.
-  template <class Visit>
-  DEVICE void for_each(Row first, u32 slots, TileDivisor to_row, Visit visit) const {
-    NO_UNROLL for (u32 item = thread_index(); item < count * slots; item += thread_count()) {
-      const u32 row = to_row.divide(item);
-      const i64 entry = load_shared<i64>(table + row * sizeof(u64));
-      visit(Row{first.shared + u16(entry), first.global + (entry >> 16)}, item - row * slots);
-    }
-  }
-};
-
-template <class Move, u32 MAX_RANK>
+template <class Move, u32 GROUP, bool STAGED, u32 MAX_RANK>
 struct Transpose {
-  using Word = typename Move::From;
+  using From = typename Move::From;
+  using To = typename Move::To;
+  using Group = WordOf<GROUP * sizeof(From)>;
   using Operands = Ends;
   static constexpr u32 MAX_THREADS = 512;
   // No tile has more words than 2^16.
@@ -103,29 +62,14 @@ struct Transpose {
     // The aligned vectors that hold a row, wherever it starts.
     u32 vectors;
     TileDivisor to_row;
+    // Where index zero is in the first row, which a flip puts at its end.
+    Shared first_word;
+    // Whether the bytes around a row are wanted too, by this tile or another.
+    u32 is_dense;
     Rows<TILE_RANK> rows;
   };
 
-  // A thread walks `steps` words along one dimension, and one more if its place on that dimension
-  // is under `longer`. It does so `laps` times along another. The starts of these walks form a box,
-  // located as by Indexer.
-  struct Permute {
-    struct Term {
-      TileDivisor inner_count;
-      Shared from, to;
-      u32 place;
-    };
-    // Where index zero is in the first row, which a flip puts at its end.
-    Shared first_word;
-    u32 walks, rank, steps, longer;
-    Shared from_step, to_step;
-    u32 laps;
-    Shared from_lap, to_lap;
-    Term terms[TILE_RANK];
-  };
-
   struct Store {
-    Shared image;
     u32 row_bytes;
     // Where the next tile of a row starts, and where the last tile's own part does.
     u32 next_begin, last_begin;
@@ -137,7 +81,8 @@ struct Transpose {
     TileDivisor vector_to_row;
     // Whether any row starts or ends inside a sector.
     u32 is_ragged;
-    u32 grid_rank, unused;
+    // Whether to fetch such sectors early.
+    u32 prefetch;
     Rows<TILE_RANK> rows;
   };
 
@@ -145,12 +90,18 @@ struct Transpose {
     Scaling scaling;
     // Where the first tile's first row starts.
     Offsets origin;
-    // Where the block keeps its `Tile`.
-    Shared tile;
+    Fanout fanout;
+    // Block `b` takes the tiles from `b` on that are `blocks` apart, and at most `block_tiles`.
+    u32 tiles, blocks, block_tiles;
+    // Where it keeps a `Tile` for each.
+    Shared places;
+    // The destination's image if STAGED, and otherwise the source's of every other tile.
+    Shared second_image;
     // So many of the first blocks take two lines of the grid at a time. See `swizzle`.
     u32 swizzled;
+    u32 grid_rank, unused;
     Load load;
-    Permute permute;
+    Walk<GROUP, TILE_RANK> walk;
     Store store;
     GridDim grid[GRID_RANK];
   };
@@ -169,14 +120,14 @@ struct Transpose {
     return couple + second_lines_before * line.tiles;
   }
 
-  static DEVICE Tile locate_tile(const Ends& at, const Params& p, u32 block) {
+  static DEVICE Tile locate_tile(const Ends& at, const Params& p, u32 index) {
     const Store& s = p.store;
     Tile tile = {at.src + p.origin.src, at.dst + p.origin.dst, 0, 1, s.row_bytes, 1};
-    u32 rest = block < p.swizzled ? swizzle(p.grid[0], block) : block;
+    u32 rest = index < p.swizzled ? swizzle(p.grid[0], index) : index;
     // Whether another tile has the part of each row before this one's, or after it.
     bool follows = false, precedes = false;
     UNROLL for (u32 k = 0; k < GRID_RANK; k++) {
-      if (k >= s.grid_rank) break;
+      if (k >= p.grid_rank) break;
       const GridDim& dim = p.grid[k];
       const u32 outer = dim.divide(rest);
       const u32 place = rest - outer * dim.tiles;
@@ -204,6 +155,7 @@ struct Transpose {
     return tile;
   }
 
+  // The image is whole after `await_copies` and a barrier.
   static DEVICE void load_rows(const Load& p, Address buffer, Row first) {
     const Span span = {buffer + p.span.begin, buffer + p.span.end};
     const auto each_vector = [&](auto copy) {
@@ -214,7 +166,9 @@ struct Transpose {
     };
     // Only tiles at the ends of the source must check each vector.
     const bool is_inside = span.holds(first.global - p.reach_back, p.reach_back + p.reach);
-    if (is_inside) {
+    if (is_inside && p.is_dense) {
+      each_vector([](Shared to, Address from) { copy_to_shared<true>(to, from); });
+    } else if (is_inside) {
       each_vector([](Shared to, Address from) { copy_to_shared(to, from); });
     } else {
       each_vector([&](Shared to, Address from) {
@@ -222,48 +176,20 @@ struct Transpose {
         store_shared(to, load_clipped(from, span));
       });
     }
-    await_copies();
   }
 
-  // Moves WORDS words of a walk. All are loaded before any is stored, to overlap the latencies.
-  template <u32 WORDS>
-  static DEVICE void advance(const Params& all, Shared& from, Shared& to) {
-    const Permute& p = all.permute;
-    Word words[WORDS];
-    UNROLL for (u32 k = 0; k < WORDS; k++) words[k] = load_shared<Word>(from + k * p.from_step);
-    UNROLL for (u32 k = 0; k < WORDS; k++) {
-      store_shared(to + k * p.to_step, Move::convert(words[k], all.scaling));
-    }
-    from += WORDS * p.from_step;
-    to += WORDS * p.to_step;
-  }
-
-  // One walk: its whole batches, and then the rest by the bits of its length.
-  static DEVICE void lap(const Params& p, Shared from, Shared to, bool is_longer) {
-    constexpr u32 BATCH = sizeof(Word) < 8 ? 8 : 4;
-    NO_UNROLL for (u32 k = p.permute.steps / BATCH; k > 0; k--) advance<BATCH>(p, from, to);
-    if (p.permute.steps % BATCH & 4) advance<4>(p, from, to);
-    if (p.permute.steps & 2) advance<2>(p, from, to);
-    if (p.permute.steps & 1) advance<1>(p, from, to);
-    if (is_longer) advance<1>(p, from, to);
-  }
-
-  static DEVICE void permute(const Params& all, Shared src_image, Shared dst_image) {
-    const Permute& p = all.permute;
-    NO_UNROLL for (u32 walk = thread_index(); walk < p.walks; walk += thread_count()) {
-      Shared from = src_image + p.first_word, to = dst_image;
-      u32 place = 0;
-      UNROLL for (u32 k = 0; k < TILE_RANK; k++) {
-        if (k >= p.rank) break;
-        const u32 quotient = k == 0 ? walk : p.terms[k].inner_count.divide(walk);
-        from += quotient * p.terms[k].from;
-        to += quotient * p.terms[k].to;
-        place += quotient * p.terms[k].place;
-      }
-      NO_UNROLL for (u32 k = 0; k < p.laps; k++) {
-        lap(all, from + k * p.from_lap, to + k * p.to_lap, place < p.longer);
-      }
-    }
+  // Gives `put` each word of an image, with its address counted from `origin`. A few groups are
+  // loaded before any is put, to overlap the latencies.
+  template <class Origin, class Put>
+  static DEVICE void permute(const Params& p, Shared image, Origin origin, Put put) {
+    p.walk.template for_each<Group>(image + p.load.first_word, [&](auto batch, Hop first) {
+      constexpr u32 GROUPS = sizeof(batch) / sizeof(Group);
+      UNROLL for (u32 k = 0; k < GROUPS; k++) batch.at[k] =
+          load_shared<Group>(first.from + p.walk.batch.from[k]);
+      const auto words = reinterpret<Array<From, GROUPS * GROUP>>(batch);
+      UNROLL for (u32 k = 0; k < GROUPS * GROUP; k++)
+          put(origin + first.to + p.walk.batch.to[k], Move::convert(words.at[k], p.scaling));
+    });
   }
 
   static DEVICE void store_whole_sectors(const Store& p, const Tile& tile, Row first) {
@@ -299,32 +225,99 @@ struct Transpose {
       const Row sector = {row.shared - skew, row.global - skew};
       u32 at = round_up(skew + tile.begin, tile.begin_unit);
       const u32 end = round_up(skew + tile.end, tile.end_unit);
-      store_ends<sizeof(typename Move::To)>(sector, at, end);
+      store_ends<sizeof(To)>(sector, at, end);
     });
   }
 
-  // Different warps locate the tile and list each side's rows, as far as there are warps.
-  static DEVICE Tile survey(const Ends& at, const Params& p, u32 index) {
-    const u32 thread = thread_index(), threads = thread_count();
-    if (thread == threads - 1) store_shared(p.tile, locate_tile(at, p, index));
+  static DEVICE bool has_edges(const Store& p, const Tile& tile) {
+    return p.is_ragged && lesser(tile.begin_unit, tile.end_unit) < SECTOR;
+  }
+
+  // L2 reads a sector that is written in part. This hides that behind the source's loads.
+  static DEVICE void prefetch_edges(const Params& p, const Tile& tile, Address dst) {
+    if constexpr (STAGED) {
+      if (!has_edges(p.store, tile)) return;
+      p.store.rows.for_each({0, dst}, 2, {1u << 30}, [&](Row row, u32 is_end) {
+        const Address edge = row.global + (is_end ? tile.end : tile.begin);
+        const u32 unit = is_end ? tile.end_unit : tile.begin_unit;
+        if (unit < SECTOR && edge % SECTOR != 0) prefetch_to_l2(edge - is_end);
+      });
+    } else {
+      p.walk.template for_each<Group>(0, [&](auto batch, Hop first) {
+        UNROLL for (u32 k = 0; k < sizeof(batch) / sizeof(From); k++)
+            prefetch_to_l2(dst + first.to + p.walk.batch.to[k]);
+      });
+    }
+  }
+
+  static DEVICE Shared place_of(const Params& p, u32 turn) {
+    return shared_start() + p.places + turn * sizeof(Tile);
+  }
+
+  // Different warps locate the tiles and list each side's rows, as far as there are warps.
+  static DEVICE void survey(const Ends& at, const Params& p, u32 first_tile) {
+    const u32 thread = thread_index(), threads = thread_count(), turn = threads - 1 - thread;
+    if (turn < p.block_tiles && first_tile + turn * p.blocks < p.tiles)
+      store_shared(place_of(p, turn), locate_tile(at, p, first_tile + turn * p.blocks));
     p.load.rows.list(thread);
-    p.store.rows.list(thread ^ threads / 2);
+    if (STAGED) p.store.rows.list(thread ^ threads / 2);
     sync_block();
-    return load_shared<Tile>(p.tile);
+  }
+
+  // The block's tile of this turn.
+  static DEVICE Tile tile_of(const Params& p, u32 turn) {
+    return load_shared<Tile>(place_of(p, turn));
+  }
+
+  // Where its first row starts in each image.
+  static DEVICE Shared src_row(const Params& p, const Tile& tile, u32 turn) {
+    return shared_start() + (STAGED || turn % 2 == 0 ? 0 : p.second_image) +
+           Shared(tile.src % VECTOR);
+  }
+  static DEVICE Shared dst_row(const Params& p, const Tile& tile) {
+    return shared_start() + p.second_image + Shared(tile.dst % VECTOR);
+  }
+
+  static DEVICE void load_tile(const Ends& at, const Params& p, u32 turn) {
+    const Tile tile = tile_of(p, turn);
+    load_rows(p.load, at.src, {src_row(p, tile, turn), tile.src});
+    if (p.store.prefetch)
+      p.fanout.for_each([&](u64 offset) { prefetch_edges(p, tile, tile.dst + offset); });
+  }
+
+  static DEVICE void stage_tile(const Params& p, u32 turn) {
+    const Tile tile = tile_of(p, turn);
+    permute(p, src_row(p, tile, turn), dst_row(p, tile),
+            [](Shared to, To word) { store_shared(to, word); });
+    sync_block();
+  }
+
+  static DEVICE void store_tile(const Params& p, u32 turn) {
+    const Tile tile = tile_of(p, turn);
+    p.fanout.for_each([&](u64 offset) {
+      const Row first = {dst_row(p, tile), tile.dst + offset};
+      if constexpr (STAGED) {
+        store_whole_sectors(p.store, tile, first);
+        if (has_edges(p.store, tile)) store_edges(p.store, tile, first);
+      } else {
+        permute(p, src_row(p, tile, turn), first.global,
+                [](Address to, To word) { store(to, word); });
+      }
+    });
   }
 
   // The team must be a whole block.
   static DEVICE void run(const Ends& at, const Params& p, Team team = {}) {
-    const Tile tile = survey(at, p, team.index);
-    const Row src = {Shared(tile.src % VECTOR), tile.src};
-    const Row dst = {p.store.image + Shared(tile.dst % VECTOR), tile.dst};
-
-    load_rows(p.load, at.src, src);
-    sync_block();
-    permute(p, src.shared, dst.shared);
-    sync_block();
-    store_whole_sectors(p.store, tile, dst);
-    const bool has_edges = p.store.is_ragged && lesser(tile.begin_unit, tile.end_unit) < SECTOR;
-    if (has_edges) store_edges(p.store, tile, dst);
+    survey(at, p, team.index);
+    await_previous_grid();
+    NO_UNROLL for (u32 turn = 0;; turn++) {
+      const bool has_tile = team.index + turn * p.blocks < p.tiles;
+      if (has_tile) load_tile(at, p, turn);
+      if (turn > 0) store_tile(p, turn - 1);
+      if (!has_tile) return;
+      await_copies();
+      sync_block();
+      if (STAGED) stage_tile(p, turn);
+    }
   }
 };

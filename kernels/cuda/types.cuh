@@ -16,7 +16,7 @@ using f64 = double;
 
 // A byte address in global memory. Offsets that may be negative are added modulo 2^64.
 using Address = u64;
-// A byte offset into the block's shared memory.
+// A byte address in shared memory, or an offset between two.
 using Shared = u32;
 
 // The widest access that a thread can make.

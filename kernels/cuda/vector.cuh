@@ -82,12 +82,12 @@ struct Piece {
 
   // Unless SHIFTED, the source is aligned as the destination is. A sector that is written in part
   // and never completed must be read first; a prefetch hides that behind the loads.
-  template <bool SHIFTED>
-  DEVICE void fetch(Span source, bool prefetch) {
+  template <bool SHIFTED, class Load>
+  DEVICE void fetch(Load load_vector, bool prefetch) {
     if (begin >= end) return;
     if (prefetch && end - begin < VECTOR) prefetch_to_l2(to + begin);
-    if (!SHIFTED || shift + begin < VECTOR) low = load_within(aligned_from, source);
-    if (SHIFTED && shift + end > VECTOR) high = load_within(aligned_from + VECTOR, source);
+    if (!SHIFTED || shift + begin < VECTOR) low = load_vector(aligned_from);
+    if (SHIFTED && shift + end > VECTOR) high = load_vector(aligned_from + VECTOR);
   }
 
   template <bool SHIFTED>

@@ -17,7 +17,7 @@ macro_rules! headers {
 /// The name and text of each file that a [`Kernel::source`] may include.
 pub const HEADERS: &[(&str, &str)] = headers! {
     batch column compact convert decode emitters entry function index intrinsics markers memcpy
-    numbers paged prefix scan sequence strided track transpose types vector
+    numbers paged prefix rows scan sequence strided track transpose types vector walk
 };
 
 /// A CUDA template with its arguments. It prints as the C++ type.
@@ -41,11 +41,37 @@ pub enum Kernel {
 #[allow(missing_docs, reason = "the templates explain their arguments")]
 pub enum Copier {
     Memcpy { shifted: bool, index: u8, vectors_per_thread: u8, max_rank: u8 },
-    Strided { word: u8, cast: Option<Cast>, index: u8, words_per_thread: u8, max_rank: u8 },
-    Transpose { word: u8, cast: Option<Cast>, max_rank: u8 },
+    Strided { word: Word, index: u8, words_per_thread: u8, max_rank: u8 },
+    Transpose { word: Word, group: u8, staged: bool, max_rank: u8 },
+}
+
+/// What makes a word of the destination. It prints as the C++ type. See `convert.cuh`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Word {
+    /// Its size.
+    pub bytes: u8,
+    /// It is so many copies of one word of the source.
+    pub copies: u8,
+    /// What becomes of each number.
+    pub cast: Option<Cast>,
+}
+
+impl Word {
+    /// One that is only moved.
+    pub const fn kept(bytes: u8) -> Self {
+        Self { bytes, copies: 1, cast: None }
+    }
 }
 
 impl Kernel {
+    /// How it moves a pair, if it is a kernel of strided copies.
+    pub fn copier(&self) -> Option<Copier> {
+        match *self {
+            Self::Copy(copier) | Self::Paged { copier, .. } => Some(copier),
+            _ => None,
+        }
+    }
+
     /// The translation unit, whose one kernel is named `entry`.
     pub fn source(&self) -> String {
         let (header, functions) = match *self {
@@ -124,23 +150,36 @@ impl fmt::Display for Copier {
             Self::Memcpy { shifted, index, vectors_per_thread, max_rank } => {
                 write!(f, "Memcpy<{shifted}, {}, {vectors_per_thread}, {max_rank}>", bits(index))
             }
-            Self::Strided { word, cast, index, words_per_thread, max_rank } => {
-                let (word, index) = (word_move(word, cast), bits(index));
+            Self::Strided { word, index, words_per_thread, max_rank } => {
+                let index = bits(index);
                 write!(f, "Strided<{word}, {index}, {words_per_thread}, {max_rank}>")
             }
-            Self::Transpose { word, cast, max_rank } => {
-                write!(f, "Transpose<{}, {max_rank}>", word_move(word, cast))
+            Self::Transpose { word, group, staged, max_rank } => {
+                write!(f, "Transpose<{word}, {group}, {staged}, {max_rank}>")
             }
         }
     }
 }
 
-/// What makes a destination's word of so many bytes. See `convert.cuh`.
-fn word_move(word: u8, cast: Option<Cast>) -> String {
-    let Some(Cast { from, to, through }) = cast else { return format!("Keep<{}>", bits(word)) };
-    let name = |dtype: Dtype| if dtype == Dtype::Bool { "Flag".into() } else { dtype.to_string() };
-    let (lanes, through) = (usize::from(word) / to.size(), through.map_or("void".into(), name));
-    format!("Convert<{}, {}, {through}, {lanes}>", name(from), name(to))
+impl fmt::Display for Word {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { bytes, copies, cast } = *self;
+        if copies > 1 {
+            return write!(
+                f,
+                "Splat<{}, {copies}>",
+                Self { bytes: bytes / copies, copies: 1, cast }
+            );
+        }
+        let Some(Cast { from, to, through }) = cast else {
+            return write!(f, "Keep<{}>", bits(bytes));
+        };
+        let name =
+            |dtype: Dtype| if dtype == Dtype::Bool { "Flag".into() } else { dtype.to_string() };
+        let (lanes, through) =
+            (usize::from(bytes) / to.size(), through.map_or("void".into(), name));
+        write!(f, "Convert<{}, {}, {through}, {lanes}>", name(from), name(to))
+    }
 }
 
 /// The C++ type that holds so many bytes.

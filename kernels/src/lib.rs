@@ -19,6 +19,6 @@ mod twins;
 
 pub use dtype::{Cast, Conversion, Dtype};
 pub use hardware::{LINE, MAX_SHARED, SECTOR, VECTOR, WARP, alignment};
-pub use kernel::{Copier, HEADERS, Kernel};
+pub use kernel::{Copier, HEADERS, Kernel, Word};
 pub use launch::{Launch, Params, Scratch};
 pub use operand::{Addresses, Binding, Column, Operand, ReadSlot, Slot, WriteSlot};

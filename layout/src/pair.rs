@@ -236,6 +236,38 @@ impl Pair {
         (self.src_element, self.element) = (word, word);
     }
 
+    /// Where the destination's innermost dimension repeats one element of the source, makes the
+    /// destination's element the widest aligned word of such copies, and gives their number.
+    ///
+    /// ```text
+    /// 2-byte  (12,5):(0,1) -> (12,5):(1,12)    becomes    2 to 8-byte  (3,5):(0,1) -> (3,5):(1,3)
+    /// ```
+    #[inline]
+    pub fn splat(&mut self) -> usize {
+        let element = self.element;
+        let Some((&Dim { extent, src: 0, dst }, outer)) = self.dims.split_first() else { return 1 };
+        let starts =
+            outer.iter().fold(self.dst_offset | self.batch.dst, |bits, dim| bits | dim.dst);
+        let word = 1 << (starts as usize | (extent * element) | Self::WIDEST_WORD).trailing_zeros();
+        if dst != element as isize || word <= element || !element.is_power_of_two() {
+            return 1;
+        }
+        let copies = word / element;
+        (self.element, self.dims[0]) =
+            (word, Dim { extent: extent / copies, src: 0, dst: word as isize });
+        if extent == copies {
+            self.dims.remove(0);
+        }
+        copies
+    }
+
+    /// The part of the copy in which dimension `k` has at most `extent` indices.
+    #[must_use]
+    pub fn truncated(mut self, k: usize, extent: usize) -> Self {
+        self.dims[k].extent = self.dims[k].extent.min(extent);
+        self
+    }
+
     fn group(&mut self, widest: usize) {
         while let (2.., outer) = (widest / self.src_element.max(self.element), self.shared_run().1)
             && outer.len() < self.dims.len()

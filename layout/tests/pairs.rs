@@ -8,6 +8,11 @@ use support::{Seed, Small, addresses, check, indices, layout_of};
 
 /// Every `(source byte, destination byte)`, sorted.
 fn moves(pair: &Pair) -> Vec<(isize, isize)> {
+    moves_repeating(pair, pair.element() as isize)
+}
+
+/// The same where each element repeats so many bytes of the source.
+fn moves_repeating(pair: &Pair, period: isize) -> Vec<(isize, isize)> {
     let shape = pair.dims().iter().map(|dim| dim.extent).collect_vec();
     let firsts = indices(&shape).map(|index| {
         let origin = (pair.src_offset(), pair.dst_offset());
@@ -15,7 +20,7 @@ fn moves(pair: &Pair) -> Vec<(isize, isize)> {
         steps.fold(origin, |(src, dst), (i, dim)| (src + i * dim.src, dst + i * dim.dst))
     });
     let bytes = firsts.cartesian_product(0..pair.element() as isize);
-    bytes.map(|((src, dst), byte)| (src + byte, dst + byte)).sorted().collect()
+    bytes.map(|((src, dst), byte)| (src + byte % period, dst + byte)).sorted().collect()
 }
 
 fn pair_with(Small(dst): &Small, seed: Seed) -> Pair {
@@ -94,6 +99,36 @@ fn cuts_cover_their_extent_with_the_halo() {
         assert_eq!((starts[0], starts[starts.len() - 1] + cut.length()), (0, extent));
         for (a, b) in starts.into_iter().tuple_windows() {
             assert!(a < b && a + cut.length() >= b + halo.min(cut.length() - 1));
+        }
+    });
+}
+
+#[test]
+fn a_splat_writes_the_same_bytes_from_the_same_elements() {
+    check(|(dst, seed): (Small, Seed)| {
+        let given = pair_with(&dst, seed).normalize();
+        let (mut pair, element) = (given.clone(), given.element() as isize);
+        let copies = pair.splat();
+        assert_eq!(
+            (pair.element(), pair.src_element()),
+            (copies * given.element(), given.element())
+        );
+        assert_eq!(moves_repeating(&pair, element), moves(&given));
+    });
+}
+
+#[test]
+fn a_truncated_pair_has_the_first_indices() {
+    check(|(dst, seed, extent): (Small, Seed, u8)| {
+        let (pair, extent) = (pair_with(&dst, seed), usize::from(extent % 4));
+        for k in 0..pair.dims().len() {
+            let (part, mut dims) = (pair.clone().truncated(k, extent), pair.dims().to_vec());
+            dims[k].extent = dims[k].extent.min(extent);
+            assert_eq!(part.dims(), dims);
+            assert_eq!(
+                (part.src_offset(), part.dst_offset()),
+                (pair.src_offset(), pair.dst_offset())
+            );
         }
     });
 }

@@ -8,10 +8,12 @@
 #include <cstdint>
 #include <cstdlib>
 #include <cstring>
+#include <functional>
 #include <map>
 #include <mutex>
 #include <set>
 #include <string>
+#include <utility>
 #include <vector>
 
 using u64 = uint64_t;
@@ -32,12 +34,14 @@ enum Status {
 
 // Pieces of work, by their numbers.
 using Past = std::set<int>;
+using UserObject = std::function<void()>;
 
 struct Stream {
   int gpu;
   u64 id;
   Past past;
   bool is_capturing = false;
+  std::vector<UserObject> user_objects;
 };
 
 struct Context {
@@ -245,7 +249,21 @@ int cuStreamBeginCapture_v2(Stream* stream, int) {
 int cuStreamEndCapture(Stream* stream, void** graph) {
   IN_CONTEXT;
   resolve(stream)->is_capturing = false, captures--, *graph = nullptr;
+  for (const auto& destroy : std::exchange(resolve(stream)->user_objects, {})) destroy();
   return is_capture_broken ? CAPTURE_INVALIDATED : OK;
+}
+
+// A graph is the stream that captures it, and is gone when the capture ends.
+static int capture_info(Stream* stream, int* status, void*, Stream** graph, void*, void*) {
+  return *graph = resolve(stream), cuStreamIsCapturing(stream, status);
+}
+int cuUserObjectCreate(UserObject** object, void* data, void (*destroy)(void*)) {
+  ENTER;
+  return *object = new UserObject([=] { destroy(data); }), OK;
+}
+int cuGraphRetainUserObject(Stream* graph, UserObject* object) {
+  ENTER;
+  return graph->user_objects.push_back(*object), delete object, OK;
 }
 
 int cuStreamWaitEvent(Stream* stream, Event* event, unsigned) {
@@ -280,8 +298,9 @@ int cuEventRecord(Event* event, Stream* stream) {
 
 int cuGetProcAddress_v2(const char* name, void** function, int version, u64, int*) {
   SINCE_12;
-  if (version > 12000 || strcmp(name, "cuEventElapsedTime") != 0) return NOT_FOUND;
-  return *function = (void*)cuEventElapsedTime, OK;
+  const std::map<std::string, void*> known = {{"cuEventElapsedTime", (void*)cuEventElapsedTime},
+                                              {"cuStreamGetCaptureInfo", (void*)capture_info}};
+  return version > 12000 || !known.count(name) ? NOT_FOUND : (*function = known.at(name), OK);
 }
 
 // Memory.

@@ -127,7 +127,7 @@ fn settings(rng: &mut Rng) -> Vec<String> {
         "tiny_bytes=0".into(),
         "search_bytes=0,ragged_bytes=0,abreast_tiles=0".into(),
         "narrow_items=0".into(),
-        format!("tile_bytes={tile},least_tile_bytes={tile},host_tile_bytes={tile}"),
+        ["", "direct_", "least_", "host_"].map(|of| format!("{of}tile_bytes={tile}")).join(","),
         format!(
             "host_stream_bytes=0,host_staged_bytes={tile},host_lean={}",
             pick(rng, &[1, 4, 64])
@@ -138,6 +138,10 @@ fn settings(rng: &mut Rng) -> Vec<String> {
         ),
         format!("staging_bytes={},dma_row={}", 8 * tile, pick(rng, &[1, 64])),
         format!("relay_bytes=0,relay_chunk_bytes={}", tile << rng.u32(2..5)),
+        format!("fanout_bytes=0,fanout_run={}", pick(rng, &[0, 64])),
+        format!("tile_blocks=0,block_tiles={}", pick(rng, &[2, 3, 8])),
+        format!("direct_bytes=0,direct_run={}", pick(rng, &[0, 0, 100])),
+        format!("tile_group={}", pick(rng, &[1, 8])),
         format!("halo_percent={}", pick(rng, &[0, 100])),
         format!("tile_thread_bytes={0},flat_threads={0}", pick(rng, &[32, 64, 512])),
     ];

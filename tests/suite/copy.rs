@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 
 use itertools::iproduct;
 use restride::{CopyPlan, Policy, Target};
-use restride_kernels::{Copier, Kernel};
+use restride_kernels::{Copier, Kernel, Word};
 use restride_tests::case::Case;
 use restride_tests::emulator::Emulator;
 use restride_tests::machine::{Machine, gpu};
@@ -18,13 +18,22 @@ pub fn every_kernel() -> impl Iterator<Item = Kernel> {
     let memcpy = iproduct!(flat(), [false, true]).map(|((index, max_rank), shifted)| {
         Copier::Memcpy { shifted, index, vectors_per_thread: 2, max_rank }
     });
-    let strided = iproduct!(flat(), [1, 2, 4, 8, 16]).map(|((index, max_rank), word)| {
-        Copier::Strided { word, cast: None, index, words_per_thread: (16 / word).min(8), max_rank }
-    });
-    let transpose = iproduct!([1, 2, 4, 8, 16], [4, 9, 64]);
+    let strided =
+        iproduct!(flat(), [1, 2, 4, 8, 16]).map(|((index, max_rank), word)| Copier::Strided {
+            word: Word::kept(word),
+            index,
+            words_per_thread: (16 / word).min(8),
+            max_rank,
+        });
+    let transpose = iproduct!([1, 2, 4, 8, 16].map(Word::kept), [false, true], [4, 9, 64]);
     memcpy
         .chain(strided)
-        .chain(transpose.map(|(word, max_rank)| Copier::Transpose { word, cast: None, max_rank }))
+        .chain(transpose.map(|(word, staged, max_rank)| Copier::Transpose {
+            group: 1,
+            word,
+            staged,
+            max_rank,
+        }))
         .map(Kernel::Copy)
 }
 
@@ -67,7 +76,11 @@ fn random_layouts_with_avx512() {
 fn random_layouts_reach_every_kernel_on_the_emulator() {
     let emulator = Emulator::new();
     check(4000, |recipe: &Recipe| recipe.check(&emulator));
-    assert_eq!(emulator.launched(), every_kernel().collect());
+    let launched = emulator.launched();
+    assert_eq!(every_kernel().find(|kernel| !launched.contains(kernel)), None);
+    for name in ["Strided<Splat", "Transpose<Splat"] {
+        assert!(launched.iter().any(|kernel| kernel.to_string().starts_with(name)), "no {name}");
+    }
 }
 
 #[test]

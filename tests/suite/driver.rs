@@ -199,6 +199,30 @@ fn a_graph_takes_the_pinned_memory_that_its_error_asks_for() {
 }
 
 #[test]
+fn a_graph_holds_the_scratch_of_its_scans_until_it_is_gone() {
+    with_fake_driver(&[&[]], |driver| {
+        let stream = open(0).unwrap().new_stream().unwrap();
+        let mut items = stream.upload(&vec![0; 1 << 20], 0);
+        let blocks = driver.live_blocks();
+        for _ in 0..3 {
+            capturing(&stream, || {
+                for held in 1..=2 {
+                    let items = in_place(items.buffer_mut::<u32>());
+                    let waits = driver.calls("cuStreamSynchronize");
+                    restride::scan(items, Sum, Scan::Inclusive, &stream).unwrap();
+                    assert_eq!(
+                        driver.calls("cuStreamSynchronize"),
+                        waits + 1,
+                        "it is cleared beside"
+                    );
+                    assert_eq!(driver.live_blocks(), blocks + held);
+                }
+            });
+        }
+    });
+}
+
+#[test]
 fn scratch_needs_no_pools() {
     with_fake_driver(&[&[("FAKE_POOLS", "0")]], |driver| {
         let stream = open(0).unwrap().new_stream().unwrap();

@@ -23,20 +23,25 @@ fn assert_found(header: &str, right: &str, wrong: &str, symptom: &str) {
 
 #[test]
 fn an_off_by_one_is_found() {
-    let right = "if (index >= Index(p.words))";
-    let wrong = "if (index > Index(p.words))";
+    let right = "team.size >= Index(p.words)";
+    let wrong = "team.size > Index(p.words)";
     assert_found("strided.cuh", right, wrong, "outside the buffers");
 }
 
 #[test]
 fn a_missing_barrier_is_found() {
-    let (right, wrong) = ("sync_block();\n    permute(", "permute(");
+    let (right, wrong) = ("await_copies();\n      sync_block();", "await_copies();");
     assert_found("transpose.cuh", right, wrong, "the destination has");
 }
 
 #[test]
 fn a_missing_wait_for_copies_is_found() {
     assert_found("transpose.cuh", "await_copies();", "", "the destination has");
+}
+
+#[test]
+fn a_missing_wait_for_the_previous_grid_is_found() {
+    assert_found("memcpy.cuh", "await_previous_grid();", "", "before the previous grid");
 }
 
 #[test]

@@ -5,7 +5,7 @@ use restride::Error;
 use restride::cuda::compile;
 use restride::functions::{Compare, Equal, Equality, Min, Operator, Predicate, Sum};
 use restride_kernels::sequence::{Emitter, Function, Marker, Start};
-use restride_kernels::{Cast, Copier, Dtype, Kernel};
+use restride_kernels::{Cast, Copier, Dtype, Kernel, Word};
 use restride_tests::custom::Then;
 
 /// Each marker, emitter and mode at least once.
@@ -29,11 +29,9 @@ fn other_kernels() -> Vec<Kernel> {
         vectors_per_thread: 2,
     };
     let conversion = |from, to: Dtype, through| {
-        Kernel::Copy(Copier::Transpose {
-            word: 2 * to.size() as u8,
-            cast: Some(Cast { from, to, through }),
-            max_rank: 4,
-        })
+        let word =
+            Word { bytes: 2 * to.size() as u8, copies: 2, cast: Some(Cast { from, to, through }) };
+        Kernel::Copy(Copier::Transpose { word, group: 2, staged: true, max_rank: 4 })
     };
     vec![
         compact(Marker::Heads(equal), Emitter::Items, 1, 0),
@@ -43,6 +41,12 @@ fn other_kernels() -> Vec<Kernel> {
             Marker::Passing(function(<Compare<i128> as Predicate<i128>>::CUDA, 16, 20)),
             Emitter::Items,
             16,
+            0,
+        ),
+        compact(
+            Marker::Passing(function(<Compare<i8> as Predicate<i8>>::CUDA, 1, 20)),
+            Emitter::Items,
+            1,
             0,
         ),
         compact(Marker::SetBits, Emitter::Values, 0, 3),
@@ -55,10 +59,14 @@ fn other_kernels() -> Vec<Kernel> {
         Kernel::Expand { key: 1, length: 4, per_thread: 12 },
         batch(true, 4),
         batch(false, 1),
-        Kernel::Paged { copier: Copier::Transpose { word: 2, cast: None, max_rank: 4 }, number: 4 },
+        Kernel::Paged {
+            copier: Copier::Transpose { word: Word::kept(2), group: 2, staged: true, max_rank: 4 },
+            number: 4,
+        },
         conversion(Dtype::U8, Dtype::F16, Some(Dtype::F32)),
         conversion(Dtype::I64, Dtype::Bf16, None),
         conversion(Dtype::F16, Dtype::I32, Some(Dtype::F64)),
+        conversion(Dtype::F64, Dtype::Bf16, None),
         conversion(Dtype::Bool, Dtype::Bool, Some(Dtype::F32)),
     ]
 }

@@ -18,7 +18,7 @@ const LENGTHS: [(u32, u32); 8] =
 
 pub fn buffer_groups() -> Vec<Group> {
     let both = |log_len, lengths, shuffled| {
-        [buffers::<u8>(log_len, lengths, shuffled), buffers::<u32>(log_len, lengths, shuffled)]
+        [buffers::<u8>, buffers::<u32>].map(|make| make(log_len, lengths, shuffled, By::Offsets))
     };
     let uniform = [25, 27, 29].map(|log_len| {
         let cases = iproduct!(LENGTHS, [false, true]).flat_map(|((low, high), shuffled)| {
@@ -30,7 +30,9 @@ pub fn buffer_groups() -> Vec<Group> {
     let skewed = iproduct!([28, 29], [Lengths::OneHuge, Lengths::HugeAlone, Lengths::TinyAlone]);
     let skewed = skewed.flat_map(|(log_len, lengths)| both(log_len, lengths, false)).collect();
     let tailed = iproduct!([25, 27], [Lengths::LogNormal, Lengths::Exponential], [false, true]);
-    let tailed = tailed.flat_map(|(log_len, lengths, shuffled)| both(log_len, lengths, shuffled));
+    let tailed = tailed.flat_map(|(log_len, lengths, shuffled)| {
+        [By::Offsets, By::Addresses].map(|by| buffers::<u8>(log_len, lengths, shuffled, by))
+    });
     let others = [
         Group { name: "long tails".into(), workloads: tailed.collect() },
         Group { name: "one huge buffer".into(), workloads: skewed },
@@ -117,9 +119,17 @@ impl Lengths {
     }
 }
 
-fn buffers<T: Number>(log_len: u32, lengths: Lengths, shuffled: bool) -> Box<dyn Workload> {
+/// What descriptors say where a buffer is by.
+#[derive(Clone, Copy, PartialEq)]
+enum By {
+    Offsets,
+    Addresses,
+}
+
+fn buffers<T: Number>(log_len: u32, lengths: Lengths, shuffled: bool, by: By) -> Box<dyn Workload> {
     let order = if shuffled { "_shuffled" } else { "" };
-    let name = format!("batched_{}_2^{log_len}_{}{order}", T::NAME, lengths.name());
+    let raw = if by == By::Addresses { "_raw" } else { "" };
+    let name = format!("batched_{}_2^{log_len}_{}{order}{raw}", T::NAME, lengths.name());
     Box::new((name, move |device: &Device, policies: &[Policy]| {
         let mut rng = Rng::with_seed(0);
         let lengths = lengths.draw(1 << log_len, &mut rng);
@@ -128,16 +138,32 @@ fn buffers<T: Number>(log_len: u32, lengths: Lengths, shuffled: bool) -> Box<dyn
         let mut dst = Array::<T>::zeroed(device, len)?;
         let side = |seed| pack(&lengths, shuffled.then_some(&mut Rng::with_seed(seed)));
         let (from, to) = rayon::join(|| side(1), || side(2));
+        let addresses = |array: &mut Array<T>, offsets: &[u32]| {
+            let (start, wanted) =
+                (array.memory.address(), offsets.iter().filter(|_| by == By::Addresses));
+            Array::from_slice(
+                device,
+                &wanted.map(|&offset| start + u64::from(offset)).collect_vec(),
+            )
+        };
+        let addresses = [addresses(&mut src, &from)?, addresses(&mut dst, &to)?];
         let [from, to, lengths] = [from, to, lengths].map(|list| Array::from_slice(device, &list));
         let (lists, checker) = ([from?, to?, lengths?], Checker::new(device)?);
         let mut skipped = Count::new(device.stream())?;
         checker.fill_source(&mut src.memory)?;
 
-        let bench = Bench::new(device, "batch", 2 * src.bytes() + 3 * lists[0].bytes())?;
+        let descriptors = 3 * lists[0].bytes() + addresses[0].bytes();
+        let bench = Bench::new(device, "batch", 2 * src.bytes() + descriptors)?;
         bench.each(policies, |stream| {
             checker.fill_destination(&mut dst.memory)?;
             let call = || {
                 let [from, to, lengths] = lists.each_ref().map(Array::buffer);
+                if by == By::Addresses {
+                    let [from, to] = addresses.each_ref().map(Array::buffer);
+                    let descriptors = Descriptors::new(from, to, lengths);
+                    // SAFETY: they are bytes, and lie apart in two arrays that outlast the work.
+                    return Ok(unsafe { restride::copy_buffers_raw(descriptors, stream) }?);
+                }
                 let (descriptors, output) = (Descriptors::new(from, to, lengths), dst.buffer_mut());
                 Ok(restride::copy_buffers(src.buffer(), output, descriptors, &mut skipped, stream)?)
             };

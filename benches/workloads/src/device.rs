@@ -174,6 +174,14 @@ impl Memory {
         (Place::Gpu(slice.ordinal()), start as *mut T, bytes.len() / size_of::<T>())
     }
 
+    /// Where it starts, for the device that has it.
+    pub fn address(&mut self) -> u64 {
+        match self {
+            Self::Host(words) => words.as_mut_ptr().expose_provenance() as u64,
+            Self::Cuda(slice) => slice.device_ptr(slice.stream()).0,
+        }
+    }
+
     pub fn buffer<T: bytemuck::Pod>(&self, bytes: Range<usize>) -> Buffer<'_, T> {
         if let Self::Host(words) = self {
             return bytemuck::cast_slice::<u8, T>(&bytemuck::cast_slice(words)[bytes]).into();

@@ -172,9 +172,9 @@ fn bench(file: &[u8]) -> Result<Vec<Value>, String> {
 
 #[test]
 fn a_case_may_convert() {
-    let with = |fields: &str| bench(CASE.replacen('{', &format!("{{{fields}, "), 1).as_bytes());
+    let with = |fields: &str| bench(CASE.replace("3,", &format!("4, {fields},")).as_bytes());
     let line = &with(r#""src_dtype": "f32", "dst_dtype": "BF16""#).unwrap()[0];
-    assert_eq!((line["bytes"].as_u64(), line["verified"].as_bool()), (Some(72), Some(true)));
+    assert_eq!((line["bytes"].as_u64(), line["verified"].as_bool()), (Some(96), Some(true)));
     for (fields, wanted) in [
         (r#""src_dtype": "f32""#, "give both"),
         (r#""src_dtype": "f32", "dst_dtype": "real""#, "is none of u8"),

@@ -86,7 +86,7 @@ def test_autograd_notices_a_write(device, kind):
 def every_operation(x, cache):
     heads = restride.rearrange(x * 2, "s (h d) -> h s d", h=2)
     restride.copy(heads, cache[:, 1:5], scale=0.5, offset=1)
-    restride.copy(3, cache[:, 0])
+    restride.copy(x.new_full((), 3) if x.is_cuda else 3, cache[:, 0])
     flat = restride.contiguous(x.T, torch.int64).view(-1)
     restride.copy_reshaped(x, rows := x.new_empty(x.numel()))
     restride.scan(flat, sums := torch.empty_like(flat), "max", initial=2, keys=rows)

@@ -3,6 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
+use restride_kernels::copy::MAX_BLOCK_TILES;
 use restride_kernels::host::Simd;
 
 use super::error::Error;
@@ -59,6 +60,22 @@ families! {
         }
     }
 
+    /// Broadcasts on a GPU.
+    fanout: FanoutPolicy {
+        settings {
+            /// the most times that a word of a broadcast is stored after one load.
+            stores = 8, "fanout_stores", UpTo(1024);
+            /// the least that is loaded for its sake, so that the copy still fills the GPU.
+            least_bytes = 1 << 20, "fanout_bytes", Any;
+            /// the least that lies between two such stores.
+            least_run = 512, "fanout_run", Any;
+        }
+        constants {
+            /// Up to this part of the destination may be written twice.
+            overlap_divisor: usize = 16;
+        }
+    }
+
     /// The transpose kernel.
     transpose: TransposePolicy {
         settings {
@@ -80,6 +97,20 @@ families! {
             halo_percent = 50, "halo_percent", UpTo(100);
             /// a copy of so many bytes is worth a search for the way in which threads share a tile.
             search_bytes = 8 << 20, "search_bytes", Any;
+            /// blocks take several tiles each, as long as each multiprocessor has so many blocks.
+            blocks = 4, "tile_blocks", UpTo(1024);
+            /// the most tiles that a block takes.
+            block_tiles = 1, "block_tiles", UpTo(MAX_BLOCK_TILES);
+            /// a copy under so many bytes has direct tiles, which are stored without a second image.
+            direct_bytes = 16 << 20, "direct_bytes", Any;
+            /// so has one whose destination has gaps after runs of under so many bytes.
+            direct_run = 100, "direct_run", Any;
+            /// the payload of a direct tile.
+            direct_tile_bytes = 8 << 10, "direct_tile_bytes", Any;
+            /// the part of that which one thread takes.
+            direct_thread_bytes = 32, "direct_thread_bytes", Any;
+            /// the most words that a thread reads from a tile with one access.
+            group = 1, "tile_group", Powers(1, 8);
         }
         constants {
             /// A small copy is cut finely enough to give each multiprocessor so many tiles.
@@ -185,6 +216,8 @@ families! {
             block_bytes = 256 << 10, "decode_block_bytes", Powers(1, 1 << 20);
             /// it writes less, down to 8 KiB, if there would otherwise be under so many blocks.
             blocks = 1024, "decode_blocks", Powers(1, 1 << 16);
+            /// if a block has no run of over so many bytes, each thread writes its own runs.
+            short_bytes = 32, "decode_short_bytes", UpTo(1024);
         }
         constants {
             /// The least that a block writes for the sake of `blocks`.

@@ -65,7 +65,8 @@ pub unsafe trait Device {
     ) -> Result<(), Error>;
 
     /// Tagged scratch that this stream keeps, with an epoch that it has never held, if it has so
-    /// much. That saves a small call from allocating and clearing.
+    /// much. That saves a small call from allocating and clearing. In a capture it is the call's own,
+    /// and the epoch is 0: the kernel then counts the replays.
     fn resident_scratch(&self, bytes: usize) -> Result<Option<(u64, u32)>, Error>;
 }
 

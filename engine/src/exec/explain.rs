@@ -4,7 +4,7 @@ use std::fmt;
 
 use itertools::Itertools;
 use restride_kernels::host::{Simd, Tiling};
-use restride_kernels::{Launch, VECTOR};
+use restride_kernels::{Copier, Kernel, Launch, VECTOR};
 use restride_layout::{Pair, Pass};
 
 use super::run::room_for;
@@ -153,7 +153,7 @@ impl Step {
         let (launch, [load_bytes, store_bytes]) = match &self.work {
             Work::Launch(launch) => (&**launch, [VECTOR; 2]),
             Work::Copy(copy) => match &copy.method {
-                Method::Launch(launch, _) => (launch, access_bytes(copy)),
+                Method::Launch(launch, _) => (launch, access_bytes(&copy.pair, launch.kernel)),
                 _ => return None,
             },
             Work::Host(_) => return None,
@@ -184,9 +184,10 @@ impl Step {
 }
 
 /// The widths of a GPU's loads and stores.
-fn access_bytes(KernelPlan { pair, choice, .. }: &KernelPlan) -> [usize; 2] {
-    match choice.kernel {
-        CopyKernel::Generic => [pair.src_element(), pair.element()],
+fn access_bytes(pair: &Pair, kernel: Kernel) -> [usize; 2] {
+    match kernel.copier() {
+        Some(Copier::Strided { .. }) => [pair.src_element(), pair.element()],
+        Some(Copier::Transpose { staged: false, .. }) => [VECTOR, pair.element()],
         _ if pair.dst_run().0 < VECTOR => [VECTOR, pair.element()],
         _ => [VECTOR; 2],
     }

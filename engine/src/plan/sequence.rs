@@ -150,6 +150,7 @@ impl Request for Decode {
             ),
             expansion: expansion.tiles(runs, self.expansion_footprint(), &policy.sequence),
             block_bytes: share.max(own.least_block_bytes).min(own.block_bytes),
+            short_run: own.short_bytes / self.keys.item,
         };
         let ([survey, expand], scratch) = self.launches(&path, &mut plan.params);
         plan.scratch = scratch;

@@ -1,9 +1,9 @@
 //! The twins of `memcpy.cuh` and `strided.cuh`, whose threads take items by a flat index.
 
-use super::pieces::{Pieces, Scaling, Teams, with_max_rank};
+use super::pieces::{Fanout, Pieces, Scaling, Teams, with_max_rank};
 use crate::hardware::{SECTOR, VECTOR, WARP, worst_skew};
 use crate::index::{Divisor, Indexer, Offsets, Span};
-use crate::kernel::Copier;
+use crate::kernel::{Copier, Word};
 use crate::launch::{Launch, Params};
 use crate::twin::{Twin, twins};
 
@@ -35,6 +35,7 @@ twins! {
     pub(crate) struct StridedParams<const MAX_RANK: usize> {
         scaling: Scaling,
         origin: Offsets,
+        fanout: Fanout,
         words: u64,
         prefetch: u64,
         indexer: Indexer<MAX_RANK>,
@@ -58,6 +59,7 @@ impl Flat {
 
 /// Copies the pair's shared runs, a vector at a time.
 pub fn memcpy(pieces: &Pieces<'_>, flat: Flat, params: &mut Params) -> Launch {
+    debug_assert!(pieces.fanout == Fanout::default() && pieces.copies == 1);
     let pair = pieces.pair;
     let ((row_bytes, rows), batch) = (pair.shared_run(), pair.batch());
     let dst_steps = rows.iter().fold(batch.dst, |bits, dim| bits | dim.dst);
@@ -96,8 +98,7 @@ pub fn strided(pieces: &Pieces<'_>, flat: Flat, params: &mut Params) -> Launch {
 
     with_max_rank!(pair.dims().len(), MAX_RANK => {
         let copier = Copier::Strided {
-            word: pair.element() as u8,
-            cast: pieces.cast(),
+            word: pieces.word(),
             index,
             words_per_thread: flat.per_thread as u8,
             max_rank: MAX_RANK as u8,
@@ -105,6 +106,7 @@ pub fn strided(pieces: &Pieces<'_>, flat: Flat, params: &mut Params) -> Launch {
         let copy = StridedParams::<MAX_RANK> {
             scaling: pieces.scaling(),
             origin: Offsets::new([pair.src_offset(), pair.dst_offset()]),
+            fanout: pieces.fanout,
             words: words as u64,
             prefetch: flat.prefetch.into(),
             indexer: Indexer::new(pair.dims(), index),
@@ -116,7 +118,7 @@ pub fn strided(pieces: &Pieces<'_>, flat: Flat, params: &mut Params) -> Launch {
 /// Copies no words, whatever the pair is. Pages that do not exist are still counted.
 pub fn nothing(pieces: &Pieces<'_>, params: &mut Params) -> Launch {
     let copier =
-        Copier::Strided { word: 1, cast: None, index: 4, words_per_thread: 1, max_rank: 4 };
+        Copier::Strided { word: Word::kept(1), index: 4, words_per_thread: 1, max_rank: 4 };
     let teams = Teams { copier, count: 1, size: 1, shared_bytes: 0 };
     pieces.launch(teams, &StridedParams::<4>::ZERO, params)
 }

@@ -2,10 +2,13 @@
 
 pub(crate) mod flat;
 pub(crate) mod pieces;
+mod rows;
 mod tile;
 pub(crate) mod transpose;
+mod walk;
 
 pub use flat::{Flat, memcpy, nothing, strided};
-pub use pieces::{PageList, Pages, Pieces};
-pub use tile::{Image, Tile};
-pub use transpose::{Grid, Transposition, Walk, transpose};
+pub use pieces::{Fanout, PageList, Pages, Pieces};
+pub use tile::{Image, MAX_BLOCK_TILES, Tile};
+pub use transpose::{Grid, Transposition, transpose};
+pub use walk::{BATCH_WORDS, Groups, MAX_LAPS, Walk};

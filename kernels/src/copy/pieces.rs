@@ -2,10 +2,10 @@
 
 use restride_layout::Pair;
 
-use crate::dtype::{Cast, Conversion};
+use crate::dtype::Conversion;
 use crate::hardware::WARP;
 use crate::index::{Divisor, Extent};
-use crate::kernel::{Copier, Kernel};
+use crate::kernel::{Copier, Kernel, Word};
 use crate::launch::{Launch, Params};
 use crate::operand::{Column, ReadSlot, WriteSlot};
 use crate::twin::{Operands, Twin, operands, twins};
@@ -17,6 +17,10 @@ pub struct Pieces<'a> {
     pub pair: &'a Pair,
     /// What becomes of each number.
     pub conversion: Option<Conversion>,
+    /// The destination's element is so many copies of the source's. See [`Pair::splat`].
+    pub copies: usize,
+    /// Where else each word goes.
+    pub fanout: Fanout,
     /// From where the pair's offset counts. That is the start of a sector, unless a batch moves it.
     pub src: ReadSlot,
     /// The same for the destination.
@@ -79,6 +83,16 @@ operands! {
 }
 
 twins! {
+    /// The offsets at which each word is stored: the multiples of `step` under `last`, and `last`.
+    /// The default stores it once.
+    #[derive(Debug, Default, PartialEq, Eq)]
+    pub struct Fanout {
+        /// In bytes.
+        step: u64,
+        /// In bytes.
+        last: u64,
+    }
+
     pub(crate) struct Scaling {
         scale: f64,
         offset: f64,
@@ -103,8 +117,9 @@ twins! {
 }
 
 impl Pieces<'_> {
-    pub(super) fn cast(&self) -> Option<Cast> {
-        self.conversion.map(|conversion| conversion.cast)
+    pub(super) fn word(&self) -> Word {
+        let cast = self.conversion.map(|conversion| conversion.cast);
+        Word { bytes: self.pair.element() as u8, copies: self.copies as u8, cast }
     }
 
     pub(super) fn scaling(&self) -> Scaling {

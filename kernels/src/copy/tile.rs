@@ -6,6 +6,9 @@ use crate::hardware::{LINE, MAX_SHARED, SECTOR, VECTOR, alignment, worst_skew};
 
 const _: () = assert!(MAX_SHARED <= 1 << 16, "the kernel's shared offsets have 16 bits");
 
+/// The most tiles that one block takes.
+pub const MAX_BLOCK_TILES: usize = 8;
+
 /// One side of a tile, as rows that are each a range of global memory.
 #[derive(Clone, Debug)]
 pub struct Image {
@@ -30,8 +33,12 @@ pub struct Tile {
     pub cuts: PerDim<Cut>,
     /// The image that the source is loaded into.
     pub src: Image,
-    /// The image that the destination is stored from.
+    /// The image that the destination is stored from. Unless the tile is staged, this is the
+    /// destination itself: it has the global pitches, and no rows or bytes.
     pub dst: Image,
+    /// Whether words pass through a second image. If not, the tile must span under 4 GiB of the
+    /// destination.
+    pub is_staged: bool,
     /// How far into its source row the tile's index zero lies, which is not 0 after a flip.
     pub(super) first_word: usize,
     /// The aligned vectors that hold a source row, wherever it starts.
@@ -42,17 +49,17 @@ pub struct Tile {
 
 /// Where the parts of a block's shared memory start. The source's image is first.
 pub(super) struct SharedMap {
-    pub dst_image: usize,
-    /// The kernel's `Tile`, which says where this one lies.
-    pub place: usize,
+    /// The kernel's `Tile`s, which say where the block's lie.
+    pub places: usize,
     pub src_table: usize,
     pub dst_table: usize,
+    pub second_image: usize,
     pub end: usize,
 }
 
 impl Tile {
     /// Lays out the images of tiles with these cuts. `src_order` is the pair's.
-    pub fn new(pair: &Pair, src_order: &[usize], cuts: PerDim<Cut>) -> Self {
+    pub fn new(pair: &Pair, src_order: &[usize], cuts: PerDim<Cut>, is_staged: bool) -> Self {
         let (dims, all) = (pair.dims(), &cuts[..]);
         let mut rows = PerDim::new();
         let mut row_bytes = pair.src_element();
@@ -80,10 +87,14 @@ impl Tile {
         let mut rows = PerDim::new();
         (row_dims..dims.len()).filter(|&k| all[k].length() > 1).for_each(|k| rows.push(k));
         let alignment = row_alignment(pair, &cuts, &rows, |dim| dim.dst);
+        if !is_staged {
+            rows.clear();
+        }
         let (pitches, count, bytes) = stack(dims, &cuts, &rows, |dim| dim.dst, row_bytes);
+        let (count, bytes) = if is_staged { (count, bytes) } else { (0, 0) };
         let dst = Image { row_bytes, rows, alignment, count, pitches, bytes };
 
-        Self { cuts, src, dst, first_word, src_vectors, cut_dim }
+        Self { cuts, src, dst, is_staged, first_word, src_vectors, cut_dim }
     }
 
     /// The number of tiles.
@@ -101,7 +112,7 @@ impl Tile {
         self.src.count * self.src_vectors * VECTOR
     }
 
-    /// The shared memory of a block.
+    /// The most shared memory of a block.
     pub fn shared_bytes(&self) -> usize {
         self.shared_map().end
     }
@@ -109,12 +120,12 @@ impl Tile {
     pub(super) fn shared_map(&self) -> SharedMap {
         const PLACE_BYTES: usize = 32;
         const ENTRY_BYTES: usize = 8;
-        let dst_image = self.src.bytes;
-        let place = dst_image + self.dst.bytes;
-        let src_table = place + PLACE_BYTES;
+        let places = self.src.bytes;
+        let src_table = places + MAX_BLOCK_TILES * PLACE_BYTES;
         let dst_table = src_table + ENTRY_BYTES * self.src.count;
-        let end = dst_table + ENTRY_BYTES * self.dst.count;
-        SharedMap { dst_image, place, src_table, dst_table, end }
+        let second_image = (dst_table + ENTRY_BYTES * self.dst.count).next_multiple_of(VECTOR);
+        let end = second_image + if self.is_staged { self.dst.bytes } else { self.src.bytes };
+        SharedMap { places, src_table, dst_table, second_image, end }
     }
 }
 

@@ -1,7 +1,7 @@
 //! The twins of `decode.cuh`.
 
-use super::tiles::{Footprint, Pace, Tiles, arena, block_scan_bytes};
-use crate::hardware::VECTOR;
+use super::tiles::{Footprint, MAX_WARPS, Pace, Tiles, arena, block_scan_bytes};
+use crate::hardware::{VECTOR, WARP};
 use crate::index::Extent;
 use crate::kernel::Kernel;
 use crate::launch::{Launch, Params, Scratch};
@@ -10,6 +10,8 @@ use crate::twin::{operands, twins};
 
 /// The size of a `Milestone`.
 const MILESTONE_BYTES: usize = 32;
+/// The size of a `Tally`.
+const TALLY_BYTES: usize = 12;
 /// The most items of a block, whose list of runs counts them in 16 bits.
 const MOST_ITEMS: usize = 1 << 15;
 
@@ -35,6 +37,8 @@ pub struct Path {
     pub expansion: Tiles,
     /// The most that such a block writes.
     pub block_bytes: usize,
+    /// If it has no longer runs, each thread writes its own.
+    pub short_run: usize,
 }
 
 operands! {
@@ -69,19 +73,22 @@ twins! {
         keys: Extent,
         lengths: Extent,
         output: Extent,
+        short_run: u64,
     }
 }
 
 impl Decode {
-    /// What a block of the first launch keeps in shared memory: where each run ends.
+    /// What a block of the first launch keeps in shared memory: lengths, and where the runs of each
+    /// thread start.
     pub fn survey_footprint(&self) -> Footprint {
-        Footprint { items: [8, 0], entry: 0, fixed: arena([8, block_scan_bytes(8)]) }
+        let fixed = arena([8, block_scan_bytes(8), 8 * (MAX_WARPS * WARP + 1)]);
+        Footprint { items: [self.lengths.item, 0], entry: 0, fixed }
     }
 
     /// The same for the second, whose list must have room for a whole tile.
     pub fn expansion_footprint(&self) -> Footprint {
         let items = [self.keys.item, self.lengths.item];
-        Footprint { items, entry: 4, fixed: arena([block_scan_bytes(4)]) }
+        Footprint { items, entry: 4, fixed: arena([block_scan_bytes(TALLY_BYTES)]) }
     }
 
     /// The two launches, and the scratch that they share.
@@ -123,8 +130,12 @@ impl Decode {
             milestones: milestones.into(),
             output: output.origin,
         };
-        let own =
-            ExpandParams { keys: keys.into(), lengths: lengths.into(), output: output.into() };
+        let own = ExpandParams {
+            keys: keys.into(),
+            lengths: lengths.into(),
+            output: output.into(),
+            short_run: path.short_run as u64,
+        };
         let expansion = Tiles { count: blocks, ..expansion };
         let second = expansion.launch((kernel, self.expansion_footprint()), operands, &own, params);
         ([first, second], Scratch::Plain { zeroed, bytes })

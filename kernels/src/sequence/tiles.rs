@@ -10,7 +10,7 @@ pub const MAX_ITEM: usize = 256;
 /// The most bytes that a function can capture.
 pub const MAX_CAPTURES: usize = 64;
 /// The most warps of a block.
-const MAX_WARPS: usize = 16;
+pub(super) const MAX_WARPS: usize = 16;
 
 twins! {
     /// The fields of a function.

@@ -19,6 +19,7 @@ struct Hardware {
   void (*sync_block)();
   const u64* (*exchange)(u64 value);
   void (*give_way)();
+  void (*await_previous_grid)();
 };
 static const Hardware* hardware;
 
@@ -27,7 +28,7 @@ DEVICE u32 thread_count() { return hardware->position(1); }
 DEVICE u32 block_index() { return hardware->position(2); }
 DEVICE u32 block_count() { return hardware->position(3); }
 DEVICE void sync_block() { hardware->sync_block(); }
-DEVICE void await_previous_grid() {}
+DEVICE void await_previous_grid() { hardware->await_previous_grid(); }
 
 DEVICE u32 multiply_high(u32 a, u32 b) { return u64(a) * b >> 32; }
 DEVICE u64 multiply_high(u64 a, u64 b) { return __uint128_t(a) * b >> 64; }
@@ -51,17 +52,23 @@ DEVICE void prefetch_vectors_to_l2(Address at, u32 bytes) {
   load<Vector>(at), load<Vector>(at + bytes - VECTOR);
 }
 
+// Not 0, so that a kernel which forgets it faults.
+DEVICE Shared shared_start() { return 1 << 20; }
+
 template <class T>
 DEVICE T load_shared(Shared at) {
-  return *static_cast<T*>(hardware->shared(at, sizeof(T)));
+  return *static_cast<T*>(hardware->shared(at - shared_start(), sizeof(T)));
 }
 
 template <class T>
 DEVICE void store_shared(Shared at, T value) {
-  *static_cast<T*>(hardware->shared(at, sizeof(T))) = value;
+  *static_cast<T*>(hardware->shared(at - shared_start(), sizeof(T))) = value;
 }
 
-DEVICE void copy_to_shared(Shared to, Address from) { hardware->copy_to_shared(to, from); }
+template <bool AROUND = false>
+DEVICE void copy_to_shared(Shared to, Address from) {
+  hardware->copy_to_shared(to - shared_start(), from);
+}
 DEVICE void await_copies() { hardware->await_copies(); }
 
 DEVICE void copy_range_to_shared(Shared to, Address from, u32 vectors, Shared signal) {
@@ -116,3 +123,21 @@ DEVICE To reinterpret(const From& from) {
 
 DEVICE f32 widen_half(u16 half) { return reinterpret<_Float16>(half); }
 DEVICE u16 round_to_half(f32 value) { return reinterpret<u16>(_Float16(value)); }
+
+DEVICE u16 round_to_bfloat(f32 value) {
+  const u32 wide = reinterpret<u32>(value);
+  return value != value ? 0x7fff : (wide + 0x7fff + (wide >> 16 & 1)) >> 16;
+}
+
+DEVICE f32 round_towards_zero(f64 value) {
+  const f32 nearest = value;
+  return __builtin_fabs(nearest) > __builtin_fabs(value) ? __builtin_nextafterf(nearest, 0)
+                                                         : nearest;
+}
+
+template <class Integer, class Float>
+DEVICE Integer truncate(Float x) {
+  constexpr Integer MOST = ~0ull >> (64 - 8 * sizeof(Integer) + (Integer(-1) < 1)), LEAST = ~MOST;
+  // A limit that rounds does so to the first value out of range.
+  return x != x ? 99 : x >= Float(MOST) ? MOST : x > Float(LEAST) ? Integer(x) : LEAST;
+}

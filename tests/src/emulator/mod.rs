@@ -8,7 +8,7 @@ mod compile;
 mod schedule;
 mod thread;
 
-use std::cell::{Cell, OnceCell, RefCell};
+use std::cell::{Cell, RefCell};
 use std::collections::HashSet;
 use std::rc::{Rc, Weak};
 
@@ -28,7 +28,7 @@ pub struct Emulator {
     order: RefCell<fastrand::Rng>,
     regions: RefCell<Vec<Weak<Region>>>,
     launched: RefCell<HashSet<Kernel>>,
-    resident: OnceCell<Block>,
+    resident: RefCell<Vec<Block>>,
     epoch: Cell<u32>,
 }
 
@@ -42,7 +42,7 @@ impl Emulator {
             order,
             regions: RefCell::default(),
             launched: RefCell::default(),
-            resident: OnceCell::new(),
+            resident: RefCell::default(),
             epoch: Cell::new(0),
         }
     }
@@ -136,9 +136,15 @@ unsafe impl Device for Emulator {
     }
 
     fn resident_scratch(&self, bytes: usize) -> Result<Option<(u64, u32)>, Error> {
-        let block = self.resident.get_or_init(|| self.upload(&[0; 4096], 0));
-        self.epoch.set(self.epoch.get() + 1);
-        Ok((bytes <= block.len).then(|| (block.start.addr() as u64, self.epoch.get())))
+        let mut blocks = self.resident.borrow_mut();
+        let turn = self.epoch.replace(self.epoch.get() + 1);
+        // By turns it is the stream's, and that of a graph before its first three replays.
+        let last_epoch = u64::from(turn / 2 % 3);
+        let replayed = [last_epoch << 33 | 77; 512];
+        blocks.truncate(1);
+        blocks.push(self.upload(bytemuck::cast_slice(&replayed), 0));
+        let (block, epoch) = if turn % 2 == 0 { (&blocks[0], turn + 1) } else { (&blocks[1], 0) };
+        Ok((bytes <= block.len).then(|| (block.start.addr() as u64, epoch)))
     }
 }
 

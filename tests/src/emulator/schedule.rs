@@ -90,8 +90,8 @@ impl Block {
             Coroutine::with_stack(stack, move |yielder, ()| {
                 // SAFETY: the block and the launch outlive every turn of this thread.
                 unsafe {
-                    let thread =
-                        Thread { position, block: &*block, yielder, copies: RefCell::default() };
+                    let (copies, has_waited) = Default::default();
+                    let thread = Thread { position, block: &*block, yielder, copies, has_waited };
                     thread.enter();
                     (module.run)(operands, params);
                 }

@@ -62,6 +62,8 @@ pub struct Thread<'a> {
     pub yielder: &'a Yielder<(), Stop>,
     /// Asynchronous copies land as late as they may.
     pub copies: RefCell<Vec<(u32, u64)>>,
+    /// Until it has waited for the grid before, that may still be running.
+    pub has_waited: Cell<bool>,
 }
 
 thread_local! {
@@ -109,6 +111,7 @@ pub struct Hardware(
     extern "C" fn(),
     extern "C" fn(u64) -> *const u64,
     extern "C" fn(),
+    extern "C" fn(),
 );
 
 pub static HARDWARE: Hardware = Hardware(
@@ -120,6 +123,7 @@ pub static HARDWARE: Hardware = Hardware(
     sync_block,
     exchange,
     give_way,
+    await_previous_grid,
 );
 
 extern "C" fn position(which: u32) -> u32 {
@@ -128,6 +132,9 @@ extern "C" fn position(which: u32) -> u32 {
 
 extern "C" fn global(at: u64, bytes: u32, is_store: bool) -> *mut u8 {
     running().check_alignment("global", at, bytes);
+    if !running().has_waited.get() {
+        running().fault("access to global memory before the previous grid has ended".into());
+    }
     let mut regions = running().block.regions.iter();
     regions.find_map(|region| region.access(at, bytes as usize, is_store)).unwrap_or_else(|| {
         running().fault(format!("{bytes}-byte access outside the buffers, at {at:#x}"))
@@ -147,6 +154,7 @@ extern "C" fn shared(at: u32, bytes: u32) -> *mut u8 {
 }
 
 extern "C" fn copy_to_shared(to: u32, from: u64) {
+    global(from, VECTOR as u32, false);
     running().copies.borrow_mut().push((to, from));
 }
 
@@ -172,4 +180,8 @@ extern "C" fn exchange(value: u64) -> *const u64 {
 
 extern "C" fn give_way() {
     running().stop(Stop::Ready);
+}
+
+extern "C" fn await_previous_grid() {
+    running().has_waited.set(true);
 }

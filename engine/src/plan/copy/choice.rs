@@ -12,25 +12,34 @@ use crate::plan::steps::Choice;
 
 /// The first rule that fits a normalised pair decides.
 #[inline]
-pub(super) fn choose(pair: &Pair, copy: &BoundCopy<'_>, context: PlanContext<'_>) -> Choice {
+pub(super) fn choose(
+    pair: &Pair,
+    keeps_bytes: bool,
+    copy: &BoundCopy<'_>,
+    context: PlanContext<'_>,
+) -> Choice {
     use CopyKernel::{Generic, Memcpy};
-    let (policy, converts) = (context.policy, copy.conversion.is_some());
+    let (policy, converts) = (context.policy, !keeps_bytes);
     let (kernel, reason) = match policy.choice.forced_kernel() {
         _ if pair.bytes() == 0 => (Memcpy, "there is nothing to copy"),
         Some(asked) if !pair.dims().is_empty() => {
             (if converts && asked == Memcpy { Generic } else { asked }, "the policy asks for it")
         }
         _ if context.is_host() => on_host(pair, converts, &policy.host),
-        _ => on_gpu(pair, copy, policy),
+        _ => on_gpu(pair, keeps_bytes, copy, policy),
     };
     Choice { kernel, reason }
 }
 
-fn on_gpu(pair: &Pair, copy: &BoundCopy<'_>, policy: &Policy) -> (CopyKernel, &'static str) {
+fn on_gpu(
+    pair: &Pair,
+    keeps_bytes: bool,
+    copy: &BoundCopy<'_>,
+    policy: &Policy,
+) -> (CopyKernel, &'static str) {
     use CopyKernel::{Dma, Generic, Memcpy, Transpose};
     let (dma_row, policy) = (policy.transfer.dma_row, &policy.choice);
     let word = pair.element();
-    let keeps_bytes = copy.conversion.is_none();
     let crosses_the_bus = copy.src.residence != copy.dst.residence;
     let ((run, rows), dst_run) = (pair.shared_run(), pair.dst_run().0);
     let is_sparse =
@@ -112,10 +121,14 @@ fn revisits_lines(pair: &Pair, policy: &ChoicePolicy) -> bool {
 }
 
 /// Whether the destination's gaps leave sectors that no store of the copy completes.
-pub(super) fn splits_sectors(pair: &Pair) -> bool {
+pub(super) fn has_partial_sectors(pair: &Pair) -> bool {
     let (run, inner) = pair.dst_run();
     let outer = &pair.dims()[inner..];
     let ends = outer.iter().fold(pair.dst_offset() | run as isize, |bits, dim| bits | dim.dst);
-    // The kernels prefetch at the end of every shared run, which is waste inside a longer one.
-    !outer.is_empty() && ends % SECTOR as isize != 0 && run <= pair.shared_run().0.max(SECTOR)
+    !outer.is_empty() && ends % SECTOR as isize != 0
+}
+
+/// The kernels prefetch at the end of every shared run, which is waste inside a longer one.
+pub(super) fn splits_sectors(pair: &Pair) -> bool {
+    has_partial_sectors(pair) && pair.dst_run().0 <= pair.shared_run().0.max(SECTOR)
 }

@@ -1,11 +1,12 @@
 //! One kernel's copy.
 
-use restride_kernels::Params;
-use restride_kernels::copy::{Flat, Pages, Pieces, memcpy, nothing, strided, transpose};
+use restride_kernels::copy::{Fanout, Flat, Pages, Pieces, memcpy, nothing, strided, transpose};
+use restride_kernels::{Params, SECTOR};
 use restride_layout::{Pair, Pass};
 
 use super::bound::BoundCopy;
-use super::choice::{choose, splits_sectors};
+use super::choice::{choose, has_partial_sectors, splits_sectors};
+use super::fanout::fan_out;
 use super::{host, tile};
 use crate::base::error::Error;
 use crate::base::names::CopyKernel;
@@ -27,12 +28,14 @@ pub(super) fn plan_kernel(
     let given = copy.pair()?;
     let mut pair = given.clone().at(copy.src.skew as isize, copy.dst.skew as isize);
     Pass::ALL.iter().for_each(|&pass| pair.apply(pass));
-    let choice = choose(&pair, copy, context);
+    let copies = if context.is_host() { 1 } else { pair.splat() };
+    let keeps_bytes = conversion.is_none() && copies == 1;
+    let choice = choose(&pair, keeps_bytes, copy, context);
     tracing::trace!(%choice.kernel, choice.reason, bytes = pair.bytes(), "planned a copy");
 
     let (src, dst) = (copy.src.sector(), copy.dst.sector());
-    let pieces =
-        Pieces { pair: &pair, conversion, src, dst, pages, page_threads: policy.flat.threads };
+    let (fanout, page_threads) = (Fanout::default(), policy.flat.threads);
+    let pieces = Pieces { pair: &pair, conversion, copies, fanout, src, dst, pages, page_threads };
     let method = match context.multiprocessors {
         None if pair.bytes() == 0 && pages.is_none() => Method::Nothing,
         None => {
@@ -62,7 +65,17 @@ fn on_gpu(
         let launch = pieces.pages.is_some_and(counts).then(|| nothing(pieces, params));
         return Ok(launch.map_or(Method::Nothing, |launch| Method::Launch(launch, None)));
     }
-    let flat = |per_thread| flat(pair, per_thread, copy.dst.residence, &policy.flat);
+    let may_prefetch = policy.flat.prefetch == 1 && copy.dst.residence == Residence::Own;
+    let prefetch = may_prefetch && splits_sectors(pair);
+    let unit = if kernel == CopyKernel::Generic { pair.element() } else { SECTOR };
+    let part = (kernel != CopyKernel::Memcpy && !prefetch)
+        .then(|| fan_out(pair, unit, &policy.fanout))
+        .flatten();
+    let pieces =
+        &part.as_ref().map_or(*pieces, |&(ref pair, fanout)| Pieces { pair, fanout, ..*pieces });
+    let pair = pieces.pair;
+
+    let flat = |per_thread| flat(pair, per_thread, prefetch, &policy.flat);
     Ok(match kernel {
         CopyKernel::Dma => Method::Dma,
         CopyKernel::Memcpy => {
@@ -71,12 +84,15 @@ fn on_gpu(
         CopyKernel::Transpose => {
             let tile = tile::tile(pair, multiprocessors, &policy.transpose);
             check_grid(tile.count())?;
-            let how = tile::transposition(pair, &tile, &policy.transpose);
+            let prefetch = may_prefetch && has_partial_sectors(pair);
+            let how =
+                tile::transposition(pair, &tile, prefetch, multiprocessors, &policy.transpose);
             let extents = tile.cuts.iter().map(|cut| cut.length()).collect();
             Method::Launch(transpose(pieces, &how, params), Some(extents))
         }
         _ => {
-            let words = policy.flat.generic_bytes / pair.element().min(pair.src_element());
+            let words =
+                policy.flat.generic_bytes / pair.element().min(pair.src_element() * pieces.copies);
             Method::Launch(
                 strided(pieces, flat(words.clamp(1, policy.flat.most_words)), params),
                 None,
@@ -86,12 +102,12 @@ fn on_gpu(
 }
 
 #[inline]
-fn flat(pair: &Pair, per_thread: usize, dst: Residence, policy: &FlatPolicy) -> Flat {
+fn flat(pair: &Pair, per_thread: usize, prefetch: bool, policy: &FlatPolicy) -> Flat {
     let is_paged = pair.batch().extent > 1;
     Flat {
         threads: policy.threads,
         per_thread: if is_paged { per_thread.max(policy.page_items) } else { per_thread },
         narrow_items: policy.narrow_items,
-        prefetch: policy.prefetch == 1 && dst == Residence::Own && splits_sectors(pair),
+        prefetch,
     }
 }

@@ -3,6 +3,7 @@
 pub mod bound;
 pub mod choice;
 mod chunks;
+mod fanout;
 mod grid;
 mod host;
 mod kernel;

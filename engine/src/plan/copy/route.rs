@@ -123,7 +123,8 @@ fn gains_from_relay(copy: &BoundCopy<'_>, context: PlanContext<'_>) -> Result<bo
         return Ok(false);
     }
     let pair = copy.pair()?.normalize();
-    let is_tiled = choose(&pair, copy, context).kernel == CopyKernel::Transpose;
+    let is_tiled =
+        choose(&pair, copy.conversion.is_none(), copy, context).kernel == CopyKernel::Transpose;
     Ok(is_tiled && pair.bytes() > context.policy.transfer.relay_bytes)
 }
 

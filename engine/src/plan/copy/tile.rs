@@ -7,12 +7,13 @@ use restride_layout::{Cut, Dim, Pair, PerDim, even_length};
 
 use super::choice::total_bytes;
 use super::grid::grid;
-use super::walk::walk;
+use super::walk::{groups, walk};
 use crate::base::policy::{TileCost, TransposePolicy};
 
 /// The tile of a normalised pair that has a dimension.
 pub(super) fn tile(pair: &Pair, multiprocessors: usize, policy: &TransposePolicy) -> Tile {
-    let tiler = Tiler { pair, src_order: pair.src_order(), policy };
+    let is_direct = is_direct(pair, policy);
+    let tiler = Tiler { pair, src_order: pair.src_order(), is_direct, policy };
     let mut recipe = tiler.usual_recipe(multiprocessors);
     let mut tile = tiler.lay_out(recipe);
     // Padding and the tables of rows can make a tile much larger than its payload.
@@ -32,16 +33,45 @@ pub(super) fn tile(pair: &Pair, multiprocessors: usize, policy: &TransposePolicy
 pub(super) fn transposition<'a>(
     pair: &Pair,
     tile: &'a Tile,
+    prefetch: bool,
+    multiprocessors: usize,
     policy: &TransposePolicy,
 ) -> Transposition<'a> {
-    let threads = tile.volume() * mean_element(pair) / policy.thread_bytes.max(1);
+    let thread_bytes =
+        if tile.is_staged { policy.thread_bytes } else { policy.direct_thread_bytes };
+    let threads = tile.volume() * mean_element(pair) / thread_bytes.max(1);
     let threads = threads.next_power_of_two().clamp(policy.threads.0, policy.threads.1);
+    let groups = groups(pair, tile, policy.group);
+    let filling = (policy.blocks * multiprocessors).div_ceil(pair.batch().extent).min(tile.count());
     Transposition {
         tile,
-        walk: walk(pair, tile, threads, policy),
+        blocks: tile.count().div_ceil(policy.block_tiles.max(1)).max(filling),
+        is_dense: is_dense(pair, policy),
+        prefetch,
+        walk: walk(pair, tile, &groups, threads, policy),
+        groups,
         grid: grid(pair, tile, policy),
         threads,
     }
+}
+
+/// A second image buys vector stores with a barrier. That is no gain where the copy is bound by the
+/// latency of its few blocks, or where rows are too short for many whole sectors.
+fn is_direct(pair: &Pair, policy: &TransposePolicy) -> bool {
+    total_bytes(pair) < policy.direct_bytes || pair.dst_run().0 < policy.direct_run
+}
+
+/// Whether a fetch around a run of the source brings mostly bytes that the copy wants.
+fn is_dense(pair: &Pair, policy: &TransposePolicy) -> bool {
+    let mut run = pair.src_element();
+    for dim in pair.src_order().iter().map(|&k| pair.dims()[k]) {
+        let stride = dim.src.unsigned_abs();
+        if stride >= run + 2 * SECTOR {
+            return run >= 2 * policy.fetch_bytes;
+        }
+        run += (dim.extent - 1) * stride;
+    }
+    true
 }
 
 /// What an element takes in each of the two images, on average.
@@ -63,6 +93,7 @@ struct Recipe {
 struct Tiler<'a> {
     pair: &'a Pair,
     src_order: PerDim<usize>,
+    is_direct: bool,
     policy: &'a TransposePolicy,
 }
 
@@ -71,7 +102,8 @@ impl Tiler<'_> {
     fn usual_recipe(&self, multiprocessors: usize) -> Recipe {
         let policy = self.policy;
         let share = total_bytes(self.pair) / (policy.tiles_per_multiprocessor * multiprocessors);
-        let bytes = share.next_power_of_two().max(policy.least_tile_bytes).min(policy.tile_bytes);
+        let most = if self.is_direct { policy.direct_tile_bytes } else { policy.tile_bytes };
+        let bytes = share.next_power_of_two().max(policy.least_tile_bytes).min(most);
         let capacity = (bytes.min(MAX_SHARED / 2) / mean_element(self.pair)).max(1);
         Recipe { capacity, aspect: policy.aspect, halo_percent: policy.halo_percent }
     }
@@ -81,8 +113,13 @@ impl Tiler<'_> {
         let weights = [pair.element(), recipe.aspect * pair.src_element()];
         let extents = pair.tile_extents(&self.src_order, recipe.capacity, weights);
         let mut cuts = self.cuts_near(&extents, recipe.capacity * self.policy.whole_percent / 100);
-        add_halo(pair, &mut cuts, recipe.halo_percent);
-        Tile::new(pair, &self.src_order, cuts)
+        let reaches =
+            pair.dims().iter().zip(&cuts).map(|(dim, cut)| (cut.length() - 1) * dim.dst as usize);
+        let is_staged = !self.is_direct || reaches.sum::<usize>() > u32::MAX as usize;
+        if is_staged {
+            add_halo(pair, &mut cuts, recipe.halo_percent);
+        }
+        Tile::new(pair, &self.src_order, cuts, is_staged)
     }
 
     /// A dimension of about two tiles goes in whole, while the tile stays within `limit` elements.
@@ -106,7 +143,7 @@ impl Tiler<'_> {
     /// some microseconds.
     fn is_worth_a_search(&self, tile: &Tile) -> bool {
         let lost_bytes = || ((self.cost(tile) - 1.0) * total_bytes(self.pair) as f64) as usize;
-        tile.dst.alignment < SECTOR && lost_bytes() >= self.policy.ragged_bytes
+        tile.is_staged && tile.dst.alignment < SECTOR && lost_bytes() >= self.policy.ragged_bytes
     }
 
     /// Replaces `best` by the cheapest of some tiles around it. Longer rows have fewer ragged ends,
@@ -206,7 +243,7 @@ pub(super) mod tests {
     }
 
     pub fn planned(pair: &Pair) -> Transposition<'static> {
-        transposition(pair, Box::leak(tile(pair, 132, POLICY).into()), POLICY)
+        transposition(pair, Box::leak(tile(pair, 132, POLICY).into()), false, 132, POLICY)
     }
 
     fn lengths(src: &str) -> Vec<usize> {

@@ -4,10 +4,10 @@
 //! 64 x 64 words, 256 threads share each line in 4 parts. Those come first in the box, so a warp
 //! is 4 words of 8 rows, and is spread over the banks in both images.
 
-use itertools::iproduct;
-use restride_kernels::WARP;
-use restride_kernels::copy::{Tile, Walk};
-use restride_layout::{Pair, PerDim};
+use itertools::{Itertools, iproduct};
+use restride_kernels::copy::{BATCH_WORDS, Groups, MAX_LAPS, Tile, Walk};
+use restride_kernels::{VECTOR, WARP};
+use restride_layout::{Dim, Pair, PerDim};
 
 use super::choice::total_bytes;
 use crate::base::policy::TransposePolicy;
@@ -32,25 +32,68 @@ enum Order {
     Leading,
     Destination,
     Source,
+    /// A few as the source does, and then as the destination does. It suits short dimensions.
+    Mixed,
+}
+
+/// The largest groups in which a tile's words lie aligned in the source's image. They keep out of
+/// the destination's first warp of words, which are better stored side by side.
+pub(super) fn groups(pair: &Pair, tile: &Tile, most: usize) -> Groups {
+    let pitches = tile.src.pitches.iter().zip(&tile.dst.pitches);
+    let dims = tile.cuts.iter().zip(pitches).map(|(cut, (&src, &dst))| Dim {
+        extent: cut.length(),
+        src,
+        dst,
+    });
+    let mut groups = Groups { words: PerDim::new(), dims: dims.collect() };
+    let starts = pair.src_offset() | tile.src.alignment as isize;
+    let mut bytes = pair.src_element() as isize;
+    while bytes < VECTOR as isize && 2 * groups.size() <= most.min(BATCH_WORDS) {
+        // Doubling needs one dimension that halves, and all others aligned.
+        let dims = &mut groups.dims;
+        let misaligned =
+            (0..dims.len()).filter(|&k| dims[k].extent > 1 && dims[k].src & bytes != 0);
+        let Ok(k) = misaligned.exactly_one() else { break };
+        let Dim { extent, src, dst } = dims[k];
+        if src != bytes || extent % 2 == 1 || starts % (2 * bytes) != 0 || volume(&dims[..k]) < WARP
+        {
+            break;
+        }
+        dims[k] = Dim { extent: extent / 2, src: 2 * src, dst: 2 * dst };
+        groups.words.push(Dim { extent: 2, src, dst });
+        bytes *= 2;
+    }
+    groups
 }
 
 /// The usual walk goes along the longest dimension. A large copy tries some others.
-pub(super) fn walk(pair: &Pair, tile: &Tile, threads: usize, policy: &TransposePolicy) -> Walk {
-    let walker = Walker { pair, tile, threads };
+pub(super) fn walk(
+    pair: &Pair,
+    tile: &Tile,
+    groups: &Groups,
+    threads: usize,
+    policy: &TransposePolicy,
+) -> Walk {
+    let dims = &groups.dims[..];
+    let walker = Walker { pair, dims, group: groups.size(), is_staged: tile.is_staged, threads };
+    if !tile.is_staged {
+        return walker.direct();
+    }
     let longest = walker.longest(None).expect("a pair that is tiled has a dimension");
-    let usual = walker.along(longest, Order::Leading);
-    if is_matrix(&usual) || total_bytes(pair) < policy.search_bytes {
+    let usual =
+        walker.along(longest, if walker.group > 1 { Order::Destination } else { Order::Leading });
+    if (walker.group == 1 && is_matrix(&usual)) || total_bytes(pair) < policy.search_bytes {
         return usual;
     }
 
-    let length = |k: usize| tile.cuts[k].length();
+    let length = |k: usize| dims[k].extent;
     let is_long = |&k: &usize| LEADING_PARTS * length(k) >= length(longest).min(WARP);
-    let dims = [longest].into_iter().chain(walker.longest(Some(longest)).filter(is_long));
-    let orders = [Order::Leading, Order::Destination, Order::Source];
+    let long = [longest].into_iter().chain(walker.longest(Some(longest)).filter(is_long));
+    let orders = [Order::Leading, Order::Destination, Order::Source, Order::Mixed];
     let is_good =
         |cycles: usize| cycles * policy.good_bytes_per_cycle <= tile.volume() * pair.element();
     let mut best = walker.scored(usual);
-    for (along, order) in iproduct!(dims, orders).skip(1) {
+    for (along, order) in iproduct!(long, orders) {
         if is_good(best.0) {
             break;
         }
@@ -69,35 +112,62 @@ fn is_matrix(walk: &Walk) -> bool {
 
 struct Walker<'a> {
     pair: &'a Pair,
-    tile: &'a Tile,
+    /// The box of a tile's groups, with the strides of its images.
+    dims: &'a [Dim],
+    /// The words of a group.
+    group: usize,
+    is_staged: bool,
     threads: usize,
 }
 
 impl Walker<'_> {
     fn longest(&self, except: Option<usize>) -> Option<usize> {
-        let cuts = &self.tile.cuts[..];
-        (0..cuts.len()).filter(|&k| Some(k) != except).max_by_key(|&k| cuts[k].length())
+        (0..self.dims.len()).filter(|&k| Some(k) != except).max_by_key(|&k| self.dims[k].extent)
     }
 
     /// A walk on which enough threads take turns to fill the block.
     fn along(&self, along: usize, order: Order) -> Walk {
-        let (cuts, leads) = (&self.tile.cuts[..], order == Order::Leading);
-        let length = cuts[along].length();
-        let to_fill = self.threads * length / self.tile.volume();
-        let parts = to_fill.max(if leads { LEADING_PARTS } else { 1 }).min(length);
+        let (dims, leads) = (self.dims, order == Order::Leading);
+        let length = dims[along].extent;
+        let to_fill = self.threads * length / volume(dims);
+        let least = match order {
+            // A warp's stores to global memory must lie side by side.
+            _ if !self.is_staged => WARP.div_ceil(volume(&dims[..along])),
+            Order::Leading => LEADING_PARTS,
+            _ => 1,
+        };
+        let parts = to_fill.max(least).min(length);
 
         let mut starts = PerDim::new();
-        for (k, cut) in cuts.iter().enumerate() {
-            match if k == along { parts } else { cut.length() } {
+        for (k, dim) in dims.iter().enumerate() {
+            match if k == along { parts } else { dim.extent } {
                 1 => {}
                 extent if k == along && leads => starts.insert(0, (extent, k)),
                 extent => starts.push((extent, k)),
             }
         }
-        if order == Order::Source {
-            starts.sort_unstable_by_key(|&(_, k)| self.tile.src.pitches[k].unsigned_abs());
+        if matches!(order, Order::Source | Order::Mixed) {
+            starts.sort_unstable_by_key(|&(_, k)| dims[k].src.unsigned_abs());
         }
-        Walk { along, parts, laps: None, starts }
+        if order == Order::Mixed {
+            let (mut leading, mut threads) = (0, 1);
+            while leading < starts.len() && threads < LEADING_PARTS {
+                (leading, threads) = (leading + 1, threads * starts[leading].0);
+            }
+            starts[leading..].sort_unstable_by_key(|&(_, k)| k);
+        }
+        Walk { along, parts, laps: PerDim::new(), starts }
+    }
+
+    /// Threads lie as the destination does, and walk where they have the fewest walks to start.
+    fn direct(&self) -> Walk {
+        let walks = (0..self.dims.len()).rev().map(|along| self.along(along, Order::Destination));
+        let rounds = |walk: &Walk| {
+            count(walk).div_ceil(self.threads) * (WALK_CYCLES + self.steps(walk) * self.group)
+        };
+        let mut walk = walks.min_by_key(rounds).expect("a pair that is tiled has a dimension");
+        self.add_laps(&mut walk);
+        walk
     }
 
     /// The walk with its laps, and its cycles.
@@ -106,32 +176,45 @@ impl Walker<'_> {
         (self.cycles(&walk), walk)
     }
 
-    /// A thread that takes a further dimension whole starts fewer walks. This gives it the longest
-    /// that lies outside the first warp, and leaves walks for three quarters of the block.
+    /// A thread that takes further dimensions whole starts fewer walks. This gives it the longest
+    /// that lie outside the first warp, and leave walks for three quarters of the block.
     fn add_laps(&self, walk: &mut Walk) {
-        let (walks, mut inside) = (count(walk), 1);
-        let spare = walk.starts.iter().enumerate().filter(|&(_, &(extent, k))| {
-            let is_outside_the_warp = inside >= WARP;
-            inside *= extent;
-            is_outside_the_warp && k != walk.along && 4 * walks >= 3 * self.threads * extent
-        });
-        if let Some((place, _)) = spare.max_by_key(|&(_, &(extent, _))| extent) {
-            walk.laps = Some(walk.starts.remove(place).1);
+        loop {
+            let (walks, laps, mut inside) = (count(walk), self.laps(walk), 1);
+            let spare = walk.starts.iter().enumerate().filter(|&(_, &(extent, k))| {
+                let is_outside_the_warp = inside >= WARP;
+                inside *= extent;
+                let fits = laps * extent <= MAX_LAPS && 4 * walks >= 3 * self.threads * extent;
+                is_outside_the_warp && k != walk.along && fits
+            });
+            let Some((place, _)) = spare.max_by_key(|&(_, &(extent, _))| extent) else { return };
+            walk.laps.push(walk.starts.remove(place).1);
         }
+    }
+
+    fn laps(&self, walk: &Walk) -> usize {
+        walk.laps.iter().map(|&k| self.dims[k].extent).product()
+    }
+
+    fn steps(&self, walk: &Walk) -> usize {
+        self.dims[walk.along].extent.div_ceil(walk.parts)
     }
 
     /// Roughly the cycles that a multiprocessor spends on one tile's walks.
     fn cycles(&self, walk: &Walk) -> usize {
-        let Self { pair, tile, .. } = *self;
-        let images = [(&tile.src, pair.src_element()), (&tile.dst, pair.element())];
-        let [load, store] = images.map(|(image, word)| {
-            bank_cycles(walk.starts.iter().map(|&(extent, k)| (extent, image.pitches[k])), word)
-        });
-        let steps = tile.cuts[walk.along].length().div_ceil(walk.parts);
-        let laps = walk.laps.map_or(1, |k| tile.cuts[k].length());
+        let lanes = || walk.starts.iter().map(|&(extent, k)| (extent, self.dims[k]));
+        let load =
+            bank_cycles(lanes().map(|(n, dim)| (n, dim.src)), self.group * self.pair.src_element());
+        let store =
+            self.group * bank_cycles(lanes().map(|(n, dim)| (n, dim.dst)), self.pair.element());
+        let (steps, laps) = (self.steps(walk), self.laps(walk));
         let start = WALK_CYCLES + DIMENSION_CYCLES * walk.starts.len();
         count(walk).div_ceil(WARP) * (start + laps * (LAP_CYCLES + steps * (load + store)))
     }
+}
+
+fn volume(dims: &[Dim]) -> usize {
+    dims.iter().map(|dim| dim.extent).product()
 }
 
 /// The walks of a tile.

@@ -1,0 +1,76 @@
+// How a block's threads share the words of a tile.
+#pragma once
+#include "rows.cuh"
+
+// Where a word is in the source's image, and where it goes in the other image or the destination.
+struct Hop {
+  Shared from;
+  u32 to;
+
+  DEVICE Hop operator+(Hop b) const { return {from + b.from, to + b.to}; }
+  DEVICE Hop operator*(u32 times) const { return {from * times, to * times}; }
+};
+
+// A thread reads GROUP words that lie side by side in the image with one access. It walks `steps`
+// groups along one dimension, and one more if its place on that dimension is under `longer`. It
+// does so from each of its `laps`. The starts of these walks form a box, located as by Indexer.
+template <u32 GROUP, u32 MAX_RANK>
+struct Walk {
+  static constexpr u32 MAX_LAPS = 16, BATCH_WORDS = 8;
+
+  struct Term {
+    TileDivisor inner_count;
+    u32 place;
+    Hop carry;
+  };
+
+  // The offsets of the first groups of a walk, and of their words. An access to shared memory adds
+  // such a constant for free.
+  struct Batch {
+    Shared from[BATCH_WORDS];
+    u32 to[BATCH_WORDS];
+  };
+
+  u32 walks, rank, steps, longer, lap_count, unused;
+  Hop step;
+  Batch batch;
+  Hop laps[MAX_LAPS];
+  Term terms[MAX_RANK];
+
+  // Calls `visit(groups, first)` for this thread's groups, up to a batch at a time. `groups` is an
+  // array with room for them.
+  template <class Group, class Visit>
+  DEVICE void for_each(Shared origin, Visit visit) const {
+    NO_UNROLL for (u32 walk = thread_index(); walk < walks; walk += thread_count()) {
+      Hop start = {origin, 0};
+      u32 place = 0;
+      UNROLL for (u32 k = 0; k < MAX_RANK; k++) {
+        if (k >= rank) break;
+        const u32 quotient = k == 0 ? walk : terms[k].inner_count.divide(walk);
+        start = start + terms[k].carry * quotient;
+        place += quotient * terms[k].place;
+      }
+      NO_UNROLL for (u32 k = 0; k < lap_count; k++)
+          lap<Group>(start + laps[k], place < longer, visit);
+    }
+  }
+
+ private:
+  // Whole batches, and then the rest by the bits of the walk's length.
+  template <class Group, class Visit>
+  DEVICE void lap(Hop next, bool is_longer, Visit visit) const {
+    constexpr u32 MOST = BATCH_WORDS / GROUP, GROUPS = sizeof(Group) >= 8 && MOST > 4 ? 4 : MOST;
+    const auto advance = [&](auto groups) {
+      visit(groups, next);
+      next = next + step * (sizeof(groups) / sizeof(Group));
+    };
+    NO_UNROLL for (u32 k = steps / GROUPS; k > 0; k--) advance(Array<Group, GROUPS>{});
+    if constexpr (GROUPS > 4)
+      if (steps & 4) advance(Array<Group, 4>{});
+    if constexpr (GROUPS > 2)
+      if (steps & 2) advance(Array<Group, 2>{});
+    if constexpr (GROUPS > 1)
+      if (steps & 1) advance(Array<Group, 1>{});
+    if (is_longer) advance(Array<Group, 1>{});
+  }
+};
