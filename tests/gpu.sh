@@ -51,7 +51,7 @@ run() {
       1000/copy::random_layouts_on_the_gpu \
       60/{select::{runs_of_any_type,values_of_any_size,decoding},batch::{buffers,pages}}::gpu \
       60/scan::{an_operator_that_does_not_commute,bytes_by_wider_keys}::gpu \
-      60/{convert::layouts,routes::{reshapes,within_one_buffer}}::gpu
+      60/{factors::layouts,routes::{reshapes,within_one_buffer}}::gpu
   done
   step passed
 }

@@ -50,6 +50,7 @@ def add_peers(group: str, results: dict[str, Result], folder: Path) -> None:
 
     if group not in cases.SETS:
         add("PyTorch", pytorch.calls)
+        add("torch.compile", pytorch.compiled_calls)
         if (path := folder / "cub.so").exists():
             add("CUB", cub.Cub(path).calls)
         return

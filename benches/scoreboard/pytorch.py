@@ -2,6 +2,7 @@
 
 import re
 
+import factors
 import torch
 from timing import Calls, repeated
 
@@ -70,6 +71,22 @@ def conversion(src_type: str, dst_type: str, layout: str, is_scaled: bool) -> Ca
     return repeated(lambda: dst.copy_(src))
 
 
+def by_factors(job: factors.Job, is_compiled: bool) -> Calls:
+    numbers = torch.randint(128, job.stored, device="cuda")
+    if job.has_zeros:
+        numbers *= torch.randint_like(numbers, 2)
+    src = numbers.float().to(getattr(torch, job.src_type)).permute(job.axes)
+    dst = torch.empty(src.shape, dtype=getattr(torch, job.dst_type), device="cuda")
+    values = torch.rand(job.factors, device="cuda") + 0.1
+
+    def convert(src: torch.Tensor, values: torch.Tensor, dst: torch.Tensor) -> None:
+        dst.copy_(job.steps(src.float(), values))
+
+    torch.compiler.reset()
+    run = torch.compile(convert, dynamic=False) if is_compiled else convert
+    return repeated(lambda: run(src, values, dst))
+
+
 def transfer(is_pinned: bool, layout: str, is_upload: bool) -> Calls:
     host = torch.empty_strided(*TRANSFERS[layout], dtype=torch.int32, pin_memory=is_pinned).zero_()
     gpu = torch.zeros(host.shape, dtype=torch.int32, device="cuda")
@@ -84,8 +101,15 @@ def pages(heads_first: bool) -> Calls:
     return repeated(lambda: dst.index_copy_(0, written, src[read]))
 
 
+def compiled_calls(name: str) -> Calls | None:
+    """Only where PyTorch has no single call."""
+    return by_factors(job, True) if (job := factors.job(name)) else None
+
+
 def calls(name: str) -> Calls | None:
     """None for a workload of another operation."""
+    if job := factors.job(name):
+        return by_factors(job, False)
     if match := re.fullmatch(r"convert_(\w+?)_to_(\w+?)_(\w+?)(_scaled)?", name):
         return conversion(match[1], match[2], match[3], bool(match[4]))
     if match := re.fullmatch(r"(pinned|pageable)_(\w+)_(up|down)", name):

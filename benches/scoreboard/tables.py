@@ -8,7 +8,7 @@ from statistics import geometric_mean
 from cases import SETS
 from results import Result
 
-PEERS = ("cuda::copy", "CUB", "PyTorch", "XLA")
+PEERS = ("cuda::copy", "CUB", "PyTorch", "torch.compile", "XLA")
 TIE = 0.97
 """A lead from here to 1 is within the noise between runs."""
 

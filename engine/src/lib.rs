@@ -20,7 +20,7 @@
 //!
 //! | Family | Functions |
 //! |---|---|
-//! | Copy | [`convert`], [`copy_reshaped`], [`rearrange`], [`copy_within`], [`assign`] |
+//! | Copy | [`convert`], [`convert_with`], [`copy_reshaped`], [`rearrange`], [`copy_within`], [`assign`] |
 //! | Batched copy | [`copy_buffers`], [`copy_pages`] |
 //! | Select | [`unique`], [`unique_by_key`], [`select_if`], [`select_flagged`], [`select_masked`] |
 //! | Scan | [`scan`], [`scan_by_key`] |
@@ -53,7 +53,7 @@ mod device;
 mod base;
 
 pub use api::batch::{Descriptors, copy_buffers, copy_pages};
-pub use api::copy::{assign, convert, copy, copy_reshaped, copy_within, rearrange};
+pub use api::copy::{assign, convert, convert_with, copy, copy_reshaped, copy_within, rearrange};
 pub use api::copy_plan::CopyPlan;
 pub use api::count::Count;
 pub use api::items::{AnyBytes, Item, Number, Unsigned};
@@ -71,8 +71,10 @@ pub use base::scaling::Scaling;
 pub use base::target::Target;
 pub use exec::explain::{Explanation, Geometry, HostMethod, Step};
 pub use exec::stream::{Host, Stream, Tuned, WithScratch};
+pub use float8::{F8E4M3, F8E5M2};
 pub use memory::buffer::{Buffer, BufferMut};
 pub use memory::view::{InOut, Untyped, View, ViewMut, in_place};
+pub use ops::options::{ConvertOptions, Factor};
 pub use restride_kernels::Dtype;
 pub use restride_layout::{self as layout, Layout, LayoutError, Pattern, Slice};
 

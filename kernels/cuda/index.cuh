@@ -50,15 +50,23 @@ struct Indexer {
   u64 rank;
   Term terms[MAX_RANK];
 
-  template <class Index>
-  DEVICE Offsets operator()(Index index) const {
-    Offsets sum = {index * terms[0].carry.src, index * terms[0].carry.dst};
+  // Calls `visit(k, quotient)` for each dimension, and for the first even if there is none.
+  template <class Index, class Visit>
+  DEVICE void for_each_quotient(Index index, Visit visit) const {
+    visit(0, index);
     UNROLL for (u32 k = 1; k < MAX_RANK; k++) {
       if (k >= u32(rank)) break;
-      const Index quotient = terms[k].inner_count.divide(index);
+      visit(k, terms[k].inner_count.divide(index));
+    }
+  }
+
+  template <class Index>
+  DEVICE Offsets operator()(Index index) const {
+    Offsets sum = {};
+    for_each_quotient(index, [&](u32 k, Index quotient) {
       sum.src += quotient * terms[k].carry.src;
       sum.dst += quotient * terms[k].carry.dst;
-    }
+    });
     return sum;
   }
 };

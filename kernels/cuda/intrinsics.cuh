@@ -223,6 +223,37 @@ DEVICE u16 round_to_bfloat(f32 value) {
 #endif
 }
 
+#if __CUDA_ARCH__ >= 890
+#define HAS_FP8_INSTRUCTIONS
+
+// These two saturate, and make 0x7f of every NaN.
+DEVICE u8 round_to_e4m3(f32 value) {
+  u16 two;
+  asm("cvt.rn.satfinite.e4m3x2.f32 %0, %1, %2;" : "=h"(two) : "f"(0.f), "f"(value));
+  return two;
+}
+
+DEVICE u8 round_to_e5m2(f32 value) {
+  u16 two;
+  asm("cvt.rn.satfinite.e5m2x2.f32 %0, %1, %2;" : "=h"(two) : "f"(0.f), "f"(value));
+  return two;
+}
+
+// To an f16.
+DEVICE u16 widen_e4m3(u8 bits) {
+  u32 two;
+  asm("cvt.rn.f16x2.e4m3x2 %0, %1;" : "=r"(two) : "h"(u16(bits)));
+  return two;
+}
+#endif
+
+DEVICE f32 magnitude(f32 value) { return fabsf(value); }
+DEVICE f64 magnitude(f64 value) { return fabs(value); }
+
+// a * b + c, rounded once. The compiler fuses nothing by itself.
+DEVICE f32 fused(f32 a, f32 b, f32 c) { return __fmaf_rn(a, b, c); }
+DEVICE f64 fused(f64 a, f64 b, f64 c) { return __fma_rn(a, b, c); }
+
 DEVICE f32 round_towards_zero(f64 value) { return __double2float_rz(value); }
 
 // Rounds towards zero, and saturates. `Integer` has 32 or 64 bits. A NaN gives any number.

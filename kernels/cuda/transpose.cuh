@@ -41,6 +41,8 @@ struct Transpose {
   static constexpr u32 TILE_RANK = MAX_RANK < 16 ? MAX_RANK : 16;
   // No grid has more blocks than 2^31.
   static constexpr u32 GRID_RANK = MAX_RANK < 31 ? MAX_RANK : 31;
+  // A launch has no room for a larger FactorMap, so factors that vary are tiled up to this rank.
+  static constexpr u32 MAP_RANK = MAX_RANK < 9 ? MAX_RANK : 9;
 
   // A dimension along which there is more than one tile. The last tile moves back to end with it.
   struct GridDim {
@@ -87,7 +89,6 @@ struct Transpose {
   };
 
   struct Params {
-    Scaling scaling;
     // Where the first tile's first row starts.
     Offsets origin;
     Fanout fanout;
@@ -120,18 +121,42 @@ struct Transpose {
     return couple + second_lines_before * line.tiles;
   }
 
+  // Calls `visit(k, place, is_last)` with a tile's place on each dimension of the grid.
+  template <class Visit>
+  static DEVICE void for_each_place(const Params& p, u32 index, Visit visit) {
+    u32 rest = index < p.swizzled ? swizzle(p.grid[0], index) : index;
+    UNROLL for (u32 k = 0; k < GRID_RANK; k++) {
+      if (k >= p.grid_rank) break;
+      const u32 outer = p.grid[k].divide(rest);
+      const u32 place = rest - outer * p.grid[k].tiles;
+      visit(k, place, place + 1 == p.grid[k].tiles);
+      rest = outer;
+    }
+  }
+
+  // The factors' part of each dimension of the grid, and of each term of the walk.
+  struct FactorMap {
+    FactorOffsets steps[MAP_RANK], last_moves[MAP_RANK], carries[MAP_RANK];
+
+    DEVICE FactorOffsets locate(const Params& p, u32 tile, u32 walk) const {
+      FactorOffsets sum = {};
+      for_each_place(p, tile, [&](u32 k, u32 place, bool is_last) {
+        sum = sum + steps[k] * place;
+        if (is_last) sum = sum + last_moves[k];
+      });
+      p.walk.for_each_quotient(walk,
+                               [&](u32 k, u32 quotient) { sum = sum + carries[k] * quotient; });
+      return sum;
+    }
+  };
+
   static DEVICE Tile locate_tile(const Ends& at, const Params& p, u32 index) {
     const Store& s = p.store;
     Tile tile = {at.src + p.origin.src, at.dst + p.origin.dst, 0, 1, s.row_bytes, 1};
-    u32 rest = index < p.swizzled ? swizzle(p.grid[0], index) : index;
     // Whether another tile has the part of each row before this one's, or after it.
     bool follows = false, precedes = false;
-    UNROLL for (u32 k = 0; k < GRID_RANK; k++) {
-      if (k >= p.grid_rank) break;
+    for_each_place(p, index, [&](u32 k, u32 place, bool is_last) {
       const GridDim& dim = p.grid[k];
-      const u32 outer = dim.divide(rest);
-      const u32 place = rest - outer * dim.tiles;
-      const bool is_last = place + 1 == dim.tiles;
       tile.src += place * dim.step.src;
       tile.dst += place * dim.step.dst;
       if (is_last) {
@@ -142,8 +167,7 @@ struct Transpose {
         follows = place > 0;
         precedes = !is_last;
       }
-      rest = outer;
-    }
+    });
     if (follows) {
       tile.begin = precedes ? 0 : s.last_begin;
       tile.begin_unit = s.seam;
@@ -180,15 +204,22 @@ struct Transpose {
 
   // Gives `put` each word of an image, with its address counted from `origin`. A few groups are
   // loaded before any is put, to overlap the latencies.
-  template <class Origin, class Put>
-  static DEVICE void permute(const Params& p, Shared image, Origin origin, Put put) {
-    p.walk.template for_each<Group>(image + p.load.first_word, [&](auto batch, Hop first) {
-      constexpr u32 GROUPS = sizeof(batch) / sizeof(Group);
-      UNROLL for (u32 k = 0; k < GROUPS; k++) batch.at[k] =
-          load_shared<Group>(first.from + p.walk.batch.from[k]);
-      const auto words = reinterpret<Array<From, GROUPS * GROUP>>(batch);
-      UNROLL for (u32 k = 0; k < GROUPS * GROUP; k++)
-          put(origin + first.to + p.walk.batch.to[k], Move::convert(words.at[k], p.scaling));
+  template <class Origin, class Scaler, class Put>
+  static DEVICE void permute(const Params& p, u32 tile, Shared image, Origin origin, Scaler scaler,
+                             Put put) {
+    const auto prepared = scaler.prepare();
+    p.walk.template for_each<Group>(image + p.load.first_word, [&](u32 walk) {
+      const auto steps =
+          prepared.at([&](const FactorMap& map) { return map.locate(p, tile, walk); });
+      return [&, steps](auto batch, Hop first, u32 steps_before) {
+        constexpr u32 GROUPS = sizeof(batch) / sizeof(Group);
+        UNROLL for (u32 k = 0; k < GROUPS; k++) batch.at[k] =
+            load_shared<Group>(first.from + p.walk.batch.from[k]);
+        const auto words =
+            Move::convert(reinterpret<Array<From, GROUPS * GROUP>>(batch), steps, steps_before);
+        UNROLL for (u32 k = 0; k < GROUPS * GROUP; k++)
+            put(origin + first.to + p.walk.batch.to[k], words.at[k]);
+      };
     });
   }
 
@@ -243,10 +274,11 @@ struct Transpose {
         if (unit < SECTOR && edge % SECTOR != 0) prefetch_to_l2(edge - is_end);
       });
     } else {
-      p.walk.template for_each<Group>(0, [&](auto batch, Hop first) {
+      const auto prefetch = [&](auto batch, Hop first, u32) {
         UNROLL for (u32 k = 0; k < sizeof(batch) / sizeof(From); k++)
             prefetch_to_l2(dst + first.to + p.walk.batch.to[k]);
-      });
+      };
+      p.walk.template for_each<Group>(0, [&](u32) { return prefetch; });
     }
   }
 
@@ -285,14 +317,16 @@ struct Transpose {
       p.fanout.for_each([&](u64 offset) { prefetch_edges(p, tile, tile.dst + offset); });
   }
 
-  static DEVICE void stage_tile(const Params& p, u32 turn) {
+  template <class Scaler>
+  static DEVICE void stage_tile(const Params& p, u32 first_tile, u32 turn, Scaler scaler) {
     const Tile tile = tile_of(p, turn);
-    permute(p, src_row(p, tile, turn), dst_row(p, tile),
+    permute(p, first_tile + turn * p.blocks, src_row(p, tile, turn), dst_row(p, tile), scaler,
             [](Shared to, To word) { store_shared(to, word); });
     sync_block();
   }
 
-  static DEVICE void store_tile(const Params& p, u32 turn) {
+  template <class Scaler>
+  static DEVICE void store_tile(const Params& p, u32 first_tile, u32 turn, Scaler scaler) {
     const Tile tile = tile_of(p, turn);
     p.fanout.for_each([&](u64 offset) {
       const Row first = {dst_row(p, tile), tile.dst + offset};
@@ -300,24 +334,25 @@ struct Transpose {
         store_whole_sectors(p.store, tile, first);
         if (has_edges(p.store, tile)) store_edges(p.store, tile, first);
       } else {
-        permute(p, src_row(p, tile, turn), first.global,
+        permute(p, first_tile + turn * p.blocks, src_row(p, tile, turn), first.global, scaler,
                 [](Address to, To word) { store(to, word); });
       }
     });
   }
 
   // The team must be a whole block.
-  static DEVICE void run(const Ends& at, const Params& p, Team team = {}) {
+  template <class Scaler = Unscaled>
+  static DEVICE void run(const Ends& at, const Params& p, Team team = {}, Scaler scaler = {}) {
     survey(at, p, team.index);
     await_previous_grid();
     NO_UNROLL for (u32 turn = 0;; turn++) {
       const bool has_tile = team.index + turn * p.blocks < p.tiles;
       if (has_tile) load_tile(at, p, turn);
-      if (turn > 0) store_tile(p, turn - 1);
+      if (turn > 0) store_tile(p, team.index, turn - 1, scaler);
       if (!has_tile) return;
       await_copies();
       sync_block();
-      if (STAGED) stage_tile(p, turn);
+      if (STAGED) stage_tile(p, team.index, turn, scaler);
     }
   }
 };

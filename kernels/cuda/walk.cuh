@@ -37,19 +37,28 @@ struct Walk {
   Hop laps[MAX_LAPS];
   Term terms[MAX_RANK];
 
-  // Calls `visit(groups, first)` for this thread's groups, up to a batch at a time. `groups` is an
-  // array with room for them.
-  template <class Group, class Visit>
-  DEVICE void for_each(Shared origin, Visit visit) const {
+  // Calls `visit(k, quotient)` for each dimension of the box of starts.
+  template <class Visit>
+  DEVICE void for_each_quotient(u32 walk, Visit visit) const {
+    UNROLL for (u32 k = 0; k < MAX_RANK; k++) {
+      if (k >= rank) break;
+      visit(k, k == 0 ? walk : terms[k].inner_count.divide(walk));
+    }
+  }
+
+  // `begin(walk)` gives the visitor of each of this thread's walks. That is called as
+  // `visit(groups, first, steps_before)`, for up to a batch at a time. `groups` is an array with
+  // room for them.
+  template <class Group, class Begin>
+  DEVICE void for_each(Shared origin, Begin begin) const {
     NO_UNROLL for (u32 walk = thread_index(); walk < walks; walk += thread_count()) {
       Hop start = {origin, 0};
       u32 place = 0;
-      UNROLL for (u32 k = 0; k < MAX_RANK; k++) {
-        if (k >= rank) break;
-        const u32 quotient = k == 0 ? walk : terms[k].inner_count.divide(walk);
+      for_each_quotient(walk, [&](u32 k, u32 quotient) {
         start = start + terms[k].carry * quotient;
         place += quotient * terms[k].place;
-      }
+      });
+      const auto visit = begin(walk);
       NO_UNROLL for (u32 k = 0; k < lap_count; k++)
           lap<Group>(start + laps[k], place < longer, visit);
     }
@@ -60,9 +69,12 @@ struct Walk {
   template <class Group, class Visit>
   DEVICE void lap(Hop next, bool is_longer, Visit visit) const {
     constexpr u32 MOST = BATCH_WORDS / GROUP, GROUPS = sizeof(Group) >= 8 && MOST > 4 ? 4 : MOST;
+    u32 steps_before = 0;
     const auto advance = [&](auto groups) {
-      visit(groups, next);
-      next = next + step * (sizeof(groups) / sizeof(Group));
+      constexpr u32 STEPS = sizeof(groups) / sizeof(Group);
+      visit(groups, next, steps_before);
+      next = next + step * STEPS;
+      steps_before += STEPS;
     };
     NO_UNROLL for (u32 k = steps / GROUPS; k > 0; k--) advance(Array<Group, GROUPS>{});
     if constexpr (GROUPS > 4)

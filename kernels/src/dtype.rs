@@ -1,13 +1,15 @@
 //! The numbers that a copy can convert between.
 
 use std::fmt;
-use std::hash::{Hash, Hasher};
 
 macro_rules! dtypes {
     ($($variant:ident $name:literal $size:literal),*) => {
         /// A type of number. It prints as its name in Rust.
         ///
         /// A `Bool` is a byte that is true unless it is zero. It converts to 0 or 1.
+        ///
+        /// `F8E4M3` is the float that others call e4m3fn, which ends at 448 and has no infinity.
+        /// `C64` and `C128` are complex numbers: two `f32` or two `f64`, with the real part first.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
         #[non_exhaustive]
         pub enum Dtype {
@@ -36,7 +38,7 @@ dtypes!(
     U8 "u8" 1, U16 "u16" 2, U32 "u32" 4, U64 "u64" 8,
     I8 "i8" 1, I16 "i16" 2, I32 "i32" 4, I64 "i64" 8,
     F16 "f16" 2, Bf16 "bf16" 2, F32 "f32" 4, F64 "f64" 8,
-    Bool "bool" 1
+    Bool "bool" 1, F8E4M3 "f8e4m3" 1, F8E5M2 "f8e5m2" 1, C64 "c64" 8, C128 "c128" 16
 );
 
 impl Dtype {
@@ -45,40 +47,9 @@ impl Dtype {
         use Dtype::*;
         matches!(self, U8 | U16 | U32 | U64 | I8 | I16 | I32 | I64)
     }
-}
 
-/// The part of a conversion that a kernel is compiled for.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Cast {
-    /// The source's type.
-    pub from: Dtype,
-    /// The destination's.
-    pub to: Dtype,
-    /// `F32` or `F64`, in which the scale and the offset are applied, if there are any.
-    pub through: Option<Dtype>,
-}
-
-/// What becomes of each number on its way.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Conversion {
-    /// The types.
-    pub cast: Cast,
-    /// The scale and the offset.
-    pub scaling: [f64; 2],
-}
-
-impl Conversion {
-    /// Scaling is done in `f32` where that holds every value of both types.
-    pub fn new(from: Dtype, to: Dtype, scaling: Option<[f64; 2]>) -> Self {
-        let is_narrow = [from, to].iter().all(|&dtype| dtype.size() < 4 || dtype == Dtype::F32);
-        let through = scaling.map(|_| if is_narrow { Dtype::F32 } else { Dtype::F64 });
-        Self { cast: Cast { from, to, through }, scaling: scaling.unwrap_or([1.0, 0.0]) }
-    }
-}
-
-/// Plans are kept under the bits of what they were made for.
-impl Hash for Conversion {
-    fn hash<H: Hasher>(&self, state: &mut H) {
-        (self.cast, self.scaling.map(f64::to_bits)).hash(state);
+    /// Whether it has an imaginary part.
+    pub const fn is_complex(self) -> bool {
+        matches!(self, Self::C64 | Self::C128)
     }
 }

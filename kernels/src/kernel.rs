@@ -2,7 +2,8 @@
 
 use std::fmt;
 
-use crate::dtype::{Cast, Dtype};
+use crate::conversion::{Cast, FactorKind, Format, PerFactor};
+use crate::dtype::Dtype;
 use crate::instance::{Emitter, Function, Marker, Start};
 
 macro_rules! headers {
@@ -16,8 +17,9 @@ macro_rules! headers {
 
 /// The name and text of each file that a [`Kernel::source`] may include.
 pub const HEADERS: &[(&str, &str)] = headers! {
-    batch column compact convert decode emitters entry function index intrinsics markers memcpy
-    numbers paged prefix rows scan sequence strided track transpose types vector walk
+    batch cast column compact convert decode divide emitters entry format fp8 function index
+    intrinsics markers memcpy numbers paged prefix rows scaled scan sequence strided track transpose
+    types vector walk
 };
 
 /// A CUDA template with its arguments. It prints as the C++ type.
@@ -28,6 +30,7 @@ pub const HEADERS: &[(&str, &str)] = headers! {
 #[allow(missing_docs, reason = "the templates explain their arguments")]
 pub enum Kernel {
     Copy(Copier),
+    Scaled { copier: Copier, scaler: Scaler },
     Paged { copier: Copier, number: u8 },
     Batch { offset: u8, length: u8, checked: bool, per_thread: u8, vectors_per_thread: u8 },
     Compact { marker: Marker, emitter: Emitter, key: u16, value: u16, per_thread: u8 },
@@ -56,6 +59,26 @@ pub struct Word {
     pub cast: Option<Cast>,
 }
 
+/// The steps between a conversion's two types. See `scaled.cuh`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Scaler {
+    /// The type in which each rounds.
+    pub real: Dtype,
+    /// Where each factor comes from.
+    pub kinds: PerFactor<FactorKind>,
+    /// How often a thread must load them.
+    pub varies: Varies,
+}
+
+/// The twin of the enum in `scaled.cuh`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[allow(missing_docs, reason = "its twin explains it")]
+pub enum Varies {
+    Never,
+    ByPlace,
+    ByNumber,
+}
+
 impl Word {
     /// One that is only moved.
     pub const fn kept(bytes: u8) -> Self {
@@ -67,7 +90,9 @@ impl Kernel {
     /// How it moves a pair, if it is a kernel of strided copies.
     pub fn copier(&self) -> Option<Copier> {
         match *self {
-            Self::Copy(copier) | Self::Paged { copier, .. } => Some(copier),
+            Self::Copy(copier) | Self::Scaled { copier, .. } | Self::Paged { copier, .. } => {
+                Some(copier)
+            }
             _ => None,
         }
     }
@@ -78,6 +103,7 @@ impl Kernel {
             Self::Copy(Copier::Memcpy { .. }) => ("memcpy", [None, None]),
             Self::Copy(Copier::Strided { .. }) => ("strided", [None, None]),
             Self::Copy(Copier::Transpose { .. }) => ("transpose", [None, None]),
+            Self::Scaled { .. } => ("scaled", [None, None]),
             Self::Paged { .. } => ("paged", [None, None]),
             Self::Batch { .. } => ("batch", [None, None]),
             Self::Compact { marker, .. } => ("compact", [marker.function(), None]),
@@ -97,6 +123,7 @@ impl fmt::Display for Kernel {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match *self {
             Self::Copy(copier) => copier.fmt(f),
+            Self::Scaled { copier, scaler } => write!(f, "Scaled<{copier}, {scaler}>"),
             Self::Paged { copier, number } => write!(f, "Paged<{copier}, {}>", bits(number)),
             Self::Batch { offset, length, checked, per_thread, vectors_per_thread } => {
                 let (offset, length) = (bits(offset), bits(length));
@@ -171,15 +198,31 @@ impl fmt::Display for Word {
                 Self { bytes: bytes / copies, copies: 1, cast }
             );
         }
-        let Some(Cast { from, to, through }) = cast else {
+        let Some(Cast { from, to, overflows }) = cast else {
             return write!(f, "Keep<{}>", bits(bytes));
         };
-        let name =
-            |dtype: Dtype| if dtype == Dtype::Bool { "Flag".into() } else { dtype.to_string() };
-        let (lanes, through) =
-            (usize::from(bytes) / to.size(), through.map_or("void".into(), name));
-        write!(f, "Convert<{}, {}, {through}, {lanes}>", name(from), name(to))
+        let lanes = usize::from(bytes) / to.dtype.size();
+        let overflowing = if overflows { "::Overflowing" } else { "" };
+        write!(f, "Convert<{}, {}{overflowing}, {lanes}>", stored(from), stored(to))
     }
+}
+
+impl fmt::Display for Scaler {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let [scale, offset, divisor] = self.kinds.map(|kind| match kind {
+            FactorKind::Absent => "Absent".into(),
+            FactorKind::Constant => "Constant".into(),
+            FactorKind::View(format) => stored(format),
+        });
+        write!(f, "{}, {scale}, {offset}, {divisor}, Varies::{:?}", self.real, self.varies)
+    }
+}
+
+/// The C++ type of a format.
+fn stored(Format { dtype, is_swapped, is_loose }: Format) -> String {
+    let number = if dtype == Dtype::Bool { "Flag".into() } else { dtype.to_string() };
+    let ordered = if is_swapped { format!("Swapped<{number}>") } else { number };
+    if is_loose { format!("Loose<{ordered}>") } else { ordered }
 }
 
 /// The C++ type that holds so many bytes.

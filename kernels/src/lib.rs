@@ -4,6 +4,7 @@
 //! nothing of the driver and makes no choices: a planner describes the work, and gets a [`Launch`].
 
 pub mod batch;
+mod conversion;
 pub mod copy;
 mod dtype;
 mod hardware;
@@ -17,8 +18,9 @@ pub mod sequence;
 mod twin;
 mod twins;
 
-pub use dtype::{Cast, Conversion, Dtype};
+pub use conversion::{Cast, Conversion, FactorKind, Factors, Format, PerFactor};
+pub use dtype::Dtype;
 pub use hardware::{LINE, MAX_SHARED, SECTOR, VECTOR, WARP, alignment};
-pub use kernel::{Copier, HEADERS, Kernel, Word};
+pub use kernel::{Copier, HEADERS, Kernel, Scaler, Varies, Word};
 pub use launch::{Launch, Params, Scratch};
 pub use operand::{Addresses, Binding, Column, Operand, ReadSlot, Slot, WriteSlot};

@@ -72,24 +72,24 @@ pub(crate) fn words<const N: usize>(bytes: &[u8]) -> [u64; N] {
     words
 }
 
-/// Defines `#[repr(C)]` structs that are [`Twin`]s. One may hold a twin of any type, `for T`.
+/// Defines `#[repr(C)]` structs that are [`Twin`]s. One may hold twins of any types, `for A, B`.
 macro_rules! twins {
     ($(
         $(#[$about:meta])*
-        $vis:vis struct $name:ident $(<$(const $length:ident: usize),+>)? $(for $inner:ident)? {
+        $vis:vis struct $name:ident $(<$(const $length:ident: usize),+>)? $(for $($inner:ident),+)? {
             $($(#[$field_about:meta])* $field:ident: $type:ty,)*
         }
     )*) => {$(
         $(#[$about])*
         #[derive(Clone, Copy)]
         #[repr(C)]
-        $vis struct $name<$($(const $length: usize),+)? $($inner)?> {
+        $vis struct $name<$($(const $length: usize),+)? $($($inner),+)?> {
             $($(#[$field_about])* pub $field: $type,)*
         }
 
         // SAFETY: the bytes are those of the fields.
-        unsafe impl<$($(const $length: usize),+)? $($inner: $crate::twin::Twin)?> $crate::twin::Twin
-            for $name<$($($length),+)? $($inner)?>
+        unsafe impl<$($(const $length: usize),+)? $($($inner: $crate::twin::Twin),+)?> $crate::twin::Twin
+            for $name<$($($length),+)? $($($inner),+)?>
         {
             const BYTES: usize = 0 $(+ <$type as $crate::twin::Twin>::BYTES)*;
             const ZERO: Self = Self { $($field: $crate::twin::Twin::ZERO),* };

@@ -1,9 +1,10 @@
 //! The twins of each kernel, as assertions for a C++ compiler.
 
 use crate::batch::{BatchOperands, BatchParams};
-use crate::copy::flat::{MemcpyParams, StridedParams};
+use crate::copy::flat::{MemcpyParams, StridedMap, StridedParams};
 use crate::copy::pieces::{Ends, PagedOperands, PagedParams, with_max_rank};
-use crate::copy::transpose::{TransposeParams, grid_rank, tile_rank};
+use crate::copy::scaled::{ScaledOperands, ScaledParams};
+use crate::copy::transpose::{TransposeMap, TransposeParams, grid_rank, map_rank, tile_rank};
 use crate::kernel::{Copier, Kernel};
 use crate::sequence::compact::{CompactOperands, CompactParams};
 use crate::sequence::decode::{ExpandOperands, ExpandParams, SurveyOperands, SurveyParams};
@@ -16,8 +17,9 @@ impl Kernel {
     /// `Params` has the name, the offset and the size that Rust gives it.
     pub fn twin_assertions(&self) -> String {
         match *self {
-            Self::Copy(copier) => of_copier(copier, false),
-            Self::Paged { copier, .. } => of_copier(copier, true),
+            Self::Copy(copier) | Self::Scaled { copier, .. } | Self::Paged { copier, .. } => {
+                self.of_copier(copier)
+            }
             Self::Batch { .. } => of::<BatchOperands, BatchParams>(),
             Self::Compact { .. } => of::<CompactOperands, CompactParams>(),
             Self::Scan { operator, .. } if usize::from(operator.item) <= SMALL_ITEM => {
@@ -28,22 +30,28 @@ impl Kernel {
             Self::Expand { .. } => of::<ExpandOperands, ExpandParams>(),
         }
     }
-}
 
-fn of_copier(copier: Copier, is_paged: bool) -> String {
-    fn of_copy<C: Twin>(is_paged: bool) -> String {
-        if is_paged { of::<PagedOperands, PagedParams<C>>() } else { of::<Ends, C>() }
+    fn of_copier(&self, copier: Copier) -> String {
+        match copier {
+            Copier::Memcpy { max_rank, .. } => {
+                with_max_rank!(max_rank, N => self.of_copy::<MemcpyParams<N>, u64>())
+            }
+            Copier::Strided { max_rank, .. } => {
+                with_max_rank!(max_rank, N => self.of_copy::<StridedParams<N>, StridedMap<N>>())
+            }
+            Copier::Transpose { max_rank, .. } => with_max_rank!(max_rank, N => {
+                type Params = TransposeParams<{ tile_rank(N) }, { grid_rank(N) }>;
+                self.of_copy::<Params, TransposeMap<{ map_rank(N) }>>()
+            }),
+        }
     }
-    match copier {
-        Copier::Memcpy { max_rank, .. } => {
-            with_max_rank!(max_rank, N => of_copy::<MemcpyParams<N>>(is_paged))
+
+    fn of_copy<Params: Twin, FactorMap: Twin>(&self) -> String {
+        match self {
+            Self::Scaled { .. } => of::<ScaledOperands, ScaledParams<Params, FactorMap>>(),
+            Self::Paged { .. } => of::<PagedOperands, PagedParams<Params>>(),
+            _ => of::<Ends, Params>(),
         }
-        Copier::Strided { max_rank, .. } => {
-            with_max_rank!(max_rank, N => of_copy::<StridedParams<N>>(is_paged))
-        }
-        Copier::Transpose { max_rank, .. } => with_max_rank!(max_rank, N => {
-            of_copy::<TransposeParams<{ tile_rank(N) }, { grid_rank(N) }>>(is_paged)
-        }),
     }
 }
 

@@ -109,6 +109,11 @@ impl Pair {
         Ok(Self { src_element, element, dims, batch, src_offset, dst_offset })
     }
 
+    /// The copy along dimensions that are known to stay in range, from offsets of 0.
+    pub(crate) fn along(dims: PerDim<Dim>, [src_element, element]: [usize; 2]) -> Self {
+        Self { src_element, element, dims, batch: Self::ONCE, src_offset: 0, dst_offset: 0 }
+    }
+
     /// The same copy with index zero at these byte offsets, such as its addresses in memory.
     #[must_use]
     #[inline]
@@ -217,7 +222,7 @@ impl Pair {
     /// run, both offsets and every outer stride. What remains of the run is the first dimension,
     /// so a 12-byte element becomes three words of 4 bytes.
     ///
-    /// Elements of two sizes are only ever grouped, as many on each side.
+    /// Elements of two sizes are only ever [grouped](Pair::group).
     pub fn widen(&mut self, widest: usize) {
         if self.src_element != self.element {
             return self.group(widest);
@@ -268,7 +273,11 @@ impl Pair {
         self
     }
 
-    fn group(&mut self, widest: usize) {
+    /// Makes each side's element as many of its elements side by side as keep both aligned, up to
+    /// `widest` bytes. They are taken from the first dimension, which is removed if none is left.
+    ///
+    /// Unlike widening, this never splits an element, and so suits numbers that are converted.
+    pub fn group(&mut self, widest: usize) {
         while let (2.., outer) = (widest / self.src_element.max(self.element), self.shared_run().1)
             && outer.len() < self.dims.len()
         {
@@ -285,6 +294,7 @@ impl Pair {
             (self.src_element, self.element) = (src as usize, dst as usize);
             if self.dims[0].extent == 1 {
                 self.dims.remove(0);
+                break;
             }
         }
     }

@@ -2,7 +2,7 @@
 
 use crate::passes::{self, Dimension, Pass};
 use crate::rank::PerDim;
-use crate::{Layout, LayoutError};
+use crate::{Dim, Layout, LayoutError, Pair};
 
 /// For each index of one shape, a byte offset in each of `N` operands. The last operand is the
 /// destination, and the others broadcast to it.
@@ -21,6 +21,7 @@ use crate::{Layout, LayoutError};
 pub struct Zip<const N: usize> {
     dims: PerDim<(usize, [isize; N])>,
     offsets: [isize; N],
+    elements: [usize; N],
 }
 
 impl<const N: usize> Dimension<N> for (usize, [isize; N]) {
@@ -44,7 +45,7 @@ impl<const N: usize> Zip<N> {
         const { assert!(N > 0, "a zip needs a destination") };
         let shape = operands[N - 1].0.shape();
         let mut dims: PerDim<_> = shape.iter().map(|&extent| (extent, [0; N])).collect();
-        let mut offsets = [0; N];
+        let (mut offsets, elements) = ([0; N], operands.map(|(_, element)| element));
         for (k, (layout, element)) in operands.into_iter().enumerate() {
             let strides = layout.broadcast_strides(shape)?;
             let bytes = layout.span().end.checked_mul(element);
@@ -57,9 +58,9 @@ impl<const N: usize> Zip<N> {
             dims.iter_mut().zip(strides).for_each(|(dim, stride)| dim.1[k] = in_bytes(stride));
         }
         if shape.contains(&0) {
-            return Ok(Self { dims: PerDim::from_elem((0, [0; N]), 1), offsets: [0; N] });
+            return Ok(Self { dims: PerDim::from_elem((0, [0; N]), 1), offsets: [0; N], elements });
         }
-        Ok(Self { dims, offsets })
+        Ok(Self { dims, offsets, elements })
     }
 
     /// Each dimension's extent, and its strides in bytes.
@@ -81,6 +82,20 @@ impl<const N: usize> Zip<N> {
             number /= extent;
         }
         offsets
+    }
+
+    /// The copy from operand `src` to the destination, along these very dimensions. `None` if there
+    /// is no such operand, or the copy has no bytes or too many.
+    pub fn pair(&self, src: usize) -> Option<Pair> {
+        let elements = [*self.elements.get(src)?, self.elements[N - 1]];
+        let bytes = elements.map(|element| self.count().saturating_mul(element));
+        let dim = |&(extent, strides): &(usize, [isize; N])| {
+            Dim::new(extent, [strides[src], strides[N - 1]])
+        };
+        bytes.iter().all(|bytes| (1..=isize::MAX as usize).contains(bytes)).then(|| {
+            Pair::along(self.dims.iter().map(dim).collect(), elements)
+                .at(self.offsets[src], self.offsets[N - 1])
+        })
     }
 
     /// Runs every [`Pass`] but widening.

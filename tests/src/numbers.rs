@@ -11,93 +11,177 @@ enum Value {
 
 use Value::{Real, Whole};
 
-fn read(dtype: Dtype, bytes: &[u8]) -> Value {
-    let bits = bytes.iter().rfold(0, |bits, &byte| bits << 8 | u64::from(byte));
-    let unused = 64 - 8 * bytes.len();
+/// What becomes of a number.
+#[derive(Clone, Copy, Debug)]
+pub struct Rule {
+    /// The source's type and the destination's.
+    pub dtypes: [Dtype; 2],
+    /// The scale, the offset and the divisor, each as a number's type and its bytes.
+    pub factors: [Option<(Dtype, [u8; 8])>; 3],
+    /// Whether fp8 does.
+    pub saturates: bool,
+}
+
+/// A float that is narrower than `f32`. Its codes are its bits without the sign.
+struct Narrow {
+    mantissa_bits: i32,
+    bias: i32,
+    largest: u64,
+    nan: u64,
+    sign: u64,
+}
+
+impl Narrow {
+    fn of(dtype: Dtype) -> Option<Self> {
+        let (mantissa_bits, bias, largest, nan) = match dtype {
+            Dtype::F8E4M3 => (3, 7, 0x7e, 0x7f),
+            Dtype::F8E5M2 => (2, 15, 0x7b, 0x7e),
+            Dtype::F16 => (10, 15, f16::MAX.to_bits(), f16::NAN.to_bits()),
+            Dtype::Bf16 => (7, 127, bf16::MAX.to_bits(), bf16::NAN.to_bits()),
+            _ => return None,
+        };
+        let sign = 1 << (8 * dtype.size() - 1);
+        Some(Self { mantissa_bits, bias, largest: largest.into(), nan: nan.into(), sign })
+    }
+
+    /// The code after the largest counts as the number that would come next.
+    fn size(&self, code: u64) -> f64 {
+        let (exponent, mantissa) = (code >> self.mantissa_bits, code % (1 << self.mantissa_bits));
+        let digits = mantissa + (u64::from(exponent > 0) << self.mantissa_bits);
+        let power = exponent.max(1) as i32 - self.bias - self.mantissa_bits;
+        digits as f64 * f64::from_bits(((1023 + power) as u64) << 52)
+    }
+
+    fn read(&self, bits: u64) -> f64 {
+        let size = match bits % self.sign {
+            code if code <= self.largest => self.size(code),
+            code if code == self.largest + 1 && code != self.nan => f64::INFINITY,
+            _ => f64::NAN,
+        };
+        if bits >= self.sign { -size } else { size }
+    }
+
+    fn nearest(&self, value: Value, saturates: bool) -> u64 {
+        let (is_negative, size) = match value {
+            Real(x) if x.is_nan() => return self.nan,
+            Real(x) => (x.is_sign_negative(), Real(x.abs())),
+            Whole(n) => (n < 0, Whole(n.abs())),
+        };
+        let compare = |with: f64| match size {
+            Whole(n) if n >= 1 << 53 => n.cmp(&(with as i128)),
+            Whole(n) => (n as f64).total_cmp(&with),
+            Real(x) => x.total_cmp(&with),
+        };
+        let below = (0..15).rev().fold(0, |code, k| {
+            let higher = code | 1 << k;
+            if higher <= self.largest && compare(self.size(higher)).is_ge() { higher } else { code }
+        });
+        let side = compare(self.size(below).midpoint(self.size(below + 1)));
+        let code = below + u64::from(side.is_gt() || (side.is_eq() && below % 2 == 1));
+        code.min(self.largest + u64::from(!saturates)) | if is_negative { self.sign } else { 0 }
+    }
+}
+
+/// The points at which rounding to an fp8 type goes from one number to the next.
+pub fn midpoints(dtype: Dtype) -> impl Iterator<Item = f64> {
+    let narrow = Narrow::of(dtype).expect("a narrow float");
+    (0..=narrow.largest).map(move |code| narrow.size(code).midpoint(narrow.size(code + 1)))
+}
+
+/// The type of each part of a number.
+pub fn part_of(dtype: Dtype) -> Dtype {
     match dtype {
-        Dtype::F16 => Real(f16::from_bits(bits as u16).into()),
-        Dtype::Bf16 => Real(bf16::from_bits(bits as u16).into()),
+        Dtype::C64 => Dtype::F32,
+        Dtype::C128 => Dtype::F64,
+        real => real,
+    }
+}
+
+fn read(dtype: Dtype, bytes: &[u8]) -> Value {
+    let bits = bytes[..dtype.size()].iter().rfold(0, |bits, &byte| bits << 8 | u64::from(byte));
+    let unused = 64 - 8 * dtype.size();
+    match dtype {
         Dtype::F32 => Real(f32::from_bits(bits as u32).into()),
         Dtype::F64 => Real(f64::from_bits(bits)),
         Dtype::I8 | Dtype::I16 | Dtype::I32 | Dtype::I64 => {
             Whole(((bits << unused) as i64 >> unused).into())
         }
         Dtype::Bool => Whole((bits != 0).into()),
-        _ => Whole(bits.into()),
+        _ => Narrow::of(dtype).map_or(Whole(bits.into()), |narrow| Real(narrow.read(bits))),
     }
 }
 
-/// The bits of the 16-bit float nearest to `value`. Infinity counts as the next power of two.
-fn nearest_half(value: Value, infinity: u16, decode: fn(u16) -> f64) -> u16 {
-    let (is_negative, size) = match value {
-        Whole(n) => (n < 0, Whole(n.abs())),
-        Real(x) => (x.is_sign_negative(), Real(x.abs())),
+macro_rules! cast {
+    ($value:expr, $type:ty) => {
+        match $value {
+            Whole(n) => n as $type,
+            Real(x) => x as $type,
+        }
     };
-    let compare = |with: f64| match size {
-        Whole(n) if n >= 1 << 53 => n.cmp(&(with as i128)),
-        Whole(n) => (n as f64).total_cmp(&with),
-        Real(x) => x.total_cmp(&with),
-    };
-    let below = (0..15).rev().fold(0, |bits, k| {
-        let higher = bits | 1 << k;
-        if higher < infinity && compare(decode(higher)).is_ge() { higher } else { bits }
-    });
-    let gap = if below + 1 == infinity {
-        decode(below) - decode(below - 1)
-    } else {
-        decode(below + 1) - decode(below)
-    };
-    let side = compare(decode(below) + gap / 2.0);
-    (below + u16::from(side.is_gt() || (side.is_eq() && below % 2 == 1)))
-        | u16::from(is_negative) << 15
 }
 
-fn bits(dtype: Dtype, value: Value) -> u64 {
-    macro_rules! cast {
-        ($type:ty) => {
-            match value {
-                Whole(n) => n as $type,
-                Real(x) => x as $type,
-            }
-        };
+fn bits(dtype: Dtype, value: Value, saturates: bool) -> u64 {
+    if let Some(narrow) = Narrow::of(dtype) {
+        return narrow.nearest(value, saturates && dtype.size() == 1);
     }
     match (dtype, matches!(value, Real(x) if x.is_nan())) {
-        (Dtype::F16, true) => f16::NAN.to_bits().into(),
-        (Dtype::Bf16, true) => bf16::NAN.to_bits().into(),
         (Dtype::F32, true) => 0x7fc0_0000,
         (Dtype::F64, true) => 0x7ff8 << 48,
-        (Dtype::F16, _) => nearest_half(value, 0x7c00, |bits| f16::from_bits(bits).into()).into(),
-        (Dtype::Bf16, _) => nearest_half(value, 0x7f80, |bits| bf16::from_bits(bits).into()).into(),
-        (Dtype::F32, _) => cast!(f32).to_bits().into(),
-        (Dtype::F64, _) => cast!(f64).to_bits(),
-        (Dtype::Bool, _) => (cast!(f64) != 0.0).into(),
-        (Dtype::U8, _) => cast!(u8).into(),
-        (Dtype::U16, _) => cast!(u16).into(),
-        (Dtype::U32, _) => cast!(u32).into(),
-        (Dtype::I8, _) => cast!(i8) as u64,
-        (Dtype::I16, _) => cast!(i16) as u64,
-        (Dtype::I32, _) => cast!(i32) as u64,
-        (Dtype::I64, _) => cast!(i64) as u64,
-        _ => cast!(u64),
+        (Dtype::F32, _) => cast!(value, f32).to_bits().into(),
+        (Dtype::F64, _) => cast!(value, f64).to_bits(),
+        (Dtype::Bool, _) => (cast!(value, f64) != 0.0).into(),
+        (Dtype::U8, _) => cast!(value, u8).into(),
+        (Dtype::U16, _) => cast!(value, u16).into(),
+        (Dtype::U32, _) => cast!(value, u32).into(),
+        (Dtype::I8, _) => cast!(value, i8) as u64,
+        (Dtype::I16, _) => cast!(value, i16) as u64,
+        (Dtype::I32, _) => cast!(value, i32) as u64,
+        (Dtype::I64, _) => cast!(value, i64) as u64,
+        _ => cast!(value, u64),
     }
 }
 
-/// Writes what the number in `source` becomes.
-pub fn convert(
-    [from, to]: [Dtype; 2],
-    scaling: Option<[f64; 2]>,
-    source: &[u8],
-    target: &mut [u8],
-) {
-    let value = read(from, source);
-    let real = f64::from_bits(bits(Dtype::F64, value));
-    let value = match scaling {
-        None if from == to && to != Dtype::Bool => return target.copy_from_slice(source),
-        None => value,
-        Some([scale, offset]) if [from, to].iter().all(|t| t.size() <= 2 || *t == Dtype::F32) => {
-            Real((real as f32 * scale as f32 + offset as f32).into())
+impl Rule {
+    /// One that saturates, with factors that are `f64`.
+    pub fn new(dtypes: [Dtype; 2], factors: [Option<f64>; 3]) -> Self {
+        let factors = factors.map(|factor| Some((Dtype::F64, factor?.to_le_bytes())));
+        Self { dtypes, factors, saturates: true }
+    }
+
+    fn scaled(&self, value: Value, is_imaginary: bool) -> Value {
+        macro_rules! in_type {
+            ($type:ty) => {{
+                let [scale, offset, divisor] = self
+                    .factors
+                    .map(|factor| factor.map(|(dtype, bytes)| cast!(read(dtype, &bytes), $type)));
+                let x = cast!(value, $type);
+                let x = scale.map_or(x, |scale| x * scale);
+                let x = offset.filter(|_| !is_imaginary).map_or(x, |offset| x + offset);
+                Real(divisor.map_or(x, |divisor| x / divisor).into())
+            }};
         }
-        Some([scale, offset]) => Real(real * scale + offset),
-    };
-    target.copy_from_slice(&bits(to, value).to_le_bytes()[..to.size()]);
+        let is_narrow = |&dtype: &Dtype| dtype.size() <= 2 || part_of(dtype) == Dtype::F32;
+        match self.factors {
+            [None, None, None] => value,
+            _ if self.dtypes.iter().all(is_narrow) => in_type!(f32),
+            _ => in_type!(f64),
+        }
+    }
+
+    /// Writes what the number in `source` becomes.
+    pub fn convert(&self, source: &[u8], target: &mut [u8]) {
+        let [from, to] = self.dtypes;
+        if self.factors == [None; 3] && from == to && to != Dtype::Bool {
+            return target.copy_from_slice(source);
+        }
+        let [from, to] = self.dtypes.map(part_of);
+        let mut parts = [0; 2];
+        for (k, bytes) in source.chunks(from.size()).enumerate() {
+            parts[k] = bits(to, self.scaled(read(from, bytes), k == 1), self.saturates);
+        }
+        parts[0] |= if to == Dtype::Bool { parts[1] } else { 0 };
+        for (bytes, part) in target.chunks_mut(to.size()).zip(parts) {
+            bytes.copy_from_slice(&part.to_le_bytes()[..to.size()]);
+        }
+    }
 }

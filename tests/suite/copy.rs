@@ -75,7 +75,7 @@ fn random_layouts_with_avx512() {
 #[test]
 fn random_layouts_reach_every_kernel_on_the_emulator() {
     let emulator = Emulator::new();
-    check(4000, |recipe: &Recipe| recipe.check(&emulator));
+    check(5000, |recipe: &Recipe| recipe.check(&emulator));
     let launched = emulator.launched();
     assert_eq!(every_kernel().find(|kernel| !launched.contains(kernel)), None);
     for name in ["Strided<Splat", "Transpose<Splat"] {

@@ -9,6 +9,7 @@ mod driver;
 mod ecosystem;
 mod emulator;
 mod errors;
+mod factors;
 mod gaps;
 mod gpu;
 mod host;

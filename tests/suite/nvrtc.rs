@@ -5,7 +5,7 @@ use restride::Error;
 use restride::cuda::compile;
 use restride::functions::{Compare, Equal, Equality, Min, Operator, Predicate, Sum};
 use restride_kernels::sequence::{Emitter, Function, Marker, Start};
-use restride_kernels::{Cast, Copier, Dtype, Kernel, Word};
+use restride_kernels::{Cast, Copier, Dtype, FactorKind, Format, Kernel, Scaler, Varies, Word};
 use restride_tests::custom::Then;
 
 /// Each marker, emitter and mode at least once.
@@ -28,11 +28,28 @@ fn other_kernels() -> Vec<Kernel> {
         per_thread,
         vectors_per_thread: 2,
     };
-    let conversion = |from, to: Dtype, through| {
-        let word =
-            Word { bytes: 2 * to.size() as u8, copies: 2, cast: Some(Cast { from, to, through }) };
-        Kernel::Copy(Copier::Transpose { word, group: 2, staged: true, max_rank: 4 })
+    let word = |from, to: Dtype, overflows| {
+        let cast = Cast { from, to: Format::new(to, false), overflows };
+        Word { bytes: 2 * to.size() as u8, copies: 2, cast: Some(cast) }
     };
+    let conversion = |from, to, real: Option<Dtype>| {
+        let word = word(Format::new(from, true), to, false);
+        let copier = Copier::Transpose { word, group: 1, staged: true, max_rank: 9 };
+        let view = FactorKind::View(Format::new(Dtype::Bf16, false));
+        let (kinds, varies) = ([view, FactorKind::Constant, view], Varies::ByPlace);
+        real.map_or(Kernel::Copy(copier), |real| Kernel::Scaled {
+            copier,
+            scaler: Scaler { real, kinds, varies },
+        })
+    };
+    let loose = Format::new(Dtype::F64, true).skewed(1);
+    let overflowing = Copier::Strided {
+        word: word(loose, Dtype::F8E5M2, true),
+        index: 8,
+        words_per_thread: 2,
+        max_rank: 64,
+    };
+    let kinds = [FactorKind::Absent, FactorKind::Absent, FactorKind::View(loose)];
     vec![
         compact(Marker::Heads(equal), Emitter::Items, 1, 0),
         compact(Marker::Heads(equal), Emitter::KeysAndLengths(4), 1, 0),
@@ -63,6 +80,13 @@ fn other_kernels() -> Vec<Kernel> {
             copier: Copier::Transpose { word: Word::kept(2), group: 2, staged: true, max_rank: 4 },
             number: 4,
         },
+        Kernel::Scaled {
+            copier: overflowing,
+            scaler: Scaler { real: Dtype::F64, kinds, varies: Varies::ByNumber },
+        },
+        conversion(Dtype::F8E4M3, Dtype::F8E5M2, None),
+        conversion(Dtype::F8E5M2, Dtype::F8E4M3, Some(Dtype::F32)),
+        conversion(Dtype::C128, Dtype::C64, Some(Dtype::F64)),
         conversion(Dtype::U8, Dtype::F16, Some(Dtype::F32)),
         conversion(Dtype::I64, Dtype::Bf16, None),
         conversion(Dtype::F16, Dtype::I32, Some(Dtype::F64)),

@@ -189,12 +189,8 @@ fn across_the_bus(machine: &dyn Machine, (cases, wanted): (u64, &[Route])) {
         })?;
         match converts {
             true => case.for_each_move(&mut |src, dst| {
-                numbers::convert(
-                    [Dtype::U8, Dtype::F32],
-                    None,
-                    &source[src..=src],
-                    &mut wanted[4 * dst..][..4],
-                )
+                let rule = numbers::Rule::new([Dtype::U8, Dtype::F32], [None; 3]);
+                rule.convert(&source[src..=src], &mut wanted[4 * dst..][..4]);
             }),
             false => apply(addresses(&case), case.elem, &source, &mut wanted),
         }

@@ -139,10 +139,7 @@ fn dtypes(line: &Line) -> Result<Option<[Dtype; 2]>> {
     });
     let (from, to) = (from?, to?);
     ensure!(from.size() == line.elem, "elem must be {}, the size of src_dtype", from.size());
-    let is_aligned = |skew: u8, dtype: Dtype| usize::from(skew).is_multiple_of(dtype.size());
-    ensure!(
-        is_aligned(line.src_skew, from) && is_aligned(line.dst_skew, to),
-        "a skew must be whole numbers of its dtype"
-    );
+    let loses_a_part = from.is_complex() && !to.is_complex() && to != Dtype::Bool;
+    ensure!(!loses_a_part, "{from} does not convert to {to}");
     Ok(Some([from, to]))
 }

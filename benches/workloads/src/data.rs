@@ -135,6 +135,7 @@ numbers! {
     "u32" u32: |n| n as u32,
     "u64" u64: |n| n as u64,
     "u128" u128: |n| n as u128,
+    "f8e4m3" restride::F8E4M3: |n| restride::F8E4M3::from_f32(f32::from(n)),
     "f16" half::f16: half::f16::from,
     "bf16" half::bf16: half::bf16::from,
     "f32" f32: f32::from,

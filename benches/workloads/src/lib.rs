@@ -11,6 +11,7 @@ pub mod conversions;
 mod copy;
 mod data;
 mod device;
+pub mod factors;
 pub mod random;
 pub mod rearrangements;
 pub mod run_lengths;

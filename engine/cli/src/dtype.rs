@@ -1,6 +1,6 @@
 //! Types of elements, as users and NumPy name them.
 
-use restride::{Dtype, Scaling};
+use restride::{ConvertOptions, Dtype, Scaling};
 
 /// What `--dtype` names.
 #[derive(Clone, Copy)]
@@ -10,17 +10,20 @@ pub struct Element {
     pub dtype: Option<Dtype>,
 }
 
-/// NumPy's name for a type, and its code in a file without the byte order.
-pub fn numpy_names(dtype: Dtype) -> (String, String) {
-    let (kind, code) = match dtype.to_string().as_bytes()[0] {
-        _ if dtype == Dtype::Bool => return ("bool".into(), "b1".into()),
-        b'u' => ("uint", 'u'),
-        b'i' => ("int", 'i'),
-        b'f' => ("float", 'f'),
-        // NumPy has no bfloat16 of its own, and saves that of ml_dtypes as raw bytes.
-        _ => ("bfloat", 'V'),
-    };
-    (format!("{kind}{}", 8 * dtype.size()), format!("{code}{}", dtype.size()))
+/// NumPy's name for a type, and its letter in a file. That of the types of ml_dtypes is `V`, for
+/// raw bytes.
+pub fn numpy_names(dtype: Dtype) -> (String, char) {
+    let sized = |kind: &str| format!("{kind}{}", 8 * dtype.size());
+    match dtype {
+        Dtype::Bool => ("bool".into(), 'b'),
+        Dtype::Bf16 => (sized("bfloat"), 'V'),
+        Dtype::F8E4M3 => ("float8_e4m3fn".into(), 'V'),
+        Dtype::F8E5M2 => ("float8_e5m2".into(), 'V'),
+        Dtype::U8 | Dtype::U16 | Dtype::U32 | Dtype::U64 => (sized("uint"), 'u'),
+        _ if dtype.is_integer() => (sized("int"), 'i'),
+        _ if dtype.is_complex() => (sized("complex"), 'c'),
+        _ => (sized("float"), 'f'),
+    }
 }
 
 pub fn parse_number(text: &str) -> Result<Dtype, String> {
@@ -35,8 +38,7 @@ pub fn parse_element(text: &str) -> Result<Element, String> {
     let size = match (dtype, text.trim().to_lowercase().as_str()) {
         (Some(dtype), _) => dtype.size(),
         (_, "f8" | "fp8") => 1,
-        (_, "c64" | "complex64") => 8,
-        (_, "u128" | "i128" | "c128" | "complex128") => 16,
+        (_, "u128" | "i128") => 16,
         (_, bytes) => bytes
             .parse()
             .map_err(|_| "give a type such as u8, bf16 or f32, or a number of bytes")?,
@@ -52,12 +54,26 @@ pub struct ScalingFlags {
     /// Then adds this.
     #[arg(long, allow_hyphen_values = true)]
     offset: Option<f64>,
+    /// Then divides by this.
+    #[arg(long, allow_hyphen_values = true)]
+    divisor: Option<f64>,
+    /// Makes NaN or infinity of what is too large for fp8, and not its largest finite value.
+    #[arg(long)]
+    no_saturate: bool,
 }
 
 impl ScalingFlags {
-    pub fn get(&self) -> Option<Scaling> {
-        self.scale
-            .or(self.offset)
-            .map(|_| Scaling::new(self.scale.unwrap_or(1.0), self.offset.unwrap_or(0.0)))
+    /// The flags by which a number changes, as clap names them.
+    pub const STEPS: [&str; 3] = ["scale", "offset", "divisor"];
+
+    pub fn is_scaled(&self) -> bool {
+        self.scale.or(self.offset).or(self.divisor).is_some()
+    }
+
+    pub fn options(&self) -> ConvertOptions<'static> {
+        let scaling =
+            |_| Scaling::new(self.scale.unwrap_or(1.0), self.offset.unwrap_or(0.0)).into();
+        let options = self.scale.or(self.offset).map_or(ConvertOptions::new(), scaling);
+        self.divisor.into_iter().fold(options, ConvertOptions::divisor).saturate(!self.no_saturate)
     }
 }

@@ -28,11 +28,11 @@ pub struct Arguments {
     #[command(flatten)]
     scaling: ScalingFlags,
     /// Matches the elements of two shapes in row-major order.
-    #[arg(long, conflicts_with_all = ["to", "scale", "offset"])]
+    #[arg(long, conflicts_with = "to", conflicts_with_all = ScalingFlags::STEPS)]
     reshape: bool,
     /// Both layouts are of one buffer.
-    #[arg(long, conflicts_with_all = ["to", "scale", "offset", "reshape"])]
-    #[arg(conflicts_with_all = ["src_memory", "dst_memory"])]
+    #[arg(long, conflicts_with_all = ["to", "reshape", "src_memory", "dst_memory"])]
+    #[arg(conflicts_with_all = ScalingFlags::STEPS)]
     within: bool,
     /// Where the source lies.
     #[arg(long, value_enum, default_value = "device")]
@@ -77,13 +77,13 @@ impl Arguments {
         let to = BufferMut::placeholder(place(self.dst_memory), usize::MAX);
         let src = self.src.clone();
         let dst = self.dst.clone();
-        let scaling = self.scaling.get();
-        let explanation = if self.to.is_some() || scaling.is_some() {
+        let explanation = if self.to.is_some() || self.scaling.is_scaled() {
             let dtype = self.dtype.dtype;
             let dtype = dtype.context("only numbers convert; give a --dtype such as u8 or f32")?;
             let src = View::of_dtype(from, dtype, src)?;
             let dst = ViewMut::of_dtype(to, self.to.unwrap_or(dtype), dst)?;
-            restride::explain(&target, |dry| restride::convert(src, dst, scaling, dry))
+            let options = self.scaling.options();
+            restride::explain(&target, |dry| restride::convert_with(src, dst, &options, dry))
         } else if self.within {
             restride::explain(&target, |dry| {
                 untyped::copy_within(to, self.dtype.size, &src, &dst, dry)

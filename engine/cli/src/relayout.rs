@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use itertools::Itertools;
 use restride::{Dtype, Layout, Pattern, Plans, Slice, Stream, Target, View, ViewMut};
-use restride_workloads::{Device, Memory, size};
+use restride_workloads::size;
 
 use crate::device::Choice;
 use crate::dtype::{ScalingFlags, parse_number};
@@ -36,9 +36,12 @@ pub struct Arguments {
     /// The extents of the pattern's axes, such as p=16,q=16.
     #[arg(long, value_name = "AXIS=N,...", requires = "pattern")]
     extents: Option<String>,
-    /// Converts to this type, such as f32 or bf16, by the rules of Rust's `as`.
+    /// Converts to this type, such as f32, bf16 or f8e4m3, by the rules of Rust's `as`.
     #[arg(long, value_parser = parse_number)]
     dtype: Option<Dtype>,
+    /// What the input's bytes are, where the file does not say: bf16, f8e4m3 or f8e5m2.
+    #[arg(long, value_name = "DTYPE", value_parser = parse_number)]
+    input_dtype: Option<Dtype>,
     #[command(flatten)]
     scaling: ScalingFlags,
     /// The output's order in memory.
@@ -62,13 +65,16 @@ pub fn run(arguments: &Arguments, out: &mut impl Write) -> Result<()> {
     let (mut file, mut header, src_bytes) =
         open(input).with_context(|| format!("cannot read {}", input.display()))?;
     let (src, shape) = arguments.view(header.layout()?)?;
-    let (scaling, element) = (arguments.scaling.get(), header.element_size());
-    let numbers = (arguments.dtype.is_some() || scaling.is_some())
-        .then(|| header.numbers())
+    let (options, element) = (arguments.scaling.options(), header.element_size());
+    let converts =
+        arguments.dtype.or(arguments.input_dtype).is_some() || arguments.scaling.is_scaled();
+    let numbers = converts
+        .then(|| header.numbers(arguments.input_dtype))
         .transpose()
         .with_context(|| format!("cannot convert {}", input.display()))?;
     // Bools that are only scaled become bytes.
-    let kept = |from| if from == Dtype::Bool { Dtype::U8 } else { from };
+    let kept =
+        |from| if from == Dtype::Bool && arguments.scaling.is_scaled() { Dtype::U8 } else { from };
     let dtypes = numbers.map(|(from, _)| (from, arguments.dtype.unwrap_or(kept(from))));
     dtypes.into_iter().try_for_each(|(_, to)| header.set_dtype(to))?;
     (header.shape, header.fortran_order) = (shape, arguments.order == Order::F);
@@ -80,21 +86,18 @@ pub fn run(arguments: &Arguments, out: &mut impl Write) -> Result<()> {
     let device = arguments.device.open()?;
     let [mut from, mut to] = device.allocate([src_bytes, dst_bytes])?;
     from.read_from(&mut file, src_bytes)?;
-    if let Some((_, true)) = numbers {
-        swap_bytes(&mut from, src_bytes, element, &device)?;
-    }
     let mut copy = |stream: &dyn Stream| {
         let from = from.buffer(0..src_bytes);
         let to = to.buffer_mut(0..dst_bytes);
         let src = src.clone();
         let dst = dst.clone();
         match dtypes {
-            Some(dtypes) => restride::convert(
-                View::of_dtype(from, dtypes.0, src)?,
-                ViewMut::of_dtype(to, dtypes.1, dst)?,
-                scaling,
-                stream,
-            ),
+            Some(dtypes) => {
+                let src = View::of_dtype(from, dtypes.0, src)?;
+                let src =
+                    if matches!(numbers, Some((_, true))) { src.byte_swapped()? } else { src };
+                restride::convert_with(src, ViewMut::of_dtype(to, dtypes.1, dst)?, &options, stream)
+            }
             None => restride::copy(
                 View::untyped(from, element, src)?,
                 ViewMut::untyped(to, element, dst)?,
@@ -119,17 +122,6 @@ pub fn run(arguments: &Arguments, out: &mut impl Write) -> Result<()> {
 
     let (shape, name) = (header.shape.iter().format(","), device.name()?);
     Ok(writeln!(out, "{}: ({shape}), {}, on {name}: {report}", output.display(), size(dst_bytes))?)
-}
-
-/// Reverses the bytes of each element.
-fn swap_bytes(memory: &mut Memory, bytes: usize, element: usize, device: &Device) -> Result<()> {
-    let elements = Layout::row_major([bytes / element, element])?;
-    Ok(restride::copy_within(
-        memory.buffer_mut::<u8>(0..bytes),
-        &elements.flip(1)?,
-        &elements,
-        device.stream(),
-    )?)
 }
 
 /// The file at its first element, its header, and the bytes of its elements.

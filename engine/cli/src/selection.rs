@@ -4,8 +4,8 @@ use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 use restride_workloads::{
-    Device, Group, batches, cases, conversions, random, rearrangements, run_lengths, scans,
-    selects, transfers, views,
+    Device, Group, batches, cases, conversions, factors, random, rearrangements, run_lengths,
+    scans, selects, transfers, views,
 };
 
 use crate::device::Choice;
@@ -52,6 +52,8 @@ pub enum Operation {
     Batched,
     Paged,
     Convert,
+    /// Conversions by scales, offsets and divisors that are arrays.
+    Factors,
     /// Copies between two shapes.
     Reshape,
     /// Copies within one buffer.
@@ -89,6 +91,7 @@ impl Selection {
                 Operation::Batched => batches::buffer_groups(),
                 Operation::Paged => batches::page_groups(),
                 Operation::Convert => conversions::convert_groups(),
+                Operation::Factors => factors::groups(),
                 Operation::Transfer => transfers::groups(),
             });
         }

@@ -48,12 +48,12 @@ pub fn run(arguments: &Arguments, out: &mut impl Write) -> Result<()> {
 fn settings(operation: Operation, device: &Device) -> &'static [&'static str] {
     use Operation::*;
     match (operation, device) {
-        (Copy | Paged | Convert | Reshape | Within, Device::Host(_)) => {
+        (Copy | Paged | Convert | Factors | Reshape | Within, Device::Host(_)) => {
             &["host_tile_bytes", "host_staged_bytes", "host_lean", "host_long_run"]
         }
         (_, Device::Host(_)) => &[],
         (Transfer, _) => &["dma_row", "relay_chunk_bytes", "staging_bytes"],
-        (Copy | Paged | Convert | Reshape | Within, _) => &[
+        (Copy | Paged | Convert | Factors | Reshape | Within, _) => &[
             "long_run",
             "gapped_run",
             "line_bytes",

@@ -71,7 +71,8 @@ fn explain_shows_the_route() {
     }
     let host = run(Path::new("."), "explain (99,99):(1,99) (99,99) --device host").unwrap();
     assert!(host.contains("register tiles"), "{host}");
-    assert_refused(run(Path::new("."), "explain (2) (2) --dtype c64 --to f32"), "only numbers");
+    assert_refused(run(Path::new("."), "explain (2) (2) --dtype 3 --to f32"), "only numbers");
+    assert_refused(run(Path::new("."), "explain (2) (2) --dtype c64 --to f32"), "lose a part");
 }
 
 #[test]

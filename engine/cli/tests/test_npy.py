@@ -8,6 +8,7 @@ import subprocess
 import time
 import warnings
 
+import ml_dtypes
 import numpy as np
 import pytest
 
@@ -237,3 +238,30 @@ def test_it_runs_where_no_thread_can_start(tmp_path, monkeypatch):
     monkeypatch.setenv("RUST_MIN_STACK", str(1 << 60))
     assert copy(tmp_path, "--permute", "1,0").returncode == 0
     assert np.array_equal(load(tmp_path / "out.npy"), array.T)
+
+
+@pytest.mark.parametrize("name", ["bfloat16", "float8_e4m3fn", "float8_e5m2"])
+def test_raw_bytes_convert_once_a_flag_names_them(tmp_path, name):
+    values = np.array([1.5, -3, 448], getattr(ml_dtypes, name))
+    np.save(tmp_path / "in.npy", values)
+    assert "--input-dtype" in copy(tmp_path, "--dtype", "f32").stderr
+    assert "has 4 bytes" in copy(tmp_path, "--input-dtype", "f32").stderr
+    assert copy(tmp_path, "--input-dtype", name, "--divisor", "2").returncode == 0
+    assert np.array_equal(np.load(tmp_path / "out.npy").view(values.dtype), values / 2)
+    (tmp_path / "out.npy").replace(tmp_path / "in.npy")
+    assert copy(tmp_path, "--input-dtype", name, "--dtype", "c64").returncode == 0
+    assert np.load(tmp_path / "out.npy").tolist() == [0.75, -1.5, 224]
+
+
+def test_complex_numbers_convert_but_not_to_real_ones(tmp_path):
+    np.save(tmp_path / "in.npy", np.array([1 + 2j, -3j], ">c16"))
+    assert "would lose a part" in copy(tmp_path, "--dtype", "f64").stderr
+    assert copy(tmp_path, "--dtype", "complex64").returncode == 0
+    assert np.load(tmp_path / "out.npy").tolist() == [1 + 2j, -3j]
+
+
+@pytest.mark.parametrize(("flags", "wanted"), [([], 0x7E), (["--no-saturate"], 0x7F)])
+def test_fp8_saturates_unless_told_not_to(tmp_path, flags, wanted):
+    np.save(tmp_path / "in.npy", np.array([470.0]))
+    assert copy(tmp_path, "--dtype", "f8e4m3", *flags).returncode == 0
+    assert np.load(tmp_path / "out.npy").tobytes() == bytes([wanted])

@@ -5,7 +5,7 @@ from typing import overload
 from . import _native
 from ._backend import backend
 from ._libraries import NUMPY_ARRAYS, empty, shape_of
-from ._types import A, Array, Source
+from ._types import A, Array, Factor, Options, Source
 
 
 def copy(
@@ -13,33 +13,58 @@ def copy(
     dst: Array,
     stream: object = None,
     *,
-    scale: float | None = None,
-    offset: float | None = None,
+    scale: Factor = None,
+    offset: Factor = None,
+    divisor: Factor = None,
+    saturate: bool = True,
 ) -> None:
     """Does `dst[...] = src`, with broadcasting, and with conversion if the dtypes differ.
 
-    With `scale` or `offset`, each number becomes `x * scale + offset` on its way. Arrays that
-    overlap give the result of reading all of `src` first.
+    Each number becomes `(x * scale + offset) / divisor` on its way, without the steps that are None.
+    Each of the three is a number, or an array that broadcasts against `dst` and is read where and
+    when the copy runs. What is too large for fp8 becomes its largest finite value, or without
+    `saturate` NaN in e4m3fn and infinity in e5m2. Arrays that overlap give the result of reading
+    all of `src` first.
 
     >>> pixels, planes = np.array([[0, 128], [255, 64]], np.uint8), np.empty((2, 2), np.float32)
-    >>> restride.copy(pixels.T, planes, scale=1 / 128, offset=-1)
+    >>> restride.copy(pixels.T, planes, offset=-128, divisor=np.array([[128], [64]]))
     >>> planes.tolist()
-    [[-1.0, 0.9921875], [0.0, -0.5]]
+    [[-1.0, 0.9921875], [0.0, -1.0]]
     """
     # Asking for the backend would take a quarter of a small copy's time.
     runner = _native if type(dst) in NUMPY_ARRAYS else backend()
-    runner.copy(src, dst, stream, scale, offset)
+    if scale is None and offset is None and divisor is None and saturate:
+        runner.copy(src, dst, stream, None)
+    else:
+        runner.copy(src, dst, stream, (scale, offset, divisor, bool(saturate)))
+
+
+def copy_fields(
+    src: Array, dst: Array, stream: object, options: Options, is_field: list[bool]
+) -> None:
+    """Converts through dense arrays, where a side is the field of a packed record."""
+    dense = empty(dst, shape_of(dst), None) if is_field[1] else dst
+    _native.copy(contiguous(src, None, stream) if is_field[0] else src, dense, stream, options)
+    if is_field[1]:
+        _native.copy(dense, dst, stream, None)
 
 
 def explain(
-    src: Source, dst: Array, *, scale: float | None = None, offset: float | None = None
+    src: Source,
+    dst: Array,
+    *,
+    scale: Factor = None,
+    offset: Factor = None,
+    divisor: Factor = None,
+    saturate: bool = True,
 ) -> str:
     """Says how `copy` would run, in words for people. It touches neither array.
 
     >>> "transpose" in restride.explain(np.ones((300, 200)).T, np.empty((200, 300)))
     True
     """
-    return _native.explain(src, dst, scale, offset)
+    is_plain = scale is None and offset is None and divisor is None and saturate
+    return _native.explain(src, dst, None if is_plain else (scale, offset, divisor, bool(saturate)))
 
 
 def contiguous(src: A, dtype: object = None, stream: object = None) -> A:
@@ -49,7 +74,7 @@ def contiguous(src: A, dtype: object = None, stream: object = None) -> A:
     [1.0, 3.0, 2.0, 4.0]
     """
     dst: A = empty(src, shape_of(src), dtype)
-    backend().copy(src, dst, stream, None, None)
+    backend().copy(src, dst, stream, None)
     return dst
 
 

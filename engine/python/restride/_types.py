@@ -23,6 +23,8 @@ class SupportsArray(Protocol):
 
 Array: TypeAlias = SupportsDLPack | Buffer
 Source: TypeAlias = Array | SupportsArray | complex
+Factor: TypeAlias = Array | SupportsArray | float | None
+Options: TypeAlias = tuple[Factor, Factor, Factor, bool] | None
 Operation: TypeAlias = Literal["sum", "product", "min", "max"]
 Comparison: TypeAlias = Literal["<", "<=", "==", "!=", ">=", ">"]
 

@@ -13,6 +13,11 @@ import torch
 from . import _native
 
 _COUNT = "Tensor(z!) count"
+# A schema has no unions, so each factor is two arguments, of which at most one is given.
+_OPTIONS = (
+    "Scalar? scale, Tensor? scales, Scalar? offset, Tensor? offsets, "
+    "Scalar? divisor, Tensor? divisors, bool saturate"
+)
 # The arguments of the native functions, up to their stream.
 _COUNTING = {
     "unique": "Tensor src, Tensor(a!) dst",
@@ -45,10 +50,24 @@ def _on_the_current_stream(native: Callable[..., object]) -> Callable[..., objec
     return lambda *values: native(*values, None)
 
 
+def _options(*values: Any) -> Any:
+    """From the arguments of `_OPTIONS`."""
+    *halves, saturate = values
+    factors = [n if t is None else t for n, t in zip(halves[::2], halves[1::2], strict=True)]
+    return None if saturate and all(f is None for f in factors) else (*factors, saturate)
+
+
+def _flattened(options: Any) -> list[Any]:
+    """The arguments of `_OPTIONS`."""
+    *factors, saturate = options or (None, None, None, True)
+    halves = [(None, f) if isinstance(f, torch.Tensor) else (f, None) for f in factors]
+    return [*(half for both in halves for half in both), saturate]
+
+
 _define(
     "copy",
-    "Tensor src, Tensor(a!) dst, Scalar? scale, Scalar? offset",
-    lambda src, dst, scale, offset: _native.copy(src, dst, None, scale, offset),
+    f"Tensor src, Tensor(a!) dst, {_OPTIONS}",
+    lambda src, dst, *options: _native.copy(src, dst, None, _options(*options)),
 )
 _define(
     "copy_reshaped", "Tensor src, Tensor(a!) dst", _on_the_current_stream(_native.copy_reshaped)
@@ -103,11 +122,11 @@ def _check(stream: object) -> None:
 class _Traced:
     """Has the functions of the native half."""
 
-    def copy(self, src: Any, dst: Any, stream: object, scale: Any, offset: Any) -> None:
+    def copy(self, src: Any, dst: Any, stream: object, options: Any) -> None:
         _check(stream)
         if isinstance(src, int | float | complex):
             src = dst.new_full((), src, dtype=_WIDEST[type(src)])
-        torch.ops.restride.copy(src, dst, scale, offset)
+        torch.ops.restride.copy(src, dst, *_flattened(options))
 
     def copy_reshaped(self, src: Any, dst: Any, stream: object) -> None:
         _check(stream)

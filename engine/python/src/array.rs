@@ -29,6 +29,8 @@ pub struct Array<'py> {
 pub enum Taken {
     Bytes,
     Numbers(Dtype),
+    /// Numbers whose bytes are in the other order.
+    Swapped(Dtype),
     /// These bytes of each element, along a new last axis.
     Part(Range<usize>),
 }
@@ -76,6 +78,9 @@ impl Array<'_> {
         let buffer = unsafe { Buffer::from_raw(self.place, start, bytes) };
         match *taken {
             Taken::Numbers(dtype) => View::of_dtype(buffer, dtype, layout).map_err(raise),
+            Taken::Swapped(dtype) => {
+                View::of_dtype(buffer, dtype, layout).and_then(View::byte_swapped).map_err(raise)
+            }
             _ => View::untyped(buffer, size, layout).map_err(raise),
         }
     }
@@ -88,8 +93,17 @@ impl Array<'_> {
         let buffer = unsafe { BufferMut::from_raw(self.place, start, bytes) };
         match *taken {
             Taken::Numbers(dtype) => ViewMut::of_dtype(buffer, dtype, layout).map_err(raise),
+            Taken::Swapped(dtype) => ViewMut::of_dtype(buffer, dtype, layout)
+                .and_then(ViewMut::byte_swapped)
+                .map_err(raise),
             _ => ViewMut::untyped(buffer, size, layout).map_err(raise),
         }
+    }
+
+    /// How a conversion takes its elements, if they are numbers.
+    pub fn to_convert(&self) -> Option<Taken> {
+        let (dtype, is_swapped) = self.element.format()?;
+        Some(if is_swapped { Taken::Swapped(dtype) } else { Taken::Numbers(dtype) })
     }
 
     /// A view of its numbers.

@@ -112,6 +112,11 @@ impl<'py> Call<'py> {
         }
     }
 
+    /// Whether any array so far is.
+    pub fn is_on_a_gpu(&self) -> bool {
+        self.queue.is_some()
+    }
+
     /// PyTorch's table of functions does not tell of pinning, which matters only beside a GPU.
     pub fn find_pinning(&self, object: &Object<'py>, array: &mut Array<'py>) -> PyResult<()> {
         if self.queue.is_some()

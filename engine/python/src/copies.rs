@@ -3,7 +3,7 @@
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
-use restride::{Error, Layout, Pattern, Scaling, Stream, Untyped, View, ViewMut, untyped};
+use restride::{ConvertOptions, Error, Layout, Pattern, Stream, Untyped, View, ViewMut, untyped};
 use smallvec::SmallVec;
 
 use crate::array::{Array, Taken};
@@ -11,6 +11,7 @@ use crate::call::{Call, Object};
 use crate::element::Element;
 use crate::error::{DtypeError, raise};
 use crate::import::Way;
+use crate::options::{Given, Options};
 use crate::small::copy_if_small;
 use crate::value::scalar;
 
@@ -19,11 +20,11 @@ use crate::value::scalar;
 fn import<'py>(
     call: &mut Call<'py>,
     (src, dst): (&Object<'py>, &Object<'py>),
-    is_scaled: bool,
+    has_options: bool,
 ) -> PyResult<(Array<'py>, Array<'py>)> {
     let mut to = call.writes(dst)?;
     let mut from = match Way::of(src)? {
-        Way::Scalar => call.add(scalar(src, &to.element, is_scaled)?),
+        Way::Scalar => call.add(scalar(src, &to.element, has_options)?),
         way => call.import(way, src, false)?,
     };
     call.find_pinning(src, &mut from)?;
@@ -45,11 +46,11 @@ fn parts<'a>(
         parts.push((src.view_as(from)?, dst.view_mut_as(to)?));
         Ok(())
     };
-    if is_scaled || !src.element.is(&dst.element) {
-        let Some((from, to)) = src.element.dtype().zip(dst.element.dtype()) else {
+    if converts(src, dst, is_scaled) {
+        let Some((from, to)) = src.to_convert().zip(dst.to_convert()) else {
             return Err(no_conversion(&src.element, &dst.element));
         };
-        add(&Taken::Numbers(from), &Taken::Numbers(to))?;
+        add(&from, &to)?;
     } else if let Some(fields) = dst.element.fields_with_gaps()? {
         // A record without fields still has a shape to check.
         let mut fields = fields.into_iter().chain(std::iter::once(0..0)).map(Taken::Part);
@@ -63,10 +64,14 @@ fn parts<'a>(
     Ok(parts)
 }
 
+#[inline]
+fn converts(src: &Array<'_>, dst: &Array<'_>, is_scaled: bool) -> bool {
+    is_scaled || !src.element.is(&dst.element)
+}
+
 #[cold]
 fn no_conversion(src: &Element<'_>, dst: &Element<'_>) -> PyErr {
-    let numbers =
-        "only bools, and integers and floats of 8 to 64 bits in this machine's byte order";
+    let numbers = "only bools, integers, floats of up to 64 bits and complex numbers of two such";
     let message = match src.is(dst) {
         true => format!("{numbers}, can be scaled"),
         false => format!("the dtypes differ, and {numbers}, convert"),
@@ -77,51 +82,64 @@ fn no_conversion(src: &Element<'_>, dst: &Element<'_>) -> PyErr {
     }
 }
 
-/// Adding -0 changes no number, where adding +0 would change the sign of one.
-fn scaling(scale: Option<f64>, offset: Option<f64>) -> Option<Scaling> {
-    scale.or(offset).map(|_| Scaling::new(scale.unwrap_or(1.0), offset.unwrap_or(-0.0)))
-}
-
 #[inline]
 fn assign(
     parts: SmallVec<[Views<'_>; 1]>,
-    scaling: Option<Scaling>,
+    options: Option<&ConvertOptions<'_>>,
     on: &dyn Stream,
 ) -> Result<(), Error> {
-    parts.into_iter().try_for_each(|(src, dst)| untyped::assign(src, dst, scaling, on))
+    let options = options.unwrap_or(const { &ConvertOptions::new() });
+    parts.into_iter().try_for_each(|(src, dst)| untyped::assign(src, dst, options, on))
 }
 
 #[pyfunction]
-#[pyo3(signature = (src, dst, stream, scale, offset, /))]
+#[pyo3(signature = (src, dst, stream, options, /))]
 pub fn copy<'py>(
     src: &Object<'py>,
     dst: &Object<'py>,
     stream: Option<&Object<'py>>,
-    scale: Option<f64>,
-    offset: Option<f64>,
+    options: Option<Given<'py>>,
 ) -> PyResult<()> {
-    let scaling = scaling(scale, offset);
-    if stream.is_none() && scaling.is_none() && copy_if_small(src, dst).is_some() {
+    if stream.is_none() && options.is_none() && copy_if_small(src, dst).is_some() {
         return Ok(());
     }
     let mut call = Call::new(src.py(), stream)?;
-    let (src, dst) = import(&mut call, (src, dst), scaling.is_some())?;
-    let parts = parts(&src, &dst, scaling.is_some())?;
-    call.run(|on| assign(parts, scaling, on))
+    let (from, to) = import(&mut call, (src, dst), options.is_some())?;
+    let imported = options.as_ref().map(|given| Options::import(&mut call, given)).transpose()?;
+    let is_scaled = imported.as_ref().is_some_and(|options| options.is_scaled());
+    if converts(&from, &to, is_scaled)
+        && let is_field @ ([true, _] | [_, true]) = [&from, &to].map(is_field_of_numbers)
+    {
+        let arguments = (src, dst, stream, options, is_field);
+        return src
+            .py()
+            .import("restride._copies")?
+            .call_method1("copy_fields", arguments)
+            .map(drop);
+    }
+    let options = imported.as_deref().map(Options::views).transpose()?;
+    let parts = parts(&from, &to, is_scaled)?;
+    call.run(|on| assign(parts, options.as_deref(), on))
+}
+
+/// No layout says where the numbers of a packed record's field lie.
+fn is_field_of_numbers(array: &Array<'_>) -> bool {
+    !array.has_whole_strides() && array.to_convert().is_some()
 }
 
 #[pyfunction]
-#[pyo3(signature = (src, dst, scale, offset, /))]
+#[pyo3(signature = (src, dst, options, /))]
 pub fn explain<'py>(
     src: &Object<'py>,
     dst: &Object<'py>,
-    scale: Option<f64>,
-    offset: Option<f64>,
+    options: Option<Given<'py>>,
 ) -> PyResult<String> {
-    let (mut call, scaling) = (Call::new(src.py(), None)?, scaling(scale, offset));
-    let (src, dst) = import(&mut call, (src, dst), scaling.is_some())?;
-    let parts = parts(&src, &dst, scaling.is_some())?;
-    call.explain(|on| assign(parts, scaling, on))
+    let mut call = Call::new(src.py(), None)?;
+    let (src, dst) = import(&mut call, (src, dst), options.is_some())?;
+    let imported = options.map(|given| Options::import(&mut call, &given)).transpose()?;
+    let parts = parts(&src, &dst, imported.as_ref().is_some_and(|options| options.is_scaled()))?;
+    let options = imported.as_deref().map(Options::views).transpose()?;
+    call.explain(|on| assign(parts, options.as_deref(), on))
 }
 
 #[pyfunction]

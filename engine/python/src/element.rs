@@ -18,7 +18,7 @@ pub enum Element<'py> {
 }
 
 /// The numbers that convert. The others' names are their own.
-const NUMBERS: [(Code, usize, Dtype); 13] = [
+const NUMBERS: [(Code, usize, Dtype); 17] = [
     (Code::FLOAT, 4, Dtype::F32),
     (Code::BFLOAT, 2, Dtype::Bf16),
     (Code::FLOAT, 2, Dtype::F16),
@@ -32,6 +32,10 @@ const NUMBERS: [(Code, usize, Dtype); 13] = [
     (Code::INT, 4, Dtype::I32),
     (Code::INT, 8, Dtype::I64),
     (Code::BOOL, 1, Dtype::Bool),
+    (Code::FLOAT8_E4M3FN, 1, Dtype::F8E4M3),
+    (Code::FLOAT8_E5M2, 1, Dtype::F8E5M2),
+    (Code::COMPLEX, 8, Dtype::C64),
+    (Code::COMPLEX, 16, Dtype::C128),
 ];
 
 /// The types of ml_dtypes that other libraries have too.
@@ -67,16 +71,23 @@ impl<'py> Element<'py> {
         Some(Self::named(code, bytes))
     }
 
+    pub fn of_dtype(dtype: Dtype) -> Self {
+        let &(code, bytes, _) = NUMBERS.iter().find(|number| number.2 == dtype).expect("a number");
+        Self::named(code, bytes)
+    }
+
+    /// What DLPack would call it if its bytes were in this machine's order.
+    fn name_of(dtype: &Bound<'py, PyArrayDescr>) -> PyResult<Option<Self>> {
+        if dtype.num() < FIRST_USER_TYPE {
+            return Ok(Self::of_kind(dtype.kind(), dtype.itemsize()));
+        }
+        let name = dtype.typeobj().name()?;
+        let found = EXTENSIONS.iter().find(|(known, _)| name == *known);
+        Ok(found.map(|&(_, code)| Self::named(code, dtype.itemsize())))
+    }
+
     pub fn of_numpy(dtype: Bound<'py, PyArrayDescr>) -> PyResult<Self> {
-        let (bytes, is_native) = (dtype.itemsize(), dtype.is_native_byteorder() != Some(false));
-        let named = if dtype.num() < FIRST_USER_TYPE {
-            Self::of_kind(dtype.kind(), bytes)
-        } else {
-            let name = dtype.typeobj().name()?;
-            let found = EXTENSIONS.iter().find(|(known, _)| name == *known);
-            found.map(|&(_, code)| Self::named(code, bytes))
-        };
-        match named.filter(|_| is_native) {
+        match Self::name_of(&dtype)?.filter(|_| dtype.is_native_byteorder() != Some(false)) {
             Some(named) => Ok(named),
             // `T` is the kind of strings that lie elsewhere.
             None if dtype.has_object() || dtype.kind() == b'T' => {
@@ -93,7 +104,15 @@ impl<'py> Element<'py> {
         }
     }
 
-    /// Its type, if it is a number that converts.
+    /// Its type if it is a number that converts, and whether its bytes are in the other order.
+    pub fn format(&self) -> Option<(Dtype, bool)> {
+        match self {
+            Self::Named(..) => Some((self.dtype()?, false)),
+            Self::Plain(dtype) => Some((Self::name_of(dtype).ok()??.dtype()?, true)),
+        }
+    }
+
+    /// Its type, if it is such a number in this machine's byte order.
     pub fn dtype(&self) -> Option<Dtype> {
         let &Self::Named(DLDataType { code, bits, lanes: 1 }, bytes) = self else { return None };
         let found = NUMBERS.iter().find(|number| (number.0, number.1) == (code, bytes));
@@ -102,7 +121,7 @@ impl<'py> Element<'py> {
 
     /// The same, for an operation that needs one.
     pub fn number(&self) -> PyResult<Dtype> {
-        let refusal = "this takes only bools, and integers and floats of 8 to 64 bits";
+        let refusal = "this takes only numbers of the usual types, in this machine's byte order";
         self.dtype().ok_or_else(|| PyTypeError::new_err(refusal))
     }
 

@@ -17,6 +17,8 @@ pub fn raise(error: impl Into<Error>) -> PyErr {
         | Error::Driver { .. }) => PyRuntimeError::new_err(error.to_string()),
         error @ (Error::DtypeMismatch { .. }
         | Error::ElementMismatch { .. }
+        | Error::ComplexToReal { .. }
+        | Error::ComplexFactor { .. }
         | Error::NoFunction { .. }
         | Error::NotIndices { .. }) => PyTypeError::new_err(error.to_string()),
         error => PyValueError::new_err(error.to_string()),

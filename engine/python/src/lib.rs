@@ -10,6 +10,7 @@ mod element;
 mod error;
 mod import;
 mod keeper;
+mod options;
 mod sequences;
 mod small;
 mod value;

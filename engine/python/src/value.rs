@@ -1,6 +1,5 @@
 //! Python's numbers as elements.
 
-use dlpark::ffi::DLDataTypeCode as Code;
 use pyo3::exceptions::{PyOverflowError, PyTypeError};
 use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyComplex, PyFloat};
@@ -21,11 +20,11 @@ pub struct Value {
 
 /// The least and the greatest value, if the type is an integer or a bool.
 fn range_of(dtype: Dtype) -> Option<[i128; 2]> {
-    let count = 1 << (8 * dtype.size());
+    let count = || 1 << (8 * dtype.size());
     match dtype {
         Dtype::Bool => Some([0, 1]),
-        Dtype::I8 | Dtype::I16 | Dtype::I32 | Dtype::I64 => Some([-count / 2, count / 2 - 1]),
-        _ => dtype.is_integer().then_some([0, count - 1]),
+        Dtype::I8 | Dtype::I16 | Dtype::I32 | Dtype::I64 => Some([-count() / 2, count() / 2 - 1]),
+        _ => dtype.is_integer().then(|| [0, count() - 1]),
     }
 }
 
@@ -100,35 +99,26 @@ impl Value {
 pub fn scalar<'py>(
     number: &Bound<'py, PyAny>,
     dst: &Element<'_>,
-    is_scaled: bool,
+    has_options: bool,
 ) -> PyResult<Imported<'py>> {
-    let is_complex = |bytes| dst.is(&Element::named(Code::COMPLEX, bytes));
-    let (value, code) = if is_complex(8) || is_complex(16) || number.is_instance_of::<PyComplex>() {
-        let part = |name| number.getattr(name)?.extract::<f64>();
-        let parts = [part("real")?, part("imag")?];
-        let value = if is_complex(8) {
-            Value::new(parts.map(|part| part as f32))
-        } else {
-            Value::new(parts)
-        };
-        (value, Code::COMPLEX)
+    let (value, dtype) = if let Ok(complex) = number.cast::<PyComplex>() {
+        (Value::new([complex.real(), complex.imag()]), Dtype::C128)
     } else if number.is_instance_of::<PyBool>() {
-        (Value::new(u8::from(number.is_truthy()?)), Code::BOOL)
-    } else if let Some(dtype) = dst.dtype().filter(|&dtype| dtype != Dtype::Bool)
-        && let Element::Named(name, _) = dst
+        (Value::new(u8::from(number.is_truthy()?)), Dtype::Bool)
+    } else if let Some((dtype, _)) = dst.format().filter(|&(dtype, _)| dtype != Dtype::Bool)
         && !number.is_instance_of::<PyFloat>()
-        && !is_scaled
+        && !has_options
     {
-        (Value::of(number, dtype)?, name.code)
+        (Value::of(number, dtype)?, dtype)
     } else {
-        (Value::new(number.extract::<f64>()?), Code::FLOAT)
+        (Value::new(number.extract::<f64>()?), Dtype::F64)
     };
     let word = Box::new(value.word);
     let array = Array {
         origin: (&raw const *word).expose_provenance(),
         shape: PerAxis::new(),
         strides: PerAxis::new(),
-        element: Element::named(code, value.size),
+        element: Element::of_dtype(dtype),
         place: Place::Host,
     };
     Ok(Imported { array, owner: Owner::Bytes(word), stream: None })

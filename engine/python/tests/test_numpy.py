@@ -140,12 +140,12 @@ def read_only(array):
     [
         (np.ones(3), read_only(np.zeros(3)), None, ValueError, "read-only"),
         (np.ones(4), np.zeros(3), None, ValueError, "broadcast"),
-        (np.ones(3, "c16"), np.zeros(3), None, TypeError, "dtypes differ"),
+        (np.ones(3, "c16"), np.zeros(3), None, TypeError, "would lose a part"),
         (np.ma.array([1, 2], mask=[0, 1]), np.zeros(2), None, TypeError, "lose the mask"),
         (np.ones(2), np.ma.array([0, 0], mask=[0, 1]), None, TypeError, "lose the mask"),
         ([1, 2, 3], np.zeros(3), None, TypeError, "list is not an array"),
         (np.ones(3), np.zeros(3), 0, ValueError, "neither array is on a GPU"),
-        (np.ones(3, ">f8"), np.zeros(3), None, BufferError, "byte order"),
+        (np.ones(3, "M8[s]"), np.zeros(3), None, BufferError, "dtypes differ"),
         (np.ones(3), np.ndarray(3, "f8", bytearray(8), strides=0), None, ValueError, "one address"),
     ],
 )

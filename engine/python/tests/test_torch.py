@@ -157,3 +157,33 @@ def test_a_cuda_graph_takes_every_operation():
         ours[0].copy_(theirs[0])
         graph.replay()
         assert_same([*results, *ours], [*every_operation(*theirs), *theirs])
+
+
+@on_each_device
+@pytest.mark.parametrize("dtype", [torch.float8_e4m3fn, torch.float8_e5m2])
+def test_fp8_by_block_matches_pytorch_also_when_compiled(device, dtype):
+    def quantise(src, divisor):
+        dst = torch.empty(src.shape, dtype=dtype, device=device)
+        restride.copy(src, dst, scale=0.5, divisor=divisor)
+        return dst
+
+    generator = torch.Generator().manual_seed(1)
+    src = torch.randn(2, 128, 3, 128, generator=generator).bfloat16()
+    divisor = src.abs().amax((1, 3), keepdim=True).float() / 448
+    wanted = (src.float() * 0.5 / divisor).to(dtype).view(torch.uint8)
+    for run in (quantise, torch.compile(quantise, fullgraph=True, backend="aot_eager")):
+        assert torch.equal(run(src.to(device), divisor.to(device)).view(torch.uint8).cpu(), wanted)
+
+
+@needs_gpu
+def test_a_replayed_graph_sees_a_new_scale():
+    src, scale = torch.ones(64, device="cuda"), torch.ones((), device="cuda")
+    restride.copy(src, dst := torch.empty_like(src), scale=scale)
+    with torch.cuda.graph(graph := torch.cuda.CUDAGraph()):
+        restride.copy(src, dst, scale=scale)
+    scale.fill_(3)
+    graph.replay()
+    assert (dst == 3).all()
+    for arrays, elsewhere in [((src, dst), scale.cpu()), ((src.cpu(), dst.cpu()), scale)]:
+        with pytest.raises(ValueError, match="the scale is on"):
+            restride.copy(*arrays, scale=elsewhere)

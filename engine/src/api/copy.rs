@@ -9,6 +9,7 @@ use crate::exec::stream::Stream;
 use crate::memory::buffer::BufferMut;
 use crate::memory::view::{Untyped, View, ViewMut};
 use crate::ops;
+use crate::ops::options::{ConvertOptions, Factor};
 
 /// Copies each element of `src` to the same index of `dst`.
 ///
@@ -48,6 +49,9 @@ pub fn copy<T>(
 /// number becomes a `bool` by `!= 0`. The host and a GPU agree bit for bit: a NaN that is converted
 /// or scaled becomes the positive quiet NaN.
 ///
+/// What is too large for an fp8 type becomes its largest finite value. A real number becomes a
+/// complex one, but a complex one no real number. Numbers may lie at any address.
+///
 /// ```
 /// use restride::{Host, Layout, Scaling, View, ViewMut, convert};
 ///
@@ -60,12 +64,43 @@ pub fn copy<T>(
 /// ```
 pub fn convert<S: Number, D: Number>(
     src: View<'_, S>,
-    mut dst: ViewMut<'_, D>,
+    dst: ViewMut<'_, D>,
     scaling: Option<Scaling>,
     stream: &(impl Stream + ?Sized),
 ) -> Result<(), Error> {
+    convert_with(src, dst, &scaling.map_or(ConvertOptions::new(), Into::into), stream)
+}
+
+/// [`convert`] with a scale, an offset and a divisor that may each be a view.
+///
+/// Broadcasting gives them for each tensor, channel or token. For one in each block, split the axes
+/// of both views; a ragged last block is a second call.
+///
+/// ```
+/// use restride::{ConvertOptions, F8E4M3, Host, Layout, View, ViewMut, convert_with};
+///
+/// let (tokens, mut cache) = ([1.0_f32, -8.0, 60.0, 1e6], [F8E4M3::ZERO; 4]);
+/// let per_token = View::new(&[0.5_f32, 10.0], Layout::row_major([2, 1])?)?;
+/// let src = View::new(&tokens, Layout::row_major([2, 2])?)?;
+/// let dst = ViewMut::new(&mut cache, Layout::row_major([2, 2])?)?;
+/// convert_with(src, dst, &ConvertOptions::new().divisor(per_token), &Host::new())?;
+/// assert_eq!(cache.map(|number| number.to_f32()), [2.0, -16.0, 6.0, 448.0]);
+/// # Ok::<(), restride::Error>(())
+/// ```
+pub fn convert_with<S: Number, D: Number>(
+    src: View<'_, S>,
+    mut dst: ViewMut<'_, D>,
+    options: &ConvertOptions<'_>,
+    stream: &(impl Stream + ?Sized),
+) -> Result<(), Error> {
     let dtypes = S::DTYPE.or(src.0.dtype).zip(D::DTYPE.or(dst.0.dtype)).ok_or(Error::NoDtype)?;
-    ops::copy::convert(src.erased(), dst.erased(), dtypes, scaling, stream.backend())
+    ops::copy::convert(src.erased(), dst.erased(), dtypes, options, stream.backend())
+}
+
+impl<'a, T: Number> From<View<'a, T>> for Factor<'a> {
+    fn from(view: View<'a, T>) -> Self {
+        Self::of_view(view.into_untyped(T::DTYPE))
+    }
 }
 
 /// Copies the elements of `src` to those of `dst` in row-major order. The views may have any shapes
@@ -149,5 +184,5 @@ pub fn assign(
     mut dst: ViewMut<'_, Untyped>,
     stream: &(impl Stream + ?Sized),
 ) -> Result<(), Error> {
-    ops::copy::assign(src, &mut dst, None, stream.backend())
+    ops::copy::assign(src, &mut dst, &ConvertOptions::new(), stream.backend())
 }

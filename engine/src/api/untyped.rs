@@ -24,13 +24,13 @@ use restride_layout::Layout;
 
 use super::scan::Scan;
 use crate::base::error::Error;
-use crate::base::scaling::Scaling;
 use crate::exec::functions::built_in::{Compare, Equal, Flag, Max, Min, NonZero, Product, Sum};
 use crate::exec::functions::erased::{self, AnyOperator, AnyTest};
 use crate::exec::functions::traits::Predicate;
 use crate::exec::stream::Stream;
 use crate::memory::buffer::{Buffer, BufferMut};
 use crate::memory::view::{AnyInOut, AnyView, InOut, Untyped, View, ViewMut};
+use crate::ops::options::ConvertOptions;
 use crate::ops::runs::Runs;
 use crate::ops::{buffers, copy, pages, runs, scan as scans, select as selects};
 
@@ -294,14 +294,14 @@ pub fn copy_pages(
     pages::copy_pages(src, dst, &mut skipped, stream.backend())
 }
 
-/// [`assign`](crate::assign), which scales numbers as [`convert`](crate::convert) does.
+/// [`assign`](crate::assign), which scales numbers as [`convert_with`](crate::convert_with) does.
 pub fn assign(
     src: View<'_, Untyped>,
     mut dst: ViewMut<'_, Untyped>,
-    scaling: Option<Scaling>,
+    options: &ConvertOptions<'_>,
     stream: &dyn Stream,
 ) -> Result<(), Error> {
-    copy::assign(src, &mut dst, scaling, stream.backend())
+    copy::assign(src, &mut dst, options, stream.backend())
 }
 
 /// [`copy_reshaped`](crate::copy_reshaped), which converts and allows overlap as

@@ -42,13 +42,37 @@ pub enum Error {
     #[error("an untyped view has no numbers to work on; make it with of_dtype")]
     NoDtype,
 
-    #[error(
-        "{dtype} numbers must lie at multiples of {} bytes to be converted, not at {address:#x}; \
-         copy them first",
-        dtype.size()
-    )]
+    /// No call gives this: numbers convert at any address.
+    #[error("{dtype} numbers lie at {address:#x}, which is no multiple of their size")]
     #[non_exhaustive]
     MisalignedNumbers { dtype: Dtype, address: u64 },
+
+    #[error("{src} does not convert to {dst}, which would lose a part; view the real parts alone")]
+    #[non_exhaustive]
+    ComplexToReal { src: Dtype, dst: Dtype },
+
+    #[error("the {name} is {dtype}, but must be a real number")]
+    #[non_exhaustive]
+    ComplexFactor { name: &'static str, dtype: Dtype },
+
+    #[error(
+        "the {name} has shape {shape:?}, which does not broadcast to the destination's {dst:?}"
+    )]
+    #[non_exhaustive]
+    FactorShape { name: &'static str, shape: Vec<usize>, dst: Vec<usize> },
+
+    #[error(
+        "the {name} is on {buffer}, but is read where the copy runs, on {stream}; move it there"
+    )]
+    #[non_exhaustive]
+    FactorPlace { name: &'static str, buffer: Place, stream: Place },
+
+    #[error("the {name} may share memory with the destination; copy it to a separate buffer first")]
+    #[non_exhaustive]
+    FactorOverlap { name: &'static str },
+
+    #[error("this call does not change the order of a number's bytes; use convert for that first")]
+    ByteOrder,
 
     #[error("a copy from GPU {src} to GPU {dst} is not supported; go through pinned memory")]
     #[non_exhaustive]

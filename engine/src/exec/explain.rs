@@ -212,11 +212,7 @@ impl fmt::Display for Step {
         self.passes().try_for_each(|(pass, pair)| writeln!(f, "{:<14}{pair}", pass.name()))?;
         write!(f, "kernel        {}: {}", self.kernel(), self.reason())?;
         if let Some(conversion) = self.copy().and_then(|copy| copy.conversion) {
-            let (cast, [scale, offset]) = (conversion.cast, conversion.scaling);
-            write!(f, "\nconversion    {} to {}", cast.from, cast.to)?;
-            cast.through.map_or(Ok(()), |through| {
-                write!(f, ", times {scale} plus {offset} in {through}")
-            })?;
+            write!(f, "\nconversion    {conversion}")?;
         }
         if let Some(tile) = self.tile() {
             write!(f, "\ntile          ({})", tile.iter().format(","))?;

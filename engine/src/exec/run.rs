@@ -2,8 +2,8 @@
 
 use std::ptr::{with_exposed_provenance, with_exposed_provenance_mut};
 
-use restride_kernels::host::{self, Simd, Threads, Tiling};
-use restride_kernels::{Addresses, Binding, LINE, Launch, Scratch};
+use restride_kernels::host::{self, Converting, Simd, Threads, Tiling};
+use restride_kernels::{Addresses, Binding, Factors, LINE, Launch, Scratch};
 use restride_layout::Dim;
 use smallvec::SmallVec;
 
@@ -197,8 +197,8 @@ impl Runner<'_> {
 ///
 /// Moved by `offsets`, the copy's slots must lead to memory of the host that it was planned for.
 #[inline]
-unsafe fn copy_on_host(
-    copy: &KernelPlan,
+unsafe fn copy_on_host<'a>(
+    copy: &'a KernelPlan,
     tiling: &Tiling,
     at: &Addresses<'_>,
     offsets: [isize; 2],
@@ -207,6 +207,10 @@ unsafe fn copy_on_host(
     let (src, dst) = (at.binding(copy.src + offsets[0]), at.of(copy.dst + offsets[1]));
     let ends =
         (with_exposed_provenance(src.address as usize), with_exposed_provenance_mut(dst as usize));
+    let converting = copy.conversion.as_ref().map(|conversion| {
+        let located = |factors: &'a Factors| (factors, factors.origins.map(|origin| at.of(origin)));
+        Converting { conversion, factors: copy.factors.as_deref().map(located) }
+    });
     // SAFETY: the caller's promise carries over.
-    unsafe { host::copy(&copy.pair, copy.conversion, tiling, threads, ends, src.owns_gaps) }
+    unsafe { host::copy(&copy.pair, converting, tiling, threads, ends, src.owns_gaps) }
 }

@@ -129,6 +129,12 @@ impl<'a> Leases<'a> {
         Self { tenant, overlap_remedy, held: SmallVec::new(), bindings: SmallVec::new() }
     }
 
+    /// Where the call runs.
+    #[inline]
+    pub fn place(&self) -> Place {
+        self.tenant.place()
+    }
+
     /// What each slot stands for.
     #[inline]
     pub fn bindings(&self) -> &[Binding] {
@@ -160,7 +166,7 @@ impl<'a> Leases<'a> {
 
     /// Refuses a view that the stream does not reach.
     pub fn check_reach(&self, buffer: Place) -> Result<(), Error> {
-        let stream = self.tenant.place();
+        let stream = self.place();
         if stream.reaches(buffer) { Ok(()) } else { Err(Error::out_of_reach(buffer, stream)) }
     }
 
@@ -206,6 +212,7 @@ impl<'a> Leases<'a> {
     fn check_column(&self, view: &AnyView<'_>) -> Result<(usize, isize, usize), Error> {
         match (view.layout.shape(), view.layout.strides(), view.element) {
             (_, _, 0) => Err(Error::EmptyElement),
+            _ if view.is_swapped => Err(Error::ByteOrder),
             (&[len], &[stride], item) => {
                 self.check_reach(view.memory.place)?;
                 Ok((len, if len > 1 { stride } else { 1 } * item as isize, item))

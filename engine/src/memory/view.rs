@@ -3,7 +3,7 @@
 use std::fmt;
 use std::marker::PhantomData;
 
-use restride_kernels::Dtype;
+use restride_kernels::{Dtype, Format};
 use restride_layout::{Layout, Overlap, Slice};
 
 use super::buffer::{Buffer, BufferMut, Memory};
@@ -20,20 +20,22 @@ pub(crate) struct AnyView<'a> {
     pub element: usize,
     /// Only an untyped view keeps its type here.
     pub dtype: Option<Dtype>,
+    /// Whether its numbers have their bytes in the other order.
+    pub is_swapped: bool,
 }
 
 impl<'a> AnyView<'a> {
     #[inline(always)]
     fn new(memory: Memory<'a>, element: usize, layout: Layout) -> Result<Self, Error> {
         memory.check_holds(element, &layout)?;
-        Ok(Self { memory, layout, element, dtype: None })
+        Ok(Self { memory, layout, element, dtype: None, is_swapped: false })
     }
 
     #[inline(always)]
     fn writable(memory: Memory<'a>, element: usize, layout: Layout) -> Result<Self, Error> {
         memory.check_holds(element, &layout)?;
         check_writable(&layout)?;
-        Ok(Self { memory, layout, element, dtype: None })
+        Ok(Self { memory, layout, element, dtype: None, is_swapped: false })
     }
 
     /// All of `memory`, in one dimension. A call refuses an element of no bytes.
@@ -45,14 +47,28 @@ impl<'a> AnyView<'a> {
             layout: Layout::row_major([len]).expect("a buffer has under 2^63 bytes"),
             element,
             dtype: None,
+            is_swapped: false,
         }
     }
 
-    /// Refuses numbers of two types, for a call that does not convert.
+    /// That of its numbers, if it has any.
+    #[inline]
+    pub fn format(&self) -> Option<Format> {
+        Some(Format::new(self.dtype?, self.is_swapped))
+    }
+
+    fn swap_bytes(&mut self) -> Result<(), Error> {
+        self.is_swapped =
+            Format::new(self.dtype.ok_or(Error::NoDtype)?, !self.is_swapped).is_swapped;
+        Ok(())
+    }
+
+    /// Refuses numbers of two types or byte orders, for a call that does not convert.
     #[inline]
     pub fn check_same_dtype(&self, dst: &AnyView<'_>) -> Result<(), Error> {
         match (self.dtype, dst.dtype) {
             (Some(src), Some(dst)) if src != dst => Err(Error::DtypeMismatch { src, dst }),
+            (Some(_), Some(_)) if self.is_swapped != dst.is_swapped => Err(Error::ByteOrder),
             _ => Ok(()),
         }
     }
@@ -125,6 +141,11 @@ impl<'a, T> View<'a, T> {
         Ok(self)
     }
 
+    /// The same view, which keeps its type at run time if that is a number.
+    pub(crate) fn into_untyped(self, dtype: Option<Dtype>) -> View<'a, Untyped> {
+        View(AnyView { dtype: dtype.or(self.0.dtype), ..self.0 }, PhantomData)
+    }
+
     #[inline]
     pub(crate) fn erased(&self) -> &View<'a, Untyped> {
         // SAFETY: both are transparent over the same type.
@@ -152,6 +173,12 @@ impl<'a> View<'a, Untyped> {
         let view = Self::untyped(bytes, dtype.size(), layout)?;
         Ok(Self(AnyView { dtype: Some(dtype), ..view.0 }, PhantomData))
     }
+
+    /// Takes the bytes of each number in the other order, such as a big-endian file's on a
+    /// little-endian machine. A conversion then reorders them. The view must have a [`Dtype`].
+    pub fn byte_swapped(mut self) -> Result<Self, Error> {
+        self.0.swap_bytes().map(|()| self)
+    }
 }
 
 impl<'a, T> ViewMut<'a, T> {
@@ -168,13 +195,9 @@ impl<'a, T> ViewMut<'a, T> {
 
     /// The same view, to give to a call while this one is kept.
     pub fn reborrow(&mut self) -> ViewMut<'_, T> {
-        let AnyView { memory, layout, element, dtype } = &mut self.0;
-        let view = AnyView {
-            memory: memory.reborrow(),
-            layout: layout.clone(),
-            element: *element,
-            dtype: *dtype,
-        };
+        let AnyView { ref mut memory, ref layout, element, dtype, is_swapped } = self.0;
+        let (memory, layout) = (memory.reborrow(), layout.clone());
+        let view = AnyView { memory, layout, element, dtype, is_swapped };
         ViewMut(view, PhantomData)
     }
 
@@ -188,11 +211,13 @@ impl<'a, T> ViewMut<'a, T> {
     /// The parts can go to different threads and streams. Those of one cudarc buffer share its
     /// events, so their calls run one after the other.
     pub fn split_at(self, axis: usize, index: usize) -> Result<(Self, Self), Error> {
-        let AnyView { memory, layout, element, dtype } = self.0;
+        let AnyView { memory, layout, element, dtype, is_swapped } = self.0;
         if layout.shape().get(axis) != Some(&index) {
             layout.select(axis, index)?;
         }
-        let part = |memory, layout| Self(AnyView { memory, layout, element, dtype }, PhantomData);
+        let part = |memory, layout| {
+            Self(AnyView { memory, layout, element, dtype, is_swapped }, PhantomData)
+        };
         let [first, second] = memory.split();
         Ok((part(first, layout.slice(axis, ..index)?), part(second, layout.slice(axis, index..)?)))
     }
@@ -224,6 +249,11 @@ impl<'a> ViewMut<'a, Untyped> {
     ) -> Result<Self, Error> {
         let view = Self::untyped(bytes, dtype.size(), layout)?;
         Ok(Self(AnyView { dtype: Some(dtype), ..view.0 }, PhantomData))
+    }
+
+    /// See [`View::byte_swapped`].
+    pub fn byte_swapped(mut self) -> Result<Self, Error> {
+        self.0.swap_bytes().map(|()| self)
     }
 }
 

@@ -1,11 +1,11 @@
 //! The strided copy, and all that it can mean.
 
-use restride_kernels::{Conversion, Dtype};
+use restride_kernels::{Dtype, Format};
 use restride_layout::Layout;
 
+use super::options::ConvertOptions;
 use crate::base::error::Error;
 use crate::base::place::Place;
-use crate::base::scaling::Scaling;
 use crate::exec::call::Call;
 use crate::exec::small::copy_if_small;
 use crate::exec::stream::Backend;
@@ -45,14 +45,17 @@ fn copy_by_plan(
 pub fn convert(
     src: &View<'_, Untyped>,
     dst: &mut ViewMut<'_, Untyped>,
-    dtypes: (Dtype, Dtype),
-    scaling: Option<Scaling>,
+    (from, to): (Dtype, Dtype),
+    options: &ConvertOptions<'_>,
     backend: Backend<'_>,
 ) -> Result<(), Error> {
+    let formats = [Format::new(from, src.0.is_swapped), Format::new(to, dst.0.is_swapped)];
+    let conversion = options.conversion(formats)?;
     let mut call = Call::new(backend);
     let (src, dst) = (call.leases.read(src)?, call.leases.write(dst)?);
-    let conversion = conversion([src.footprint, dst.footprint], dtypes, scaling)?;
-    call.finish(&BoundCopy { conversion, ..bind(src, dst, backend)? })
+    let copy = bind(src, dst, backend)?;
+    let factors = options.lease(&mut call.leases, dst.footprint)?;
+    call.finish(&BoundCopy { conversion, factors: factors.as_ref(), ..copy })
 }
 
 pub fn copy_reshaped(
@@ -87,19 +90,20 @@ pub fn copy_within(
 pub fn assign(
     mut src: View<'_, Untyped>,
     dst: &mut ViewMut<'_, Untyped>,
-    scaling: Option<Scaling>,
+    options: &ConvertOptions<'_>,
     backend: Backend<'_>,
 ) -> Result<(), Error> {
     if src.layout().rank() > dst.layout().rank() {
         src.0.layout = without_spare_axes(src.0.layout, dst.layout().rank())?;
     }
-    let moves_bytes = scaling.is_none() && src.0.dtype.zip(dst.0.dtype).is_none();
+    let moves_bytes = !options.is_scaled() && src.0.dtype.zip(dst.0.dtype).is_none();
     if moves_bytes && copy_if_small(&src, dst, backend) {
         return Ok(());
     }
     let mut call = Call::new(backend);
-    let (copy, footprints) = bind_any(&mut call, &src, dst, scaling)?;
-    read_first(&call, copy, footprints)
+    let (copy, footprints @ [_, written]) = bind_any(&mut call, &src, dst, options)?;
+    let factors = options.lease(&mut call.leases, written)?;
+    read_first(&call, BoundCopy { factors: factors.as_ref(), ..copy }, footprints)
 }
 
 /// [`assign`] between shapes that are matched in row-major order.
@@ -110,11 +114,11 @@ pub fn assign_reshaped(
 ) -> Result<(), Error> {
     if let Some(refined) = src.layout().refine(dst.layout())? {
         (src.0.layout, dst.0.layout) = refined;
-        return assign(src, dst, None, backend);
+        return assign(src, dst, &ConvertOptions::new(), backend);
     }
     // This goes through scratch, and so reads all of the source first.
     let mut call = Call::new(backend);
-    let (copy, _) = bind_any(&mut call, &src, dst, None)?;
+    let (copy, _) = bind_any(&mut call, &src, dst, &ConvertOptions::new())?;
     call.finish(&Reshaping(copy))
 }
 
@@ -124,16 +128,15 @@ fn bind_any<'a>(
     call: &mut Call<'a>,
     src: &'a View<'_, Untyped>,
     dst: &'a mut ViewMut<'_, Untyped>,
-    scaling: Option<Scaling>,
+    options: &ConvertOptions<'_>,
 ) -> Result<(BoundCopy<'a>, [Footprint<'a>; 2]), Error> {
-    let dtypes = src.0.dtype.zip(dst.0.dtype);
-    let (src, dst) = (call.leases.read(src)?, call.leases.write_last(dst)?);
-    let footprints = [src.footprint, dst.footprint];
-    let conversion = match dtypes {
-        Some(dtypes) => conversion(footprints, dtypes, scaling)?,
-        None if scaling.is_some() => return Err(Error::NoDtype),
+    let conversion = match src.0.format().zip(dst.0.format()) {
+        Some((from, to)) => options.conversion([from, to])?,
+        None if options.is_scaled() => return Err(Error::NoDtype),
         None => None,
     };
+    let (src, dst) = (call.leases.read(src)?, call.leases.write_last(dst)?);
+    let footprints = [src.footprint, dst.footprint];
     Ok((BoundCopy { conversion, ..bind(src, dst, call.backend)? }, footprints))
 }
 
@@ -189,26 +192,4 @@ fn residences(places: [Place; 2], stream: Place) -> Result<[Residence; 2], Error
         }
         ([Some(src), Some(dst)], _) => Ok([src, dst]),
     }
-}
-
-/// What becomes of numbers of these types, unless they keep their bits.
-fn conversion(
-    footprints: [Footprint<'_>; 2],
-    (from, to): (Dtype, Dtype),
-    scaling: Option<Scaling>,
-) -> Result<Option<Conversion>, Error> {
-    let only_sign_differs = from.size() == to.size() && from.is_integer() && to.is_integer();
-    // Any byte may be a bool of the source, but one that is written is 0 or 1.
-    let keeps_bits = (from == to && to != Dtype::Bool) || only_sign_differs;
-    if scaling.is_none() && keeps_bits {
-        return Ok(None);
-    }
-    for (dtype, Footprint { layout, base, .. }) in [from, to].into_iter().zip(footprints) {
-        let is_misaligned = |address: &u64| !address.is_multiple_of(dtype.size() as u64);
-        if let Some(address) = base.filter(is_misaligned).filter(|_| !layout.is_empty()) {
-            return Err(Error::MisalignedNumbers { dtype, address });
-        }
-    }
-    let scaling = scaling.map(|Scaling { scale, offset }| [scale, offset]);
-    Ok(Some(Conversion::new(from, to, scaling)))
 }

@@ -5,6 +5,7 @@
 pub mod buffers;
 pub mod copy;
 mod indices;
+pub mod options;
 pub mod pages;
 pub mod runs;
 pub mod scan;

@@ -6,7 +6,7 @@ use restride_kernels::batch::Batch;
 use restride_kernels::copy::Pages;
 use restride_kernels::host::{Simd, Tiling};
 use restride_kernels::sequence::{Compact, Decode, Scan};
-use restride_kernels::{Conversion, Launch, Params, ReadSlot, Scratch, WriteSlot};
+use restride_kernels::{Conversion, Factors, Launch, Params, ReadSlot, Scratch, WriteSlot};
 use restride_layout::{Pair, PerDim, Zip};
 use smallvec::SmallVec;
 
@@ -65,6 +65,7 @@ pub struct KernelPlan {
     /// Normalised, with offsets that count from `src` and `dst`.
     pub pair: Pair,
     pub conversion: Option<Conversion>,
+    pub factors: Option<Box<Factors>>,
     pub src: ReadSlot,
     pub dst: WriteSlot,
     pub choice: Choice,

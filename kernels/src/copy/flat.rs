@@ -1,11 +1,13 @@
 //! The twins of `memcpy.cuh` and `strided.cuh`, whose threads take items by a flat index.
 
-use super::pieces::{Fanout, Pieces, Scaling, Teams, with_max_rank};
+use super::pieces::{Fanout, Pieces, Teams, with_max_rank};
+use super::scaled::{FactorOffsets, Mapping};
+use crate::conversion::Factors;
 use crate::hardware::{SECTOR, VECTOR, WARP, worst_skew};
-use crate::index::{Divisor, Indexer, Offsets, Span};
+use crate::index::{Divisor, Indexer, Offsets, Span, carries};
 use crate::kernel::{Copier, Word};
 use crate::launch::{Launch, Params};
-use crate::twin::{Twin, twins};
+use crate::twin::{Twin, padded, twins};
 
 /// How the items are shared out.
 #[derive(Clone, Copy, Debug)]
@@ -33,12 +35,15 @@ twins! {
     }
 
     pub(crate) struct StridedParams<const MAX_RANK: usize> {
-        scaling: Scaling,
         origin: Offsets,
         fanout: Fanout,
         words: u64,
         prefetch: u64,
         indexer: Indexer<MAX_RANK>,
+    }
+
+    pub(crate) struct StridedMap<const MAX_RANK: usize> {
+        carries: [FactorOffsets; MAX_RANK],
     }
 }
 
@@ -104,14 +109,19 @@ pub fn strided(pieces: &Pieces<'_>, flat: Flat, params: &mut Params) -> Launch {
             max_rank: MAX_RANK as u8,
         };
         let copy = StridedParams::<MAX_RANK> {
-            scaling: pieces.scaling(),
             origin: Offsets::new([pair.src_offset(), pair.dst_offset()]),
             fanout: pieces.fanout,
             words: words as u64,
             prefetch: flat.prefetch.into(),
             indexer: Indexer::new(pair.dims(), index),
         };
-        pieces.launch(flat.teams(copier, words, pieces), &copy, params)
+        let mapping = |factors: &Factors| {
+            let extents = pair.dims().iter().map(|dim| dim.extent);
+            let terms = carries(extents.zip(factors.strides.iter().copied()));
+            let carries = padded(terms.map(|(_, carry)| FactorOffsets::of(carry, 1)));
+            Mapping { map: StridedMap::<MAX_RANK> { carries }, step: None }
+        };
+        pieces.launch_converting(flat.teams(copier, words, pieces), &copy, mapping, params)
     })
 }
 

@@ -3,6 +3,7 @@
 pub(crate) mod flat;
 pub(crate) mod pieces;
 mod rows;
+pub(crate) mod scaled;
 mod tile;
 pub(crate) mod transpose;
 mod walk;

@@ -2,7 +2,7 @@
 
 use restride_layout::Pair;
 
-use crate::dtype::Conversion;
+use crate::conversion::{Conversion, Factors};
 use crate::hardware::WARP;
 use crate::index::{Divisor, Extent};
 use crate::kernel::{Copier, Kernel, Word};
@@ -16,7 +16,9 @@ pub struct Pieces<'a> {
     /// Normalised, and not empty.
     pub pair: &'a Pair,
     /// What becomes of each number.
-    pub conversion: Option<Conversion>,
+    pub conversion: Option<&'a Conversion>,
+    /// Where its factors lie, if any is a view.
+    pub factors: Option<&'a Factors>,
     /// The destination's element is so many copies of the source's. See [`Pair::splat`].
     pub copies: usize,
     /// Where else each word goes.
@@ -93,11 +95,6 @@ twins! {
         last: u64,
     }
 
-    pub(crate) struct Scaling {
-        scale: f64,
-        offset: f64,
-    }
-
     pub(crate) struct PagedParams for C {
         copy: C,
         src: PagedSide,
@@ -116,15 +113,23 @@ twins! {
     }
 }
 
-impl Pieces<'_> {
+impl<'a> Pieces<'a> {
+    /// One pair, whose bytes stay as they are.
+    #[inline]
+    pub fn plain(pair: &'a Pair, src: ReadSlot, dst: WriteSlot) -> Self {
+        let (conversion, factors, pages, fanout) = Default::default();
+        Self { pair, conversion, factors, copies: 1, fanout, src, dst, pages, page_threads: 0 }
+    }
+
     pub(super) fn word(&self) -> Word {
         let cast = self.conversion.map(|conversion| conversion.cast);
         Word { bytes: self.pair.element() as u8, copies: self.copies as u8, cast }
     }
 
-    pub(super) fn scaling(&self) -> Scaling {
-        let [scale, offset] = self.conversion.map_or([0.0; 2], |conversion| conversion.scaling);
-        Scaling { scale, offset }
+    /// Whether all indices of dimension `k` have the same factors.
+    #[inline]
+    pub fn is_steady(&self, k: usize) -> bool {
+        self.factors.is_none_or(|factors| factors.is_steady(k))
     }
 
     /// The launch in which `teams` copy each piece, by these parameters of their kernel.

@@ -2,12 +2,14 @@
 
 use restride_layout::{Dim, Pair, PerDim};
 
-use super::pieces::{Fanout, Pieces, Scaling, Teams, with_max_rank};
+use super::pieces::{Fanout, Pieces, Teams, with_max_rank};
 use super::rows::{Rows, TileDivisor};
+use super::scaled::{FactorOffsets, Mapping};
 use super::tile::{MAX_BLOCK_TILES, SharedMap, Tile};
 use super::walk::{Groups, Walk, WalkParams};
+use crate::conversion::Factors;
 use crate::hardware::{MAX_SHARED, SECTOR, VECTOR, alignment};
-use crate::index::{Divisor, Offsets, Span};
+use crate::index::{Divisor, Offsets, Span, carries};
 use crate::kernel::Copier;
 use crate::launch::{Launch, Params};
 use crate::twin::{padded, twins};
@@ -45,7 +47,6 @@ pub struct Grid {
 
 twins! {
     pub(crate) struct TransposeParams<const TILE_RANK: usize, const GRID_RANK: usize> {
-        scaling: Scaling,
         origin: Offsets,
         fanout: Fanout,
         tiles: u32,
@@ -93,6 +94,12 @@ twins! {
         step: Offsets,
         last_moves_back: Offsets,
     }
+
+    pub(crate) struct TransposeMap<const RANK: usize> {
+        steps: [FactorOffsets; RANK],
+        last_moves: [FactorOffsets; RANK],
+        carries: [FactorOffsets; RANK],
+    }
 }
 
 /// No tile has more words than 2^16, and so no more dimensions than this.
@@ -103,6 +110,10 @@ pub(crate) const fn tile_rank(max_rank: usize) -> usize {
 /// No grid has more blocks than 2^31.
 pub(crate) const fn grid_rank(max_rank: usize) -> usize {
     if max_rank < 31 { max_rank } else { 31 }
+}
+
+pub(crate) const fn map_rank(max_rank: usize) -> usize {
+    if max_rank < Factors::MAX_TILED_RANK { max_rank } else { Factors::MAX_TILED_RANK }
 }
 
 /// Copies a pair of at least one dimension, a tile at a time.
@@ -119,7 +130,6 @@ pub fn transpose(pieces: &Pieces<'_>, how: &Transposition<'_>, params: &mut Para
 
     with_max_rank!(pair.dims().len(), MAX_RANK => {
         let copy = TransposeParams::<{ tile_rank(MAX_RANK) }, { grid_rank(MAX_RANK) }> {
-            scaling: pieces.scaling(),
             origin: Offsets::new(origin),
             fanout: pieces.fanout,
             tiles: tiles as u32,
@@ -142,8 +152,26 @@ pub fn transpose(pieces: &Pieces<'_>, how: &Transposition<'_>, params: &mut Para
             size: how.threads,
             shared_bytes: if has_second_image { shared.end } else { shared.second_image },
         };
-        pieces.launch(teams, &copy, params)
+        let mapping = |factors: &Factors| mapping::<{ map_rank(MAX_RANK) }>(factors, how);
+        pieces.launch_converting(teams, &copy, mapping, params)
     })
+}
+
+fn mapping<const RANK: usize>(
+    factors: &Factors,
+    Transposition { tile, groups, walk, grid, .. }: &Transposition<'_>,
+) -> Mapping<TransposeMap<RANK>> {
+    debug_assert!(groups.size() == 1 && walk.laps.iter().all(|&k| factors.is_steady(k)));
+    let along = |k: usize, indices: isize| FactorOffsets::of(factors.strides[k], indices);
+    let terms = carries(walk.starts.iter().map(|&(extent, k)| (extent, factors.strides[k])));
+    let cuts = || grid.order.iter().map(|&k| (k, tile.cuts[k]));
+    let map = TransposeMap {
+        steps: padded(cuts().map(|(k, cut)| along(k, cut.step() as isize))),
+        last_moves: padded(cuts().map(|(k, cut)| along(k, -(cut.overshoot() as isize)))),
+        carries: padded(terms.map(|(_, carry)| FactorOffsets::of(carry, 1))),
+    };
+    let step = (!factors.is_steady(walk.along)).then(|| along(walk.along, walk.parts as isize));
+    Mapping { map, step }
 }
 
 /// A swizzle takes two lines of the grid at a time, and leaves out a last one that has no partner.

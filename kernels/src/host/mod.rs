@@ -15,7 +15,7 @@ mod threads;
 
 pub use batch::copy_buffers;
 pub use compact::compact;
-pub use copy::{Shape, Tiling, copy};
+pub use copy::{Converting, Shape, Tiling, copy};
 pub use decode::decode;
 pub use marks::{Heads, Marking, Passing};
 pub use pages::for_each_page;

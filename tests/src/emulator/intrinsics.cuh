@@ -129,6 +129,11 @@ DEVICE u16 round_to_bfloat(f32 value) {
   return value != value ? 0x7fff : (wide + 0x7fff + (wide >> 16 & 1)) >> 16;
 }
 
+DEVICE f32 magnitude(f32 value) { return __builtin_fabsf(value); }
+DEVICE f64 magnitude(f64 value) { return __builtin_fabs(value); }
+DEVICE f32 fused(f32 a, f32 b, f32 c) { return __builtin_fmaf(a, b, c); }
+DEVICE f64 fused(f64 a, f64 b, f64 c) { return __builtin_fma(a, b, c); }
+
 DEVICE f32 round_towards_zero(f64 value) {
   const f32 nearest = value;
   return __builtin_fabs(nearest) > __builtin_fabs(value) ? __builtin_nextafterf(nearest, 0)

@@ -17,7 +17,7 @@ const LONG_DOUBLE: usize =
     if cfg!(any(windows, all(target_os = "macos", target_arch = "aarch64"))) { 8 } else { 16 };
 
 /// Each kind and size, with its one-letter codes and its names.
-const SPELLINGS: [(char, usize, &str, &str); 27] = [
+const SPELLINGS: [(char, usize, &str, &str); 28] = [
     ('b', 1, "?", "bool bool_"),
     ('i', 1, "b", "int8 byte"),
     ('u', 1, "B", "uint8 ubyte"),
@@ -31,6 +31,8 @@ const SPELLINGS: [(char, usize, &str, &str); 27] = [
     ('u', LONG, "L", "ulong"),
     ('i', POINTER, "np", "int int_ intp"),
     ('u', POINTER, "NP", "uint uintp"),
+    // NumPy saves the float8_e5m2 of ml_dtypes so, though it cannot load that.
+    ('f', 1, "", ""),
     ('f', 2, "e", "float16 half"),
     ('f', 4, "f", "float32 single"),
     ('f', 8, "d", "float64 double float"),

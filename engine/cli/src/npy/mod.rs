@@ -6,6 +6,7 @@ mod literal;
 use std::io::{Read, Write};
 
 use anyhow::{Context, Result, bail, ensure};
+use itertools::Itertools;
 use restride::{Dtype, Layout, LayoutError};
 
 use self::descr::Descr;
@@ -104,13 +105,31 @@ impl Header {
     }
 
     /// The type of its numbers, and whether their bytes are in the other order than this machine's.
-    pub fn numbers(&self) -> Result<(Dtype, bool)> {
-        let code = format!("{}{}", self.element.kind, self.element_size());
-        let is_it = |&&dtype: &&Dtype| dtype != Dtype::Bf16 && numpy_names(dtype).1 == code;
-        let dtype = Dtype::ALL.iter().find(is_it).with_context(|| {
-            format!("its dtype {:.80} is not an integer, a float or a bool", self.descr.to_string())
-        })?;
-        Ok((*dtype, self.element.is_swapped))
+    /// `stated` is what the user says that they are.
+    pub fn numbers(&self, stated: Option<Dtype>) -> Result<(Dtype, bool)> {
+        let (kind, size, descr) = (self.element.kind, self.element_size(), self.descr.to_string());
+        let of_its_size = || Dtype::ALL.iter().copied().filter(|dtype| dtype.size() == size);
+        let named = of_its_size().find(|&dtype| kind != 'V' && numpy_names(dtype).1 == kind);
+        let Some(dtype) = stated.or(named) else {
+            let choices = of_its_size().filter(|&dtype| numpy_names(dtype).1 == 'V').join(" or ");
+            ensure!(
+                matches!(kind, 'V' | 'f')
+                    && of_its_size().next().is_some()
+                    && (kind, size) != ('f', 16),
+                "its dtype {descr:.80} is none of {}",
+                Dtype::ALL.iter().join(", ")
+            );
+            let choices = if choices.is_empty() { of_its_size().join(" or ") } else { choices };
+            bail!(
+                "its dtype {descr:.80} does not say what its bytes are; give --input-dtype {choices}"
+            );
+        };
+        ensure!(
+            dtype.size() == size,
+            "--input-dtype {dtype} has {} bytes, but its dtype {descr:.80} has {size}",
+            dtype.size()
+        );
+        Ok((dtype, self.element.is_swapped))
     }
 
     pub fn set_dtype(&mut self, dtype: Dtype) -> Result<()> {
@@ -119,7 +138,7 @@ impl Header {
             _ if cfg!(target_endian = "little") => '<',
             _ => '>',
         };
-        self.descr = Literal::parse(&format!("'{order}{}'", numpy_names(dtype).1))?;
+        self.descr = Literal::parse(&format!("'{order}{}{}'", numpy_names(dtype).1, dtype.size()))?;
         self.element = Descr::of(&self.descr)?;
         Ok(())
     }

@@ -23,7 +23,11 @@ pub fn from_torch<'py>(tensor: &Bound<'py, PyAny>, is_written: bool) -> PyResult
     let is_plain = !tensor.getattr(intern!(py, "requires_grad"))?.is_truthy()?
         && !tensor.call_method0(intern!(py, "is_neg"))?.is_truthy()?;
     match is_plain.then(|| from_table(tensor, is_written)) {
-        Some(Ok(imported)) if imported.array.element.dtype().is_some() => Ok(imported),
+        Some(Ok(imported))
+            if imported.array.element.dtype().is_some_and(|dtype| !dtype.is_complex()) =>
+        {
+            Ok(imported)
+        }
         Some(Ok(imported)) if !tensor.call_method0("is_conj")?.is_truthy()? => Ok(imported),
         _ => from_capsule(tensor, is_written, None),
     }

@@ -1,7 +1,7 @@
 //! A copy between views that are leased.
 
 use itertools::Itertools;
-use restride_kernels::{Conversion, ReadSlot, WriteSlot};
+use restride_kernels::{Conversion, PerFactor, ReadSlot, WriteSlot};
 use restride_layout::{Dim, Layout, Pair, PerDim};
 
 use crate::base::error::Error;
@@ -13,8 +13,12 @@ pub struct BoundCopy<'a> {
     pub src: BoundView<'a, ReadSlot>,
     pub dst: BoundView<'a, WriteSlot>,
     pub conversion: Option<Conversion>,
+    /// Those of its factors that are views, if any is. They broadcast to the destination's shape.
+    pub factors: Option<&'a FactorViews<'a>>,
     pub repeats: Repeats,
 }
+
+pub type FactorViews<'a> = PerFactor<Option<BoundView<'a, ReadSlot>>>;
 
 /// One plan may run several times, with each side moved. See [`Pair::batched`].
 #[derive(Clone, Copy, Hash)]
@@ -29,13 +33,21 @@ impl<'a> BoundCopy<'a> {
     /// One copy, of bytes.
     #[inline]
     pub fn new(src: BoundView<'a, ReadSlot>, dst: BoundView<'a, WriteSlot>) -> Self {
-        Self { src, dst, conversion: None, repeats: Repeats { count: 1, steps: [0; 2] } }
+        Self {
+            src,
+            dst,
+            conversion: None,
+            factors: None,
+            repeats: Repeats { count: 1, steps: [0; 2] },
+        }
     }
 
     /// The same memory through other layouts.
-    pub fn through<'b>(self, src: &'b Layout, dst: &'b Layout) -> BoundCopy<'b> {
-        let Self { conversion, repeats, .. } = self;
-        BoundCopy { src: self.src.through(src), dst: self.dst.through(dst), conversion, repeats }
+    pub fn through<'b>(self, src: &'b Layout, dst: &'b Layout) -> BoundCopy<'b>
+    where
+        'a: 'b,
+    {
+        BoundCopy { src: self.src.through(src), dst: self.dst.through(dst), ..self }
     }
 
     #[inline]

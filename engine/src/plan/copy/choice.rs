@@ -5,6 +5,7 @@ use restride_kernels::{SECTOR, VECTOR};
 use restride_layout::Pair;
 
 use super::bound::BoundCopy;
+use super::normal::Normal;
 use crate::base::names::CopyKernel;
 use crate::base::policy::{ChoicePolicy, HostPolicy, Policy};
 use crate::base::target::PlanContext;
@@ -12,21 +13,19 @@ use crate::plan::steps::Choice;
 
 /// The first rule that fits a normalised pair decides.
 #[inline]
-pub(super) fn choose(
-    pair: &Pair,
-    keeps_bytes: bool,
-    copy: &BoundCopy<'_>,
-    context: PlanContext<'_>,
-) -> Choice {
+pub(super) fn choose(normal: &Normal, copy: &BoundCopy<'_>, context: PlanContext<'_>) -> Choice {
     use CopyKernel::{Generic, Memcpy};
-    let (policy, converts) = (context.policy, !keeps_bytes);
+    let (pair, policy, converts) = (&normal.pair, context.policy, !normal.keeps_bytes());
     let (kernel, reason) = match policy.choice.forced_kernel() {
         _ if pair.bytes() == 0 => (Memcpy, "there is nothing to copy"),
+        _ if !context.is_host() && !normal.can_be_tiled() => {
+            (Generic, "the numbers are not aligned, or their factors have too many dimensions")
+        }
         Some(asked) if !pair.dims().is_empty() => {
             (if converts && asked == Memcpy { Generic } else { asked }, "the policy asks for it")
         }
         _ if context.is_host() => on_host(pair, converts, &policy.host),
-        _ => on_gpu(pair, keeps_bytes, copy, policy),
+        _ => on_gpu(pair, !converts, copy, policy),
     };
     Choice { kernel, reason }
 }

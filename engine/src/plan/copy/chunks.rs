@@ -67,7 +67,8 @@ impl<'a> Chunking<'a> {
         residence: Residence,
         plan_leg: impl Fn(&BoundCopy<'_>, usize, &mut Plan) -> Result<(), Error>,
     ) -> Result<Chunks, Error> {
-        let BoundCopy { src, dst, conversion, repeats } = self.whole;
+        let BoundCopy { src, dst, conversion, factors, repeats } = self.whole;
+        debug_assert!(factors.is_none(), "each chunk would need its own");
         let src_starts = (&self.src.compose(starts)?, src.element);
         let starts =
             Zip::new([src_starts, (&dst.layout.compose(starts)?, dst.element)])?.normalize();
@@ -87,12 +88,14 @@ impl<'a> Chunking<'a> {
             src: BoundView { origin: from, ..src.through(&layouts[0]) },
             dst: BoundView { residence, ..BoundView::at(to, &in_block, element) },
             conversion: conversion.filter(|_| host_side == 1),
+            factors: None,
             repeats: Repeats { count: 1, steps: [steps[0], 0] },
         };
         let second = BoundCopy {
             src: BoundView { residence, ..BoundView::at(from, &in_block, element) },
             dst: BoundView { origin: to, ..dst.through(&layouts[1]) },
             conversion: conversion.filter(|_| host_side == 0),
+            factors: None,
             repeats: Repeats { count: 1, steps: [0, steps[1]] },
         };
         let mut legs = [(); 2].map(|()| Box::new(Plan::new()));

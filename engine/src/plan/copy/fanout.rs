@@ -1,7 +1,7 @@
 //! How a GPU shares the loads of a broadcast among its stores.
 
 use restride_kernels::alignment;
-use restride_kernels::copy::Fanout;
+use restride_kernels::copy::{Fanout, Pieces};
 use restride_layout::{Cut, Dim, Pair};
 
 use super::choice::total_bytes;
@@ -10,12 +10,18 @@ use crate::base::policy::FanoutPolicy;
 /// Cuts a broadcast dimension into equal parts, and gives the first with the offsets of them all.
 /// Those are multiples of `unit` bytes. The last part moves back to end with the dimension.
 #[inline]
-pub(super) fn fan_out(pair: &Pair, unit: usize, policy: &FanoutPolicy) -> Option<(Pair, Fanout)> {
+pub(super) fn fan_out(
+    pieces: &Pieces<'_>,
+    unit: usize,
+    policy: &FanoutPolicy,
+) -> Option<(Pair, Fanout)> {
+    let pair = pieces.pair;
     let most = (total_bytes(pair) / policy.least_bytes.max(1)).min(policy.stores);
     if most < 2 {
         return None;
     }
-    let broadcasts = pair.dims().iter().enumerate().filter(|(_, dim)| dim.src == 0);
+    let broadcasts =
+        pair.dims().iter().enumerate().filter(|&(k, dim)| dim.src == 0 && pieces.is_steady(k));
     let cuts = broadcasts.filter_map(|(k, &dim)| Some((k, cut(dim, most, unit, policy)?)));
     let (k, cut) = cuts.max_by_key(|(_, cut)| cut.count())?;
     let stride = pair.dims()[k].dst as usize;

@@ -1,12 +1,13 @@
 //! One kernel's copy.
 
-use restride_kernels::copy::{Fanout, Flat, Pages, Pieces, memcpy, nothing, strided, transpose};
+use restride_kernels::copy::{Flat, Pages, Pieces, memcpy, nothing, strided, transpose};
 use restride_kernels::{Params, SECTOR};
-use restride_layout::{Pair, Pass};
+use restride_layout::Pair;
 
 use super::bound::BoundCopy;
 use super::choice::{choose, has_partial_sectors, splits_sectors};
 use super::fanout::fan_out;
+use super::normal::Normal;
 use super::{host, tile};
 use crate::base::error::Error;
 use crate::base::names::CopyKernel;
@@ -24,18 +25,21 @@ pub(super) fn plan_kernel(
     context: PlanContext<'_>,
     plan: &mut Plan,
 ) -> Result<CopyKernel, Error> {
-    let (policy, conversion) = (context.policy, copy.conversion);
-    let given = copy.pair()?;
-    let mut pair = given.clone().at(copy.src.skew as isize, copy.dst.skew as isize);
-    Pass::ALL.iter().for_each(|&pass| pair.apply(pass));
-    let copies = if context.is_host() { 1 } else { pair.splat() };
-    let keeps_bytes = conversion.is_none() && copies == 1;
-    let choice = choose(&pair, keeps_bytes, copy, context);
+    let (policy, given) = (context.policy, copy.pair()?);
+    let normal = Normal::new(copy, &given, !context.is_host())?;
+    let choice = choose(&normal, copy, context);
+    let Normal { pair, conversion, factors, copies } = normal;
     tracing::trace!(%choice.kernel, choice.reason, bytes = pair.bytes(), "planned a copy");
 
     let (src, dst) = (copy.src.sector(), copy.dst.sector());
-    let (fanout, page_threads) = (Fanout::default(), policy.flat.threads);
-    let pieces = Pieces { pair: &pair, conversion, copies, fanout, src, dst, pages, page_threads };
+    let pieces = Pieces {
+        conversion: conversion.as_ref(),
+        factors: factors.as_deref(),
+        copies,
+        pages,
+        page_threads: policy.flat.threads,
+        ..Pieces::plain(&pair, src, dst)
+    };
     let method = match context.multiprocessors {
         None if pair.bytes() == 0 && pages.is_none() => Method::Nothing,
         None => {
@@ -47,7 +51,16 @@ pub(super) fn plan_kernel(
     if let Method::Launch(launch, _) = &method {
         check_grid(launch.blocks)?;
     }
-    plan.steps.push(Step::Copy(KernelPlan { given, pair, conversion, src, dst, choice, method }));
+    plan.steps.push(Step::Copy(KernelPlan {
+        given,
+        pair,
+        conversion,
+        factors,
+        src,
+        dst,
+        choice,
+        method,
+    }));
     Ok(choice.kernel)
 }
 
@@ -69,7 +82,7 @@ fn on_gpu(
     let prefetch = may_prefetch && splits_sectors(pair);
     let unit = if kernel == CopyKernel::Generic { pair.element() } else { SECTOR };
     let part = (kernel != CopyKernel::Memcpy && !prefetch)
-        .then(|| fan_out(pair, unit, &policy.fanout))
+        .then(|| fan_out(pieces, unit, &policy.fanout))
         .flatten();
     let pieces =
         &part.as_ref().map_or(*pieces, |&(ref pair, fanout)| Pieces { pair, fanout, ..*pieces });
@@ -86,7 +99,7 @@ fn on_gpu(
             check_grid(tile.count())?;
             let prefetch = may_prefetch && has_partial_sectors(pair);
             let how =
-                tile::transposition(pair, &tile, prefetch, multiprocessors, &policy.transpose);
+                tile::transposition(pieces, &tile, prefetch, multiprocessors, &policy.transpose);
             let extents = tile.cuts.iter().map(|cut| cut.length()).collect();
             Method::Launch(transpose(pieces, &how, params), Some(extents))
         }

@@ -7,6 +7,7 @@ mod fanout;
 mod grid;
 mod host;
 mod kernel;
+mod normal;
 pub mod route;
 mod tile;
 mod walk;

@@ -8,6 +8,7 @@ use super::bound::{BoundCopy, compact_like};
 use super::choice::choose;
 use super::chunks::Chunking;
 use super::kernel::plan_kernel;
+use super::normal::Normal;
 use crate::base::error::Error;
 use crate::base::names::{CopyKernel, Route};
 use crate::base::target::PlanContext;
@@ -35,7 +36,11 @@ impl Request for BoundCopy<'_> {
 
     #[inline]
     fn plan(&self, context: PlanContext<'_>, plan: &mut Plan) -> Result<(), Error> {
-        if self.residences().contains(&Residence::Pageable) {
+        let is_pageable = self.residences().contains(&Residence::Pageable);
+        // The chunks of one plan would each need factors of their own.
+        if is_pageable && self.factors.is_some() {
+            whole_through_scratch(self, context, plan)
+        } else if is_pageable {
             staged(self, true, context, plan)
         } else if gains_from_relay(self, context)? {
             relayed(self, context, plan)
@@ -62,9 +67,7 @@ impl Request for Overlapping<'_> {
     const NAME: &'static str = "overlapping";
 
     fn plan(&self, context: PlanContext<'_>, plan: &mut Plan) -> Result<(), Error> {
-        let dst = self.0.dst.layout;
-        let (src, packed) = compact_like(&self.0.src.layout.broadcast(dst.shape())?, dst)?;
-        through_scratch(&self.0.through(&src, dst), [&packed; 2], context, plan)
+        whole_through_scratch(&self.0, context, plan)
     }
 }
 
@@ -92,6 +95,26 @@ fn direct(copy: &BoundCopy<'_>, context: PlanContext<'_>, plan: &mut Plan) -> Re
     Ok(())
 }
 
+/// Reads all of the source before it writes. The GPU converts, on the side that it can reach.
+#[inline(never)]
+fn whole_through_scratch(
+    copy: &BoundCopy<'_>,
+    context: PlanContext<'_>,
+    plan: &mut Plan,
+) -> Result<(), Error> {
+    let dst = copy.dst.layout;
+    if converts_first(copy) {
+        let (_, packed) = compact_like(dst, dst)?;
+        return through_scratch(copy, [&packed; 2], context, plan);
+    }
+    let (src, packed) = compact_like(&copy.src.layout.broadcast(dst.shape())?, dst)?;
+    through_scratch(&copy.through(&src, dst), [&packed; 2], context, plan)
+}
+
+fn converts_first(copy: &BoundCopy<'_>) -> bool {
+    copy.factors.is_some() && copy.dst.residence == Residence::Pageable
+}
+
 /// Into scratch that has the first layout, and out of it by the second. That may name only
 /// addresses of the first, which must not overlap itself.
 fn through_scratch(
@@ -100,13 +123,18 @@ fn through_scratch(
     context: PlanContext<'_>,
     plan: &mut Plan,
 ) -> Result<(), Error> {
-    let element = copy.src.element;
+    let element = if converts_first(copy) { copy.dst.element } else { copy.src.element };
     plan.takes(Route::Scratch);
     plan.scratch = Scratch::unset(layouts[0].span().end.saturating_mul(element));
     let [written, read] =
         layouts.map(|layout| BoundView::at(WriteSlot::from(Slot::Scratch), layout, element));
+    let legs = if converts_first(copy) {
+        [BoundCopy { dst: written, ..*copy }, BoundCopy::new(read.into(), copy.dst)]
+    } else {
+        [BoundCopy::new(copy.src, written), BoundCopy { src: read.into(), ..*copy }]
+    };
     // A plan has one scratch, so no leg may be relayed.
-    for leg in [BoundCopy::new(copy.src, written), BoundCopy { src: read.into(), ..*copy }] {
+    for leg in legs {
         if leg.residences().contains(&Residence::Pageable) {
             staged(&leg, false, context, plan)?;
         } else {
@@ -119,13 +147,12 @@ fn through_scratch(
 /// A tile's short rows cross the bus at half its speed.
 #[inline]
 fn gains_from_relay(copy: &BoundCopy<'_>, context: PlanContext<'_>) -> Result<bool, Error> {
-    if copy.src.residence == copy.dst.residence {
+    if copy.src.residence == copy.dst.residence || copy.factors.is_some() {
         return Ok(false);
     }
-    let pair = copy.pair()?.normalize();
-    let is_tiled =
-        choose(&pair, copy.conversion.is_none(), copy, context).kernel == CopyKernel::Transpose;
-    Ok(is_tiled && pair.bytes() > context.policy.transfer.relay_bytes)
+    let normal = Normal::new(copy, &copy.pair()?, true)?;
+    let is_tiled = choose(&normal, copy, context).kernel == CopyKernel::Transpose;
+    Ok(is_tiled && normal.pair.bytes() > context.policy.transfer.relay_bytes)
 }
 
 /// Chunks of pinned memory cross the bus whole, and are permuted between scratch and the GPU's view.

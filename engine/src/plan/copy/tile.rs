@@ -1,7 +1,7 @@
 //! The size and shape of the transpose kernel's tile.
 
 use itertools::iproduct;
-use restride_kernels::copy::{Tile, Transposition};
+use restride_kernels::copy::{Pieces, Tile, Transposition};
 use restride_kernels::{LINE, MAX_SHARED, SECTOR, alignment};
 use restride_layout::{Cut, Dim, Pair, PerDim, even_length};
 
@@ -31,24 +31,25 @@ pub(super) fn tile(pair: &Pair, multiprocessors: usize, policy: &TransposePolicy
 /// How blocks and their threads share such tiles.
 #[inline]
 pub(super) fn transposition<'a>(
-    pair: &Pair,
+    pieces: &Pieces<'_>,
     tile: &'a Tile,
     prefetch: bool,
     multiprocessors: usize,
     policy: &TransposePolicy,
 ) -> Transposition<'a> {
+    let pair = pieces.pair;
     let thread_bytes =
         if tile.is_staged { policy.thread_bytes } else { policy.direct_thread_bytes };
     let threads = tile.volume() * mean_element(pair) / thread_bytes.max(1);
     let threads = threads.next_power_of_two().clamp(policy.threads.0, policy.threads.1);
-    let groups = groups(pair, tile, policy.group);
+    let groups = groups(pair, tile, if pieces.factors.is_some() { 1 } else { policy.group });
     let filling = (policy.blocks * multiprocessors).div_ceil(pair.batch().extent).min(tile.count());
     Transposition {
         tile,
         blocks: tile.count().div_ceil(policy.block_tiles.max(1)).max(filling),
         is_dense: is_dense(pair, policy),
         prefetch,
-        walk: walk(pair, tile, &groups, threads, policy),
+        walk: walk(pieces, tile, &groups, threads, policy),
         groups,
         grid: grid(pair, tile, policy),
         threads,
@@ -243,7 +244,8 @@ pub(super) mod tests {
     }
 
     pub fn planned(pair: &Pair) -> Transposition<'static> {
-        transposition(pair, Box::leak(tile(pair, 132, POLICY).into()), false, 132, POLICY)
+        let pieces = Pieces::plain(pair, Default::default(), Default::default());
+        transposition(&pieces, Box::leak(tile(pair, 132, POLICY).into()), false, 132, POLICY)
     }
 
     fn lengths(src: &str) -> Vec<usize> {

@@ -5,7 +5,7 @@
 //! is 4 words of 8 rows, and is spread over the banks in both images.
 
 use itertools::{Itertools, iproduct};
-use restride_kernels::copy::{BATCH_WORDS, Groups, MAX_LAPS, Tile, Walk};
+use restride_kernels::copy::{BATCH_WORDS, Groups, MAX_LAPS, Pieces, Tile, Walk};
 use restride_kernels::{VECTOR, WARP};
 use restride_layout::{Dim, Pair, PerDim};
 
@@ -24,6 +24,8 @@ const LEADING_PARTS: usize = 4;
 const WALK_CYCLES: usize = 3;
 const DIMENSION_CYCLES: usize = 2;
 const LAP_CYCLES: usize = 4;
+/// A word takes so many times as long if it has factors of its own.
+const UNSTEADY_COST: usize = 4;
 
 /// The ways in which neighbouring threads can lie.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -68,14 +70,14 @@ pub(super) fn groups(pair: &Pair, tile: &Tile, most: usize) -> Groups {
 
 /// The usual walk goes along the longest dimension. A large copy tries some others.
 pub(super) fn walk(
-    pair: &Pair,
+    pieces: &Pieces<'_>,
     tile: &Tile,
     groups: &Groups,
     threads: usize,
     policy: &TransposePolicy,
 ) -> Walk {
-    let dims = &groups.dims[..];
-    let walker = Walker { pair, dims, group: groups.size(), is_staged: tile.is_staged, threads };
+    let (pair, dims) = (pieces.pair, &groups.dims[..]);
+    let walker = Walker { pieces, dims, group: groups.size(), is_staged: tile.is_staged, threads };
     if !tile.is_staged {
         return walker.direct();
     }
@@ -111,7 +113,7 @@ fn is_matrix(walk: &Walk) -> bool {
 }
 
 struct Walker<'a> {
-    pair: &'a Pair,
+    pieces: &'a Pieces<'a>,
     /// The box of a tile's groups, with the strides of its images.
     dims: &'a [Dim],
     /// The words of a group.
@@ -122,7 +124,13 @@ struct Walker<'a> {
 
 impl Walker<'_> {
     fn longest(&self, except: Option<usize>) -> Option<usize> {
-        (0..self.dims.len()).filter(|&k| Some(k) != except).max_by_key(|&k| self.dims[k].extent)
+        let worth = |&k: &usize| self.dims[k].extent * UNSTEADY_COST / self.word_cost(k);
+        (0..self.dims.len()).filter(|&k| Some(k) != except).max_by_key(worth)
+    }
+
+    /// That of a walk along dimension `k`.
+    fn word_cost(&self, k: usize) -> usize {
+        if self.pieces.is_steady(k) { 1 } else { UNSTEADY_COST }
     }
 
     /// A walk on which enough threads take turns to fill the block.
@@ -163,7 +171,8 @@ impl Walker<'_> {
     fn direct(&self) -> Walk {
         let walks = (0..self.dims.len()).rev().map(|along| self.along(along, Order::Destination));
         let rounds = |walk: &Walk| {
-            count(walk).div_ceil(self.threads) * (WALK_CYCLES + self.steps(walk) * self.group)
+            let words = self.steps(walk) * self.group * self.word_cost(walk.along);
+            count(walk).div_ceil(self.threads) * (WALK_CYCLES + words)
         };
         let mut walk = walks.min_by_key(rounds).expect("a pair that is tiled has a dimension");
         self.add_laps(&mut walk);
@@ -185,7 +194,7 @@ impl Walker<'_> {
                 let is_outside_the_warp = inside >= WARP;
                 inside *= extent;
                 let fits = laps * extent <= MAX_LAPS && 4 * walks >= 3 * self.threads * extent;
-                is_outside_the_warp && k != walk.along && fits
+                is_outside_the_warp && k != walk.along && self.pieces.is_steady(k) && fits
             });
             let Some((place, _)) = spare.max_by_key(|&(_, &(extent, _))| extent) else { return };
             walk.laps.push(walk.starts.remove(place).1);
@@ -203,11 +212,13 @@ impl Walker<'_> {
     /// Roughly the cycles that a multiprocessor spends on one tile's walks.
     fn cycles(&self, walk: &Walk) -> usize {
         let lanes = || walk.starts.iter().map(|&(extent, k)| (extent, self.dims[k]));
-        let load =
-            bank_cycles(lanes().map(|(n, dim)| (n, dim.src)), self.group * self.pair.src_element());
-        let store =
-            self.group * bank_cycles(lanes().map(|(n, dim)| (n, dim.dst)), self.pair.element());
-        let (steps, laps) = (self.steps(walk), self.laps(walk));
+        let load = bank_cycles(
+            lanes().map(|(n, dim)| (n, dim.src)),
+            self.group * self.pieces.pair.src_element(),
+        );
+        let store = self.group
+            * bank_cycles(lanes().map(|(n, dim)| (n, dim.dst)), self.pieces.pair.element());
+        let (steps, laps) = (self.steps(walk) * self.word_cost(walk.along), self.laps(walk));
         let start = WALK_CYCLES + DIMENSION_CYCLES * walk.starts.len();
         count(walk).div_ceil(WARP) * (start + laps * (LAP_CYCLES + steps * (load + store)))
     }

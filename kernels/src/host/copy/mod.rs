@@ -4,6 +4,7 @@
 //! staging block in the cache, from which whole lines are streamed out or numbers converted.
 
 mod block;
+mod converted;
 mod fetch;
 mod lines;
 mod matrix;
@@ -19,16 +20,16 @@ use std::ops::Range;
 
 use restride_layout::{Dim, Pair, PerDim};
 
+pub use self::converted::Converting;
 use self::fetch::Source;
 use self::lines::{Fence, Lines};
 use self::mover::{Mover, Way};
 use self::readable::Readable;
 use self::runs::Runs;
 pub use self::shape::Shape;
-use self::shape::{Offsets, Site, push_merged, split_inner};
+use self::shape::Site;
 use super::threads::part;
-use super::{CACHE_LINE, Simd, Threads, convert};
-use crate::dtype::Conversion;
+use super::{CACHE_LINE, Simd, Threads};
 
 /// How a pair is copied.
 #[derive(Clone, Debug, PartialEq)]
@@ -71,10 +72,10 @@ impl Tiling {
 ///
 /// The pair's bytes, counted from `src` and `dst`, must be valid to read and to write, and no byte
 /// may be on both sides. So must the source's gaps be to read, with `reads_gaps`. A conversion
-/// must be between the pair's elements, or equal parts of them.
+/// must be between the pair's elements, or equal parts of them, and its factors valid to read.
 pub unsafe fn copy(
     pair: &Pair,
-    conversion: Option<Conversion>,
+    conversion: Option<Converting<'_>>,
     tiling: &Tiling,
     threads: Threads,
     (src, dst): (*const u8, *mut u8),
@@ -210,35 +211,6 @@ impl Copy<'_> {
             });
             self.simd.run(Fence);
         }
-    }
-
-    #[inline(never)]
-    unsafe fn converted(&self, range: Range<usize>, conversion: Conversion, mover: &mut Mover) {
-        let (pair, element) = (self.pair, self.pair.src_element());
-        let convert_row = convert::row_converter(conversion.cast);
-        let (from, to) = (conversion.cast.from.size(), conversion.cast.to.size());
-        let numbers = Dim { extent: pair.element() / to, src: from as isize, dst: to as isize };
-        mover.block.resize(Tiling::MAX_CONVERTED, 0);
-        let block = mover.block.as_mut_ptr();
-        self.for_each(range, |mut site, tile, _| {
-            let mut dims: PerDim<_> = tile.cut(pair.dims()).collect();
-            if self.tiling.permutes {
-                assert!(element * tile.lengths.iter().product::<usize>() <= Tiling::MAX_CONVERTED);
-                let into: PerDim<_> = dense(element, dims.iter().copied()).collect();
-                mover.set(&Shape::new(element, into.iter().copied()), self.simd, site.readable);
-                // SAFETY: the site holds the tile, and so does the block.
-                unsafe { mover.run(site.staged_at(block)) };
-                dims.iter_mut().zip(into).for_each(|(dim, staged)| dim.src = staged.dst);
-                site.src = block;
-            }
-            let mut merged = PerDim::new();
-            [numbers].into_iter().chain(dims).for_each(|dim| push_merged(&mut merged, dim));
-            let (row, rest) = split_inner(&merged);
-            for Site { src, dst, .. } in Offsets::new(rest).map(|offsets| site.moved(offsets)) {
-                // SAFETY: the row is a part of the tile.
-                unsafe { convert_row(src, dst, row, conversion.scaling) };
-            }
-        });
     }
 }
 

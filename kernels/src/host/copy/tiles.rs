@@ -7,6 +7,7 @@ use restride_layout::{Dim, PerDim};
 /// Those at the far edges are shorter than the rest.
 #[derive(Clone)]
 pub struct Tile {
+    pub number: usize,
     pub lengths: PerDim<usize>,
     pub offsets: (isize, isize),
 }
@@ -25,6 +26,18 @@ pub fn count(dims: &[Dim], extents: &[usize]) -> usize {
         .product()
 }
 
+/// The first index of a tile, on each dimension.
+#[inline]
+pub fn starts(dims: &[Dim], extents: &[usize], number: usize) -> impl Iterator<Item = usize> {
+    dims.iter().zip(extents).scan(number, |rest, (dim, &length)| {
+        if length >= dim.extent {
+            return Some(0);
+        }
+        let count = dim.extent.div_ceil(length);
+        Some(std::mem::replace(rest, *rest / count) % count * length)
+    })
+}
+
 /// Calls `visit` with each tile of `range`, and the one after it.
 pub fn for_each(
     dims: &[Dim],
@@ -32,14 +45,11 @@ pub fn for_each(
     range: Range<usize>,
     mut visit: impl FnMut(&Tile, Option<&Tile>),
 ) {
-    let tile = |mut number: usize| {
-        let mut tile = Tile { lengths: PerDim::from_slice(extents), offsets: (0, 0) };
-        for (dim, length) in
-            dims.iter().zip(&mut tile.lengths).filter(|(dim, length)| **length < dim.extent)
-        {
-            let count = dim.extent.div_ceil(*length);
-            let start = number % count * *length;
-            (*length, number) = ((*length).min(dim.extent - start), number / count);
+    let tile = |number: usize| {
+        let mut tile = Tile { number, lengths: PerDim::from_slice(extents), offsets: (0, 0) };
+        let starts = starts(dims, extents, number);
+        for ((dim, length), start) in dims.iter().zip(&mut tile.lengths).zip(starts) {
+            *length = (*length).min(dim.extent - start);
             tile.offsets.0 += start as isize * dim.src;
             tile.offsets.1 += start as isize * dim.dst;
         }

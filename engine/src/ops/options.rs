@@ -1,0 +1,182 @@
+//! What a conversion is asked to do besides changing a type.
+
+use std::fmt;
+
+use restride_kernels::{Cast, Conversion, Dtype, FactorKind, Format, PerFactor, ReadSlot};
+
+use crate::base::error::Error;
+use crate::base::scaling::Scaling;
+use crate::memory::bound::{BoundView, Residence};
+use crate::memory::lease::{Footprint, Leases};
+use crate::memory::view::{Untyped, View};
+use crate::plan::copy::bound::FactorViews;
+
+const NAMES: PerFactor<&str> = ["scale", "offset", "divisor"];
+
+/// A scale, an offset or a divisor: an `f64`, an `f32`, or a [`View`] of real numbers.
+///
+/// A view broadcasts against the destination. It is read where the copy runs, when it runs, so a
+/// CUDA graph sees its new values at each replay. It must share no memory with the destination.
+#[derive(Clone)]
+pub struct Factor<'a>(Origin<'a>);
+
+#[derive(Clone)]
+#[expect(clippy::large_enum_variant, reason = "a warm call allocates nothing")]
+enum Origin<'a> {
+    Constant(f64),
+    View(View<'a, Untyped>),
+}
+
+/// Makes each number `(number * scale + offset) / divisor` on its way.
+///
+/// A step without a [`Factor`] is skipped. The others each round as those of [`Scaling`] do, and so
+/// does each factor before them. The division has the bits of a true one. Both parts of a complex
+/// number are scaled and divided, and its real part alone takes the offset.
+#[derive(Clone, Debug, Default)]
+pub struct ConvertOptions<'a> {
+    factors: PerFactor<Option<Factor<'a>>>,
+    overflows: bool,
+}
+
+impl<'a> ConvertOptions<'a> {
+    /// No factor, and saturation.
+    #[inline]
+    pub const fn new() -> Self {
+        Self { factors: [None, None, None], overflows: false }
+    }
+
+    /// First multiplies by this.
+    #[must_use]
+    pub fn scale(self, scale: impl Into<Factor<'a>>) -> Self {
+        self.with(0, scale.into())
+    }
+
+    /// Then adds this.
+    #[must_use]
+    pub fn offset(self, offset: impl Into<Factor<'a>>) -> Self {
+        self.with(1, offset.into())
+    }
+
+    /// Then divides by this.
+    #[must_use]
+    pub fn divisor(self, divisor: impl Into<Factor<'a>>) -> Self {
+        self.with(2, divisor.into())
+    }
+
+    /// Whether what is too large for an fp8 destination, infinity too, becomes its largest finite
+    /// value. If not, that becomes NaN in e4m3 and infinity in e5m2. Other destinations ignore this.
+    #[must_use]
+    pub fn saturate(self, saturates: bool) -> Self {
+        Self { overflows: !saturates, ..self }
+    }
+
+    fn with(mut self, step: usize, factor: Factor<'a>) -> Self {
+        self.factors[step] = Some(factor);
+        self
+    }
+
+    #[inline]
+    pub(crate) fn is_scaled(&self) -> bool {
+        self.factors.iter().any(Option::is_some)
+    }
+
+    fn view(&self, step: usize) -> Option<&View<'a, Untyped>> {
+        match &self.factors[step] {
+            Some(Factor(Origin::View(view))) => Some(view),
+            _ => None,
+        }
+    }
+
+    /// What becomes of numbers of these formats, unless their bytes stay as they are.
+    pub(crate) fn conversion(&self, [from, to]: [Format; 2]) -> Result<Option<Conversion>, Error> {
+        if from.dtype.is_complex() && !to.dtype.is_complex() && to.dtype != Dtype::Bool {
+            return Err(Error::ComplexToReal { src: from.dtype, dst: to.dtype });
+        }
+        let overflows = self.overflows && matches!(to.dtype, Dtype::F8E4M3 | Dtype::F8E5M2);
+        let (mut kinds, mut constants) = ([FactorKind::Absent; 3], [0.0; 3]);
+        for (k, factor) in self.factors.iter().enumerate() {
+            match factor {
+                None => {}
+                Some(Factor(Origin::Constant(value))) => {
+                    (kinds[k], constants[k]) = (FactorKind::Constant, *value);
+                }
+                Some(Factor(Origin::View(view))) => match view.0.format().ok_or(Error::NoDtype)? {
+                    Format { dtype, .. } if dtype.is_complex() => {
+                        return Err(Error::ComplexFactor { name: NAMES[k], dtype });
+                    }
+                    format => kinds[k] = FactorKind::View(format),
+                },
+            }
+        }
+        let conversion = Conversion { cast: Cast { from, to, overflows }, kinds, constants };
+        Ok((!conversion.keeps_bits() || from.is_swapped != to.is_swapped).then_some(conversion))
+    }
+
+    /// Leases the factors that are views, if there are any, for a copy to `dst`.
+    #[inline]
+    pub(crate) fn lease<'b>(
+        &'b self,
+        leases: &mut Leases<'b>,
+        dst: Footprint<'_>,
+    ) -> Result<Option<FactorViews<'b>>, Error> {
+        let mut views = None;
+        for (k, view) in (0..3).filter_map(|k| Some((k, self.view(k)?))) {
+            views.get_or_insert([None; 3])[k] = Some(lease(NAMES[k], view, leases, dst)?);
+        }
+        Ok(views)
+    }
+}
+
+#[inline(never)]
+fn lease<'a>(
+    name: &'static str,
+    view: &'a View<'_, Untyped>,
+    leases: &mut Leases<'a>,
+    dst: Footprint<'_>,
+) -> Result<BoundView<'a, ReadSlot>, Error> {
+    let (buffer, stream) = (view.0.memory.place, leases.place());
+    let residence = Residence::of(buffer, stream).filter(|_| stream.reaches(buffer));
+    let residence = residence.ok_or(Error::FactorPlace { name, buffer, stream })?;
+    if view.layout().broadcast(dst.layout.shape()).is_err() {
+        let [shape, dst] = [view.layout(), dst.layout].map(|layout| layout.shape().into());
+        return Err(Error::FactorShape { name, shape, dst });
+    }
+    match leases.read(view) {
+        Ok(lease) if lease.footprint.lies_apart(&dst) => Ok(lease.bound(residence)),
+        Ok(_) | Err(Error::Aliased { .. }) => Err(Error::FactorOverlap { name }),
+        Err(other) => Err(other),
+    }
+}
+
+impl<'a> Factor<'a> {
+    pub(crate) fn of_view(view: View<'a, Untyped>) -> Self {
+        Self(Origin::View(view))
+    }
+}
+
+impl From<f64> for Factor<'_> {
+    fn from(value: f64) -> Self {
+        Self(Origin::Constant(value))
+    }
+}
+
+impl From<f32> for Factor<'_> {
+    fn from(value: f32) -> Self {
+        Self(Origin::Constant(value.into()))
+    }
+}
+
+impl From<Scaling> for ConvertOptions<'_> {
+    fn from(Scaling { scale, offset }: Scaling) -> Self {
+        Self::new().scale(scale).offset(offset)
+    }
+}
+
+impl fmt::Debug for Factor<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.0 {
+            Origin::Constant(value) => value.fmt(f),
+            Origin::View(view) => view.fmt(f),
+        }
+    }
+}

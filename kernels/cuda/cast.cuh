@@ -1,0 +1,92 @@
+// One number as another type. The host's twin is in host/convert/numbers.rs.
+#pragma once
+#include "fp8.cuh"
+#include "numbers.cuh"
+
+// A truth as other libraries keep it: any byte but zero is true.
+struct Flag {
+  u8 byte;
+
+  DEVICE operator u8() const { return byte != 0; }
+};
+
+using c64 = Pair<f32>;
+using c128 = Pair<f64>;
+
+template <class T>
+constexpr bool IS_HALF = IS_SAME<T, f16> || IS_SAME<T, bf16>;
+template <class T>
+constexpr bool IS_FLOAT = IS_HALF<T> || IS_SAME<T, f32> || IS_SAME<T, f64>;
+template <class T>
+constexpr bool IS_COMPLEX = IS_SAME<T, c64> || IS_SAME<T, c128>;
+
+// The same value in a type that C++ computes with.
+template <class T>
+DEVICE auto plain(T value) {
+  using Plain = Either<IS_HALF<T> || IS_FP8<T>, f32, Either<IS_SAME<T, Flag>, u8, T>>;
+  return Plain(value);
+}
+
+template <class T>
+DEVICE Pair<T> parts_of(Pair<T> value) {
+  return value;
+}
+
+template <class T>
+DEVICE auto parts_of(T value) {
+  return Pair<decltype(plain(value))>{plain(value), 0};
+}
+
+// Rounds towards zero, and sets the last bit if anything was lost. Rounding that to a narrower
+// float gives what rounding `value` would.
+template <class T>
+DEVICE f32 round_to_odd(T value) {
+  if constexpr (sizeof(T) < 4 || IS_SAME<T, f32>) {
+    return value;
+  } else if constexpr (IS_SAME<T, f64>) {
+    const f32 inner = round_towards_zero(value);
+    return reinterpret<f32>(reinterpret<u32>(inner) | (inner != value));
+  } else {
+    const bool is_negative = value < T(1) && value != 0;
+    const u64 size = is_negative ? -u64(value) : u64(value);
+    const f64 exact = size >> 53 ? (size | ((size & 2047) + 2047)) & ~2047ull : size;
+    return round_to_odd(is_negative ? -exact : exact);
+  }
+}
+
+// A float as an integer. A NaN becomes 0.
+template <class To, class From>
+DEVICE To saturate(From value) {
+  constexpr bool IS_SIGNED = To(-1) < To(1);
+  constexpr To MOST = ~0ull >> (64 - 8 * sizeof(To) + IS_SIGNED), LEAST = ~MOST;
+  using Wide = Either<sizeof(To) >= 4, To, Either<IS_SIGNED, i32, u32>>;
+  const Wide wide = truncate<Wide>(value);
+  return value != value ? 0 : lesser<Wide>(greater<Wide>(wide, LEAST), MOST);
+}
+
+// Rust's `as`. Every NaN becomes the same one.
+template <class To, class From>
+DEVICE To cast(From number) {
+  const auto parts = parts_of(number);
+  const auto value = parts.first;
+  if constexpr (IS_COMPLEX<To>) {
+    using Part = decltype(To::first);
+    return {cast<Part>(parts.first), cast<Part>(parts.second)};
+  } else if constexpr (IS_SAME<To, Flag>) {
+    return {parts.first != 0 || parts.second != 0};
+  } else if constexpr (IS_FP8<To>) {
+    return To(round_to_odd(value));
+  } else if constexpr (IS_FLOAT<To>) {
+    constexpr u64 QUIET_NAN = IS_SAME<To, f16>    ? 0x7e00
+                              : IS_SAME<To, bf16> ? 0x7fc0
+                              : IS_SAME<To, f32>  ? 0x7fc00000
+                                                  : 0x7ff8ull << 48;
+    const To rounded = IS_HALF<To> ? To(round_to_odd(value)) : To(value);
+    return reinterpret<To>(value != value ? WordOf<sizeof(To)>(QUIET_NAN)
+                                          : reinterpret<WordOf<sizeof(To)>>(rounded));
+  } else if constexpr (IS_FLOAT<decltype(parts.first)>) {
+    return saturate<To>(value);
+  } else {
+    return To(value);
+  }
+}

@@ -1,0 +1,130 @@
+// Runs a copy kernel whose numbers become (x * scale + offset) / divisor on their way. Each step
+// rounds in `Real`. The host's twin is in host/convert/steps.rs.
+#pragma once
+#include "divide.cuh"
+#include "strided.cuh"
+#include "transpose.cuh"
+
+// A factor is of one of these kinds, or else a view, whose kind is its format.
+struct Absent;
+struct Constant;
+
+// How often a thread must load the factors.
+enum class Varies {
+  Never,
+  // For each word of the generic kernel, or each walk of a tile.
+  ByPlace,
+  ByNumber,
+};
+
+// Types that tell quotients apart even beyond 2^40, and under 2^-40.
+template <class T>
+constexpr bool HAS_WIDE_RANGE = !IS_FP8<T> && !IS_SAME<T, f16> && !IS_INTEGER<T>;
+template <>
+constexpr bool HAS_WIDE_RANGE<Flag> = true;
+
+// The factors of one place.
+template <class Real, bool HAS_SCALE, bool HAS_OFFSET, bool HAS_DIVISOR>
+struct Steps {
+  Real scale, offset;
+  Divider<Real> divider;
+
+  template <class Locate>
+  DEVICE Steps at(Locate) const {
+    return *this;
+  }
+
+  // The offset is a real number, and so leaves an imaginary part alone.
+  template <class Target, u32 LANES, class Source, u32 COUNT>
+  DEVICE Array<Target, COUNT> apply(Array<Source, COUNT> numbers, u32) const {
+    constexpr u32 PARTS = IS_COMPLEX<Source> ? 2 : 1;
+    Array<Real, PARTS * COUNT> parts;
+    UNROLL for (u32 k = 0; k < PARTS * COUNT; k++) {
+      const auto number = parts_of(numbers.at[k / PARTS]);
+      const bool is_real = k % PARTS == 0;
+      parts.at[k] = is_real ? number.first : number.second;
+      if (HAS_SCALE) parts.at[k] *= scale;
+      if (HAS_OFFSET && is_real) parts.at[k] += offset;
+    }
+    if (HAS_DIVISOR) divider.template divide<HAS_WIDE_RANGE<Target>>(parts);
+
+    const auto scaled = reinterpret<Array<Either<PARTS == 2, Pair<Real>, Real>, COUNT>>(parts);
+    Array<Target, COUNT> results;
+    UNROLL for (u32 k = 0; k < COUNT; k++) results.at[k] = cast<Target>(scaled.at[k]);
+    return results;
+  }
+};
+
+template <class Copy, class Real, class ScaleKind, class OffsetKind, class DivisorKind,
+          Varies VARIES>
+struct Scaled {
+  static constexpr u32 MAX_THREADS = Copy::MAX_THREADS;
+
+  struct Operands {
+    Address src, dst, scale, offset, divisor;
+  };
+
+  struct Params {
+    typename Copy::Params copy;
+    // The factors that are constants.
+    f64 scale, offset, divisor;
+    // From one number of a word to the next, and from one word of a walk to the next.
+    FactorOffsets lane, step;
+    typename Copy::FactorMap map;
+  };
+
+  template <class Kind>
+  static DEVICE Real factor(Address at, f64 constant) {
+    if constexpr (IS_SAME<Kind, Absent> || IS_SAME<Kind, Constant>) {
+      return constant;
+    } else {
+      using Stored = Format<Kind>;
+      const auto word = load_word<typename Stored::template Word<1>>(at);
+      return plain(Stored::reorder(reinterpret<typename Stored::Number>(word)));
+    }
+  }
+
+  // The scaler of convert.cuh. It gives way to `Steps` as soon as the factors no longer vary.
+  struct Cursor {
+    const Params& p;
+    FactorOffsets addresses;
+
+    DEVICE auto load() const {
+      using Loaded = Steps<Real, !IS_SAME<ScaleKind, Absent>, !IS_SAME<OffsetKind, Absent>,
+                           !IS_SAME<DivisorKind, Absent>>;
+      return Loaded{factor<ScaleKind>(addresses.scale, p.scale),
+                    factor<OffsetKind>(addresses.offset, p.offset),
+                    Divider<Real>::by(factor<DivisorKind>(addresses.divisor, p.divisor))};
+    }
+
+    template <bool IS_STEADY>
+    DEVICE auto loaded_if() const {
+      if constexpr (IS_STEADY)
+        return load();
+      else
+        return *this;
+    }
+
+    DEVICE Cursor moved(FactorOffsets by) const { return {p, addresses + by}; }
+    DEVICE auto prepare() const { return loaded_if<VARIES == Varies::Never>(); }
+
+    template <class Locate>
+    DEVICE auto at(Locate locate) const {
+      return moved(locate(p.map)).template loaded_if<VARIES == Varies::ByPlace>();
+    }
+
+    template <class Target, u32 LANES, class Source, u32 COUNT>
+    DEVICE Array<Target, COUNT> apply(Array<Source, COUNT> numbers, u32 first) const {
+      Array<Target, COUNT> results;
+      UNROLL for (u32 k = 0; k < COUNT; k++) {
+        const auto steps = moved(p.step * (first + k / LANES) + p.lane * (k % LANES)).load();
+        results.at[k] = steps.template apply<Target, 1>(Array<Source, 1>{numbers.at[k]}, 0).at[0];
+      }
+      return results;
+    }
+  };
+
+  static DEVICE void run(const Operands& at, const Params& p, Team team = {}) {
+    Copy::run({at.src, at.dst}, p.copy, team, Cursor{p, {at.scale, at.offset, at.divisor}});
+  }
+};

@@ -1,0 +1,111 @@
+//! The twins of `scaled.cuh`.
+
+use super::pieces::{Pieces, Teams};
+use crate::conversion::{Conversion, Factors, PerFactor};
+use crate::dtype::Dtype;
+use crate::kernel::{Kernel, Scaler, Varies};
+use crate::launch::{Launch, Params};
+use crate::operand::{ReadSlot, WriteSlot};
+use crate::twin::{Operands, Twin, operands, twins};
+
+operands! {
+    pub(crate) struct ScaledOperands {
+        src: ReadSlot,
+        dst: WriteSlot,
+        scale: ReadSlot,
+        offset: ReadSlot,
+        divisor: ReadSlot,
+    }
+}
+
+twins! {
+    pub(crate) struct ScaledParams for Copied, Map {
+        copy: Copied,
+        scale: f64,
+        offset: f64,
+        divisor: f64,
+        lane: FactorOffsets,
+        step: FactorOffsets,
+        map: Map,
+    }
+
+    pub(crate) struct FactorOffsets {
+        scale: i64,
+        offset: i64,
+        divisor: i64,
+    }
+}
+
+impl FactorOffsets {
+    /// So many times these strides.
+    pub fn of(strides: PerFactor<isize>, times: isize) -> Self {
+        let [scale, offset, divisor] = strides.map(|stride| stride.wrapping_mul(times) as i64);
+        Self { scale, offset, divisor }
+    }
+}
+
+/// How one of the copy kernels finds factors that vary.
+pub(super) struct Mapping<Map> {
+    pub map: Map,
+    /// From one word of a walk to the next, unless they all have the same factors.
+    pub step: Option<FactorOffsets>,
+}
+
+impl Pieces<'_> {
+    /// [`Pieces::launch`] for a kernel that may scale.
+    #[inline]
+    pub(super) fn launch_converting<C: Twin, Map: Twin>(
+        &self,
+        teams: Teams,
+        copy: &C,
+        mapping: impl FnOnce(&Factors) -> Mapping<Map>,
+        params: &mut Params,
+    ) -> Launch {
+        match self.conversion.and_then(|conversion| Some((conversion, conversion.real()?))) {
+            None => self.launch(teams, copy, params),
+            Some(scaling) => self.launch_scaled(scaling, teams, copy, mapping, params),
+        }
+    }
+
+    #[inline(never)]
+    fn launch_scaled<C: Twin, Map: Twin>(
+        &self,
+        (conversion, real): (&Conversion, Dtype),
+        teams: Teams,
+        copy: &C,
+        mapping: impl FnOnce(&Factors) -> Mapping<Map>,
+        params: &mut Params,
+    ) -> Launch {
+        assert!(self.pages.is_none(), "pages are not scaled");
+        let varying = self.factors.filter(|factors| !factors.is_uniform());
+        let lane = varying.map_or([0; 3], |factors| factors.lane);
+        let Mapping { map, step } = varying.map_or(Mapping { map: Map::ZERO, step: None }, mapping);
+        let varies = match varying {
+            None => Varies::Never,
+            Some(_) if lane == [0; 3] && step.is_none() => Varies::ByPlace,
+            Some(_) => Varies::ByNumber,
+        };
+        let scaler = Scaler { real, kinds: conversion.kinds, varies };
+
+        let [scale, offset, divisor] = self.factors.map_or(Default::default(), |all| all.origins);
+        let operands = ScaledOperands { src: self.src, dst: self.dst, scale, offset, divisor };
+        let [scale, offset, divisor] = conversion.constants;
+        let (lane, step) = (FactorOffsets::of(lane, 1), step.unwrap_or(FactorOffsets::ZERO));
+        Launch {
+            kernel: Kernel::Scaled { copier: teams.copier, scaler },
+            blocks: teams.count,
+            threads: teams.size,
+            shared_bytes: teams.shared_bytes,
+            operands: operands.list(),
+            params: params.push(&ScaledParams {
+                copy: *copy,
+                scale,
+                offset,
+                divisor,
+                lane,
+                step,
+                map,
+            }),
+        }
+    }
+}

@@ -1,0 +1,87 @@
+//! Converts boxes of numbers, bit for bit as a GPU does.
+
+mod minifloat;
+mod numbers;
+mod passes;
+mod steps;
+
+use restride_layout::PerDim;
+
+use self::passes::{Chain, Line};
+use self::steps::Steps;
+use crate::conversion::Conversion;
+
+/// One of something for the scale, the offset, the divisor, the source and the destination.
+pub type PerOperand<T> = [T; 5];
+
+/// A dimension of a box: its extent, and its strides in bytes.
+pub type Dim = (usize, PerOperand<isize>);
+
+/// A loop over fewer numbers is mostly its start.
+const LONG_LINE: usize = 16;
+
+#[expect(clippy::large_enum_variant, reason = "a warm call allocates nothing")]
+pub enum Converter {
+    Unscaled(Chain),
+    Scaled(Steps),
+}
+
+impl Converter {
+    pub fn new(conversion: &Conversion) -> Self {
+        match conversion.real() {
+            Some(real) => Self::Scaled(Steps::new(conversion, real)),
+            None if conversion.keeps_bits() => {
+                Self::Unscaled(Chain::swapping(conversion.cast.to.dtype))
+            }
+            None => Self::Unscaled(Chain::converting(conversion.cast)),
+        }
+    }
+
+    /// Converts a box whose innermost dimension comes first, a line at a time.
+    ///
+    /// # Safety
+    ///
+    /// Counted from `origins`, its numbers must be valid to read, and the destination's to write.
+    pub unsafe fn run(&self, origins: PerOperand<*mut u8>, dims: impl Iterator<Item = Dim>) {
+        let mut dims = merged(dims);
+        let longest = (0..dims.len()).rev().max_by_key(|&k| dims[k].0.min(LONG_LINE));
+        let (count, pitches) = longest.map_or((1, [0; 5]), |k| dims.remove(k));
+        for_each_start(origins, &dims, &mut |starts| {
+            let [scale, offset, divisor, src, dst] =
+                std::array::from_fn(|k| Line { start: starts[k], pitch: pitches[k] });
+            // SAFETY: the lines are a part of the box.
+            unsafe {
+                match self {
+                    Self::Unscaled(chain) => chain.run(src, dst, count),
+                    Self::Scaled(steps) => steps.run([scale, offset, divisor], src, dst, count),
+                }
+            }
+        });
+    }
+}
+
+/// Each dimension becomes a part of the one before it, if it continues that for every operand.
+fn merged(dims: impl Iterator<Item = Dim>) -> PerDim<Dim> {
+    let mut merged = PerDim::<Dim>::new();
+    for (extent, strides) in dims.filter(|&(extent, _)| extent > 1) {
+        match merged.last_mut() {
+            Some((length, inner)) if inner.map(|s| s.wrapping_mul(*length as isize)) == strides => {
+                *length *= extent;
+            }
+            _ => merged.push((extent, strides)),
+        }
+    }
+    merged
+}
+
+fn for_each_start(
+    mut starts: PerOperand<*mut u8>,
+    dims: &[Dim],
+    visit: &mut impl FnMut(PerOperand<*mut u8>),
+) {
+    let Some((&(extent, strides), inner)) = dims.split_last() else { return visit(starts) };
+    for _ in 0..extent {
+        for_each_start(starts, inner, visit);
+        starts = std::array::from_fn(|k| starts[k].wrapping_offset(strides[k]));
+    }
+}

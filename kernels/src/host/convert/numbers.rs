@@ -1,0 +1,145 @@
+//! One number as another type, bit for bit as `cast.cuh` makes it.
+
+use super::minifloat::{Bf16, Minifloat};
+
+/// A real number of any type, without loss.
+#[derive(Clone, Copy)]
+pub enum Exact {
+    Signed(i64),
+    Unsigned(u64),
+    Single(f32),
+    Double(f64),
+}
+
+use Exact::{Double, Signed, Single, Unsigned};
+
+pub trait Real: Copy {
+    fn exact(self) -> Exact;
+    /// Rust's `as`. Every NaN becomes the same one.
+    fn nearest(value: Exact) -> Self;
+}
+
+pub trait Number: Copy {
+    /// The real part, and the imaginary one.
+    fn parts(self) -> [Exact; 2];
+    fn of_parts(parts: [Exact; 2]) -> Self;
+}
+
+impl<T: Real> Number for T {
+    #[inline(always)]
+    fn parts(self) -> [Exact; 2] {
+        [self.exact(), Unsigned(0)]
+    }
+
+    #[inline(always)]
+    fn of_parts([real, _]: [Exact; 2]) -> Self {
+        Self::nearest(real)
+    }
+}
+
+/// A complex number.
+impl<T: Real> Number for [T; 2] {
+    #[inline(always)]
+    fn parts(self) -> [Exact; 2] {
+        [self[0].exact(), self[1].exact()]
+    }
+
+    #[inline(always)]
+    fn of_parts([real, imaginary]: [Exact; 2]) -> Self {
+        [T::nearest(real), T::nearest(imaginary)]
+    }
+}
+
+/// A truth as other libraries keep it: any byte but zero is true.
+#[derive(Clone, Copy)]
+pub struct Flag(u8);
+
+impl Number for Flag {
+    #[inline(always)]
+    fn parts(self) -> [Exact; 2] {
+        u8::from(self.0 != 0).parts()
+    }
+
+    #[inline(always)]
+    fn of_parts([real, imaginary]: [Exact; 2]) -> Self {
+        let is_true = |part| match part {
+            Signed(n) => n != 0,
+            Unsigned(n) => n != 0,
+            Single(n) => n != 0.0,
+            Double(n) => n != 0.0,
+        };
+        Self(u8::from(is_true(real) | is_true(imaginary)))
+    }
+}
+
+macro_rules! primitives {
+    ($($type:ident: $variant:ident $(or $nan:literal)?),*) => {$(
+        impl Real for $type {
+            #[inline(always)]
+            fn exact(self) -> Exact {
+                $variant(self.into())
+            }
+
+            #[inline(always)]
+            fn nearest(value: Exact) -> Self {
+                let number = match value {
+                    Signed(n) => n as Self,
+                    Unsigned(n) => n as Self,
+                    Single(n) => n as Self,
+                    Double(n) => n as Self,
+                };
+                $(if number.is_nan() { return Self::from_bits($nan); })?
+                number
+            }
+        }
+    )*};
+}
+
+primitives!(
+    u8: Unsigned, u16: Unsigned, u32: Unsigned, u64: Unsigned,
+    i8: Signed, i16: Signed, i32: Signed, i64: Signed,
+    f32: Single or 0x7fc0_0000, f64: Double or 0x7ff8_0000_0000_0000
+);
+
+impl<T: Minifloat> Real for T {
+    #[inline(always)]
+    fn exact(self) -> Exact {
+        Single(self.widen())
+    }
+
+    #[inline(always)]
+    fn nearest(value: Exact) -> Self {
+        Self::round(round_to_odd(value))
+    }
+}
+
+impl Real for Bf16 {
+    #[inline(always)]
+    fn exact(self) -> Exact {
+        Single(self.widen())
+    }
+
+    #[inline(always)]
+    fn nearest(value: Exact) -> Self {
+        Self::round(round_to_odd(value))
+    }
+}
+
+/// Rounds towards zero, and sets the last bit if anything was lost. Rounding that to a narrower
+/// float gives what rounding `value` would.
+#[inline(always)]
+fn round_to_odd(value: Exact) -> f32 {
+    let sticky = |size: u64| match size >> 53 {
+        0 => size as f64,
+        _ => ((size | ((size & 2047) + 2047)) & !2047) as f64,
+    };
+    let double = match value {
+        Single(single) => return single,
+        Signed(n) => sticky(n.unsigned_abs()).copysign(n as f64),
+        Unsigned(n) => sticky(n),
+        Double(double) => double,
+    };
+    let nearest = f64::from(double as f32);
+    let truncated = (double as f32).to_bits() - u32::from(nearest.abs() > double.abs());
+    f32::from_bits(truncated | u32::from(nearest != double))
+}

@@ -1,0 +1,144 @@
+//! Loops that each do one thing to a line of numbers, and short chains of those.
+
+use std::mem::MaybeUninit;
+
+use smallvec::SmallVec;
+
+use super::minifloat::{Bf16, E4M3, E5M2, F16};
+use super::numbers::{Flag, Number};
+use crate::conversion::{Cast, Format};
+use crate::dtype::Dtype;
+
+/// The numbers that go through a chain at a time, and so stay in the nearest cache.
+pub const CHUNK: usize = 256;
+
+/// Numbers at any address, and at a pitch in bytes.
+#[derive(Clone, Copy)]
+pub struct Line {
+    pub start: *mut u8,
+    pub pitch: isize,
+}
+
+impl Line {
+    pub fn skip(self, numbers: usize) -> Self {
+        Self { start: self.start.wrapping_offset(numbers as isize * self.pitch), ..self }
+    }
+}
+
+/// Room for a chunk of numbers of any type.
+#[repr(align(64))]
+pub struct Chunk(MaybeUninit<[u128; CHUNK]>);
+
+impl Chunk {
+    pub const UNSET: Self = Self(MaybeUninit::uninit());
+
+    pub fn line(&mut self, of: Dtype) -> Line {
+        Line { start: self.0.as_mut_ptr().cast(), pitch: of.size() as isize }
+    }
+}
+
+/// Reads so many numbers of one line, and writes those of another. They must be valid for that.
+type Pass = unsafe fn(Line, Line, usize);
+
+/// Each pass reads what the one before it wrote, which is of the type beside that.
+pub struct Chain(SmallVec<[(Pass, Dtype); 3]>);
+
+impl Chain {
+    pub fn converting(Cast { from, to, overflows }: Cast) -> Self {
+        let swap = |format: Format| format.is_swapped.then(|| swapper(format.dtype));
+        let cast = (caster(from.dtype, to.dtype, overflows), to.dtype);
+        Self(swap(from).into_iter().chain([cast]).chain(swap(to)).collect())
+    }
+
+    /// Only reverses the bytes of each number.
+    pub fn swapping(dtype: Dtype) -> Self {
+        Self([swapper(dtype)].into_iter().collect())
+    }
+
+    /// # Safety
+    ///
+    /// So many numbers of each line must be valid to read and to write.
+    #[inline]
+    pub unsafe fn run(&self, src: Line, dst: Line, count: usize) {
+        let ((last, _), before) = self.0.split_last().expect("a chain has a pass");
+        if before.is_empty() {
+            // SAFETY: the caller's promise carries over.
+            return unsafe { last(src, dst, count) };
+        }
+        let mut chunks = [Chunk::UNSET; 2];
+        for first in (0..count).step_by(CHUNK) {
+            let (mut line, count) = (src.skip(first), CHUNK.min(count - first));
+            // SAFETY: the same, and a chunk has room for what a pass writes.
+            unsafe {
+                for (&(pass, dtype), chunk) in before.iter().zip(&mut chunks) {
+                    let next = chunk.line(dtype);
+                    pass(std::mem::replace(&mut line, next), next, count);
+                }
+                last(line, dst.skip(first), count);
+            }
+        }
+    }
+}
+
+#[inline(always)]
+unsafe fn map<S, D>(src: Line, dst: Line, count: usize, change: impl Fn(S) -> D) {
+    let along = |[from, to]: [isize; 2]| {
+        for k in 0..count as isize {
+            // SAFETY: the caller answers for the lines.
+            unsafe {
+                let number = src.start.offset(k * from).cast::<S>().read_unaligned();
+                dst.start.offset(k * to).cast::<D>().write_unaligned(change(number));
+            }
+        }
+    };
+    // With constant pitches the loop is vectorised.
+    let dense = [size_of::<S>() as isize, size_of::<D>() as isize];
+    if [src.pitch, dst.pitch] == dense { along(dense) } else { along([src.pitch, dst.pitch]) }
+}
+
+unsafe fn cast<S: Number, D: Number>(src: Line, dst: Line, count: usize) {
+    // SAFETY: the caller's promise carries over.
+    unsafe { map(src, dst, count, |number: S| D::of_parts(number.parts())) }
+}
+
+macro_rules! with_type {
+    ($dtype:expr, $name:ident => $body:expr) => {
+        with_type!(
+            $dtype, $name, $body,
+            U8 u8, U16 u16, U32 u32, U64 u64, I8 i8, I16 i16, I32 i32, I64 i64,
+            F16 F16<true>, Bf16 Bf16, F32 f32, F64 f64, Bool Flag,
+            F8E4M3 E4M3<false>, F8E5M2 E5M2<false>, C64 [f32; 2], C128 [f64; 2]
+        )
+    };
+    ($dtype:expr, $name:ident, $body:expr, $($variant:ident $type:ty),*) => {
+        match $dtype { $(Dtype::$variant => { type $name = $type; $body })* }
+    };
+}
+
+fn caster(from: Dtype, to: Dtype, overflows: bool) -> Pass {
+    with_type!(from, S => match to {
+        Dtype::F8E4M3 if overflows => cast::<S, E4M3<true>>,
+        Dtype::F8E5M2 if overflows => cast::<S, E5M2<true>>,
+        _ => with_type!(to, D => cast::<S, D>),
+    })
+}
+
+fn swapper(dtype: Dtype) -> (Pass, Dtype) {
+    macro_rules! swap {
+        ($part:ty, $parts:literal) => {
+            // SAFETY: the caller of the pass answers for the lines.
+            |src, dst, count| unsafe {
+                map(src, dst, count, |parts: [$part; $parts]| parts.map(<$part>::swap_bytes))
+            }
+        };
+    }
+    let pass: Pass = match (dtype.size(), dtype.is_complex()) {
+        (2, _) => swap!(u16, 1),
+        (4, _) => swap!(u32, 1),
+        (8, false) => swap!(u64, 1),
+        (8, true) => swap!(u32, 2),
+        (16, _) => swap!(u64, 2),
+        _ => unreachable!("one byte has no order"),
+    };
+    (pass, dtype)
+}
