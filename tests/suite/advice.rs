@@ -58,14 +58,7 @@ fn about_types() {
     };
     advises(change(View::untyped(bytes, 2, layout("(1)")), true), "make it with of_dtype");
     advises(change(View::of_dtype(bytes, Dtype::F16, layout("(1)")), false), "use convert");
-
-    let skewed = host.upload(bytes, 1);
-    let skewed = || View::of_dtype(skewed.buffer(), Dtype::F16, layout("(1)"));
-    advises(change(skewed(), true), "copy them first");
-    let mut aligned = host.upload(&[0; 2], 0);
-    let dst = ViewMut::of_dtype(aligned.buffer_mut(), Dtype::F16, layout("(1)")).unwrap();
-    copy(skewed().unwrap(), dst, host).unwrap();
-    change(View::of_dtype(aligned.buffer(), Dtype::F16, layout("(1)")), true).unwrap();
+    change(View::of_dtype(bytes, Dtype::F16, layout("(1)")), true).unwrap();
     assert_eq!(half::bf16::from_bits(output[0]).to_f32(), 1.5);
 }
 

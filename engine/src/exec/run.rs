@@ -211,6 +211,8 @@ unsafe fn copy_on_host<'a>(
         let located = |factors: &'a Factors| (factors, factors.origins.map(|origin| at.of(origin)));
         Converting { conversion, factors: copy.factors.as_deref().map(located) }
     });
+    // Within one buffer, another thread may be writing the source's gaps.
+    let reads_gaps = src.owns_gaps && copy.src.0.slot != copy.dst.0.slot;
     // SAFETY: the caller's promise carries over.
-    unsafe { host::copy(&copy.pair, converting, tiling, threads, ends, src.owns_gaps) }
+    unsafe { host::copy(&copy.pair, converting, tiling, threads, ends, reads_gaps) }
 }

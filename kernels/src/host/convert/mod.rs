@@ -9,6 +9,7 @@ use restride_layout::PerDim;
 
 use self::passes::{Chain, Line};
 use self::steps::Steps;
+pub use self::steps::Workspace;
 use crate::conversion::Conversion;
 
 /// One of something for the scale, the offset, the divisor, the source and the destination.
@@ -42,7 +43,12 @@ impl Converter {
     /// # Safety
     ///
     /// Counted from `origins`, its numbers must be valid to read, and the destination's to write.
-    pub unsafe fn run(&self, origins: PerOperand<*mut u8>, dims: impl Iterator<Item = Dim>) {
+    pub unsafe fn run(
+        &self,
+        origins: PerOperand<*mut u8>,
+        dims: impl Iterator<Item = Dim>,
+        work: &mut Workspace,
+    ) {
         let mut dims = merged(dims);
         let longest = (0..dims.len()).rev().max_by_key(|&k| dims[k].0.min(LONG_LINE));
         let (count, pitches) = longest.map_or((1, [0; 5]), |k| dims.remove(k));
@@ -52,8 +58,10 @@ impl Converter {
             // SAFETY: the lines are a part of the box.
             unsafe {
                 match self {
-                    Self::Unscaled(chain) => chain.run(src, dst, count),
-                    Self::Scaled(steps) => steps.run([scale, offset, divisor], src, dst, count),
+                    Self::Unscaled(chain) => chain.run(src, dst, count, &mut work.between),
+                    Self::Scaled(steps) => {
+                        steps.run([scale, offset, divisor], src, dst, count, work)
+                    }
                 }
             }
         });

@@ -25,13 +25,19 @@ impl Line {
     }
 }
 
-/// Room for a chunk of numbers of any type.
+/// Room for a chunk of numbers of any type. It lies on the heap, since a thread's stack may be small.
+pub struct Chunk(Box<MaybeUninit<Aligned>>);
+
 #[repr(align(64))]
-pub struct Chunk(MaybeUninit<[u128; CHUNK]>);
+struct Aligned(#[expect(dead_code, reason = "lines point into it")] [u128; CHUNK]);
+
+impl Default for Chunk {
+    fn default() -> Self {
+        Self(Box::new_uninit())
+    }
+}
 
 impl Chunk {
-    pub const UNSET: Self = Self(MaybeUninit::uninit());
-
     pub fn line(&mut self, of: Dtype) -> Line {
         Line { start: self.0.as_mut_ptr().cast(), pitch: of.size() as isize }
     }
@@ -59,18 +65,17 @@ impl Chain {
     ///
     /// So many numbers of each line must be valid to read and to write.
     #[inline]
-    pub unsafe fn run(&self, src: Line, dst: Line, count: usize) {
+    pub unsafe fn run(&self, src: Line, dst: Line, count: usize, chunks: &mut [Chunk; 2]) {
         let ((last, _), before) = self.0.split_last().expect("a chain has a pass");
         if before.is_empty() {
             // SAFETY: the caller's promise carries over.
             return unsafe { last(src, dst, count) };
         }
-        let mut chunks = [Chunk::UNSET; 2];
         for first in (0..count).step_by(CHUNK) {
             let (mut line, count) = (src.skip(first), CHUNK.min(count - first));
             // SAFETY: the same, and a chunk has room for what a pass writes.
             unsafe {
-                for (&(pass, dtype), chunk) in before.iter().zip(&mut chunks) {
+                for (&(pass, dtype), chunk) in before.iter().zip(&mut *chunks) {
                     let next = chunk.line(dtype);
                     pass(std::mem::replace(&mut line, next), next, count);
                 }

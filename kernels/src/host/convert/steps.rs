@@ -25,6 +25,15 @@ enum Values<'a, T> {
     Each(&'a [T]),
 }
 
+/// The chunks that a conversion works in.
+#[derive(Default)]
+pub struct Workspace {
+    numbers: Chunk,
+    factors: Chunk,
+    /// Between the passes of a chain.
+    pub between: [Chunk; 2],
+}
+
 pub struct Steps {
     /// The type in which each rounds.
     real: Dtype,
@@ -56,22 +65,28 @@ impl Steps {
     ///
     /// So many numbers of each line must be valid to read, and those of `dst` to write. A factor
     /// that is no view needs no line.
-    pub unsafe fn run(&self, factors: PerFactor<Line>, src: Line, dst: Line, count: usize) {
+    pub unsafe fn run(
+        &self,
+        factors: PerFactor<Line>,
+        src: Line,
+        dst: Line,
+        count: usize,
+        work: &mut Workspace,
+    ) {
         let apply = match self.working {
             Dtype::F32 => Self::apply::<f32, 1>,
             Dtype::C64 => Self::apply::<f32, 2>,
             Dtype::F64 => Self::apply::<f64, 1>,
             _ => Self::apply::<f64, 2>,
         };
-        let mut chunk = Chunk::UNSET;
-        let numbers = chunk.line(self.working);
+        let numbers = work.numbers.line(self.working);
         for first in (0..count).step_by(CHUNK) {
             let count = CHUNK.min(count - first);
             // SAFETY: the caller's promise carries over, and `load` fills the chunk.
             unsafe {
-                self.load.run(src.skip(first), numbers, count);
-                apply(self, numbers, factors.map(|line| line.skip(first)), count);
-                self.store.run(numbers, dst.skip(first), count);
+                self.load.run(src.skip(first), numbers, count, &mut work.between);
+                apply(self, numbers, factors.map(|line| line.skip(first)), count, work);
+                self.store.run(numbers, dst.skip(first), count, &mut work.between);
             }
         }
     }
@@ -82,18 +97,18 @@ impl Steps {
         numbers: Line,
         lines: PerFactor<Line>,
         count: usize,
+        work: &mut Workspace,
     ) {
-        let mut chunk = Chunk::UNSET;
         // SAFETY: `numbers` is a chunk of so many, and the caller answers for the lines.
         unsafe {
             let numbers = slice::from_raw_parts_mut(numbers.start.cast::<[T; PARTS]>(), count);
-            if let Some(scale) = self.values(0, lines[0], count, &mut chunk) {
+            if let Some(scale) = self.values(0, lines[0], count, work) {
                 scale.change(numbers, |parts, scale| *parts = parts.map(|part| part * scale));
             }
-            if let Some(offset) = self.values(1, lines[1], count, &mut chunk) {
+            if let Some(offset) = self.values(1, lines[1], count, work) {
                 offset.change(numbers, |parts, offset| parts[0] = parts[0] + offset);
             }
-            if let Some(divisor) = self.values(2, lines[2], count, &mut chunk) {
+            if let Some(divisor) = self.values(2, lines[2], count, work) {
                 divisor.change(numbers, |parts, divisor| *parts = parts.map(|part| part / divisor));
             }
         }
@@ -105,7 +120,7 @@ impl Steps {
         factor: usize,
         line: Line,
         count: usize,
-        chunk: &'a mut Chunk,
+        work: &'a mut Workspace,
     ) -> Option<Values<'a, T>> {
         let load = match self.factors[factor].as_ref()? {
             Factor::Constant(value) => {
@@ -113,10 +128,11 @@ impl Steps {
             }
             Factor::View(load) => load,
         };
-        let (loaded, count) = (chunk.line(self.real), if line.pitch == 0 { 1 } else { count });
+        let (loaded, count) =
+            (work.factors.line(self.real), if line.pitch == 0 { 1 } else { count });
         // SAFETY: the caller answers for the line, and `T` is the type that is loaded.
         let values = unsafe {
-            load.run(line, loaded, count);
+            load.run(line, loaded, count, &mut work.between);
             slice::from_raw_parts(loaded.start.cast::<T>(), count)
         };
         Some(if let [value] = *values { Values::Same(value) } else { Values::Each(values) })

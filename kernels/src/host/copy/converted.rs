@@ -69,9 +69,10 @@ impl Copy<'_> {
                 [(lanes, lane)].into_iter().chain(outer).map(|(dim, [scale, offset, divisor])| {
                     (dim.extent, [scale, offset, divisor, dim.src, dim.dst])
                 });
+            let work = mover.workspace.get_or_insert_default();
             // SAFETY: the box is the tile.
             unsafe {
-                converter.run([scale, offset, divisor, site.src.cast_mut(), site.dst], zipped)
+                converter.run([scale, offset, divisor, site.src.cast_mut(), site.dst], zipped, work)
             };
         });
     }

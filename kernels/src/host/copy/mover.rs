@@ -8,6 +8,7 @@ use super::runs::Runs;
 use super::shape::{Shape, Site};
 use super::shuffle::Shuffle;
 use crate::host::Simd;
+use crate::host::convert::Workspace;
 use crate::host::simd::LANE;
 
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -30,6 +31,8 @@ pub struct Mover {
     shuffle: Shuffle,
     /// Holds a tile between its permutation and its conversion.
     pub block: Vec<u8>,
+    /// It is made for the thread's first conversion.
+    pub workspace: Option<Workspace>,
 }
 
 impl Mover {
