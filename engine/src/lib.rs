@@ -21,6 +21,7 @@
 //! | Family | Functions |
 //! |---|---|
 //! | Copy | [`convert`], [`convert_with`], [`copy_reshaped`], [`rearrange`], [`copy_within`], [`assign`] |
+//! | Lists of copies | [`copy_many`], [`concat`](fn@concat), [`split`], [`fill`], [`pad`], [`roll`] |
 //! | Batched copy | [`copy_buffers`], [`copy_pages`] |
 //! | Select | [`unique`], [`unique_by_key`], [`select_if`], [`select_flagged`], [`select_masked`] |
 //! | Scan | [`scan`], [`scan_by_key`] |
@@ -57,6 +58,7 @@ pub use api::copy::{assign, convert, convert_with, copy, copy_reshaped, copy_wit
 pub use api::copy_plan::CopyPlan;
 pub use api::count::Count;
 pub use api::items::{AnyBytes, Item, Number, Unsigned};
+pub use api::lists::{Padding, concat, copy_many, fill, pad, roll, split};
 pub use api::plans::{Planned, Plans, explain, scratch_bytes};
 pub use api::raw::{copy_buffers_raw, copy_pages_raw};
 pub use api::runs::{non_trivial_runs, run_length_decode, run_length_encode};

@@ -46,6 +46,9 @@ template <class Word>
 struct Keep {
   using From = Word;
   using To = Word;
+  // The same for words that are so many times as wide.
+  template <u32 TIMES>
+  using Wider = Keep<WordOf<TIMES * sizeof(Word)>>;
 
   template <u32 WORDS>
   static DEVICE Array<To, WORDS> convert(Array<From, WORDS> words, Unscaled, u32) {
@@ -58,6 +61,8 @@ template <class Source, class Target, u32 LANES>
 struct Convert {
   using From = typename Format<Source>::template Word<LANES>;
   using To = typename Format<Target>::template Word<LANES>;
+  template <u32 TIMES>
+  using Wider = Convert<Source, Target, TIMES * LANES>;
 
   template <u32 WORDS, class Steps>
   static DEVICE Array<To, WORDS> convert(Array<From, WORDS> words, const Steps& steps, u32 first) {

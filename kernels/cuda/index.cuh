@@ -85,8 +85,27 @@ struct Fanout {
   }
 };
 
-// The threads that do the work of one block of a copy kernel. They are a block, unless Paged runs
-// it.
+// The threads that do the work of one block of a copy kernel. They are a block, unless another
+// kernel runs it.
 struct Team {
   u32 index = block_index(), member = thread_index(), size = thread_count();
+  // Whether that other kernel has seen to the order of the grids.
+  bool is_ordered = false;
+
+  DEVICE void await_turn() const {
+    if (!is_ordered) await_previous_grid();
+  }
+};
+
+// The launches of one list write apart and do not read one another's writes, so only the first
+// waits for the grid before it. Each of its siblings starts once that wait is over. It must not end
+// before the launch ahead of it, or else the grid after them all would start too soon.
+struct Kinship {
+  u64 is_sibling;
+
+  DEVICE void begin() const { is_sibling ? release_next_grid() : await_previous_grid(); }
+
+  DEVICE void end() const {
+    if (is_sibling && block_index() == block_count() - 1) await_previous_grid();
+  }
 };

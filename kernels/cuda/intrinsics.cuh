@@ -24,6 +24,13 @@ DEVICE void await_previous_grid() {
 #endif
 }
 
+// Lets the next grid start, without that wait.
+DEVICE void release_next_grid() {
+#if __CUDA_ARCH__ >= 900
+  asm volatile("griddepcontrol.launch_dependents;" ::: "memory");
+#endif
+}
+
 DEVICE u32 multiply_high(u32 a, u32 b) { return __umulhi(a, b); }
 DEVICE u64 multiply_high(u64 a, u64 b) { return __umul64hi(a, b); }
 // The low word of high:low, shifted right by `bits` modulo 32.

@@ -36,7 +36,7 @@ struct Memcpy {
   static DEVICE void run(const Ends& at, const Params& p, Team team = {}) {
     const Span span = {at.src + p.src_span.begin, at.src + p.src_span.end};
     const Index first = Index(team.index) * team.size * VECTORS_PER_THREAD + team.member;
-    await_previous_grid();
+    team.await_turn();
 
     Piece pieces[VECTORS_PER_THREAD];
     UNROLL for (u32 k = 0; k < VECTORS_PER_THREAD; k++) {

@@ -44,7 +44,8 @@ struct Paged {
     if (p.missing > 0 && block_index() == 0 && thread_index() == 0)
       add_relaxed(at.skipped, p.missing);
     if (pair >= p.pairs) return;
-    const Team mine = {u32(team - pair * p.teams_per_page), thread_index() & (size - 1), size};
+    const Team mine = {u32(team - pair * p.teams_per_page), thread_index() & (size - 1), size,
+                       true};
     const u64 src = p.src.page(at.src_numbers, pair), dst = p.dst.page(at.dst_numbers, pair);
     if (src < p.src.pages && dst < p.dst.pages) {
       Copy::run({at.src + src * p.src.pitch, at.dst + dst * p.dst.pitch}, p.copy, mine);

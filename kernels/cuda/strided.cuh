@@ -40,7 +40,7 @@ struct Strided {
         visit(k, Index(first + k * team.size));
       }
     };
-    await_previous_grid();
+    team.await_turn();
 
     Array<typename Move::From, 1> words[WORDS_PER_THREAD];
     Address targets[WORDS_PER_THREAD];

@@ -344,7 +344,7 @@ struct Transpose {
   template <class Scaler = Unscaled>
   static DEVICE void run(const Ends& at, const Params& p, Team team = {}, Scaler scaler = {}) {
     survey(at, p, team.index);
-    await_previous_grid();
+    team.await_turn();
     NO_UNROLL for (u32 turn = 0;; turn++) {
       const bool has_tile = team.index + turn * p.blocks < p.tiles;
       if (has_tile) load_tile(at, p, turn);

@@ -18,6 +18,11 @@ twins! {
         dst: i64,
     }
 
+    pub(crate) struct Kinship {
+        is_sibling: u64,
+    }
+
+    #[derive(PartialEq)]
     pub(crate) struct Span {
         begin: i64,
         end: i64,

@@ -18,8 +18,8 @@ macro_rules! headers {
 /// The name and text of each file that a [`Kernel::source`] may include.
 pub const HEADERS: &[(&str, &str)] = headers! {
     batch cast column compact convert decode divide emitters entry format fp8 function index
-    intrinsics markers memcpy numbers paged prefix rows scaled scan sequence strided track transpose
-    types vector walk
+    intrinsics list markers memcpy numbers paged prefix rows scaled scan sequence strided track
+    transpose types vector walk weave
 };
 
 /// A CUDA template with its arguments. It prints as the C++ type.
@@ -32,6 +32,8 @@ pub enum Kernel {
     Copy(Copier),
     Scaled { copier: Copier, scaler: Scaler },
     Paged { copier: Copier, number: u8 },
+    List { word: Word, pieces: u8, shapes: u8 },
+    Weave(Word),
     Batch { offset: u8, length: u8, checked: bool, per_thread: u8, vectors_per_thread: u8 },
     Compact { marker: Marker, emitter: Emitter, key: u16, value: u16, per_thread: u8 },
     Scan { operator: Function, equality: Option<Function>, start: Start, per_thread: u8 },
@@ -105,6 +107,8 @@ impl Kernel {
             Self::Copy(Copier::Transpose { .. }) => ("transpose", [None, None]),
             Self::Scaled { .. } => ("scaled", [None, None]),
             Self::Paged { .. } => ("paged", [None, None]),
+            Self::List { .. } => ("list", [None, None]),
+            Self::Weave(_) => ("weave", [None, None]),
             Self::Batch { .. } => ("batch", [None, None]),
             Self::Compact { marker, .. } => ("compact", [marker.function(), None]),
             Self::Scan { operator, equality, .. } => ("scan", [Some(operator), equality]),
@@ -125,6 +129,8 @@ impl fmt::Display for Kernel {
             Self::Copy(copier) => copier.fmt(f),
             Self::Scaled { copier, scaler } => write!(f, "Scaled<{copier}, {scaler}>"),
             Self::Paged { copier, number } => write!(f, "Paged<{copier}, {}>", bits(number)),
+            Self::List { word, pieces, shapes } => write!(f, "List<{word}, {pieces}, {shapes}>"),
+            Self::Weave(word) => write!(f, "Weave<{word}>"),
             Self::Batch { offset, length, checked, per_thread, vectors_per_thread } => {
                 let (offset, length) = (bits(offset), bits(length));
                 write!(

@@ -1,7 +1,7 @@
 //! How a plan names memory without knowing where it is, and how a run finds it.
 
 /// Something that has a value only when a plan runs.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Slot {
     /// Zero: an operand that is not used, or one to which whole addresses are added.
     #[default]
@@ -128,6 +128,13 @@ impl Addresses<'_> {
     #[inline]
     pub fn of(&self, operand: impl Into<Operand>) -> u64 {
         self.binding(operand).address
+    }
+
+    /// Whether a copy may load the bytes between its source's elements. Within one buffer, another
+    /// thread may be writing them.
+    #[inline]
+    pub fn may_read_gaps(&self, src: ReadSlot, dst: WriteSlot) -> bool {
+        self.binding(src).owns_gaps && src.0.slot != dst.0.slot
     }
 
     /// The same column, at its address.

@@ -2,9 +2,11 @@
 
 use crate::batch::{BatchOperands, BatchParams};
 use crate::copy::flat::{MemcpyParams, StridedMap, StridedParams};
+use crate::copy::list::{ListOperands, ListParams, with_capacity};
 use crate::copy::pieces::{Ends, PagedOperands, PagedParams, with_max_rank};
 use crate::copy::scaled::{ScaledOperands, ScaledParams};
 use crate::copy::transpose::{TransposeMap, TransposeParams, grid_rank, map_rank, tile_rank};
+use crate::copy::weave::{WeaveOperands, WeaveParams};
 use crate::kernel::{Copier, Kernel};
 use crate::sequence::compact::{CompactOperands, CompactParams};
 use crate::sequence::decode::{ExpandOperands, ExpandParams, SurveyOperands, SurveyParams};
@@ -20,6 +22,12 @@ impl Kernel {
             Self::Copy(copier) | Self::Scaled { copier, .. } | Self::Paged { copier, .. } => {
                 self.of_copier(copier)
             }
+            Self::List { pieces, shapes, .. } => {
+                with_capacity!((pieces, shapes), P, S => {
+                    of_twins::<ListOperands<P>, ListParams<P, S>>()
+                }, unreachable!("no list has more room"))
+            }
+            Self::Weave(_) => of_twins::<WeaveOperands, WeaveParams>(),
             Self::Batch { .. } => of::<BatchOperands, BatchParams>(),
             Self::Compact { .. } => of::<CompactOperands, CompactParams>(),
             Self::Scan { operator, .. } if usize::from(operator.item) <= SMALL_ITEM => {
@@ -58,10 +66,18 @@ impl Kernel {
 fn of<O: Operands, P: Twin>() -> String {
     let leaf = |(k, name)| Leaf { path: format!(".{name}"), offset: 8 * k, size: 8 };
     let operands = O::NAMES.iter().enumerate().map(leaf).collect();
-    let mut params = Vec::new();
-    P::leaves(String::new(), 0, &mut params);
-    assertions("Kernel::Operands", 8 * O::NAMES.len(), operands)
-        + &assertions("Kernel::Params", size_of::<P>(), params)
+    assertions("Kernel::Operands", 8 * O::NAMES.len(), operands) + &of_twin::<P>("Kernel::Params")
+}
+
+/// For a kernel whose operands are an array.
+fn of_twins<O: Twin, P: Twin>() -> String {
+    of_twin::<O>("Kernel::Operands") + &of_twin::<P>("Kernel::Params")
+}
+
+fn of_twin<T: Twin>(name: &str) -> String {
+    let mut leaves = Vec::new();
+    T::leaves(String::new(), 0, &mut leaves);
+    assertions(name, size_of::<T>(), leaves)
 }
 
 fn assertions(name: &str, size: usize, leaves: Vec<Leaf>) -> String {

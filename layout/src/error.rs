@@ -71,6 +71,30 @@ pub enum LayoutError {
     #[non_exhaustive]
     NoView { layout: String, to: Vec<usize> },
 
+    #[error("the shapes {first:?} and {second:?} must be the same")]
+    #[non_exhaustive]
+    ShapesDiffer { first: Vec<usize>, second: Vec<usize> },
+
+    #[error("there are {given} {what} for {rank} axes; give one for each")]
+    #[non_exhaustive]
+    NotOnePerAxis { what: &'static str, given: usize, rank: usize },
+
+    #[error("piece {position} has shape {shape:?}, but must have {whole:?} apart from axis {axis}")]
+    #[non_exhaustive]
+    PartShape { position: usize, shape: Vec<usize>, whole: Vec<usize>, axis: usize },
+
+    #[error("the pieces add up to {total} on axis {axis}, but the whole has {extent}")]
+    #[non_exhaustive]
+    PartsTotal { total: usize, axis: usize, extent: usize },
+
+    #[error("shape {inner:?}, with {before:?} before it, does not fit into shape {outer:?}")]
+    #[non_exhaustive]
+    DoesNotFit { inner: Vec<usize>, outer: Vec<usize>, before: Vec<usize> },
+
+    #[error("axis {axis} of the source is empty, so only a constant can pad it")]
+    #[non_exhaustive]
+    NothingToExtend { axis: usize },
+
     #[error("cannot apply {pattern:?}: {problem}")]
     #[non_exhaustive]
     Pattern { pattern: String, problem: String },
@@ -78,4 +102,14 @@ pub enum LayoutError {
     #[error("cannot read {text:?}: {problem}")]
     #[non_exhaustive]
     Syntax { text: String, problem: String },
+}
+
+impl LayoutError {
+    pub(crate) fn check_per_axis(
+        what: &'static str,
+        given: usize,
+        rank: usize,
+    ) -> Result<(), Self> {
+        if given == rank { Ok(()) } else { Err(Self::NotOnePerAxis { what, given, rank }) }
+    }
 }

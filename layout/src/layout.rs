@@ -85,6 +85,19 @@ impl Layout {
         &self.shape
     }
 
+    /// The extent of an axis, which must exist.
+    pub fn extent(&self, axis: usize) -> Result<usize, LayoutError> {
+        self.axis(axis).map(|(extent, _)| extent)
+    }
+
+    /// Refuses any other shape than its own.
+    pub fn check_shape(&self, shape: &[usize]) -> Result<(), LayoutError> {
+        if self.shape() == shape {
+            return Ok(());
+        }
+        Err(LayoutError::ShapesDiffer { first: self.shape().into(), second: shape.into() })
+    }
+
     /// The stride of each axis.
     #[inline]
     pub fn strides(&self) -> &[isize] {

@@ -17,6 +17,7 @@
 
 #![forbid(unsafe_code)]
 
+mod claims;
 mod compose;
 mod error;
 mod layout;
@@ -24,6 +25,7 @@ mod overlap;
 mod pair;
 mod passes;
 mod pattern;
+mod pieces;
 mod rank;
 mod region;
 mod reshape;
@@ -33,12 +35,14 @@ mod tiling;
 mod views;
 mod zip;
 
+pub use claims::{Claim, Clash};
 pub use error::LayoutError;
 pub use layout::Layout;
 pub use overlap::Overlap;
 pub use pair::{Dim, Pair};
 pub use passes::Pass;
 pub use pattern::Pattern;
+pub use pieces::{Boundary, Remap};
 pub use rank::{MAX_RANK, PerDim};
 pub use region::Region;
 pub use slice::Slice;

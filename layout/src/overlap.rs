@@ -7,7 +7,7 @@ use crate::Layout;
 use crate::rank::PerAxis;
 
 /// The most candidates that one search tries: some tens of milliseconds.
-const BUDGET: u32 = 1 << 20;
+pub(crate) const BUDGET: u32 = 1 << 20;
 
 /// The answer of [`Layout::overlap`] and [`Layout::overlap_with`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -58,6 +58,10 @@ impl Layout {
     ///
     /// Law: `Yes` and `No` agree with listing all addresses.
     pub fn overlap_with(&self, other: &Self) -> Overlap {
+        self.overlap_on_budget(other, &mut { BUDGET })
+    }
+
+    pub(crate) fn overlap_on_budget(&self, other: &Self, budget: &mut u32) -> Overlap {
         let (mine, theirs) = (self.span(), other.span());
         if mine.end.min(theirs.end) <= mine.start.max(theirs.start) {
             return Overlap::No;
@@ -77,7 +81,7 @@ impl Layout {
         if !target.is_multiple_of(axes.iter().fold(0, |divisor, axis| gcd(divisor, axis.0))) {
             return Overlap::No;
         }
-        solve(&terms(&axes, false), target as i128, i128::MIN, &mut { BUDGET })
+        solve(&terms(&axes, false), target as i128, i128::MIN, budget)
     }
 }
 

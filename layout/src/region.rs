@@ -28,6 +28,21 @@ impl Region {
         Self { ranges: ranges.into_iter().map(forwards).collect() }
     }
 
+    /// Where a box of shape `inner` lies in one of shape `outer`, if it starts at index `before`.
+    pub fn within(inner: &[usize], outer: &[usize], before: &[usize]) -> Result<Self, LayoutError> {
+        LayoutError::check_per_axis("widths", before.len(), inner.len())?;
+        let ranges = before.iter().zip(inner).map(|(&start, &n)| start..start.saturating_add(n));
+        let region = Self::new(ranges);
+        let fits = |(range, &extent): (&Range<usize>, &usize)| {
+            range.end <= extent && extent <= isize::MAX as usize
+        };
+        if inner.len() != outer.len() || !region.ranges.iter().zip(outer).all(fits) {
+            let (inner, outer, before) = (inner.into(), outer.into(), before.into());
+            return Err(LayoutError::DoesNotFit { inner, outer, before });
+        }
+        Ok(region)
+    }
+
     /// The range on each axis.
     pub fn ranges(&self) -> &[Range<usize>] {
         &self.ranges
@@ -45,7 +60,7 @@ impl Region {
         Ok(Self::new(both.map(|(a, b)| a.start.max(b.start)..a.end.min(b.end))))
     }
 
-    fn check_rank(&self, wanted: usize) -> Result<(), LayoutError> {
+    pub(crate) fn check_rank(&self, wanted: usize) -> Result<(), LayoutError> {
         match self.ranges.len() {
             given if given == wanted => Ok(()),
             given => Err(LayoutError::RegionRank { given, wanted }),

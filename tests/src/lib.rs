@@ -10,6 +10,7 @@ pub mod machine;
 pub mod numbers;
 pub mod recipe;
 pub mod reference;
+pub mod scene;
 
 use std::fmt::Debug;
 

@@ -50,6 +50,8 @@ fn other_kernels() -> Vec<Kernel> {
         max_rank: 64,
     };
     let kinds = [FactorKind::Absent, FactorKind::Absent, FactorKind::View(loose)];
+    let narrowing =
+        Word { copies: 1, bytes: 2, ..word(Format::new(Dtype::F32, false), Dtype::Bf16, false) };
     vec![
         compact(Marker::Heads(equal), Emitter::Items, 1, 0),
         compact(Marker::Heads(equal), Emitter::KeysAndLengths(4), 1, 0),
@@ -74,6 +76,10 @@ fn other_kernels() -> Vec<Kernel> {
         Kernel::Survey { length: 4, per_thread: 6 },
         Kernel::Expand { key: 3, length: 8, per_thread: 6 },
         Kernel::Expand { key: 1, length: 4, per_thread: 12 },
+        Kernel::List { word: Word::kept(1), pieces: 30, shapes: 30 },
+        Kernel::List { word: narrowing, pieces: 128, shapes: 4 },
+        Kernel::Weave(Word::kept(16)),
+        Kernel::Weave(narrowing),
         batch(true, 4),
         batch(false, 1),
         Kernel::Paged {

@@ -99,7 +99,7 @@ pub fn convert_with<S: Number, D: Number>(
 
 impl<'a, T: Number> From<View<'a, T>> for Factor<'a> {
     fn from(view: View<'a, T>) -> Self {
-        Self::of_view(view.into_untyped(T::DTYPE))
+        Self::of_view(view.into_untyped())
     }
 }
 

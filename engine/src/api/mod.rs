@@ -8,6 +8,7 @@ pub mod count;
 pub mod cuda;
 pub mod functions;
 pub mod items;
+pub mod lists;
 mod measure;
 pub mod plans;
 pub mod raw;

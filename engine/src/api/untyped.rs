@@ -1,7 +1,7 @@
 //! The operations for bindings, whose types are known only at run time.
 //!
-//! [`copy`](crate::copy), [`convert`](crate::convert), [`copy_reshaped`](crate::copy_reshaped) and
-//! [`assign`](crate::assign) take [`Untyped`] views as they are. Each function here is its typed
+//! [`copy`](crate::copy), [`convert`](crate::convert), [`copy_many`](crate::copy_many) and the other
+//! functions that take only views take [`Untyped`] ones as they are. Each function here is its typed
 //! namesake with the built-in functions. A view whose items are compared or combined must be made
 //! [`of_dtype`](View::of_dtype), and a value is given as its bytes. Lengths, offsets and page numbers
 //! are integers of 32 or 64 bits, which are read as unsigned.
@@ -22,6 +22,7 @@ use half::{bf16, f16};
 use restride_kernels::Dtype;
 use restride_layout::Layout;
 
+use super::lists::Padding;
 use super::scan::Scan;
 use crate::base::error::Error;
 use crate::exec::functions::built_in::{Compare, Equal, Flag, Max, Min, NonZero, Product, Sum};
@@ -32,7 +33,7 @@ use crate::memory::buffer::{Buffer, BufferMut};
 use crate::memory::view::{AnyInOut, AnyView, InOut, Untyped, View, ViewMut};
 use crate::ops::options::ConvertOptions;
 use crate::ops::runs::Runs;
-use crate::ops::{buffers, copy, pages, runs, scan as scans, select as selects};
+use crate::ops::{buffers, copy, pages, remaps, runs, scan as scans, select as selects};
 
 /// A built-in [operator](crate::functions::Operator).
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -329,4 +330,21 @@ pub fn copy_within(
         &mut ViewMut::untyped(bytes, element_size, dst.clone())?,
         stream.backend(),
     )
+}
+
+/// [`fill`](crate::fill), with the bytes of an element.
+pub fn fill(mut dst: ViewMut<'_, Untyped>, value: &[u8], stream: &dyn Stream) -> Result<(), Error> {
+    remaps::fill(&mut dst, value, stream.backend())
+}
+
+/// [`pad`](crate::pad), which converts and allows overlap as [`assign`](crate::assign) does. A
+/// constant is the bytes of an element of the destination.
+pub fn pad(
+    src: View<'_, Untyped>,
+    mut dst: ViewMut<'_, Untyped>,
+    before: &[usize],
+    padding: Padding<&[u8]>,
+    stream: &dyn Stream,
+) -> Result<(), Error> {
+    remaps::pad(&src, &mut dst, before, padding.margin(|bytes| bytes), stream.backend())
 }

@@ -32,6 +32,18 @@ pub enum Error {
     #[non_exhaustive]
     Aliased { first: String, second: String, remedy: &'static str },
 
+    #[error("piece {position}: {cause}")]
+    #[non_exhaustive]
+    Piece { position: usize, cause: Box<Error> },
+
+    #[error(
+        "the destination of piece {writer} {} memory with the {side} of piece {other}; {}",
+        if *is_certain { "shares" } else { "may share" },
+        if *side == "source" { "make two calls" } else { "give each its own" }
+    )]
+    #[non_exhaustive]
+    PiecesOverlap { writer: usize, other: usize, side: &'static str, is_certain: bool },
+
     #[error(
         "the source holds {src} and the destination {dst}, but this call only moves bytes; to \
          change the type, use convert"
@@ -181,6 +193,12 @@ pub enum Error {
 }
 
 impl Error {
+    /// This error of one piece of a list.
+    #[cold]
+    pub(crate) fn of_piece(self, position: usize) -> Self {
+        Self::Piece { position, cause: self.into() }
+    }
+
     /// For a call that would work as it is on a stream of the buffer's.
     pub(crate) fn wrong_stream(buffer: Place, stream: Place) -> Self {
         Self::WrongPlace { buffer, stream, remedy: format!("use a stream of {buffer}") }

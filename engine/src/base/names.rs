@@ -22,6 +22,10 @@ pub enum CopyKernel {
     Scan,
     /// Repeats the key of each run.
     Decode,
+    /// Moves many pieces, each with layouts of its own.
+    List,
+    /// Moves pieces that interleave, some rows of all at a time.
+    Weave,
 }
 
 impl fmt::Display for CopyKernel {
@@ -35,6 +39,8 @@ impl fmt::Display for CopyKernel {
             Self::Compact => "compact",
             Self::Scan => "scan",
             Self::Decode => "decode",
+            Self::List => "list",
+            Self::Weave => "weave",
         })
     }
 }

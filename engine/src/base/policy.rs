@@ -139,6 +139,34 @@ families! {
         }
     }
 
+    /// Lists of copies.
+    list: ListPolicy {
+        settings {
+            /// a piece gets a launch of its own if that saves about as much as moving so many bytes.
+            own_bytes = 4 << 20, "list_own_bytes", Any;
+            /// the rows of a piece go by vectors if its words have under so many bytes.
+            row_word = 16, "list_row_word", Powers(1, 16);
+            /// pieces that interleave are moved together if they have so many bytes.
+            weave_bytes = 4 << 20, "weave_bytes", Any;
+            /// and if their runs have on average no more than so many.
+            weave_run = 1024, "weave_run", UpTo(4096);
+            /// the shared memory of a block that does so.
+            weave_tile_bytes = 36 << 10, "weave_tile_bytes", UpTo(48 << 10);
+        }
+        constants {
+            /// Seams at multiples of so many bytes cost nothing: DRAM moves that much at a time.
+            seam_bytes: usize = 64;
+            /// The longest row of pieces that are moved together.
+            weave_row: usize = 8 << 10;
+            /// What a thread of the weave kernel writes, if its block has so much.
+            weave_thread_bytes: usize = 64;
+            /// A block that would write less is not worth its set-up.
+            least_weave_tile: usize = 256;
+            /// An access of a thread takes as long as one of so many bytes at least.
+            least_access: usize = 4;
+        }
+    }
+
     /// Copies between the host and a GPU.
     transfer: TransferPolicy {
         settings {

@@ -150,6 +150,7 @@ impl Runner<'_> {
         // SAFETY: see `steps`. The twins are of the functions that the plan was made for.
         unsafe {
             match kernel {
+                HostKernel::List(bundles) => host::copy_list(bundles, at, threads),
                 HostKernel::Batch(batch) => host::copy_buffers(batch, at, threads),
                 HostKernel::Compact(work) => host::compact(work, marking, at, threads, simd),
                 HostKernel::Scan(work) => {
@@ -204,15 +205,13 @@ unsafe fn copy_on_host<'a>(
     offsets: [isize; 2],
     threads: Threads,
 ) {
-    let (src, dst) = (at.binding(copy.src + offsets[0]), at.of(copy.dst + offsets[1]));
-    let ends =
-        (with_exposed_provenance(src.address as usize), with_exposed_provenance_mut(dst as usize));
+    let (src, dst) = (at.of(copy.src + offsets[0]), at.of(copy.dst + offsets[1]));
+    let ends = (with_exposed_provenance(src as usize), with_exposed_provenance_mut(dst as usize));
     let converting = copy.conversion.as_ref().map(|conversion| {
         let located = |factors: &'a Factors| (factors, factors.origins.map(|origin| at.of(origin)));
         Converting { conversion, factors: copy.factors.as_deref().map(located) }
     });
-    // Within one buffer, another thread may be writing the source's gaps.
-    let reads_gaps = src.owns_gaps && copy.src.0.slot != copy.dst.0.slot;
+    let reads_gaps = at.may_read_gaps(copy.src, copy.dst);
     // SAFETY: the caller's promise carries over.
     unsafe { host::copy(&copy.pair, converting, tiling, threads, ends, reads_gaps) }
 }

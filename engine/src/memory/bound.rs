@@ -62,6 +62,12 @@ impl<'a, S: Copy + Add<isize, Output = S>> BoundView<'a, S> {
         BoundView { layout, origin, skew, element: self.element, residence: self.residence }
     }
 
+    /// So many bytes of its first element, from byte `start` on, as the element of `scalar`.
+    pub fn part_of_first(self, scalar: &Layout, start: usize, element: usize) -> BoundView<'_, S> {
+        let (origin, skew) = (self.origin + start as isize, (self.skew + start) % SECTOR);
+        BoundView { layout: scalar, element, origin, skew, residence: self.residence }
+    }
+
     /// The start of the sector of index zero.
     #[inline]
     pub fn sector(self) -> S {

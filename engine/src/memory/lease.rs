@@ -3,12 +3,15 @@
 //! A lease to read gives a [`ReadSlot`], and a lease to write a [`WriteSlot`]. A plan names memory
 //! by those alone, so holding the leases is what makes running it safe.
 
-use restride_kernels::{Binding, Column, ReadSlot, SECTOR, Slot, WriteSlot};
-use restride_layout::{Layout, Overlap, PerDim};
+use std::ops::Add;
+
+use restride_kernels::{Binding, Column, Format, Operand, ReadSlot, SECTOR, Slot, WriteSlot};
+use restride_layout::Layout;
 use smallvec::SmallVec;
 
 use super::bound::{BoundView, Residence};
 use super::buffer::{Handle, Memory};
+use super::footprint::Footprint;
 use super::view::{AnyInOut, AnyView, Untyped, View, ViewMut};
 use crate::base::error::Error;
 use crate::base::place::Place;
@@ -46,30 +49,29 @@ impl<'a> Tenant<'a> {
 pub struct Lease<'a, S> {
     slot: S,
     pub place: Place,
+    /// That of its numbers, if it has any.
+    pub format: Option<Format>,
     pub footprint: Footprint<'a>,
 }
 
 pub type ReadLease<'a> = Lease<'a, ReadSlot>;
 pub type WriteLease<'a> = Lease<'a, WriteSlot>;
 
-impl<'a, S> Lease<'a, S> {
+impl<'a, S: Add<isize, Output = S>> Lease<'a, S> {
+    /// Some of its elements, through a layout of the same buffer.
+    #[inline]
+    pub fn through(self, layout: &'a Layout) -> Self {
+        let footprint = Footprint { layout, ..self.footprint };
+        let moved = footprint.origin().wrapping_sub(self.footprint.origin());
+        Self { slot: self.slot + moved as isize, footprint, ..self }
+    }
+
     #[inline]
     pub fn bound(self, residence: Residence) -> BoundView<'a, S> {
         let Footprint { layout, element, .. } = self.footprint;
         let skew = self.footprint.origin() as usize % SECTOR;
         BoundView { layout, element, origin: self.slot, skew, residence }
     }
-}
-
-/// The bytes that a view names.
-#[derive(Clone, Copy)]
-pub struct Footprint<'a> {
-    pub layout: &'a Layout,
-    pub element: usize,
-    /// The address from which the layout counts. A placeholder has none.
-    pub base: Option<u64>,
-    /// The size of the buffer that starts there.
-    pub buffer_bytes: usize,
 }
 
 /// The proof that the addresses in a call's lists are valid, which no lease can give.
@@ -92,18 +94,20 @@ enum Use {
     WriteLast,
 }
 
-/// What a lease keeps of its memory, besides the address.
+/// What a lease keeps of its view, besides the address.
 #[derive(Clone, Copy)]
 struct About {
     place: Place,
     owns_gaps: bool,
     bytes: usize,
+    format: Option<Format>,
 }
 
 impl About {
     #[inline]
-    fn of(&Memory { place, owns_gaps, bytes, .. }: &Memory<'_>) -> Self {
-        Self { place, owns_gaps, bytes }
+    fn of(view: &AnyView<'_>) -> Self {
+        let Memory { place, owns_gaps, bytes, .. } = view.memory;
+        Self { place, owns_gaps, bytes, format: view.format() }
     }
 }
 
@@ -119,6 +123,8 @@ pub struct Leases<'a> {
     /// What to advise if a view that is written meets another.
     pub overlap_remedy: &'static str,
     held: SmallVec<[Held<'a>; 6]>,
+    /// Whether any of those must meet no other.
+    has_exclusive: bool,
     bindings: SmallVec<[Binding; 6]>,
 }
 
@@ -126,7 +132,8 @@ impl<'a> Leases<'a> {
     #[inline]
     pub fn new(tenant: Tenant<'a>) -> Self {
         let overlap_remedy = "write to a separate buffer, and then copy back from that";
-        Self { tenant, overlap_remedy, held: SmallVec::new(), bindings: SmallVec::new() }
+        let (held, bindings) = (SmallVec::new(), SmallVec::new());
+        Self { tenant, overlap_remedy, held, has_exclusive: false, bindings }
     }
 
     /// Where the call runs.
@@ -146,7 +153,7 @@ impl<'a> Leases<'a> {
     pub fn read(&mut self, view: &'a View<'_, Untyped>) -> Result<ReadLease<'a>, Error> {
         let AnyView { memory, layout, element, .. } = &view.0;
         let access = self.has_address(memory).then(|| memory.access(self.tenant.device()));
-        self.hold(About::of(memory), (layout, *element), access, Use::Read)
+        self.hold(About::of(&view.0), (layout, *element), access, Use::Read)
     }
 
     /// Orders the stream after all other uses of a view's buffer. The view must meet no other.
@@ -155,13 +162,37 @@ impl<'a> Leases<'a> {
         self.write_as(view, Use::Write)
     }
 
-    /// The same for a view that may meet those that are read. The caller must then plan to read
+    /// The same for a view that may meet others. The caller must then refuse that, or plan to read
     /// those first.
     pub fn write_last(
         &mut self,
         view: &'a mut ViewMut<'_, Untyped>,
     ) -> Result<WriteLease<'a>, Error> {
         self.write_as(view, Use::WriteLast)
+    }
+
+    /// Lets the leases whose spans meet count from one slot, so that a plan knows how they lie to one
+    /// another. Each comes as its operand and its footprint. Gives whether any do meet.
+    pub fn share_slots(&mut self, leases: &mut [(&mut Operand, Footprint<'_>)]) -> bool {
+        let spans = leases.iter().enumerate().filter_map(|(k, (_, footprint))| {
+            Some((footprint.claim()?.span(), k)).filter(|(span, _)| !span.is_empty())
+        });
+        let mut spans: Vec<_> = spans.collect();
+        spans.sort_unstable_by_key(|(span, _)| span.start);
+        let (mut reach, slots) = (0, self.bindings.len());
+        let clusters = spans.chunk_by(|(before, _), (next, _)| {
+            reach = before.end.max(reach);
+            next.start < reach
+        });
+        for cluster in clusters.filter(|cluster| cluster.len() > 1) {
+            let (slot, address) = (Slot::Lease(self.bindings.len() as u32), cluster[0].0.start);
+            self.bindings.push(Binding { address, owns_gaps: false });
+            for &(_, k) in cluster {
+                let (operand, footprint) = &mut leases[k];
+                **operand = Operand { slot, offset: (footprint.origin() - address) as isize };
+            }
+        }
+        self.bindings.len() > slots
     }
 
     /// Refuses a view that the stream does not reach.
@@ -233,8 +264,8 @@ impl<'a> Leases<'a> {
         view: &'a mut ViewMut<'_, Untyped>,
         usage: Use,
     ) -> Result<WriteLease<'a>, Error> {
+        let (about, device) = (About::of(&view.0), self.tenant.device());
         let AnyView { memory, layout, element, .. } = &mut view.0;
-        let (about, device) = (About::of(memory), self.tenant.device());
         let access = self.has_address(memory).then(move || memory.access_mut(device));
         self.hold(about, (layout, *element), access, usage)
     }
@@ -249,7 +280,7 @@ impl<'a> Leases<'a> {
     #[inline(always)]
     fn hold<S: From<Slot>>(
         &mut self,
-        About { place, owns_gaps, bytes }: About,
+        About { place, owns_gaps, bytes, format }: About,
         (layout, element): (&'a Layout, usize),
         access: Option<Result<Access<'a>, Error>>,
         usage: Use,
@@ -259,70 +290,15 @@ impl<'a> Leases<'a> {
         let clashes = |other: &&Held<'_>| {
             [other.usage, usage].contains(&Use::Write) && !footprint.lies_apart(&other.footprint)
         };
-        if let Some(other) = self.held.iter().find(clashes) {
+        self.has_exclusive |= usage == Use::Write;
+        if self.has_exclusive
+            && let Some(other) = self.held.iter().find(clashes)
+        {
             return Err(self.aliased(other.footprint.layout, layout));
         }
-        let slot = Slot::Lease(self.held.len() as u32).into();
+        let slot = Slot::Lease(self.bindings.len() as u32).into();
         self.held.push(Held { footprint, usage, _guard: guard.flatten() });
         self.bindings.push(Binding { address: footprint.origin(), owns_gaps });
-        Ok(Lease { slot, place, footprint })
-    }
-}
-
-impl Footprint<'_> {
-    #[inline]
-    fn address(self, index: usize) -> u64 {
-        self.base.unwrap_or(0).wrapping_add(index.wrapping_mul(self.element) as u64)
-    }
-
-    /// The address of index zero.
-    #[inline]
-    fn origin(self) -> u64 {
-        self.address(self.layout.offset())
-    }
-
-    /// Whether each index has the same bytes in both.
-    pub fn is(&self, other: &Self) -> bool {
-        let (mine, theirs) = (self.layout, other.layout);
-        let mut axes = itertools::izip!(mine.shape(), mine.strides(), theirs.strides());
-        (self.origin(), self.element, mine.shape())
-            == (other.origin(), other.element, theirs.shape())
-            && axes.all(|(&extent, mine, theirs)| extent == 1 || mine == theirs)
-    }
-
-    /// Whether it is certain that no byte is in both.
-    #[inline]
-    pub fn lies_apart(&self, other: &Self) -> bool {
-        let Some((mine, theirs)) = self.base.zip(other.base) else { return true };
-        let ends_before =
-            |start: u64, bytes: usize, next| start.saturating_add(bytes as u64) <= next;
-        ends_before(mine, self.buffer_bytes, theirs)
-            || ends_before(theirs, other.buffer_bytes, mine)
-            || self.elements_lie_apart(*other)
-    }
-
-    #[inline(never)]
-    fn elements_lie_apart(self, other: Self) -> bool {
-        let [mine, theirs] = [self, other].map(|view| {
-            let span = view.layout.span();
-            view.address(span.start)..view.address(span.end)
-        });
-        let first = mine.start.min(theirs.start);
-        let is_apart = |(a, b): (Layout, Layout)| a.overlap_with(&b) == Overlap::No;
-        mine.end.min(theirs.end) <= mine.start.max(theirs.start)
-            || self.bytes_from(first).zip(other.bytes_from(first)).is_some_and(is_apart)
-    }
-
-    /// The layout of its bytes, counted from `first`.
-    fn bytes_from(self, first: u64) -> Option<Layout> {
-        let axes = self
-            .layout
-            .shape()
-            .iter()
-            .zip(self.layout.strides())
-            .filter(|&(&extent, &stride)| extent > 1 && stride != 0);
-        let axes = axes.map(|(&extent, stride)| (extent, stride * self.element as isize));
-        let (shape, strides): (PerDim<_>, PerDim<_>) = axes.chain([(self.element, 1)]).unzip();
-        Layout::new(shape, strides, self.origin().wrapping_sub(first) as usize).ok()
+        Ok(Lease { slot, place, format, footprint })
     }
 }

@@ -3,6 +3,7 @@
 pub mod bound;
 pub mod buffer;
 mod cudarc;
+pub mod footprint;
 pub mod lease;
 #[cfg(feature = "ndarray")]
 mod ndarray;

@@ -142,7 +142,7 @@ impl<'a, T> View<'a, T> {
     }
 
     /// The same view, which keeps its type at run time if that is a number.
-    pub(crate) fn into_untyped(self, dtype: Option<Dtype>) -> View<'a, Untyped> {
+    pub(crate) fn erased_as(self, dtype: Option<Dtype>) -> View<'a, Untyped> {
         View(AnyView { dtype: dtype.or(self.0.dtype), ..self.0 }, PhantomData)
     }
 
@@ -150,6 +150,11 @@ impl<'a, T> View<'a, T> {
     pub(crate) fn erased(&self) -> &View<'a, Untyped> {
         // SAFETY: both are transparent over the same type.
         unsafe { &*(&raw const *self).cast() }
+    }
+
+    pub(crate) fn all_erased(views: &[Self]) -> &[View<'a, Untyped>] {
+        // SAFETY: as above.
+        unsafe { std::slice::from_raw_parts(views.as_ptr().cast(), views.len()) }
     }
 }
 
@@ -227,6 +232,17 @@ impl<'a, T> ViewMut<'a, T> {
     pub(crate) fn erased(&mut self) -> &mut ViewMut<'a, Untyped> {
         // SAFETY: both are transparent over the same type.
         unsafe { &mut *(&raw mut *self).cast() }
+    }
+
+    /// The same for a list.
+    pub(crate) fn all_erased(views: &mut [Self]) -> &mut [ViewMut<'a, Untyped>] {
+        // SAFETY: as above.
+        unsafe { std::slice::from_raw_parts_mut(views.as_mut_ptr().cast(), views.len()) }
+    }
+
+    /// The same for good, with the type of its numbers.
+    pub(crate) fn erased_as(self, dtype: Option<Dtype>) -> ViewMut<'a, Untyped> {
+        ViewMut(AnyView { dtype: dtype.or(self.0.dtype), ..self.0 }, PhantomData)
     }
 }
 

@@ -10,7 +10,8 @@ use crate::exec::call::Call;
 use crate::exec::small::copy_if_small;
 use crate::exec::stream::Backend;
 use crate::memory::bound::Residence;
-use crate::memory::lease::{Footprint, ReadLease, WriteLease};
+use crate::memory::footprint::Footprint;
+use crate::memory::lease::{ReadLease, WriteLease};
 use crate::memory::view::{Untyped, View, ViewMut};
 use crate::plan::copy::bound::BoundCopy;
 use crate::plan::copy::route::{Overlapping, Reshaping};
@@ -122,22 +123,32 @@ pub fn assign_reshaped(
     call.finish(&Reshaping(copy))
 }
 
-/// The copy between views that may overlap. It converts if both have a dtype.
+/// The copy between views that may overlap.
 #[inline]
-fn bind_any<'a>(
+pub fn bind_any<'a>(
     call: &mut Call<'a>,
     src: &'a View<'_, Untyped>,
     dst: &'a mut ViewMut<'_, Untyped>,
     options: &ConvertOptions<'_>,
 ) -> Result<(BoundCopy<'a>, [Footprint<'a>; 2]), Error> {
-    let conversion = match src.0.format().zip(dst.0.format()) {
+    let (src, dst) = (call.leases.read(src)?, call.leases.write_last(dst)?);
+    Ok((bind_converting(src, dst, options, call.backend)?, [src.footprint, dst.footprint]))
+}
+
+/// [`bind`] for a copy that converts if both views have a dtype.
+#[inline]
+pub fn bind_converting<'a>(
+    src: ReadLease<'a>,
+    dst: WriteLease<'a>,
+    options: &ConvertOptions<'_>,
+    backend: Backend<'_>,
+) -> Result<BoundCopy<'a>, Error> {
+    let conversion = match src.format.zip(dst.format) {
         Some((from, to)) => options.conversion([from, to])?,
         None if options.is_scaled() => return Err(Error::NoDtype),
         None => None,
     };
-    let (src, dst) = (call.leases.read(src)?, call.leases.write_last(dst)?);
-    let footprints = [src.footprint, dst.footprint];
-    Ok((BoundCopy { conversion, ..bind(src, dst, call.backend)? }, footprints))
+    Ok(BoundCopy { conversion, ..bind(src, dst, backend)? })
 }
 
 /// NumPy lets a source have more axes than its destination, if they lead and have extent 1.
@@ -177,7 +188,7 @@ pub fn bind<'a>(
 }
 
 #[inline]
-fn residences(places: [Place; 2], stream: Place) -> Result<[Residence; 2], Error> {
+pub fn residences(places: [Place; 2], stream: Place) -> Result<[Residence; 2], Error> {
     use Residence::{Own, Pageable};
     match (places.map(|place| Residence::of(place, stream)), places) {
         (_, [Place::Gpu(src), Place::Gpu(dst)]) if src != dst => Err(Error::TwoGpus { src, dst }),

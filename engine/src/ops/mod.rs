@@ -5,8 +5,10 @@
 pub mod buffers;
 pub mod copy;
 mod indices;
+pub mod lists;
 pub mod options;
 pub mod pages;
+pub mod remaps;
 pub mod runs;
 pub mod scan;
 pub mod select;

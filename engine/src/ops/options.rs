@@ -7,7 +7,8 @@ use restride_kernels::{Cast, Conversion, Dtype, FactorKind, Format, PerFactor, R
 use crate::base::error::Error;
 use crate::base::scaling::Scaling;
 use crate::memory::bound::{BoundView, Residence};
-use crate::memory::lease::{Footprint, Leases};
+use crate::memory::footprint::Footprint;
+use crate::memory::lease::Leases;
 use crate::memory::view::{Untyped, View};
 use crate::plan::copy::bound::FactorViews;
 

@@ -3,5 +3,6 @@
 
 mod batch;
 pub mod copy;
+pub mod list;
 mod sequence;
 pub mod steps;

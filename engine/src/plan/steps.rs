@@ -4,7 +4,7 @@ use std::hash::Hash;
 
 use restride_kernels::batch::Batch;
 use restride_kernels::copy::Pages;
-use restride_kernels::host::{Simd, Tiling};
+use restride_kernels::host::{Bundle, Simd, Tiling};
 use restride_kernels::sequence::{Compact, Decode, Scan};
 use restride_kernels::{Conversion, Factors, Launch, Params, ReadSlot, Scratch, WriteSlot};
 use restride_layout::{Pair, PerDim, Zip};
@@ -86,6 +86,7 @@ pub enum Method {
 #[derive(Clone, Debug)]
 #[expect(clippy::large_enum_variant, reason = "a warm call allocates nothing")]
 pub enum HostKernel {
+    List(Vec<Bundle>),
     Batch(Batch),
     Compact(Compact),
     Scan(Scan),
@@ -149,6 +150,11 @@ impl Plan {
     #[inline]
     pub fn takes(&mut self, route: Route) {
         self.route.get_or_insert(route);
+    }
+
+    /// The steps of a copy use its scratch one after the other, and need nothing in it.
+    pub fn needs_scratch(&mut self, bytes: usize) {
+        self.scratch = Scratch::unset(self.scratch.bytes().max(bytes));
     }
 
     /// Whether two plans of one direct copy do the same, for whatever reason.

@@ -75,7 +75,7 @@ twins! {
 
 impl Hop {
     /// Offsets that are negative wrap, here and in the kernel.
-    fn new(from: isize, to: isize) -> Self {
+    pub fn new(from: isize, to: isize) -> Self {
         Self { from: from as u32, to: to as u32 }
     }
 

@@ -29,6 +29,8 @@ DEVICE u32 block_index() { return hardware->position(2); }
 DEVICE u32 block_count() { return hardware->position(3); }
 DEVICE void sync_block() { hardware->sync_block(); }
 DEVICE void await_previous_grid() { hardware->await_previous_grid(); }
+// Grids run one after the other here.
+DEVICE void release_next_grid() { hardware->await_previous_grid(); }
 
 DEVICE u32 multiply_high(u32 a, u32 b) { return u64(a) * b >> 32; }
 DEVICE u64 multiply_high(u64 a, u64 b) { return __uint128_t(a) * b >> 64; }

@@ -70,7 +70,7 @@ fn on_gpu(
 }
 
 #[inline]
-fn on_host(pair: &Pair, converts: bool, policy: &HostPolicy) -> (CopyKernel, &'static str) {
+pub fn on_host(pair: &Pair, converts: bool, policy: &HostPolicy) -> (CopyKernel, &'static str) {
     use CopyKernel::{Generic, Memcpy, Transpose};
     let (run, rows) = pair.shared_run();
     let by_rows = if converts { Generic } else { Memcpy };
@@ -128,6 +128,6 @@ pub(super) fn has_partial_sectors(pair: &Pair) -> bool {
 }
 
 /// The kernels prefetch at the end of every shared run, which is waste inside a longer one.
-pub(super) fn splits_sectors(pair: &Pair) -> bool {
+pub fn splits_sectors(pair: &Pair) -> bool {
     has_partial_sectors(pair) && pair.dst_run().0 <= pair.shared_run().0.max(SECTOR)
 }

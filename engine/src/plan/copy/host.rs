@@ -9,12 +9,7 @@ use crate::base::names::CopyKernel;
 use crate::base::policy::HostPolicy;
 
 #[inline]
-pub(super) fn tiling(
-    pair: &Pair,
-    kernel: CopyKernel,
-    converts: bool,
-    policy: &HostPolicy,
-) -> Tiling {
+pub fn tiling(pair: &Pair, kernel: CopyKernel, converts: bool, policy: &HostPolicy) -> Tiling {
     let permutes = kernel == CopyKernel::Transpose;
     let streams = kernel != CopyKernel::Generic && streams(pair, converts, policy);
     let extents = match (permutes, streams, converts) {

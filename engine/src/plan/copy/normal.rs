@@ -6,7 +6,7 @@ use restride_layout::{Layout, Pair, Pass, Zip};
 use super::bound::{BoundCopy, FactorViews};
 use crate::base::error::Error;
 
-pub(super) struct Normal {
+pub struct Normal {
     /// Its offsets count from the start of each side's sector.
     pub pair: Pair,
     pub conversion: Option<Conversion>,
@@ -19,15 +19,26 @@ impl Normal {
     /// `given` is the copy's pair.
     #[inline(always)]
     pub fn new(copy: &BoundCopy<'_>, given: &Pair, is_for_gpu: bool) -> Result<Self, Error> {
+        let mut normal = Self::word_for_word(copy, given, is_for_gpu)?;
+        if is_for_gpu && normal.factors.as_ref().is_none_or(|factors| factors.is_steady(0)) {
+            normal.copies = normal.grow_element(Pair::splat);
+        }
+        Ok(normal)
+    }
+
+    /// The same, but each word of the destination is made of one of the source.
+    #[inline(always)]
+    pub fn word_for_word(
+        copy: &BoundCopy<'_>,
+        given: &Pair,
+        is_for_gpu: bool,
+    ) -> Result<Self, Error> {
         let pair = given.clone().at(copy.src.skew as isize, copy.dst.skew as isize);
         let mut normal = Self { pair, conversion: copy.conversion, factors: None, copies: 1 };
         if copy.conversion.is_some() && given.bytes() > 0 {
             normal.keep_numbers_whole(copy, is_for_gpu)?;
         } else {
             Pass::ALL.iter().for_each(|&pass| normal.pair.apply(pass));
-        }
-        if is_for_gpu && normal.factors.as_ref().is_none_or(|factors| factors.is_steady(0)) {
-            normal.copies = normal.grow_element(Pair::splat);
         }
         Ok(normal)
     }

@@ -1,7 +1,7 @@
 //! The requests for a copy, and the way that the data of each takes.
 
 use restride_kernels::copy::Pages;
-use restride_kernels::{Scratch, Slot, WriteSlot};
+use restride_kernels::{Slot, WriteSlot};
 use restride_layout::Layout;
 
 use super::bound::{BoundCopy, compact_like};
@@ -125,7 +125,7 @@ fn through_scratch(
 ) -> Result<(), Error> {
     let element = if converts_first(copy) { copy.dst.element } else { copy.src.element };
     plan.takes(Route::Scratch);
-    plan.scratch = Scratch::unset(layouts[0].span().end.saturating_mul(element));
+    plan.needs_scratch(layouts[0].span().end.saturating_mul(element));
     let [written, read] =
         layouts.map(|layout| BoundView::at(WriteSlot::from(Slot::Scratch), layout, element));
     let legs = if converts_first(copy) {
@@ -133,15 +133,20 @@ fn through_scratch(
     } else {
         [BoundCopy::new(copy.src, written), BoundCopy { src: read.into(), ..*copy }]
     };
-    // A plan has one scratch, so no leg may be relayed.
-    for leg in legs {
-        if leg.residences().contains(&Residence::Pageable) {
-            staged(&leg, false, context, plan)?;
-        } else {
-            direct(&leg, context, plan)?;
-        }
+    legs.iter().try_for_each(|leg| without_scratch(leg, context, plan))
+}
+
+/// A plan has one scratch, so a copy that is one of its several steps is never relayed.
+pub fn without_scratch(
+    copy: &BoundCopy<'_>,
+    context: PlanContext<'_>,
+    plan: &mut Plan,
+) -> Result<(), Error> {
+    if copy.residences().contains(&Residence::Pageable) {
+        staged(copy, false, context, plan)
+    } else {
+        direct(copy, context, plan)
     }
-    Ok(())
 }
 
 /// A tile's short rows cross the bus at half its speed.
@@ -161,7 +166,7 @@ fn relayed(copy: &BoundCopy<'_>, context: PlanContext<'_>, plan: &mut Plan) -> R
     let chunking = Chunking::new(copy, context.policy.transfer.relay_chunk_bytes)?;
     let repeat = chunking.repeat(Block::Scratch, |leg, _, plan| direct(leg, context, plan))?;
     plan.takes(Route::Relayed);
-    plan.scratch = Scratch::unset(chunking.block_bytes);
+    plan.needs_scratch(chunking.block_bytes);
     plan.steps.push(Step::Repeat(repeat.into()));
     Ok(())
 }
@@ -186,8 +191,10 @@ fn staged(
         true => direct(leg, context, plan),
         false => plan_kernel(leg, None, context.on_host(), plan).map(drop),
     })?;
-    let scratches = repeat.chunks.iter().map(|chunks| chunks.legs[gpu_leg].scratch);
-    plan.scratch = scratches.fold(plan.scratch, |a, b| if b.bytes() > a.bytes() { b } else { a });
+    repeat
+        .chunks
+        .iter()
+        .for_each(|chunks| plan.needs_scratch(chunks.legs[gpu_leg].scratch.bytes()));
     plan.steps.push(Step::Repeat(repeat.into()));
     Ok(())
 }

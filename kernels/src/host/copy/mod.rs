@@ -6,6 +6,7 @@
 mod block;
 mod converted;
 mod fetch;
+mod fill;
 mod lines;
 mod matrix;
 mod mover;
@@ -22,6 +23,7 @@ use restride_layout::{Dim, Pair, PerDim};
 
 pub use self::converted::Converting;
 use self::fetch::Source;
+use self::fill::Fill;
 use self::lines::{Fence, Lines};
 use self::mover::{Mover, Way};
 use self::readable::Readable;
@@ -78,38 +80,74 @@ pub unsafe fn copy(
     conversion: Option<Converting<'_>>,
     tiling: &Tiling,
     threads: Threads,
-    (src, dst): (*const u8, *mut u8),
+    ends: (*const u8, *mut u8),
     reads_gaps: bool,
 ) {
-    let (src, dst) =
-        (src.wrapping_offset(pair.src_offset()), dst.wrapping_offset(pair.dst_offset()));
-    let readable = if reads_gaps || !tiling.permutes {
-        Readable::up_to(src.wrapping_offset(pair.src_span().end - pair.src_offset()))
-    } else {
-        Readable::elements(src, pair.src_element(), pair.dims())
-    };
-    let site = Site::new(src, dst, readable);
-    let copy = Copy { pair, tiling, simd: tiling.simd.min(Simd::best()), site };
-    let tiles = tiles::count(pair.dims(), &tiling.extents);
+    let copy = Copy::new(pair, tiling, ends, reads_gaps);
     // SAFETY: the caller's promise carries over, and tiles share no byte of the destination.
-    let run = |range: Range<usize>| unsafe {
-        if conversion.is_none() && !tiling.permutes {
-            return copy.by_runs(range);
-        }
-        Mover::with(|mover| match conversion {
-            Some(conversion) => copy.converted(range.clone(), conversion, mover),
-            None if tiling.streams => copy.staged(range.clone(), mover),
-            None => copy.direct(range.clone(), mover),
-        });
-    };
+    let run = |portion| unsafe { copy.portion(portion, conversion) };
     match threads.count(pair.bytes()) {
-        1 => run(0..tiles),
+        1 => run(Portion { first: 0, count: 1, of: 1 }),
         threads => {
-            // More parts than threads even out their speeds.
-            let parts = tiles.min(8 * threads);
-            Threads::for_each(parts, &|k| run(part(tiles, k, parts)));
+            // More portions than threads even out their speeds.
+            let of = tiles::count(pair.dims(), &tiling.extents).min(8 * threads);
+            Threads::for_each(of, &|first| run(Portion { first, count: 1, of }));
         }
     }
+}
+
+/// Some of so many nearly equal parts of a pair's tiles, in their order. It may be empty.
+#[derive(Clone, Copy)]
+pub(super) struct Portion {
+    pub first: usize,
+    pub count: usize,
+    pub of: usize,
+}
+
+impl Portion {
+    #[inline]
+    fn tiles(self, pair: &Pair, tiling: &Tiling) -> Range<usize> {
+        let tiles = tiles::count(pair.dims(), &tiling.extents);
+        if self.count == self.of {
+            return 0..tiles;
+        }
+        let [first, last] = [0, self.count - 1].map(|k| part(tiles, self.first + k, self.of));
+        first.start..last.end
+    }
+}
+
+/// A portion of a [`copy`], under its conditions, on this thread.
+pub(super) unsafe fn copy_portion(
+    pair: &Pair,
+    conversion: Option<Converting<'_>>,
+    tiling: &Tiling,
+    portion: Portion,
+    ends: (*const u8, *mut u8),
+    reads_gaps: bool,
+) {
+    // SAFETY: the caller's promise carries over.
+    unsafe { Copy::new(pair, tiling, ends, reads_gaps).portion(portion, conversion) }
+}
+
+/// Gives each byte of a portion of the pair's destination that of `pattern` for its address.
+///
+/// # Safety
+///
+/// Those bytes, counted from `dst`, must be valid to write.
+pub(super) unsafe fn fill_portion(
+    pair: &Pair,
+    pattern: [u8; 8],
+    tiling: &Tiling,
+    portion: Portion,
+    dst: *mut u8,
+) {
+    let dst = dst.wrapping_offset(pair.dst_offset());
+    tiles::for_each(pair.dims(), &tiling.extents, portion.tiles(pair, tiling), |tile, _| {
+        let shape = &Shape::new(pair.element(), tile.cut(pair.dims()));
+        let fill = Fill { shape, dst: dst.wrapping_offset(tile.offsets.1), pattern };
+        // SAFETY: the tile is a part of the destination.
+        unsafe { tiling.simd.min(Simd::best()).run(fill) };
+    });
 }
 
 /// Each method copies a range of tiles, under the conditions of [`copy`].
@@ -120,7 +158,40 @@ struct Copy<'a> {
     site: Site,
 }
 
-impl Copy<'_> {
+impl<'a> Copy<'a> {
+    #[inline]
+    fn new(
+        pair: &'a Pair,
+        tiling: &'a Tiling,
+        (src, dst): (*const u8, *mut u8),
+        reads_gaps: bool,
+    ) -> Self {
+        let (src, dst) =
+            (src.wrapping_offset(pair.src_offset()), dst.wrapping_offset(pair.dst_offset()));
+        let readable = if reads_gaps || !tiling.permutes {
+            Readable::up_to(src.wrapping_offset(pair.src_span().end - pair.src_offset()))
+        } else {
+            Readable::elements(src, pair.src_element(), pair.dims())
+        };
+        let site = Site::new(src, dst, readable);
+        Self { pair, tiling, simd: tiling.simd.min(Simd::best()), site }
+    }
+
+    unsafe fn portion(&self, portion: Portion, conversion: Option<Converting<'_>>) {
+        let range = portion.tiles(self.pair, self.tiling);
+        // SAFETY: the caller's promise carries over.
+        unsafe {
+            if conversion.is_none() && !self.tiling.permutes {
+                return self.by_runs(range);
+            }
+            Mover::with(|mover| match conversion {
+                Some(conversion) => self.converted(range.clone(), conversion, mover),
+                None if self.tiling.streams => self.staged(range.clone(), mover),
+                None => self.direct(range.clone(), mover),
+            });
+        }
+    }
+
     fn for_each(
         &self,
         range: Range<usize>,

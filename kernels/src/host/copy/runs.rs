@@ -7,7 +7,7 @@ use crate::host::CACHE_LINE;
 use crate::host::simd::{Task, Vector, prefetch};
 
 /// The shortest run that is left to the C library.
-const LONG_RUN: usize = 2048;
+pub const LONG_RUN: usize = 2048;
 
 pub struct Runs<'a>(pub &'a Shape, pub Site);
 

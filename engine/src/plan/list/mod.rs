@@ -1,0 +1,141 @@
+//! Lists of copies and fills: which pieces share a launch, and which are moved together.
+
+mod chains;
+mod gpu;
+mod host;
+mod part;
+mod weave;
+
+use restride_kernels::WriteSlot;
+use restride_layout::{Layout, Region};
+
+use self::gpu::Launches;
+use self::host::Bundles;
+use super::copy::bound::BoundCopy;
+use super::copy::route::{Overlapping, without_scratch};
+use super::steps::{Plan, Request};
+use crate::base::error::Error;
+use crate::base::names::Route;
+use crate::base::target::PlanContext;
+use crate::memory::bound::{BoundView, Residence};
+
+/// Passes, which run one after the other. No piece of a pass writes a byte that another uses.
+#[derive(Hash)]
+pub struct List<'a> {
+    pub passes: &'a [Vec<Piece<'a>>],
+    /// What the pieces name of the plan's scratch. None may then be [`Piece::ReadFirst`].
+    pub scratch_bytes: usize,
+}
+
+#[derive(Clone, Copy, Hash)]
+pub enum Piece<'a> {
+    /// Its sides share no byte, and it has no factors.
+    Copy(BoundCopy<'a>),
+    /// The same, but its sides may.
+    ReadFirst(BoundCopy<'a>),
+    /// With the bytes of an element.
+    Fill(BoundView<'a, WriteSlot>, &'a [u8]),
+}
+
+impl Request for List<'_> {
+    const NAME: &'static str = "list";
+
+    fn plan(&self, context: PlanContext<'_>, plan: &mut Plan) -> Result<(), Error> {
+        if self.scratch_bytes > 0 {
+            plan.takes(Route::Scratch);
+            plan.needs_scratch(self.scratch_bytes);
+        }
+        if let [pieces] = self.passes
+            && let [Piece::Copy(alone)] = &pieces[..]
+        {
+            return alone.plan(context, plan);
+        }
+        self.passes.iter().try_for_each(|pieces| plan_pass(pieces, context, plan))
+    }
+}
+
+/// The pieces of a pass, on their way into a plan.
+struct Pass<'a> {
+    context: PlanContext<'a>,
+    launches: Launches,
+    bundles: Bundles,
+    /// Fills of which only the first element is written so far.
+    seeded: Vec<BoundView<'a, WriteSlot>>,
+}
+
+/// Pieces that take steps of their own come first, and the host's part last.
+fn plan_pass(pieces: &[Piece<'_>], context: PlanContext<'_>, plan: &mut Plan) -> Result<(), Error> {
+    let (launches, bundles, seeded) = Default::default();
+    let mut pass = Pass { context, launches, bundles, seeded };
+    for piece in pieces {
+        match piece {
+            Piece::Copy(copy) => pass.add_copy(copy, pieces.len() == 1, plan)?,
+            Piece::ReadFirst(copy) => Overlapping(*copy).plan(context, plan)?,
+            Piece::Fill(dst, value) => pass.add_fill(*dst, value)?,
+        }
+    }
+    pass.launches.finish(context.policy, plan)?;
+    pass.bundles.finish(context.policy, plan);
+    pass.seeded.iter().try_for_each(|&dst| spread_seed(dst, context, plan))
+}
+
+impl<'a> Pass<'a> {
+    /// A GPU has no part in what moves only within pageable memory.
+    fn is_for_host(&self, residences: [Residence; 2]) -> bool {
+        self.context.is_host() || residences == [Residence::Pageable; 2]
+    }
+
+    fn add_copy(
+        &mut self,
+        copy: &BoundCopy<'_>,
+        is_alone: bool,
+        plan: &mut Plan,
+    ) -> Result<(), Error> {
+        let is_for_host = self.is_for_host(copy.residences());
+        let Some(part) = part::of_copy(copy, !is_for_host)? else { return Ok(()) };
+        if is_for_host {
+            self.bundles.add(part);
+        } else if is_alone || !self.launches.add(part, copy.residences(), self.context.policy) {
+            without_scratch(copy, self.context, plan)?;
+        }
+        Ok(())
+    }
+
+    fn add_fill(&mut self, dst: BoundView<'a, WriteSlot>, value: &[u8]) -> Result<(), Error> {
+        if dst.layout.is_empty() || self.add_pattern(dst, value)? {
+            return Ok(());
+        }
+        let scalar = Layout::row_major([])?;
+        for (k, bytes) in value.chunks(part::PATTERN_BYTES).enumerate() {
+            let piece = dst.part_of_first(&scalar, k * part::PATTERN_BYTES, bytes.len());
+            let is_added = self.add_pattern(piece, bytes)?;
+            assert!(is_added, "one short element is a pattern");
+        }
+        self.seeded.push(dst);
+        Ok(())
+    }
+
+    /// Gives whether a kernel of lists can make this fill.
+    fn add_pattern(&mut self, dst: BoundView<'_, WriteSlot>, value: &[u8]) -> Result<bool, Error> {
+        let (residences, Some(part)) = ([dst.residence; 2], part::of_fill(dst, value)?) else {
+            return Ok(false);
+        };
+        if self.is_for_host(residences) {
+            self.bundles.add(part);
+            return Ok(true);
+        }
+        Ok(self.launches.add(part, residences, self.context.policy))
+    }
+}
+
+/// Broadcasts the first element of `dst` to all others.
+fn spread_seed(
+    dst: BoundView<'_, WriteSlot>,
+    context: PlanContext<'_>,
+    plan: &mut Plan,
+) -> Result<(), Error> {
+    let first = Region::new(dst.layout.shape().iter().map(|_| 0..1));
+    let (seed, others) = (dst.layout.crop(&first)?, dst.layout.around(&first)?);
+    let to = |layout| Piece::Copy(BoundCopy::new(dst.through(&seed).into(), dst.through(layout)));
+    plan_pass(&others.iter().map(to).collect::<Vec<_>>(), context, plan)
+}

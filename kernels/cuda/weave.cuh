@@ -1,0 +1,167 @@
+// Pieces that interleave, moved together so that each sector moves once.
+//
+// The pieces have the same rows, and a block takes some of those. A band is memory that is
+// contiguous within each row, and a strand is one piece's way from a band to another. A block loads
+// the bands of the sources into shared memory by vectors, moves the strands there by words, and
+// stores the bands of the destinations by vectors. For three planes and four rows:
+//
+//   bands      r r r r     g g g g     b b b b
+//   strands        \          |          /
+//   band          r g b r g b r g b r g b
+#pragma once
+#include "convert.cuh"
+#include "vector.cuh"
+#include "walk.cuh"
+
+template <class Move>
+struct Weave {
+  static constexpr u32 MAX_THREADS = 256, MAX_BANDS = 36, MAX_STRANDS = 32;
+
+  struct Operands {
+    // Where each has its first row. A band without lines has the 8 bytes of a fill here.
+    Address bands[MAX_BANDS];
+  };
+
+  // A block's part of a band is some lines: one for each row, or one in all where the rows touch.
+  // Each line lies in shared memory as it does in global memory, modulo a vector.
+  struct Band {
+    // From one row to the next, and along the two dimensions outside the rows.
+    u64 pitch, outer[2];
+    Span span;
+    // A line has `slots` of the `vectors`, of which the last may be empty.
+    u32 vectors, slots, line_bytes;
+    TileDivisor to_line;
+    Shared image, image_pitch;
+  };
+
+  // Word `k` lies `k * step + k / width * carry` after the first, on each side.
+  struct Strand {
+    u32 src_band, dst_band;
+    Hop first, carry;
+    u32 src_step, words;
+    TileDivisor to_row;
+    u32 is_fill;
+  };
+
+  // The block splits into teams of 2^log_size threads, which take turns on some bands or strands.
+  struct Shift {
+    u32 begin, end, log_size;
+
+    template <class Visit>
+    DEVICE void for_each(Visit visit) const {
+      const u32 size = 1u << log_size, member = thread_index() & (size - 1);
+      const u32 teams = thread_count() >> log_size;
+      NO_UNROLL for (u32 k = begin + (thread_index() >> log_size); k < end; k += teams)
+          visit(k, member, size);
+    }
+  };
+
+  struct Params {
+    Kinship kinship;
+    // From a block to its two outer indices.
+    Divisor to_middle, to_outer;
+    // The last block of each `row_blocks` moves back to `last_row`.
+    u32 row_blocks, middle_extent, rows, last_row;
+    Shift loads, moves, stores;
+    u32 unused;
+    Band bands[MAX_BANDS];
+    Strand strands[MAX_STRANDS];
+  };
+
+  static DEVICE void run(const Operands& at, const Params& p) {
+    const u32 middle = p.to_middle.divide(block_index()), outer = p.to_outer.divide(middle);
+    const u32 row = lesser((block_index() - middle * p.row_blocks) * p.rows, p.last_row);
+    const auto start_of = [&](u32 k) {
+      const Band& band = p.bands[k];
+      return at.bands[k] + row * band.pitch + (middle - outer * p.middle_extent) * band.outer[0] +
+             outer * band.outer[1];
+    };
+    NO_UNROLL for (u32 k = thread_index(); k < p.stores.end; k += thread_count()) {
+      const Band& band = p.bands[k];
+      store_shared<Shared>(origin_of(k), band.image + (band.vectors ? start_of(k) % VECTOR : 0));
+    }
+
+    p.kinship.begin();
+    p.loads.for_each([&](u32 k, u32 member, u32 size) {
+      load_band(p.bands[k], at.bands[k], start_of(k), member, size);
+    });
+    await_copies();
+    sync_block();
+    p.moves.for_each([&](u32 k, u32 member, u32 size) { move(p.strands[k], member, size); });
+    sync_block();
+    p.stores.for_each(
+        [&](u32 k, u32 member, u32 size) { store_band(p.bands[k], start_of(k), member, size); });
+    p.kinship.end();
+  }
+
+ private:
+  // Shared memory starts with the place of each band's first byte.
+  static DEVICE Shared origin_of(u32 band) { return shared_start() + band * sizeof(Shared); }
+
+  // Calls `visit(shared, global, begin, end)` for each aligned vector with bytes of a line.
+  template <class Visit>
+  static DEVICE void for_each_vector(const Band& band, Address start, u32 member, u32 size,
+                                     Visit visit) {
+    const Shared image = shared_start() + band.image + start % VECTOR;
+    NO_UNROLL for (u32 item = member; item < band.vectors; item += size) {
+      const u32 line = band.to_line.divide(item);
+      const Address global = start + line * band.pitch;
+      const i32 place = (item - line * band.slots) * VECTOR - global % VECTOR;
+      const i32 end = lesser<i32>(band.line_bytes - place, VECTOR);
+      if (end > 0)
+        visit(image + line * band.image_pitch + place, global + place, greater(-place, 0), end);
+    }
+  }
+
+  static DEVICE void load_band(const Band& band, Address origin, Address start, u32 member,
+                               u32 size) {
+    if (band.vectors == 0 && member == 0)
+      store_shared(shared_start() + band.image, reinterpret<Vector>(Array<u64, 2>{origin, origin}));
+    const Span span = {origin + band.span.begin, origin + band.span.end};
+    for_each_vector(band, start, member, size, [&](Shared to, Address from, u32, u32) {
+      if (span.holds(from, VECTOR))
+        copy_to_shared(to, from);
+      else
+        store_shared(to, load_clipped(from, span));
+    });
+  }
+
+  static DEVICE void store_band(const Band& band, Address start, u32 member, u32 size) {
+    for_each_vector(band, start, member, size, [&](Shared from, Address to, u32 begin, u32 end) {
+      store_part(to, load_shared<Vector>(from), begin, end);
+    });
+  }
+
+  static DEVICE void move(const Strand& given, u32 member, u32 size) {
+    using From = typename Move::From;
+    using To = typename Move::To;
+    constexpr u32 BATCH = 4;
+    const Strand strand = given;
+    const Hop origin = {shared_start() + load_shared<Shared>(origin_of(strand.src_band)),
+                        shared_start() + load_shared<Shared>(origin_of(strand.dst_band))};
+    const Hop first = origin + strand.first, step = {strand.src_step, sizeof(To)};
+    const auto locate = [&](u32 k) {
+      return first + step * k + strand.carry * strand.to_row.divide(k);
+    };
+
+    u32 k = member;
+    // A load waits for the stores before it, so several loads go first.
+    const auto take = [&](auto words) {
+      constexpr u32 WORDS = sizeof(words) / sizeof(From);
+      Hop hops[WORDS];
+      UNROLL for (u32 w = 0; w < WORDS; w++) {
+        hops[w] = locate(k + w * size);
+        words.at[w] = load_shared<From>(hops[w].from);
+      }
+      const auto results = Move::convert(words, Unscaled{}, 0);
+      UNROLL for (u32 w = 0; w < WORDS; w++) store_shared(hops[w].to, results.at[w]);
+      k += WORDS * size;
+    };
+    if (strand.is_fill) {
+      const To word = load_shared<To>(origin.from);
+      NO_UNROLL for (; k < strand.words; k += size) store_shared(locate(k).to, word);
+    }
+    NO_UNROLL while (k + (BATCH - 1) * size < strand.words) take(Array<From, BATCH>{});
+    NO_UNROLL while (k < strand.words) take(Array<From, 1>{});
+  }
+};

@@ -1,0 +1,208 @@
+//! Lists of copies, joins and splits.
+
+use itertools::Itertools;
+use restride::{Buffer, BufferMut, CopyKernel, Error, Host, Layout, LayoutError, Place, Planned};
+use restride::{Plans, Slice, Stream, Target, View, ViewMut, concat, copy_many, explain, split};
+use restride_kernels::Kernel;
+use restride_tests::emulator::Emulator;
+use restride_tests::machine::Machine;
+use restride_tests::scene::{Scene, Seed, Tensor};
+use restride_tests::{check, on_every_machine};
+
+fn check_pairs(mut scene: Scene<'_>, pairs: &[[Tensor; 2]]) -> Result<(), String> {
+    pairs.iter().for_each(|[src, dst]| scene.want_all(src, dst));
+    scene.check(|scene, stream| {
+        let srcs = pairs.iter().map(|[src, _]| scene.view(src)).collect_vec();
+        let mut dsts = pairs.iter().map(|[_, dst]| scene.view_mut(dst)).collect_vec();
+        copy_many(&srcs, &mut dsts, stream)
+    })
+}
+
+fn random_pairs(machine: &dyn Machine, cases: u64) {
+    check(cases, |&seed: &Seed| {
+        let mut scene = Scene::new(machine, seed);
+        let (count, most_rank) =
+            scene.pick(&[(0, 0), (1, 3), (3, 6), (4, 3), (9, 4), (40, 3), (140, 1)]);
+        let pair = |_| {
+            let ([from, to], rank) = (scene.elements(), scene.rng.usize(..=most_rank));
+            let shape = scene.shape(rank, 20_000 / count);
+            let dst = scene.tensor(&shape, to);
+            let (src, is_at_home) = (scene.source(&shape, from), scene.is_at_home(&dst));
+            match scene.rng.u8(..60) {
+                0 => return [dst.clone(), dst],
+                1 if rank > 0 => return [dst.with(dst.layout.flip(0).unwrap()), dst],
+                2 if is_at_home => scene.make_pageable(&src),
+                _ => {}
+            }
+            [src, dst]
+        };
+        let pairs = (0..count).map(pair).collect_vec();
+        check_pairs(scene, &pairs)
+    });
+}
+on_every_machine!(random_pairs, host: 300, emulator: 100, gpu: 1000);
+
+/// Narrow parts of one array, by the call that is made for them or as views of their own.
+fn joins_and_splits(machine: &dyn Machine, cases: u64) {
+    check(cases, |&seed: &Seed| {
+        let mut scene = Scene::new(machine, seed);
+        let ([from, to], rank, joins) =
+            (scene.elements(), scene.rng.usize(1..=4), scene.rng.bool());
+        let (mut shape, axis) = (scene.shape(rank, 400), rank - 1 - scene.rng.usize(..rank) / 2);
+        let (count, widest) = scene.pick(&[(2, 40), (3, 1), (3, 8), (5, 20), (35, 3)]);
+        let widths = (0..count).map(|_| scene.rng.usize(widest / 20..=widest)).collect_vec();
+        shape[axis] = widths.iter().sum();
+        let whole = if joins { scene.tensor(&shape, to) } else { scene.source(&shape, from) };
+
+        let mut start = 0;
+        let pair = |&width: &usize| {
+            let part = whole.with(whole.layout.slice(axis, start..start + width).unwrap());
+            start += width;
+            match joins {
+                true => [scene.source(part.layout.shape(), from), part],
+                false => [part.clone(), scene.tensor(part.layout.shape(), to)],
+            }
+        };
+        let mut pairs = widths.iter().map(pair).collect_vec();
+        if scene.rng.bool() {
+            scene.rng.shuffle(&mut pairs);
+            pairs.truncate(count - scene.rng.usize(..2));
+            return check_pairs(scene, &pairs);
+        }
+        pairs.iter().for_each(|[src, dst]| scene.want_all(src, dst));
+        scene.check(|scene, stream| {
+            if joins {
+                let srcs = pairs.iter().map(|[src, _]| scene.view(src)).collect_vec();
+                return concat(&srcs, scene.view_mut(&whole), axis, stream);
+            }
+            let mut dsts = pairs.iter().map(|[_, dst]| scene.view_mut(dst)).collect_vec();
+            split(scene.view(&whole), &mut dsts, axis, stream)
+        })
+    });
+}
+on_every_machine!(joins_and_splits, host: 600, emulator: 300, gpu: 3000);
+
+#[test]
+fn random_joins_reach_each_weave_and_each_table() {
+    let emulator = Emulator::new();
+    joins_and_splits(&emulator, 300);
+    random_pairs(&emulator, 30);
+    let launched = emulator.launched().iter().map(Kernel::to_string).collect_vec();
+    let weaves = ["Keep<u8>", "Keep<u32>", "Keep<Vector>", "Convert<f32, bf16, 1>"];
+    let lists = ["4, 4", "30, 30"].map(|room| format!("List<Keep<u8>, {room}>"));
+    for name in weaves.map(|word| format!("Weave<{word}>")).into_iter().chain(lists) {
+        assert!(launched.contains(&name), "no {name} in {launched:?}");
+    }
+}
+
+fn on_gpu<'a>(layout: &str) -> (View<'a, f32>, ViewMut<'a, f32>) {
+    let src: Layout = layout.parse().unwrap();
+    let dst = Layout::row_major(src.shape()).unwrap();
+    let from = Buffer::placeholder(Place::Gpu(0), src.span().end);
+    let to = BufferMut::placeholder(Place::Gpu(0), dst.len());
+    (View::new(from, src).unwrap(), ViewMut::new(to, dst).unwrap())
+}
+
+fn kernels_of(layouts: &[String]) -> Vec<CopyKernel> {
+    let (srcs, mut dsts): (Vec<_>, Vec<_>) = layouts.iter().map(|layout| on_gpu(layout)).unzip();
+    let explanation = explain(&Target::h100(), |dry| copy_many(&srcs, &mut dsts, dry)).unwrap();
+    explanation.steps().iter().map(|step| step.kernel()).collect()
+}
+
+#[test]
+fn small_pieces_share_launches_and_a_large_transposition_keeps_its_tiles() {
+    use CopyKernel::{List, Transpose};
+    let vectors = (1..=256).map(|k| format!("({})", 4 * k + 4)).collect_vec();
+    assert_eq!(kernels_of(&vectors), [List, List]);
+    let mixed = ["(100,7):(1,100)", "(2048,2048):(1,2048)", "(1000000)"].map(String::from);
+    assert_eq!(kernels_of(&mixed), [Transpose, List]);
+}
+
+/// Each pair is two layouts of one buffer of 64 bytes.
+fn refusal(pairs: &[[&str; 2]]) -> Error {
+    let mut bytes: [u8; 64] = std::array::from_fn(|k| k as u8);
+    let (before, start) = (bytes, bytes.as_mut_ptr());
+    // SAFETY: only the call uses the array.
+    let views = |[src, dst]: &[&str; 2]| unsafe {
+        let src = View::new(Buffer::from_raw(Place::Host, start, 64), src.parse().unwrap());
+        let dst = ViewMut::new(BufferMut::from_raw(Place::Host, start, 64), dst.parse().unwrap());
+        (src.unwrap(), dst.unwrap())
+    };
+    let (srcs, mut dsts): (Vec<_>, Vec<_>) = pairs.iter().map(views).unzip();
+    let error = copy_many(&srcs, &mut dsts, &Host::new()).unwrap_err();
+    assert_eq!(bytes, before);
+    error
+}
+
+#[test]
+fn an_error_names_its_pieces_and_nothing_is_written() {
+    let good = ["(4):(1)", "(4):(2)+32"];
+    let Error::Piece { position: 1, cause, .. } = refusal(&[good, ["(3):(1)", "(4):(2)+33"]])
+    else {
+        panic!("the second piece is wrong");
+    };
+    assert!(matches!(*cause, Error::Layout(LayoutError::ShapeMismatch { .. })));
+    assert_eq!(
+        refusal(&[good, ["(2):(1)", "(2):(1)+8"], ["(2):(1)", "(2):(3)+35"]]).to_string(),
+        "the destination of piece 0 shares memory with the destination of piece 2; give each its own"
+    );
+    assert_eq!(
+        refusal(&[good, ["(2):(1)+8", "(2):(1)+3"]]).to_string(),
+        "the destination of piece 1 shares memory with the source of piece 0; make two calls"
+    );
+}
+
+#[test]
+fn parts_must_make_up_the_whole() {
+    let (mut whole, part) =
+        ([0_u8; 6], View::new(b"ab", Layout::row_major([2, 1]).unwrap()).unwrap());
+    let mut join = |srcs: &[View<'_, u8>], axis| {
+        let dst = ViewMut::new(&mut whole, Layout::row_major([2, 3]).unwrap()).unwrap();
+        concat(srcs, dst, axis, &Host::new()).unwrap_err().to_string()
+    };
+    let parts = [part.clone(), part.permute([1, 0]).unwrap()];
+    assert_eq!(join(&parts[..1], 1), "the pieces add up to 1 on axis 1, but the whole has 3");
+    assert_eq!(join(&parts, 1), "piece 1 has shape [1, 2], but must have [2, 3] apart from axis 1");
+    assert_eq!(join(&parts, 2), "there is no axis 2 in a layout of rank 2");
+    assert_eq!(whole, [0; 6]);
+    let unpaired = copy_many(&parts, &mut [], &Host::new());
+    assert!(matches!(unpaired, Err(Error::LengthMismatch { .. })));
+}
+
+#[test]
+fn a_hundred_thousand_columns_of_one_array_are_checked_and_copied() {
+    let (count, mut output) = (100_000, vec![0_u32; 200_000]);
+    let (input, start) = ((0..2 * count as u32).collect_vec(), output.as_mut_ptr());
+    let column =
+        |k: usize| Layout::row_major([2 * count])?.slice(0, Slice::from(k..).step(count as isize));
+    let srcs = input.chunks(2).map(View::from).collect_vec();
+    // SAFETY: only the call uses the vector.
+    let buffer = || unsafe { BufferMut::from_raw(Place::Host, start, 2 * count) };
+    let mut dsts =
+        (0..count).map(|k| ViewMut::new(buffer(), column(k).unwrap()).unwrap()).collect_vec();
+    copy_many(&srcs, &mut dsts, &Host::new()).unwrap();
+    assert!(output.iter().enumerate().all(|(k, &item)| item as usize == k % count * 2 + k / count));
+}
+
+#[test]
+fn a_kept_plan_serves_other_buffers() {
+    let emulator = Emulator::new();
+    let join = |planes: [Buffer<'_, u8>; 2], to: BufferMut<'_, u8>, on: &dyn Stream| {
+        let srcs = planes.map(|plane| View::from(plane).reshape([500, 1]).unwrap());
+        concat(&srcs, ViewMut::new(to, Layout::row_major([500, 2])?)?, 1, on)
+    };
+    let target = Target::of(&emulator).unwrap().with_policy("weave_bytes=0".parse().unwrap());
+    let (place, plane) = (Place::Gpu(0), || Buffer::placeholder(Place::Gpu(0), 500));
+    let plans =
+        Plans::new(&target, |on| join([plane(), plane()], BufferMut::placeholder(place, 1000), on));
+    let plans = plans.unwrap();
+    assert_eq!(plans.explain().steps()[0].kernel(), CopyKernel::Weave);
+
+    for first in [1, 7] {
+        let [a, b] = [first, 2].map(|byte| emulator.upload(&[byte; 500], 0));
+        let (mut output, stream) =
+            (emulator.upload(&[0; 1000], 0), Planned::new(&emulator, &plans));
+        join([a.buffer(), b.buffer()], output.buffer_mut(), &stream).unwrap();
+        assert_eq!(output.download::<u8>(), [first, 2].repeat(500));
+    }
+}
