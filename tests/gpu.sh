@@ -16,6 +16,7 @@ build() {
   keep criterion 'gpu-\w+'
   keep workload-tests 'restride_workloads-\w+'
   keep kv_cache kv_cache
+  keep halo halo
   keep layout-planner layout-planner
 }
 
@@ -40,6 +41,7 @@ run() {
   "$folder/workload-tests" --ignored --quiet
   "$folder/layout-planner" bench --device cuda --cases tests/cases/*.jsonl
   "$folder/kv_cache"
+  "$folder/halo"
   step "graphs, streams and memory, each in a process of its own"
   for test in $(suite --list gpu:: --skip sixteen_threads | grep -oP '.*(?=: test)'); do
     suite --exact "$test" --nocapture
@@ -51,6 +53,7 @@ run() {
       1000/copy::random_layouts_on_the_gpu \
       60/{select::{runs_of_any_type,values_of_any_size,decoding},batch::{buffers,pages}}::gpu \
       60/scan::{an_operator_that_does_not_commute,bytes_by_wider_keys}::gpu \
+      100/{lists::{random_pairs,joins_and_splits},remaps::{fills,pads}}::gpu \
       60/{factors::layouts,routes::{reshapes,within_one_buffer}}::gpu
   done
   step passed

@@ -8,9 +8,10 @@ from typing import Any
 
 import restride
 
-CALLS, TURNS = 2000, 21
+CALLS, TURNS = 1000, 15
 
-# A name, the peer's statement, the arrays, and what waits for the device.
+# A name, the peer's statement, the arrays, and what waits for the device. Lists of arrays go to
+# `copy_many`.
 Contest = tuple[str, str, dict[str, Any], Callable[[], object]]
 
 
@@ -29,6 +30,11 @@ def contests() -> Iterator[Contest]:
                 arrays = {"src": view(src), "dst": dst}
                 yield f"PyTorch, 64 x 64 {name}", "dst.copy_(src)", arrays, torch.cuda.synchronize
 
+        for count in (3, 26, 144) if torch.cuda.is_available() else ():
+            src, dst = ([torch.ones(64, 8 + k, device="cuda") for k in range(count)] for _ in "ab")
+            arrays = {"src": src, "dst": dst, "peer": torch._foreach_copy_}
+            yield f"PyTorch, {count} pieces", "peer(dst, src)", arrays, torch.cuda.synchronize
+
     if find_spec("cupy"):
         import cupy
 
@@ -46,7 +52,8 @@ def microseconds(statement: str, names: dict[str, Any], wait: Callable[[], objec
 def main() -> None:
     print(f"{'median microseconds':30}{'peer':>8}{'restride':>10}{'ratio':>8}")
     for name, statement, arrays, wait in contests():
-        names, statements = {**arrays, "copy": restride.copy}, (statement, "copy(src, dst)")
+        copy = restride.copy_many if isinstance(arrays["src"], list) else restride.copy
+        names, statements = {**arrays, "copy": copy}, (statement, "copy(src, dst)")
         turns = [[microseconds(each, names, wait) for each in statements] for _ in range(TURNS)]
         peer, ours = map(statistics.median, zip(*turns, strict=True))
         print(f"{name:30}{peer:8.2f}{ours:10.2f}{ours / peer:8.2f}")

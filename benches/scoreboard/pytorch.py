@@ -1,10 +1,12 @@
-"""PyTorch on the workloads of paged copies, conversions, rearrangements and transfers."""
+"""PyTorch on the workloads of lists, paged copies, conversions, rearrangements and transfers."""
 
 import re
+from collections.abc import Callable, Sequence
 
 import factors
+import lists
 import torch
-from timing import Calls, repeated
+from timing import Calls, graph_seconds, repeated
 
 DTYPES = {
     "u8": torch.uint8,
@@ -31,6 +33,7 @@ TRANSFERS = {
     "transpose_odd": ((4095, 4097), (1, 4095)),
 }
 
+PAD_MODES = {"constant": "constant", "edge": "replicate", "reflect": "reflect", "wrap": "circular"}
 
 # The shape, strides and offset of a source and of its destination.
 REARRANGEMENTS = {
@@ -87,6 +90,43 @@ def by_factors(job: factors.Job, is_compiled: bool) -> Calls:
     return repeated(lambda: run(src, values, dst))
 
 
+def ways_to_make(job: lists.Job) -> list[Callable[[], object]]:
+    """The calls that a user might try. Those without `out` allocate their result."""
+    srcs, dsts, axis = job.srcs, job.dsts, job.axis
+    match job.call:
+        case "concat":
+            srcs = [src.expand(lists.shape_in(src, dsts[0], axis)) for src in srcs]
+            parts = dsts[0].split([src.shape[axis] for src in srcs], axis)
+            return [
+                lambda: torch.cat(srcs, axis, out=dsts[0]),
+                lambda: torch._foreach_copy_(parts, srcs),
+            ]
+        case "split":
+            parts = srcs[0].split([dst.shape[axis] for dst in dsts], axis)
+            return [lambda: torch._foreach_copy_(dsts, parts)]
+        case "pad" if mode := PAD_MODES.get(job.mode):
+            value = lists.VALUE if mode == "constant" else None
+            return [lambda: torch.nn.functional.pad(srcs[0], [3] * 4, mode, value)]
+        case "pad":
+            index = torch.tensor([2, 1, 0, *range(224), 223, 222, 221], device=srcs[0].device)
+            return [lambda: srcs[0][..., index[:, None], index]]
+        case "roll":
+            return [lambda: srcs[0].roll((3, 3), (1, 2))]
+        case "fill":
+            return [lambda: dsts[0].fill_(lists.VALUE)]
+    return [lambda: torch._foreach_copy_(dsts, srcs)]
+
+
+def ones(shape: Sequence[int], dtype: str) -> torch.Tensor:
+    return torch.ones(shape, dtype=getattr(torch, dtype), device="cuda")
+
+
+def fastest(ways: list[Callable[[], object]]) -> Calls:
+    for way in ways:
+        way()
+    return min(map(repeated, ways), key=graph_seconds)
+
+
 def transfer(is_pinned: bool, layout: str, is_upload: bool) -> Calls:
     host = torch.empty_strided(*TRANSFERS[layout], dtype=torch.int32, pin_memory=is_pinned).zero_()
     gpu = torch.zeros(host.shape, dtype=torch.int32, device="cuda")
@@ -110,6 +150,8 @@ def calls(name: str) -> Calls | None:
     """None for a workload of another operation."""
     if job := factors.job(name):
         return by_factors(job, False)
+    if many := lists.job(name, ones):
+        return fastest(ways_to_make(many))
     if match := re.fullmatch(r"convert_(\w+?)_to_(\w+?)_(\w+?)(_scaled)?", name):
         return conversion(match[1], match[2], match[3], bool(match[4]))
     if match := re.fullmatch(r"(pinned|pageable)_(\w+)_(up|down)", name):

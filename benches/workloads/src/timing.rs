@@ -66,6 +66,13 @@ impl<'a> Bench<'a> {
         Ok(Self { device, kernel, bytes, memcpy: Timing { seconds, in_graph } })
     }
 
+    /// Large work is then timed in a graph too, where the device has those. A memcpy of that size
+    /// needs none.
+    pub fn always_in_a_graph(mut self) -> Self {
+        self.memcpy.in_graph.get_or_insert(self.memcpy.seconds);
+        self
+    }
+
     /// For work that is not timed in a graph.
     pub fn with_yardstick(
         device: &'a Device,

@@ -4,8 +4,8 @@ use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 use restride_workloads::{
-    Device, Group, batches, cases, conversions, factors, random, rearrangements, run_lengths,
-    scans, selects, transfers, views,
+    Device, Group, batches, cases, conversions, factors, lists, random, rearrangements,
+    run_lengths, scans, selects, transfers, views,
 };
 
 use crate::device::Choice;
@@ -54,6 +54,8 @@ pub enum Operation {
     Convert,
     /// Conversions by scales, offsets and divisors that are arrays.
     Factors,
+    /// Many copies in one call: joins, splits, pads, rolls and fills.
+    Lists,
     /// Copies between two shapes.
     Reshape,
     /// Copies within one buffer.
@@ -92,6 +94,7 @@ impl Selection {
                 Operation::Paged => batches::page_groups(),
                 Operation::Convert => conversions::convert_groups(),
                 Operation::Factors => factors::groups(),
+                Operation::Lists => lists::groups(),
                 Operation::Transfer => transfers::groups(),
             });
         }

@@ -48,10 +48,11 @@ pub fn run(arguments: &Arguments, out: &mut impl Write) -> Result<()> {
 fn settings(operation: Operation, device: &Device) -> &'static [&'static str] {
     use Operation::*;
     match (operation, device) {
-        (Copy | Paged | Convert | Factors | Reshape | Within, Device::Host(_)) => {
+        (Copy | Paged | Convert | Factors | Lists | Reshape | Within, Device::Host(_)) => {
             &["host_tile_bytes", "host_staged_bytes", "host_lean", "host_long_run"]
         }
         (_, Device::Host(_)) => &[],
+        (Lists, _) => &["list_own_bytes", "list_row_word", "weave_run", "weave_tile_bytes"],
         (Transfer, _) => &["dma_row", "relay_chunk_bytes", "staging_bytes"],
         (Copy | Paged | Convert | Factors | Reshape | Within, _) => &[
             "long_run",

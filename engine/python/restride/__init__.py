@@ -16,6 +16,7 @@ import os
 from . import _native
 from ._batches import copy_buffers, copy_pages
 from ._copies import contiguous, copy, copy_reshaped, explain, rearrange
+from ._lists import concat, copy_many, fill, pad, roll, split
 from ._runs import non_trivial_runs, run_length_decode, run_length_encode
 from ._sequences import scan, select_flagged, select_if, select_masked, unique, unique_by_key
 from ._types import Array, SupportsDLPack
@@ -23,20 +24,26 @@ from ._types import Array, SupportsDLPack
 __all__ = [
     "Array",
     "SupportsDLPack",
+    "concat",
     "contiguous",
     "copy",
     "copy_buffers",
+    "copy_many",
     "copy_pages",
     "copy_reshaped",
     "explain",
+    "fill",
     "non_trivial_runs",
+    "pad",
     "rearrange",
+    "roll",
     "run_length_decode",
     "run_length_encode",
     "scan",
     "select_flagged",
     "select_if",
     "select_masked",
+    "split",
     "unique",
     "unique_by_key",
 ]

@@ -20,7 +20,7 @@ def copy(
 ) -> None:
     """Does `dst[...] = src`, with broadcasting, and with conversion if the dtypes differ.
 
-    Each number becomes `(x * scale + offset) / divisor` on its way, without the steps that are None.
+    Each number becomes `(x * scale + offset) / divisor`, without the steps that are None.
     Each of the three is a number, or an array that broadcasts against `dst` and is read where and
     when the copy runs. What is too large for fp8 becomes its largest finite value, or without
     `saturate` NaN in e4m3fn and infinity in e5m2. Arrays that overlap give the result of reading

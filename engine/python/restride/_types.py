@@ -22,10 +22,12 @@ class SupportsArray(Protocol):
 
 
 Array: TypeAlias = SupportsDLPack | Buffer
-Source: TypeAlias = Array | SupportsArray | complex
+Scalar: TypeAlias = SupportsArray | complex
+Source: TypeAlias = Array | Scalar
 Factor: TypeAlias = Array | SupportsArray | float | None
 Options: TypeAlias = tuple[Factor, Factor, Factor, bool] | None
 Operation: TypeAlias = Literal["sum", "product", "min", "max"]
+Mode: TypeAlias = Literal["constant", "edge", "reflect", "symmetric", "wrap"]
 Comparison: TypeAlias = Literal["<", "<=", "==", "!=", ">=", ">"]
 
 A = TypeVar("A", bound=Array)

@@ -19,6 +19,15 @@ _OPTIONS = (
     "Scalar? divisor, Tensor? divisors, bool saturate"
 )
 # The arguments of the native functions, up to their stream.
+_PLAIN = {
+    "copy_reshaped": "Tensor src, Tensor(a!) dst",
+    "copy_many": "Tensor[] srcs, Tensor(a!)[] dsts",
+    "concat": "Tensor[] srcs, Tensor(a!) dst, int axis",
+    "split": "Tensor src, Tensor(a!)[] dsts, int axis",
+    "pad": "Tensor src, Tensor(a!) dst, SymInt[] before, str padding, Scalar value",
+    "roll": "Tensor src, Tensor(a!) dst, SymInt[] shifts, int[] axes",
+    "scan": "Tensor src, Tensor(a!) dst, str op, bool exclusive, Scalar? initial, Tensor? keys",
+}
 _COUNTING = {
     "unique": "Tensor src, Tensor(a!) dst",
     "unique_by_key": "Tensor keys, Tensor values, Tensor(a!) dst_keys, Tensor(b!) dst_values",
@@ -70,20 +79,14 @@ _define(
     lambda src, dst, *options: _native.copy(src, dst, None, _options(*options)),
 )
 _define(
-    "copy_reshaped", "Tensor src, Tensor(a!) dst", _on_the_current_stream(_native.copy_reshaped)
-)
-_define(
     "rearrange",
     "Tensor src, str pattern, Tensor(a!) dst, str axes, SymInt[] extents",
     lambda src, pattern, dst, axes, extents: _native.rearrange(
         src, pattern, dst, None, dict(zip(axes.split(), extents, strict=True))
     ),
 )
-_define(
-    "scan",
-    "Tensor src, Tensor(a!) dst, str op, bool exclusive, Scalar? initial, Tensor? keys",
-    _on_the_current_stream(_native.scan),
-)
+for _name, _arguments in _PLAIN.items():
+    _define(_name, _arguments, _on_the_current_stream(getattr(_native, _name)))
 for _name, _arguments in _COUNTING.items():
     _define(_name, f"{_arguments}, {_COUNT}", _on_the_current_stream(getattr(_native, _name)))
 
@@ -128,10 +131,6 @@ class _Traced:
             src = dst.new_full((), src, dtype=_WIDEST[type(src)])
         torch.ops.restride.copy(src, dst, *_flattened(options))
 
-    def copy_reshaped(self, src: Any, dst: Any, stream: object) -> None:
-        _check(stream)
-        torch.ops.restride.copy_reshaped(src, dst)
-
     def rearranged_shape(self, src: Any, pattern: str, extents: dict[str, int]) -> Any:
         axes, sizes = " ".join(extents), [*extents.values()]
         return torch.ops.restride._empty_rearranged(src, pattern, axes, sizes).shape
@@ -140,11 +139,11 @@ class _Traced:
         _check(stream)
         torch.ops.restride.rearrange(src, pattern, dst, " ".join(extents), [*extents.values()])
 
-    def scan(self, *values: Any) -> None:
-        _check(values[-1])
-        torch.ops.restride.scan(*values[:-1])
-
     def __getattr__(self, name: str) -> Callable[..., Any]:
+        def plain(*values: Any) -> None:
+            _check(values[-1])
+            getattr(torch.ops.restride, name)(*values[:-1])
+
         def counting(*values: Any) -> Any:
             *values_before, given, stream = values
             _check(stream)
@@ -152,7 +151,7 @@ class _Traced:
             getattr(torch.ops.restride, name)(*values_before, count)
             return count.item() if given is None else None
 
-        return counting
+        return plain if name in _PLAIN else counting
 
 
 _WIDEST = {bool: torch.bool, int: torch.int64, float: torch.float64, complex: torch.complex128}

@@ -8,7 +8,7 @@ use pyo3::prelude::*;
 use restride::{Buffer, BufferMut, Dtype, InOut, Layout, Place, Untyped, View, ViewMut, in_place};
 use smallvec::SmallVec;
 
-use crate::element::Element;
+use crate::element::{Element, no_conversion};
 use crate::error::raise;
 
 pub type PerAxis<T> = SmallVec<[T; 8]>;
@@ -120,10 +120,37 @@ impl Array<'_> {
         if !self.element.is(&dst.element) {
             return Err(PyTypeError::new_err("the dtypes differ, and only a copy converts"));
         }
-        if dst.element.fields_with_gaps()?.is_some() {
-            return Err(PyTypeError::new_err("only a copy takes records with gaps between fields"));
-        }
+        dst.check_no_gaps()?;
         Ok(self.element.dtype().map_or(Taken::Bytes, Taken::Numbers))
+    }
+
+    /// How this array and `dst` are taken by an operation that converts, unless they have one dtype.
+    #[inline]
+    pub fn taken_to(&self, dst: &Array<'_>) -> PyResult<[Taken; 2]> {
+        if self.element.is(&dst.element) {
+            return dst.check_no_gaps().map(|()| [Taken::Bytes, Taken::Bytes]);
+        }
+        let numbers = self.to_convert().zip(dst.to_convert());
+        numbers.map(Into::into).ok_or_else(|| no_conversion(&self.element, &dst.element))
+    }
+
+    /// Their views for that.
+    #[inline]
+    pub fn views_to<'a>(
+        &'a self,
+        dst: &'a Array<'_>,
+    ) -> PyResult<(View<'a, Untyped>, ViewMut<'a, Untyped>)> {
+        let [from, to] = self.taken_to(dst)?;
+        Ok((self.view_as(&from)?, dst.view_mut_as(&to)?))
+    }
+
+    fn check_no_gaps(&self) -> PyResult<()> {
+        match self.element.fields_with_gaps()? {
+            Some(_) => {
+                Err(PyTypeError::new_err("only a copy takes records with gaps between fields"))
+            }
+            None => Ok(()),
+        }
     }
 
     /// This array as the input of `dst`, which may be the same.

@@ -64,6 +64,10 @@ impl<'py> Call<'py> {
         Ok(Self { py, given, queue: None, has_host_arrays: false, bytes: 0, owners, written })
     }
 
+    pub fn py(&self) -> Python<'py> {
+        self.py
+    }
+
     #[inline]
     pub fn reads(&mut self, object: &Object<'py>) -> PyResult<Array<'py>> {
         self.import(Way::of(object)?, object, false)
@@ -72,6 +76,18 @@ impl<'py> Call<'py> {
     #[inline]
     pub fn writes(&mut self, object: &Object<'py>) -> PyResult<Array<'py>> {
         self.import(Way::of(object)?, object, true)
+    }
+
+    /// The source and the destination of a copy.
+    pub fn reads_and_writes(
+        &mut self,
+        src: &Object<'py>,
+        dst: &Object<'py>,
+    ) -> PyResult<(Array<'py>, Array<'py>)> {
+        let (mut to, mut from) = (self.writes(dst)?, self.reads(src)?);
+        self.find_pinning(src, &mut from)?;
+        self.find_pinning(dst, &mut to)?;
+        Ok((from, to))
     }
 
     #[inline]
@@ -107,8 +123,12 @@ impl<'py> Call<'py> {
         let queue = self.queue.get_or_insert(Queue { gpu, stream, after, before });
         // An array of another GPU is refused later.
         if queue.gpu == gpu && queue.stream != current {
-            queue.after.extend(matches!(ordering, Ordering::Current(_)).then_some(current));
-            queue.before.extend(self.given.is_none().then_some(current));
+            if matches!(ordering, Ordering::Current(_)) && !queue.after.contains(&current) {
+                queue.after.push(current);
+            }
+            if self.given.is_none() && !queue.before.contains(&current) {
+                queue.before.push(current);
+            }
         }
     }
 
@@ -236,9 +256,11 @@ impl<'py> Call<'py> {
     #[inline]
     fn bump_versions(&self) -> PyResult<()> {
         static BUMP: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
-        if !self.written.is_empty() {
-            let bump = BUMP.import(self.py, "torch.autograd.graph", "increment_version")?;
-            self.written.iter().try_for_each(|tensor| bump.call1((tensor,)).map(drop))?;
+        let bump = || BUMP.import(self.py, "torch.autograd.graph", "increment_version");
+        match &self.written[..] {
+            [] => {}
+            [tensor] => drop(bump()?.call1((tensor,))?),
+            tensors => drop(bump()?.call1((tensors,))?),
         }
         Ok(())
     }

@@ -8,12 +8,12 @@ use smallvec::SmallVec;
 
 use crate::array::{Array, Taken};
 use crate::call::{Call, Object};
-use crate::element::Element;
-use crate::error::{DtypeError, raise};
+use crate::element::no_conversion;
+use crate::error::raise;
 use crate::import::Way;
 use crate::options::{Given, Options};
 use crate::small::copy_if_small;
-use crate::value::scalar;
+use crate::value::{element_bytes, scalar};
 
 /// The source and the destination of a copy.
 #[inline]
@@ -69,19 +69,6 @@ fn converts(src: &Array<'_>, dst: &Array<'_>, is_scaled: bool) -> bool {
     is_scaled || !src.element.is(&dst.element)
 }
 
-#[cold]
-fn no_conversion(src: &Element<'_>, dst: &Element<'_>) -> PyErr {
-    let numbers = "only bools, integers, floats of up to 64 bits and complex numbers of two such";
-    let message = match src.is(dst) {
-        true => format!("{numbers}, can be scaled"),
-        false => format!("the dtypes differ, and {numbers}, convert"),
-    };
-    match (src, dst) {
-        (Element::Named(..), Element::Named(..)) => PyTypeError::new_err(message),
-        _ => DtypeError::new_err(message),
-    }
-}
-
 #[inline]
 fn assign(
     parts: SmallVec<[Views<'_>; 1]>,
@@ -90,6 +77,22 @@ fn assign(
 ) -> Result<(), Error> {
     let options = options.unwrap_or(const { &ConvertOptions::new() });
     parts.into_iter().try_for_each(|(src, dst)| untyped::assign(src, dst, options, on))
+}
+
+/// A scalar travels in the kernel's parameters, where a CUDA graph can keep it. Only a copy can leave
+/// out the gaps of a record, or reach the field of a packed one.
+#[inline(never)]
+fn fill<'py>(dst: &Object<'py>, value: &Object<'py>, stream: Option<&Object<'py>>) -> PyResult<()> {
+    let mut call = Call::new(dst.py(), stream)?;
+    let to = call.writes(dst)?;
+    if to.has_whole_strides()
+        && to.element.fields_with_gaps()?.is_none()
+        && let Some(bytes) = element_bytes(value, &to.element)?
+    {
+        let dst = to.view_mut_as(&Taken::Bytes)?;
+        return call.run(|on| untyped::fill(dst, &bytes, on));
+    }
+    copy_arrays(value, dst, stream, None)
 }
 
 #[pyfunction]
@@ -103,6 +106,19 @@ pub fn copy<'py>(
     if stream.is_none() && options.is_none() && copy_if_small(src, dst).is_some() {
         return Ok(());
     }
+    match (Way::of(src)?, &options) {
+        (Way::Scalar | Way::NumPyScalar, None) => fill(dst, src, stream),
+        _ => copy_arrays(src, dst, stream, options),
+    }
+}
+
+#[inline(never)]
+fn copy_arrays<'py>(
+    src: &Object<'py>,
+    dst: &Object<'py>,
+    stream: Option<&Object<'py>>,
+    options: Option<Given<'py>>,
+) -> PyResult<()> {
     let mut call = Call::new(src.py(), stream)?;
     let (from, to) = import(&mut call, (src, dst), options.is_some())?;
     let imported = options.as_ref().map(|given| Options::import(&mut call, given)).transpose()?;

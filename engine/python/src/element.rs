@@ -10,6 +10,7 @@ use restride::Dtype;
 
 use crate::error::DtypeError;
 
+#[derive(Clone)]
 pub enum Element<'py> {
     /// One that DLPack has a name for, with the bytes that it takes.
     Named(DLDataType, usize),
@@ -147,5 +148,18 @@ impl<'py> Element<'py> {
         let ranges: Vec<(usize, usize)> = ranges.extract()?;
         let has_gaps = ranges != [(0, self.size())];
         Ok(has_gaps.then(|| ranges.into_iter().map(|(start, end)| start..end).collect()))
+    }
+}
+
+#[cold]
+pub fn no_conversion(src: &Element<'_>, dst: &Element<'_>) -> PyErr {
+    let numbers = "only bools, integers, floats of up to 64 bits and complex numbers of two such";
+    let message = match src.is(dst) {
+        true => format!("{numbers}, can be scaled"),
+        false => format!("the dtypes differ, and {numbers}, convert"),
+    };
+    match (src, dst) {
+        (Element::Named(..), Element::Named(..)) => PyTypeError::new_err(message),
+        _ => DtypeError::new_err(message),
     }
 }

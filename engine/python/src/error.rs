@@ -7,20 +7,22 @@ use restride::Error;
 pyo3::import_exception!(restride._libraries, DtypeError);
 
 pub fn raise(error: impl Into<Error>) -> PyErr {
-    match error.into() {
-        error @ Error::OutOfMemory => PyMemoryError::new_err(error.to_string()),
-        error @ (Error::NoDriver { .. }
+    let error = error.into();
+    let message = error.to_string();
+    match if let Error::Piece { cause, .. } = &error { cause } else { &error } {
+        Error::OutOfMemory => PyMemoryError::new_err(message),
+        Error::NoDriver { .. }
         | Error::NoSuchGpu { .. }
         | Error::OldGpu { .. }
         | Error::NoNvrtc { .. }
         | Error::Compile { .. }
-        | Error::Driver { .. }) => PyRuntimeError::new_err(error.to_string()),
-        error @ (Error::DtypeMismatch { .. }
+        | Error::Driver { .. } => PyRuntimeError::new_err(message),
+        Error::DtypeMismatch { .. }
         | Error::ElementMismatch { .. }
         | Error::ComplexToReal { .. }
         | Error::ComplexFactor { .. }
         | Error::NoFunction { .. }
-        | Error::NotIndices { .. }) => PyTypeError::new_err(error.to_string()),
-        error => PyValueError::new_err(error.to_string()),
+        | Error::NotIndices { .. } => PyTypeError::new_err(message),
+        _ => PyValueError::new_err(message),
     }
 }

@@ -10,6 +10,7 @@ mod element;
 mod error;
 mod import;
 mod keeper;
+mod lists;
 mod options;
 mod sequences;
 mod small;
@@ -27,6 +28,8 @@ mod _native {
     use crate::device::load_nvrtc;
     #[pymodule_export]
     use crate::keeper::{keep_until_stopped, stop_keeping};
+    #[pymodule_export]
+    use crate::lists::{concat, copy_many, pad, roll, split};
     #[pymodule_export]
     use crate::sequences::{
         non_trivial_runs, run_length_decode, run_length_encode, scan, select_flagged, select_if,

@@ -9,7 +9,7 @@ use restride::{Dtype, Host, Layout, Place, View, ViewMut};
 use crate::array::{Array, PerAxis};
 use crate::element::Element;
 use crate::error::raise;
-use crate::import::{Imported, Owner};
+use crate::import::{Imported, Owner, Way};
 
 /// An element of up to 16 bytes, aligned for any.
 #[derive(Clone, Copy)]
@@ -122,4 +122,20 @@ pub fn scalar<'py>(
         place: Place::Host,
     };
     Ok(Imported { array, owner: Owner::Bytes(word), stream: None })
+}
+
+/// The element of `dst` that a copy makes of a scalar, or `None` if `value` is no scalar.
+pub fn element_bytes(value: &Bound<'_, PyAny>, dst: &Element<'_>) -> PyResult<Option<Vec<u8>>> {
+    let Imported { array: from, owner: _owner, .. } = match Way::of(value)? {
+        Way::Scalar => scalar(value, dst, false)?,
+        way @ Way::NumPyScalar => way.import(value, false, None)?,
+        _ => return Ok(None),
+    };
+    let mut bytes = vec![0; dst.size()];
+    let origin = bytes.as_mut_ptr().expose_provenance();
+    let (shape, strides, element) = (PerAxis::new(), PerAxis::new(), dst.clone());
+    let to = Array { origin, shape, strides, element, place: Place::Host };
+    let (src, dst) = from.views_to(&to)?;
+    restride::assign(src, dst, &Host::new()).map_err(raise)?;
+    Ok(Some(bytes))
 }

@@ -52,6 +52,57 @@ class Checks:
         for got, wanted in pairs:
             assert self.get(got)[:count].tolist() == list(wanted)
 
+    def block(self, shape):
+        return self.random.integers(0, 100, shape).astype(self.dtype)
+
+    def room(self, shape):
+        """A destination, which may convert."""
+        return self.put(np.full(shape, 9, self.draw(st.sampled_from([self.dtype, "f4"]))))
+
+    def shape(self, least=0):
+        return self.random.integers(least, 6, self.random.integers(1, 4)).tolist()
+
+    def assert_equal(self, *pairs):
+        for got, wanted in pairs:
+            assert self.get(got).tolist() == wanted.tolist()
+
+    def copy_many(self):
+        srcs = [self.block(self.shape()) for _ in range(self.length % 6)]
+        dsts = [self.room([2, *src.shape]) for src in srcs]
+        restride.copy_many(map(self.put, srcs), dsts)
+        self.assert_equal(*zip(dsts, (np.stack([src, src]) for src in srcs), strict=True))
+
+    def concat_and_split(self):
+        whole = self.block(self.shape())
+        axis = self.draw(st.integers(-whole.ndim, whole.ndim - 1))
+        seams = np.sort(self.random.integers(0, whole.shape[axis] + 1, self.length % 4))
+        parts = np.split(whole, seams, axis)
+        dsts, joined = [self.room(part.shape) for part in parts], self.room(whole.shape)
+        restride.split(self.put(whole), dsts, axis)
+        restride.concat(dsts, joined, axis)
+        self.assert_equal((joined, whole), *zip(dsts, parts, strict=True))
+
+    def fill(self):
+        dst, value = self.room(shape := self.shape()), self.draw(st.sampled_from([0, 7, True]))
+        restride.fill(dst, self.draw(st.sampled_from([value, np.int16(value)])))
+        self.assert_equal((dst, np.full(shape, value)))
+
+    def pad(self):
+        mode = self.draw(st.sampled_from(["constant", "edge", "reflect", "symmetric", "wrap"]))
+        src = self.block(self.shape(least=int(mode != "constant")))
+        widths = self.random.integers(0, 9, (src.ndim, 2))
+        wanted = np.pad(src, widths, mode, **({"constant_values": 5} if mode == "constant" else {}))
+        restride.pad(self.put(src), dst := self.room(wanted.shape), widths[:, 0], mode, 5)
+        self.assert_equal((dst, wanted))
+
+    def roll(self):
+        items = self.block(self.shape())
+        axes = self.random.integers(-items.ndim, items.ndim, 1 + self.length % 3)
+        shifts, src = self.random.integers(-9, 9, len(axes)), self.put(items)
+        dst = src if self.draw(st.booleans()) else self.room(items.shape)
+        restride.roll(src, dst, shifts, axes)
+        self.assert_equal((dst, np.roll(items, shifts, axes)))
+
     def scan(self):
         op, exclusive = self.draw(st.sampled_from([*UFUNCS])), self.draw(st.booleans())
         initial, keys = self.draw(st.sampled_from([None, 2])), self.items("u1", 2)
@@ -158,4 +209,9 @@ OPERATIONS = [
     Checks.run_lengths,
     Checks.copy_buffers,
     Checks.copy_pages,
+    Checks.copy_many,
+    Checks.concat_and_split,
+    Checks.fill,
+    Checks.pad,
+    Checks.roll,
 ]

@@ -86,7 +86,12 @@ def test_autograd_notices_a_write(device, kind):
 def every_operation(x, cache):
     heads = restride.rearrange(x * 2, "s (h d) -> h s d", h=2)
     restride.copy(heads, cache[:, 1:5], scale=0.5, offset=1)
-    restride.copy(x.new_full((), 3) if x.is_cuda else 3, cache[:, 0])
+    restride.fill(cache[:, 0], 3)
+    restride.pad(x, padded := x.new_empty(7, 9), [1, 2], value=0.5)
+    restride.roll(padded, padded, [1, -2], [0, 1])
+    restride.split(padded, parts := [x.new_empty(7, 4), x.new_empty(7, 5)], -1)
+    restride.concat(parts[::-1], joined := torch.empty_like(padded), 1)
+    restride.copy_many([joined[0], x[0, :1]], [padded[1], parts[0]])
     flat = restride.contiguous(x.T, torch.int64).view(-1)
     restride.copy_reshaped(x, rows := x.new_empty(x.numel()))
     restride.scan(flat, sums := torch.empty_like(flat), "max", initial=2, keys=rows)
@@ -101,7 +106,7 @@ def every_operation(x, cache):
     restride.non_trivial_runs(flat, kept[6], kept[7], count=counts[7])
     restride.copy_pages(sums, kept[9], flat, skipped=counts[8])
     restride.copy_buffers(sums, kept[9], flat[:1], flat[1:2], flat[2:3], skipped=counts[9])
-    return heads + 1, kept, counts
+    return heads + 1, kept, counts, padded, parts[0]
 
 
 def inputs(device, seed):

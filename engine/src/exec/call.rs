@@ -30,8 +30,14 @@ impl<'a> Call<'a> {
             }
         }
         let mut plan = Plan::new();
-        request.plan(self.backend.context()?, &mut plan)?;
+        self.plan(request, &mut plan)?;
         self.finish_with(request, &plan)
+    }
+
+    /// A planner's large frame is off the stack again before the plan runs.
+    #[inline(never)]
+    fn plan(&self, request: &impl Request, plan: &mut Plan) -> Result<(), Error> {
+        request.plan(self.backend.context()?, plan)
     }
 
     /// The same with a plan that was made for the request, and for this kind of place.

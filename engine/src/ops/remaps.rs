@@ -158,7 +158,7 @@ fn moves(layout: &Layout, shifts: &[isize], axes: &[usize]) -> Result<Vec<(usize
         .iter()
         .zip(layout.shape())
         .map(|(total, &extent)| total.checked_rem(extent as i128).unwrap_or(0) as isize);
-    Ok(reduced.enumerate().filter(|&(_, shift)| shift != 0).collect())
+    Ok(reduced.enumerate().filter(|&(_, shift)| shift != 0 && !layout.is_empty()).collect())
 }
 
 fn check_value(value: &[u8], dst: &ViewMut<'_, Untyped>) -> Result<(), Error> {

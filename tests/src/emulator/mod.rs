@@ -143,7 +143,8 @@ unsafe impl Device for Emulator {
         let replayed = [last_epoch << 33 | 77; 512];
         blocks.truncate(1);
         blocks.push(self.upload(bytemuck::cast_slice(&replayed), 0));
-        let (block, epoch) = if turn % 2 == 0 { (&blocks[0], turn + 1) } else { (&blocks[1], 0) };
+        let (block, epoch) =
+            if turn.is_multiple_of(2) { (&blocks[0], turn + 1) } else { (&blocks[1], 0) };
         Ok((bytes <= block.len).then(|| (block.start.addr() as u64, epoch)))
     }
 }

@@ -110,15 +110,15 @@ impl Link {
 
 /// The places of parts that gain from being moved together. No part is in two chains.
 pub fn chains(parts: &[Part], policy: &ListPolicy) -> Vec<Vec<usize>> {
-    let bytes_of = |chain: &[Link]| {
-        chain.iter().fold(0, |bytes, link| parts[link.place].pair.bytes().saturating_add(bytes))
-    };
+    if bytes_of(parts) < policy.weave_bytes {
+        return Vec::new();
+    }
     let gains = |chain: &&[Link]| {
         let row_bytes: usize = chain.iter().map(|link| link.run.bytes.len()).sum();
         chain.len() > 1
             && chain.iter().any(|link| link.is_ragged)
             && row_bytes <= chain.len() * policy.weave_run
-            && bytes_of(chain) >= policy.weave_bytes
+            && bytes_of(chain.iter().map(|link| &parts[link.place])) >= policy.weave_bytes
     };
     let (mut chains, mut is_taken) = (Vec::<Vec<_>>::new(), vec![false; parts.len()]);
     // A sector that is written twice costs more than one that is read twice.
@@ -136,6 +136,11 @@ pub fn chains(parts: &[Part], policy: &ListPolicy) -> Vec<Vec<usize>> {
         }
     }
     chains
+}
+
+/// What they write, which saturates.
+pub fn bytes_of<'a>(parts: impl IntoIterator<Item = &'a Part>) -> usize {
+    parts.into_iter().fold(0, |bytes, part| part.pair.bytes().saturating_add(bytes))
 }
 
 /// Cuts a chain into some that a block of the weave kernel can hold.

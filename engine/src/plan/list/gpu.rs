@@ -25,7 +25,6 @@ pub struct Launches {
     parts: Vec<Part>,
     /// Each part's entry, until it is woven.
     listed: Vec<Option<Listed>>,
-    bytes: usize,
 }
 
 impl Launches {
@@ -33,7 +32,6 @@ impl Launches {
     #[inline]
     pub fn add(&mut self, part: Part, residences: [Residence; 2], policy: &Policy) -> bool {
         let Some(listed) = listed(&part, residences, policy) else { return false };
-        self.bytes = self.bytes.saturating_add(part.pair.bytes());
         self.parts.push(part);
         self.listed.push(Some(listed));
         true
@@ -42,8 +40,7 @@ impl Launches {
     /// Adds a launch for each weave, and as few as hold the other pieces of each cast.
     pub fn finish(mut self, policy: &Policy, plan: &mut Plan) -> Result<(), Error> {
         let (policy, first_step) = (&policy.list, plan.steps.len());
-        let may_weave = self.bytes >= policy.weave_bytes;
-        for chain in may_weave.then(|| chains(&self.parts, policy)).unwrap_or_default() {
+        for chain in chains(&self.parts, policy) {
             let parts = chain.iter().map(|&place| &self.parts[place]).collect_vec();
             let Some(tiled) = tiled(&parts, policy) else { continue };
             let is_sibling = plan.steps.len() > first_step;

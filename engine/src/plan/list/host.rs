@@ -3,7 +3,7 @@
 use restride_kernels::copy::Part;
 use restride_kernels::host::Bundle;
 
-use super::chains::chains;
+use super::chains::{bytes_of, chains};
 use crate::base::names::CopyKernel;
 use crate::base::policy::{HostPolicy, Policy};
 use crate::plan::copy::choice::on_host;
@@ -41,7 +41,7 @@ impl Bundles {
 }
 
 fn bundle(parts: Vec<Part>, policy: &HostPolicy) -> Bundle {
-    let bytes = parts.iter().fold(0, |bytes, part| part.pair.bytes().saturating_add(bytes));
+    let bytes = bytes_of(&parts);
     let (turns, is_alone) =
         (bytes.div_ceil(policy.piece_bytes.min(policy.thread_bytes)), parts.len() == 1);
     let with_tiles = |part: Part| {
