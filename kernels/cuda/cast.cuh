@@ -90,3 +90,20 @@ DEVICE To cast(From number) {
     return To(value);
   }
 }
+
+template <class To, class From, u32 COUNT>
+DEVICE Array<To, COUNT> cast_all(Array<From, COUNT> numbers) {
+#ifdef HAS_FP8_INSTRUCTIONS
+  // One instruction rounds two numbers, and packs them.
+  if constexpr (IS_SAME<To, f8e4m3> && COUNT % 2 == 0) {
+    const auto single = [&](u32 k) { return round_to_odd(parts_of(numbers.at[k]).first); };
+    Array<u16, COUNT / 2> twos;
+    UNROLL for (u32 k = 0; k < COUNT / 2; k++) twos.at[k] =
+        round_to_e4m3(single(2 * k), single(2 * k + 1));
+    return reinterpret<Array<To, COUNT>>(twos);
+  }
+#endif
+  Array<To, COUNT> results;
+  UNROLL for (u32 k = 0; k < COUNT; k++) results.at[k] = cast<To>(numbers.at[k]);
+  return results;
+}

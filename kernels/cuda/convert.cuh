@@ -6,6 +6,8 @@
 //   scaler.prepare()                     once its own loads are under way
 //   prepared.at(locate)                  for each word or walk, which `locate` finds in a FactorMap
 //   Move::convert(words, steps, first)   for the words from step `first` of that walk on
+//
+// To locate ahead of that, `scaler.with_map(visit)` shows it the FactorMap, if there is one.
 #pragma once
 #include "format.cuh"
 
@@ -24,6 +26,9 @@ struct FactorOffsets {
 struct Unscaled {
   DEVICE Unscaled prepare() const { return {}; }
 
+  template <class Visit>
+  DEVICE void with_map(Visit) const {}
+
   template <class Locate>
   DEVICE Unscaled at(Locate) const {
     return {};
@@ -35,9 +40,7 @@ struct Unscaled {
     if constexpr (IS_SAME<Source, Target> && !IS_SAME<Target, Flag>) {
       return numbers;
     } else {
-      Array<Target, COUNT> results;
-      UNROLL for (u32 k = 0; k < COUNT; k++) results.at[k] = cast<Target>(numbers.at[k]);
-      return results;
+      return cast_all<Target>(numbers);
     }
   }
 };

@@ -31,7 +31,7 @@ struct Fp8 {
   // Ties go to even, and every NaN becomes the same one.
   static DEVICE u32 nearest(f32 value) {
 #ifdef HAS_FP8_INSTRUCTIONS
-    if constexpr (SATURATES && IS_E4M3) return round_to_e4m3(value);
+    if constexpr (SATURATES && IS_E4M3) return u8(round_to_e4m3(value, 0));
     if constexpr (SATURATES && !IS_E4M3) return value != value ? QUIET_NAN : round_to_e5m2(value);
 #endif
     constexpr u32 DROPPED = 23 - MANTISSA_BITS, LEAST_NORMAL = (128 - BIAS) << 23;

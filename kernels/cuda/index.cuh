@@ -50,20 +50,22 @@ struct Indexer {
   u64 rank;
   Term terms[MAX_RANK];
 
-  // Calls `visit(k, quotient)` for each dimension, and for the first even if there is none.
-  template <class Index, class Visit>
-  DEVICE void for_each_quotient(Index index, Visit visit) const {
-    visit(0, index);
+  // Calls `visit(k, n, quotient)` for each dimension `k`, and for the first even if there is none.
+  // All the indices `n` take one dimension before any takes the next, and so share its loads.
+  template <class Index, u32 COUNT, class Visit>
+  DEVICE void for_each_quotient(Array<Index, COUNT> indices, Visit visit) const {
+    UNROLL for (u32 n = 0; n < COUNT; n++) visit(0, n, indices.at[n]);
     UNROLL for (u32 k = 1; k < MAX_RANK; k++) {
       if (k >= u32(rank)) break;
-      visit(k, terms[k].inner_count.divide(index));
+      UNROLL for (u32 n = 0; n < COUNT; n++)
+          visit(k, n, terms[k].inner_count.divide(indices.at[n]));
     }
   }
 
   template <class Index>
   DEVICE Offsets operator()(Index index) const {
     Offsets sum = {};
-    for_each_quotient(index, [&](u32 k, Index quotient) {
+    for_each_quotient(Array<Index, 1>{index}, [&](u32 k, u32, Index quotient) {
       sum.src += quotient * terms[k].carry.src;
       sum.dst += quotient * terms[k].carry.dst;
     });

@@ -234,9 +234,9 @@ DEVICE u16 round_to_bfloat(f32 value) {
 #define HAS_FP8_INSTRUCTIONS
 
 // These two saturate, and make 0x7f of every NaN.
-DEVICE u8 round_to_e4m3(f32 value) {
+DEVICE u16 round_to_e4m3(f32 low, f32 high) {
   u16 two;
-  asm("cvt.rn.satfinite.e4m3x2.f32 %0, %1, %2;" : "=h"(two) : "f"(0.f), "f"(value));
+  asm("cvt.rn.satfinite.e4m3x2.f32 %0, %1, %2;" : "=h"(two) : "f"(high), "f"(low));
   return two;
 }
 

@@ -48,10 +48,7 @@ struct Steps {
     }
     if (HAS_DIVISOR) divider.template divide<HAS_WIDE_RANGE<Target>>(parts);
 
-    const auto scaled = reinterpret<Array<Either<PARTS == 2, Pair<Real>, Real>, COUNT>>(parts);
-    Array<Target, COUNT> results;
-    UNROLL for (u32 k = 0; k < COUNT; k++) results.at[k] = cast<Target>(scaled.at[k]);
-    return results;
+    return cast_all<Target>(reinterpret<Array<Either<PARTS == 2, Pair<Real>, Real>, COUNT>>(parts));
   }
 };
 
@@ -107,6 +104,11 @@ struct Scaled {
 
     DEVICE Cursor moved(FactorOffsets by) const { return {p, addresses + by}; }
     DEVICE auto prepare() const { return loaded_if<VARIES == Varies::Never>(); }
+
+    template <class Visit>
+    DEVICE void with_map(Visit visit) const {
+      visit(p.map);
+    }
 
     template <class Locate>
     DEVICE auto at(Locate locate) const {

@@ -21,44 +21,65 @@ struct Strided {
   // The factors' part of each of the indexer's terms.
   struct FactorMap {
     FactorOffsets carries[MAX_RANK];
+  };
 
-    DEVICE FactorOffsets locate(const Params& p, Index index) const {
-      FactorOffsets sum = {};
-      p.indexer.for_each_quotient(
-          index, [&](u32 k, Index quotient) { sum = sum + carries[k] * quotient; });
-      return sum;
+  // Where a word and its factors lie, from those of index zero. Each fits into a signed `Index`.
+  struct Place {
+    Index src, dst, scale, offset, divisor;
+
+    static DEVICE u64 widened(Index bytes) { return Either<sizeof(Index) == 4, i32, i64>(bytes); }
+    DEVICE FactorOffsets factors() const {
+      return {widened(scale), widened(offset), widened(divisor)};
     }
   };
+
+  template <class Scaler>
+  static DEVICE auto locate(const Params& p, Array<Index, WORDS_PER_THREAD> indices,
+                            Scaler scaler) {
+    Array<Place, WORDS_PER_THREAD> places = {};
+    p.indexer.for_each_quotient(indices, [&](u32 k, u32 n, Index quotient) {
+      Place& place = places.at[n];
+      place.src += quotient * Index(p.indexer.terms[k].carry.src);
+      place.dst += quotient * Index(p.indexer.terms[k].carry.dst);
+      scaler.with_map([&](const FactorMap& map) {
+        place.scale += quotient * Index(map.carries[k].scale);
+        place.offset += quotient * Index(map.carries[k].offset);
+        place.divisor += quotient * Index(map.carries[k].divisor);
+      });
+    });
+    return places;
+  }
 
   template <class Scaler = Unscaled>
   static DEVICE void run(const Ends& at, const Params& p, Team team = {}, Scaler scaler = {}) {
     const Address src = at.src + p.origin.src, dst = at.dst + p.origin.dst;
     const Index first = Index(team.index) * team.size * WORDS_PER_THREAD + team.member;
-    const auto for_each_word = [&](auto visit) {
-      UNROLL for (u32 k = 0; k < WORDS_PER_THREAD; k++) {
-        if (first + k * team.size >= Index(p.words)) break;
-        visit(k, Index(first + k * team.size));
-      }
-    };
+    const auto exists = [&](u32 n) { return first + n * team.size < Index(p.words); };
+    // Past the end a thread loads the last word again, which takes no branch.
+    Array<Index, WORDS_PER_THREAD> indices;
+    UNROLL for (u32 n = 0; n < WORDS_PER_THREAD; n++) indices.at[n] =
+        lesser<Index>(first + n * team.size, p.words - 1);
+    const auto places = locate(p, indices, scaler);
     team.await_turn();
+    if (!exists(0)) return;
 
     Array<typename Move::From, 1> words[WORDS_PER_THREAD];
-    Address targets[WORDS_PER_THREAD];
-    for_each_word([&](u32 k, Index index) {
-      const Offsets offsets = p.indexer(index);
-      targets[k] = dst + offsets.dst;
-      if (p.prefetch) prefetch_to_l2(targets[k]);
-      words[k] = {load_word<typename Move::From>(src + offsets.src)};
-    });
+    UNROLL for (u32 n = 0; n < WORDS_PER_THREAD; n++)
+        words[n] = {load_word<typename Move::From>(src + Place::widened(places.at[n].src))};
+    if (p.prefetch) {
+      UNROLL for (const Place& place : places.at) prefetch_to_l2(dst + Place::widened(place.dst));
+    }
 
     const auto prepared = scaler.prepare();
     typename Move::To results[WORDS_PER_THREAD];
-    for_each_word([&](u32 k, Index index) {
-      const auto steps = prepared.at([&](const FactorMap& map) { return map.locate(p, index); });
-      results[k] = Move::convert(words[k], steps, 0).at[0];
-    });
+    UNROLL for (u32 n = 0; n < WORDS_PER_THREAD; n++) {
+      const auto steps = prepared.at([&](const FactorMap&) { return places.at[n].factors(); });
+      results[n] = Move::convert(words[n], steps, 0).at[0];
+    }
     p.fanout.for_each([&](u64 offset) {
-      for_each_word([&](u32 k, Index) { store_word(targets[k] + offset, results[k]); });
+      UNROLL for (u32 n = 0; n < WORDS_PER_THREAD; n++) {
+        if (exists(n)) store_word(dst + offset + Place::widened(places.at[n].dst), results[n]);
+      }
     });
   }
 };

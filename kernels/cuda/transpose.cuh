@@ -21,9 +21,6 @@
 // Unless STAGED, there is no second image: words go from the first straight to the destination.
 // That suits rows that are short or have gaps, since a warp then writes each sector at one time.
 //
-// A block may take several tiles. They share one survey, and each is loaded while the one before it
-// is stored.
-//
 // The tile's shape is a run-time value, so one kernel for each word size serves every layout.
 #pragma once
 #include "convert.cuh"
@@ -92,15 +89,11 @@ struct Transpose {
     // Where the first tile's first row starts.
     Offsets origin;
     Fanout fanout;
-    // Block `b` takes the tiles from `b` on that are `blocks` apart, and at most `block_tiles`.
-    u32 tiles, blocks, block_tiles;
-    // Where it keeps a `Tile` for each.
-    Shared places;
-    // The destination's image if STAGED, and otherwise the source's of every other tile.
-    Shared second_image;
+    // Where a block keeps its `Tile`, and the destination's image if STAGED.
+    Shared place, second_image;
     // So many of the first blocks take two lines of the grid at a time. See `swizzle`.
     u32 swizzled;
-    u32 grid_rank, unused;
+    u32 grid_rank;
     Load load;
     Walk<GROUP, TILE_RANK> walk;
     Store store;
@@ -282,77 +275,45 @@ struct Transpose {
     }
   }
 
-  static DEVICE Shared place_of(const Params& p, u32 turn) {
-    return shared_start() + p.places + turn * sizeof(Tile);
-  }
-
-  // Different warps locate the tiles and list each side's rows, as far as there are warps.
-  static DEVICE void survey(const Ends& at, const Params& p, u32 first_tile) {
-    const u32 thread = thread_index(), threads = thread_count(), turn = threads - 1 - thread;
-    if (turn < p.block_tiles && first_tile + turn * p.blocks < p.tiles)
-      store_shared(place_of(p, turn), locate_tile(at, p, first_tile + turn * p.blocks));
+  // Different warps locate the tile and list each side's rows, as far as there are warps.
+  static DEVICE Tile survey(const Ends& at, const Params& p, u32 index) {
+    const u32 thread = thread_index(), threads = thread_count();
+    if (thread == threads - 1) store_shared(shared_start() + p.place, locate_tile(at, p, index));
     p.load.rows.list(thread);
     if (STAGED) p.store.rows.list(thread ^ threads / 2);
     sync_block();
-  }
-
-  // The block's tile of this turn.
-  static DEVICE Tile tile_of(const Params& p, u32 turn) {
-    return load_shared<Tile>(place_of(p, turn));
-  }
-
-  // Where its first row starts in each image.
-  static DEVICE Shared src_row(const Params& p, const Tile& tile, u32 turn) {
-    return shared_start() + (STAGED || turn % 2 == 0 ? 0 : p.second_image) +
-           Shared(tile.src % VECTOR);
-  }
-  static DEVICE Shared dst_row(const Params& p, const Tile& tile) {
-    return shared_start() + p.second_image + Shared(tile.dst % VECTOR);
-  }
-
-  static DEVICE void load_tile(const Ends& at, const Params& p, u32 turn) {
-    const Tile tile = tile_of(p, turn);
-    load_rows(p.load, at.src, {src_row(p, tile, turn), tile.src});
-    if (p.store.prefetch)
-      p.fanout.for_each([&](u64 offset) { prefetch_edges(p, tile, tile.dst + offset); });
-  }
-
-  template <class Scaler>
-  static DEVICE void stage_tile(const Params& p, u32 first_tile, u32 turn, Scaler scaler) {
-    const Tile tile = tile_of(p, turn);
-    permute(p, first_tile + turn * p.blocks, src_row(p, tile, turn), dst_row(p, tile), scaler,
-            [](Shared to, To word) { store_shared(to, word); });
-    sync_block();
-  }
-
-  template <class Scaler>
-  static DEVICE void store_tile(const Params& p, u32 first_tile, u32 turn, Scaler scaler) {
-    const Tile tile = tile_of(p, turn);
-    p.fanout.for_each([&](u64 offset) {
-      const Row first = {dst_row(p, tile), tile.dst + offset};
-      if constexpr (STAGED) {
-        store_whole_sectors(p.store, tile, first);
-        if (has_edges(p.store, tile)) store_edges(p.store, tile, first);
-      } else {
-        permute(p, first_tile + turn * p.blocks, src_row(p, tile, turn), first.global, scaler,
-                [](Address to, To word) { store(to, word); });
-      }
-    });
+    return load_shared<Tile>(shared_start() + p.place);
   }
 
   // The team must be a whole block.
   template <class Scaler = Unscaled>
   static DEVICE void run(const Ends& at, const Params& p, Team team = {}, Scaler scaler = {}) {
-    survey(at, p, team.index);
+    const Tile tile = survey(at, p, team.index);
+    // Where the tile's first row starts in each image.
+    const Shared src_row = shared_start() + Shared(tile.src % VECTOR);
+    const Shared dst_row = shared_start() + p.second_image + Shared(tile.dst % VECTOR);
     team.await_turn();
-    NO_UNROLL for (u32 turn = 0;; turn++) {
-      const bool has_tile = team.index + turn * p.blocks < p.tiles;
-      if (has_tile) load_tile(at, p, turn);
-      if (turn > 0) store_tile(p, team.index, turn - 1, scaler);
-      if (!has_tile) return;
-      await_copies();
+
+    load_rows(p.load, at.src, {src_row, tile.src});
+    if (p.store.prefetch)
+      p.fanout.for_each([&](u64 offset) { prefetch_edges(p, tile, tile.dst + offset); });
+    await_copies();
+    sync_block();
+
+    if constexpr (STAGED) {
+      permute(p, team.index, src_row, dst_row, scaler,
+              [](Shared to, To word) { store_shared(to, word); });
       sync_block();
-      if (STAGED) stage_tile(p, team.index, turn, scaler);
+      p.fanout.for_each([&](u64 offset) {
+        const Row first = {dst_row, tile.dst + offset};
+        store_whole_sectors(p.store, tile, first);
+        if (has_edges(p.store, tile)) store_edges(p.store, tile, first);
+      });
+    } else {
+      p.fanout.for_each([&](u64 offset) {
+        permute(p, team.index, src_row, tile.dst + offset, scaler,
+                [](Address to, To word) { store(to, word); });
+      });
     }
   }
 };

@@ -18,7 +18,7 @@ struct Weave {
   static constexpr u32 MAX_THREADS = 256, MAX_BANDS = 36, MAX_STRANDS = 32;
 
   struct Operands {
-    // Where each has its first row. A band without lines has the 8 bytes of a fill here.
+    // Where each has its first row. Those before the loads have the 8 bytes of a fill instead.
     Address bands[MAX_BANDS];
   };
 
@@ -69,18 +69,7 @@ struct Weave {
   };
 
   static DEVICE void run(const Operands& at, const Params& p) {
-    const u32 middle = p.to_middle.divide(block_index()), outer = p.to_outer.divide(middle);
-    const u32 row = lesser((block_index() - middle * p.row_blocks) * p.rows, p.last_row);
-    const auto start_of = [&](u32 k) {
-      const Band& band = p.bands[k];
-      return at.bands[k] + row * band.pitch + (middle - outer * p.middle_extent) * band.outer[0] +
-             outer * band.outer[1];
-    };
-    NO_UNROLL for (u32 k = thread_index(); k < p.stores.end; k += thread_count()) {
-      const Band& band = p.bands[k];
-      store_shared<Shared>(origin_of(k), band.image + (band.vectors ? start_of(k) % VECTOR : 0));
-    }
-
+    survey(at, p);
     p.kinship.begin();
     p.loads.for_each([&](u32 k, u32 member, u32 size) {
       load_band(p.bands[k], at.bands[k], start_of(k), member, size);
@@ -95,28 +84,50 @@ struct Weave {
   }
 
  private:
-  // Shared memory starts with the place of each band's first byte.
-  static DEVICE Shared origin_of(u32 band) { return shared_start() + band * sizeof(Shared); }
+  // Where the block's part of a band starts. Shared memory begins with one for each.
+  struct alignas(VECTOR) Start {
+    Address global;
+    Shared shared;
+  };
+
+  static DEVICE Start start_of(u32 band) {
+    return load_shared<Start>(shared_start() + band * sizeof(Start));
+  }
+
+  // A thread locates each band, and writes the image of a fill.
+  static DEVICE void survey(const Operands& at, const Params& p) {
+    NO_UNROLL for (u32 k = thread_index(); k < p.stores.end; k += thread_count()) {
+      const u32 middle = p.to_middle.divide(block_index()), outer = p.to_outer.divide(middle);
+      const u32 row = lesser((block_index() - middle * p.row_blocks) * p.rows, p.last_row);
+      const Band& band = p.bands[k];
+      const Address global = at.bands[k] + row * band.pitch +
+                             (middle - outer * p.middle_extent) * band.outer[0] +
+                             outer * band.outer[1];
+      const bool is_fill = k < p.loads.begin;
+      const Shared shared = shared_start() + band.image + (is_fill ? 0 : global % VECTOR);
+      store_shared(shared_start() + k * sizeof(Start), Start{global, shared});
+      if (is_fill) store_shared(shared, reinterpret<Vector>(Array<u64, 2>{global, global}));
+    }
+    sync_block();
+  }
 
   // Calls `visit(shared, global, begin, end)` for each aligned vector with bytes of a line.
   template <class Visit>
-  static DEVICE void for_each_vector(const Band& band, Address start, u32 member, u32 size,
+  static DEVICE void for_each_vector(const Band& band, Start start, u32 member, u32 size,
                                      Visit visit) {
-    const Shared image = shared_start() + band.image + start % VECTOR;
     NO_UNROLL for (u32 item = member; item < band.vectors; item += size) {
       const u32 line = band.to_line.divide(item);
-      const Address global = start + line * band.pitch;
+      const Address global = start.global + line * band.pitch;
       const i32 place = (item - line * band.slots) * VECTOR - global % VECTOR;
       const i32 end = lesser<i32>(band.line_bytes - place, VECTOR);
       if (end > 0)
-        visit(image + line * band.image_pitch + place, global + place, greater(-place, 0), end);
+        visit(start.shared + line * band.image_pitch + place, global + place, greater(-place, 0),
+              end);
     }
   }
 
-  static DEVICE void load_band(const Band& band, Address origin, Address start, u32 member,
+  static DEVICE void load_band(const Band& band, Address origin, Start start, u32 member,
                                u32 size) {
-    if (band.vectors == 0 && member == 0)
-      store_shared(shared_start() + band.image, reinterpret<Vector>(Array<u64, 2>{origin, origin}));
     const Span span = {origin + band.span.begin, origin + band.span.end};
     for_each_vector(band, start, member, size, [&](Shared to, Address from, u32, u32) {
       if (span.holds(from, VECTOR))
@@ -126,7 +137,7 @@ struct Weave {
     });
   }
 
-  static DEVICE void store_band(const Band& band, Address start, u32 member, u32 size) {
+  static DEVICE void store_band(const Band& band, Start start, u32 member, u32 size) {
     for_each_vector(band, start, member, size, [&](Shared from, Address to, u32 begin, u32 end) {
       store_part(to, load_shared<Vector>(from), begin, end);
     });
@@ -137,8 +148,7 @@ struct Weave {
     using To = typename Move::To;
     constexpr u32 BATCH = 4;
     const Strand strand = given;
-    const Hop origin = {shared_start() + load_shared<Shared>(origin_of(strand.src_band)),
-                        shared_start() + load_shared<Shared>(origin_of(strand.dst_band))};
+    const Hop origin = {start_of(strand.src_band).shared, start_of(strand.dst_band).shared};
     const Hop first = origin + strand.first, step = {strand.src_step, sizeof(To)};
     const auto locate = [&](u32 k) {
       return first + step * k + strand.carry * strand.to_row.divide(k);

@@ -18,7 +18,7 @@ macro_rules! headers {
 /// The name and text of each file that a [`Kernel::source`] may include.
 pub const HEADERS: &[(&str, &str)] = headers! {
     batch cast column compact convert decode divide emitters entry format fp8 function index
-    intrinsics list markers memcpy numbers paged prefix rows scaled scan sequence strided track
+    intrinsics list markers memcpy numbers paged prefix rows scaled scan sequence strided table track
     transpose types vector walk weave
 };
 
@@ -32,7 +32,7 @@ pub enum Kernel {
     Copy(Copier),
     Scaled { copier: Copier, scaler: Scaler },
     Paged { copier: Copier, number: u8 },
-    List { word: Word, pieces: u8, shapes: u8 },
+    List { word: Word, table: Table },
     Weave(Word),
     Batch { offset: u8, length: u8, checked: bool, per_thread: u8, vectors_per_thread: u8 },
     Compact { marker: Marker, emitter: Emitter, key: u16, value: u16, per_thread: u8 },
@@ -48,6 +48,14 @@ pub enum Copier {
     Memcpy { shifted: bool, index: u8, vectors_per_thread: u8, max_rank: u8 },
     Strided { word: Word, index: u8, words_per_thread: u8, max_rank: u8 },
     Transpose { word: Word, group: u8, staged: bool, max_rank: u8 },
+}
+
+/// Where the list kernel has its pieces. See `table.cuh`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[allow(missing_docs, reason = "the templates explain their arguments")]
+pub enum Table {
+    InParams { pieces: u8, shapes: u8 },
+    InMemory,
 }
 
 /// What makes a word of the destination. It prints as the C++ type. See `convert.cuh`.
@@ -99,6 +107,13 @@ impl Kernel {
         }
     }
 
+    /// Whether a launch's operands are too many for parameters. They are then put in the GPU's
+    /// memory, and the kernel's one operand is their address.
+    #[inline]
+    pub fn has_table(&self) -> bool {
+        matches!(self, Self::List { table: Table::InMemory, .. })
+    }
+
     /// The translation unit, whose one kernel is named `entry`.
     pub fn source(&self) -> String {
         let (header, functions) = match *self {
@@ -129,7 +144,10 @@ impl fmt::Display for Kernel {
             Self::Copy(copier) => copier.fmt(f),
             Self::Scaled { copier, scaler } => write!(f, "Scaled<{copier}, {scaler}>"),
             Self::Paged { copier, number } => write!(f, "Paged<{copier}, {}>", bits(number)),
-            Self::List { word, pieces, shapes } => write!(f, "List<{word}, {pieces}, {shapes}>"),
+            Self::List { word, table: Table::InMemory } => write!(f, "List<{word}, InMemory>"),
+            Self::List { word, table: Table::InParams { pieces, shapes } } => {
+                write!(f, "List<{word}, InParams<{pieces}, {shapes}>>")
+            }
             Self::Weave(word) => write!(f, "Weave<{word}>"),
             Self::Batch { offset, length, checked, per_thread, vectors_per_thread } => {
                 let (offset, length) = (bits(offset), bits(length));

@@ -19,7 +19,7 @@ pub struct Launch {
     pub threads: usize,
     /// The shared memory of a block, in bytes.
     pub shared_bytes: usize,
-    /// The fields of the kernel's `Operands`, in order.
+    /// The fields of the kernel's `Operands`, in order, or the words of [its table](Kernel::has_table).
     pub operands: SmallVec<[Operand; 8]>,
     /// Where the plan's [`Params`] have the kernel's.
     pub(crate) params: Range<usize>,

@@ -72,6 +72,14 @@ pub(crate) fn words<const N: usize>(bytes: &[u8]) -> [u64; N] {
     words
 }
 
+/// The bytes of `items` as words, of which the last ends with zeros.
+pub(crate) fn as_words<T: Twin>(items: &[T]) -> impl Iterator<Item = u64> {
+    const { assert!(T::BYTES == size_of::<T>(), "name the padding") };
+    // SAFETY: the items have no padding.
+    let bytes = unsafe { std::slice::from_raw_parts(items.as_ptr().cast(), size_of_val(items)) };
+    bytes.chunks(8).map(|word| words::<1>(word)[0])
+}
+
 /// Defines `#[repr(C)]` structs that are [`Twin`]s. One may hold twins of any types, `for A, B`.
 macro_rules! twins {
     ($(

@@ -2,12 +2,12 @@
 
 use crate::batch::{BatchOperands, BatchParams};
 use crate::copy::flat::{MemcpyParams, StridedMap, StridedParams};
-use crate::copy::list::{ListOperands, ListParams, with_capacity};
 use crate::copy::pieces::{Ends, PagedOperands, PagedParams, with_max_rank};
 use crate::copy::scaled::{ScaledOperands, ScaledParams};
+use crate::copy::table::{ListOperands, ListParams, TableOperands, TableParams, with_capacity};
 use crate::copy::transpose::{TransposeMap, TransposeParams, grid_rank, map_rank, tile_rank};
 use crate::copy::weave::{WeaveOperands, WeaveParams};
-use crate::kernel::{Copier, Kernel};
+use crate::kernel::{Copier, Kernel, Table};
 use crate::sequence::compact::{CompactOperands, CompactParams};
 use crate::sequence::decode::{ExpandOperands, ExpandParams, SurveyOperands, SurveyParams};
 use crate::sequence::scan::{SMALL_ITEM, ScanOperands, ScanParams};
@@ -22,7 +22,8 @@ impl Kernel {
             Self::Copy(copier) | Self::Scaled { copier, .. } | Self::Paged { copier, .. } => {
                 self.of_copier(copier)
             }
-            Self::List { pieces, shapes, .. } => {
+            Self::List { table: Table::InMemory, .. } => of_twins::<TableOperands, TableParams>(),
+            Self::List { table: Table::InParams { pieces, shapes }, .. } => {
                 with_capacity!((pieces, shapes), P, S => {
                     of_twins::<ListOperands<P>, ListParams<P, S>>()
                 }, unreachable!("no list has more room"))
@@ -69,7 +70,7 @@ fn of<O: Operands, P: Twin>() -> String {
     assertions("Kernel::Operands", 8 * O::NAMES.len(), operands) + &of_twin::<P>("Kernel::Params")
 }
 
-/// For a kernel whose operands are an array.
+/// For a kernel whose operands are no fixed slots.
 fn of_twins<O: Twin, P: Twin>() -> String {
     of_twin::<O>("Kernel::Operands") + &of_twin::<P>("Kernel::Params")
 }

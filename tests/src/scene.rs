@@ -215,7 +215,8 @@ impl<'a> Scene<'a> {
         let settings = [
             self.pick(&["weave_bytes=0", "weave_bytes=0", "weave_bytes=0", ""]),
             self.pick(&["weave_tile_bytes=2000", "weave_tile_bytes=9000", ""]),
-            self.pick(&["list_own_bytes=4000", "list_row_word=1", "", "", ""]),
+            self.pick(&["list_own_bytes=4000", "list_row_word=1", "list_launches=0", "", ""]),
+            self.pick(&["cached_bytes=0", ""]),
             self.pick(&["host_thread_bytes=256", "host_thread_bytes=2048,host_stream_bytes=0", ""]),
         ];
         let policy: Policy = settings.join(",").parse().unwrap();

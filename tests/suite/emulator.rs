@@ -23,14 +23,13 @@ fn assert_found(header: &str, right: &str, wrong: &str, symptom: &str) {
 
 #[test]
 fn an_off_by_one_is_found() {
-    let right = "team.size >= Index(p.words)";
-    let wrong = "team.size > Index(p.words)";
+    let (right, wrong) = ("team.size, p.words - 1", "team.size, p.words");
     assert_found("strided.cuh", right, wrong, "outside the buffers");
 }
 
 #[test]
 fn a_missing_barrier_is_found() {
-    let (right, wrong) = ("await_copies();\n      sync_block();", "await_copies();");
+    let (right, wrong) = ("await_copies();\n    sync_block();", "await_copies();");
     assert_found("transpose.cuh", right, wrong, "the destination has");
 }
 
@@ -41,7 +40,7 @@ fn a_missing_wait_for_copies_is_found() {
 
 #[test]
 fn a_missing_wait_for_the_previous_grid_is_found() {
-    assert_found("memcpy.cuh", "await_previous_grid();", "", "before the previous grid");
+    assert_found("memcpy.cuh", "team.await_turn();", "", "before the previous grid");
 }
 
 #[test]

@@ -86,10 +86,11 @@ on_every_machine!(joins_and_splits, host: 600, emulator: 300, gpu: 3000);
 fn random_joins_reach_each_weave_and_each_table() {
     let emulator = Emulator::new();
     joins_and_splits(&emulator, 300);
-    random_pairs(&emulator, 30);
+    random_pairs(&emulator, 60);
     let launched = emulator.launched().iter().map(Kernel::to_string).collect_vec();
     let weaves = ["Keep<u8>", "Keep<u32>", "Keep<Vector>", "Convert<f32, bf16, 1>"];
-    let lists = ["4, 4", "30, 30"].map(|room| format!("List<Keep<u8>, {room}>"));
+    let lists = ["InParams<4, 4>", "InParams<30, 30>", "InMemory"]
+        .map(|table| format!("List<Keep<u8>, {table}>"));
     for name in weaves.map(|word| format!("Weave<{word}>")).into_iter().chain(lists) {
         assert!(launched.contains(&name), "no {name} in {launched:?}");
     }
@@ -112,10 +113,22 @@ fn kernels_of(layouts: &[String]) -> Vec<CopyKernel> {
 #[test]
 fn small_pieces_share_launches_and_a_large_transposition_keeps_its_tiles() {
     use CopyKernel::{List, Transpose};
-    let vectors = (1..=256).map(|k| format!("({})", 4 * k + 4)).collect_vec();
-    assert_eq!(kernels_of(&vectors), [List, List]);
+    let vectors = (1..=2000).map(|k| format!("({})", 4 * k + 4)).collect_vec();
+    assert_eq!(kernels_of(&vectors[..256]), [List, List]);
+    assert_eq!(kernels_of(&vectors), [List]);
     let mixed = ["(100,7):(1,100)", "(2048,2048):(1,2048)", "(1000000)"].map(String::from);
-    assert_eq!(kernels_of(&mixed), [Transpose, List]);
+    assert_eq!(kernels_of(&mixed), [List, Transpose]);
+}
+
+#[test]
+fn planes_that_would_each_take_a_launch_are_woven() {
+    let plane =
+        || View::from(Buffer::<u8>::placeholder(Place::Gpu(0), 1 << 24)).reshape([1 << 24, 1]);
+    let (planes, pixels) =
+        ([(); 3].map(|()| plane().unwrap()), Layout::row_major([1 << 24, 3]).unwrap());
+    let dst = ViewMut::new(BufferMut::placeholder(Place::Gpu(0), 3 << 24), pixels).unwrap();
+    let plan = explain(&Target::h100(), |dry| concat(&planes, dst, 1, dry)).unwrap();
+    assert_eq!(plan.steps().iter().map(|step| step.kernel()).collect_vec(), [CopyKernel::Weave]);
 }
 
 /// Each pair is two layouts of one buffer of 64 bytes.

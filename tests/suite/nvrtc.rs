@@ -5,7 +5,9 @@ use restride::Error;
 use restride::cuda::compile;
 use restride::functions::{Compare, Equal, Equality, Min, Operator, Predicate, Sum};
 use restride_kernels::sequence::{Emitter, Function, Marker, Start};
-use restride_kernels::{Cast, Copier, Dtype, FactorKind, Format, Kernel, Scaler, Varies, Word};
+use restride_kernels::{
+    Cast, Copier, Dtype, FactorKind, Format, Kernel, Scaler, Table, Varies, Word,
+};
 use restride_tests::custom::Then;
 
 /// Each marker, emitter and mode at least once.
@@ -76,8 +78,8 @@ fn other_kernels() -> Vec<Kernel> {
         Kernel::Survey { length: 4, per_thread: 6 },
         Kernel::Expand { key: 3, length: 8, per_thread: 6 },
         Kernel::Expand { key: 1, length: 4, per_thread: 12 },
-        Kernel::List { word: Word::kept(1), pieces: 30, shapes: 30 },
-        Kernel::List { word: narrowing, pieces: 128, shapes: 4 },
+        Kernel::List { word: Word::kept(1), table: Table::InParams { pieces: 30, shapes: 30 } },
+        Kernel::List { word: narrowing, table: Table::InMemory },
         Kernel::Weave(Word::kept(16)),
         Kernel::Weave(narrowing),
         batch(true, 4),

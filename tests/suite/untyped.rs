@@ -47,7 +47,10 @@ impl Numbers {
 /// The emulator compiles a kernel for each type, so it takes only every so many.
 fn numbers_of_every_type(machine: &dyn Machine, step: usize) {
     let mut count = machine.upload(&[0; 8], 0);
-    for &dtype in Dtype::ALL.iter().filter(|&&dtype| dtype != Dtype::Bool).step_by(step) {
+    let has_operators = |dtype: &&Dtype| {
+        !dtype.is_complex() && !matches!(dtype, Dtype::Bool | Dtype::F8E4M3 | Dtype::F8E5M2)
+    };
+    for &dtype in Dtype::ALL.iter().filter(has_operators).step_by(step) {
         let of = |numbers: &[i8]| Numbers::new(machine, dtype, numbers);
         let (two, keys) = (bytes_of(&[2], dtype), of(&[1, 1, 0, 0]));
         for (operation, kind, keys, wanted) in [

@@ -55,6 +55,9 @@ fn settings(operation: Operation, device: &Device) -> &'static [&'static str] {
         (Lists, _) => &["list_own_bytes", "list_row_word", "weave_run", "weave_tile_bytes"],
         (Transfer, _) => &["dma_row", "relay_chunk_bytes", "staging_bytes"],
         (Copy | Paged | Convert | Factors | Reshape | Within, _) => &[
+            "cached_bytes",
+            "direct_run",
+            "direct_tile_bytes",
             "long_run",
             "gapped_run",
             "line_bytes",

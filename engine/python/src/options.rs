@@ -14,7 +14,6 @@ const NAMES: [&str; 3] = ["scale", "offset", "divisor"];
 /// As the Python half passes them: the three factors, and whether to saturate.
 pub type Given<'py> = (Option<Object<'py>>, Option<Object<'py>>, Option<Object<'py>>, bool);
 
-#[expect(clippy::large_enum_variant, reason = "they are boxed together")]
 enum Imported<'py> {
     Number(f64),
     Array(Array<'py>),

@@ -24,7 +24,7 @@ impl CopyPlan {
     /// Times some dozens of plans on these views, and gives the fastest. The predicted one is
     /// among them.
     ///
-    /// This makes the copy many times over, compiles up to ten kernels, and waits for the stream.
+    /// This makes the copy many times over, compiles about a dozen kernels, and waits for the stream.
     /// Both views must lie on the stream's own device, which should be otherwise idle.
     ///
     /// ```
@@ -114,12 +114,22 @@ fn candidates(target: &Target) -> Vec<Policy> {
     let tiles = tiles.map(|(bytes, aspect, halo_percent)| {
         changed(&|Policy { choice, transpose, .. }| {
             choice.force(Transpose);
+            (choice.cached_bytes, transpose.direct_run) = (0, 0);
             (transpose.tile_bytes, transpose.aspect) = (bytes, aspect);
             transpose.halo_percent = halo_percent;
             // The tile is taken as it is, and its walk always searched for.
             (transpose.ragged_bytes, transpose.search_bytes) = (usize::MAX, 0);
         })
     });
+    let direct_tiles =
+        iproduct!([4 << 10, 8 << 10, 16 << 10], [32, 64]).map(|(bytes, thread_bytes)| {
+            changed(&|Policy { choice, transpose, .. }| {
+                choice.force(Transpose);
+                transpose.direct_run = usize::MAX;
+                (transpose.direct_tile_bytes, transpose.direct_thread_bytes) =
+                    (bytes, thread_bytes);
+            })
+        });
     let rows = [1, 2, 4].map(|vectors| {
         changed(&|Policy { choice, flat, .. }| {
             choice.force(Memcpy);
@@ -132,5 +142,5 @@ fn candidates(target: &Target) -> Vec<Policy> {
             flat.generic_bytes = bytes;
         })
     });
-    tiles.chain(rows).chain(words).collect()
+    tiles.chain(direct_tiles).chain(rows).chain(words).collect()
 }

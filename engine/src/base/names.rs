@@ -6,7 +6,7 @@ use std::fmt;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum CopyKernel {
-    /// Moves runs that are contiguous on both sides, in vectors, at any alignment.
+    /// Moves runs that are contiguous on both sides, at any alignment.
     Memcpy,
     /// Moves tiles, which it reads in the source's order and writes in the destination's.
     Transpose,

@@ -3,7 +3,6 @@
 use std::fmt;
 use std::str::FromStr;
 
-use restride_kernels::copy::MAX_BLOCK_TILES;
 use restride_kernels::host::Simd;
 
 use super::error::Error;
@@ -19,6 +18,8 @@ families! {
             kernel = 0, "copy_kernel", Names(&["auto", "memcpy", "transpose", "generic"]);
             /// a copy under so many bytes takes no longer than its launch, and is never tiled.
             tiny_bytes = 32 << 10, "tiny_bytes", Any;
+            /// a copy under so many bytes stays in L2, and is bound by its instructions and its latency.
+            cached_bytes = 16 << 20, "cached_bytes", Any;
             /// shared runs of so many bytes go to the memcpy kernel.
             long_run = 512, "long_run", Any;
             /// so do runs of so many bytes between gaps in the destination.
@@ -29,8 +30,9 @@ families! {
         constants {
             /// One page of a batch is never tiled under this part of `tiny_bytes`.
             tiny_page_divisor: usize = 16;
-            /// A warp reads words of so many bytes as fast as a tile would gather them.
-            wide_word: usize = 4;
+            /// A warp reads words of so many bytes as fast as a tile would gather them from DRAM, and
+            /// words of half as many from L2.
+            wide_word: usize = 8;
             /// Runs that end inside a line share it with those up to so many lines on.
             shared_lines: usize = 4;
             /// L1 still holds a line of the source after so many bytes of whole sectors.
@@ -45,7 +47,8 @@ families! {
             threads = 256, "flat_threads", Powers(32, 512);
             /// vectors that a thread of the memcpy kernel moves.
             memcpy_vectors = 2, "memcpy_vectors", Powers(1, 8);
-            /// bytes that a thread of the generic kernel moves, in at most 8 words.
+            /// bytes that a thread of the generic kernel moves, in at most 8 words; twice as many if it
+            /// converts or repeats them.
             generic_bytes = 16, "generic_bytes", Powers(1, 64);
             /// whether to fetch partly written sectors early: `off` or `on`.
             prefetch = 1, "prefetch", Names(&["off", "on"]);
@@ -64,7 +67,7 @@ families! {
     fanout: FanoutPolicy {
         settings {
             /// the most times that a word of a broadcast is stored after one load.
-            stores = 8, "fanout_stores", UpTo(1024);
+            stores = 4, "fanout_stores", UpTo(1024);
             /// the least that is loaded for its sake, so that the copy still fills the GPU.
             least_bytes = 1 << 20, "fanout_bytes", Any;
             /// the least that lies between two such stores.
@@ -97,20 +100,15 @@ families! {
             halo_percent = 50, "halo_percent", UpTo(100);
             /// a copy of so many bytes is worth a search for the way in which threads share a tile.
             search_bytes = 8 << 20, "search_bytes", Any;
-            /// blocks take several tiles each, as long as each multiprocessor has so many blocks.
-            blocks = 4, "tile_blocks", UpTo(1024);
-            /// the most tiles that a block takes.
-            block_tiles = 1, "block_tiles", UpTo(MAX_BLOCK_TILES);
-            /// a copy under so many bytes has direct tiles, which are stored without a second image.
-            direct_bytes = 16 << 20, "direct_bytes", Any;
-            /// so has one whose destination has gaps after runs of under so many bytes.
+            /// tiles are direct, and stored without a second image, if the destination has gaps after runs
+            /// of under so many bytes.
             direct_run = 100, "direct_run", Any;
             /// the payload of a direct tile.
             direct_tile_bytes = 8 << 10, "direct_tile_bytes", Any;
             /// the part of that which one thread takes.
             direct_thread_bytes = 32, "direct_thread_bytes", Any;
             /// the most words that a thread reads from a tile with one access.
-            group = 1, "tile_group", Powers(1, 8);
+            group = 8, "tile_group", Powers(1, 8);
         }
         constants {
             /// A small copy is cut finely enough to give each multiprocessor so many tiles.
@@ -146,15 +144,19 @@ families! {
             own_bytes = 4 << 20, "list_own_bytes", Any;
             /// the rows of a piece go by vectors if its words have under so many bytes.
             row_word = 16, "list_row_word", Powers(1, 16);
+            /// pieces that would take more launches than so many get a table in the GPU's memory.
+            launches = 3, "list_launches", Any;
             /// pieces that interleave are moved together if they have so many bytes.
             weave_bytes = 4 << 20, "weave_bytes", Any;
             /// and if their runs have on average no more than so many.
             weave_run = 1024, "weave_run", UpTo(4096);
+            /// or so many, if all runs are aligned.
+            weave_aligned_run = 256, "weave_aligned_run", UpTo(4096);
             /// the shared memory of a block that does so.
             weave_tile_bytes = 36 << 10, "weave_tile_bytes", UpTo(48 << 10);
         }
         constants {
-            /// Seams at multiples of so many bytes cost nothing: DRAM moves that much at a time.
+            /// Runs at multiples of so many bytes count as aligned: DRAM moves that much at a time.
             seam_bytes: usize = 64;
             /// The longest row of pieces that are moved together.
             weave_row: usize = 8 << 10;

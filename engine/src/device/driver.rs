@@ -244,6 +244,15 @@ unsafe impl Device for CudaStream {
         super::scratch::with_memory(self, bytes, work)
     }
 
+    fn with_table(
+        &self,
+        words: &[u64],
+        work: &dyn Fn(u64) -> Result<(), Error>,
+    ) -> Result<(), Error> {
+        enter(self)?;
+        super::scratch::with_table(self, words, work)
+    }
+
     fn resident_scratch(&self, bytes: usize) -> Result<Option<(u64, u32)>, Error> {
         enter(self)?;
         super::scratch::resident(self, bytes)

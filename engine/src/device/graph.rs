@@ -1,13 +1,13 @@
-//! Scratch that belongs to one call in a CUDA graph.
+//! Memory that belongs to one call in a CUDA graph: its scratch, or a table.
 //!
-//! Nodes that allocate, clear and free it would take longer than a small kernel does. So it is made
+//! Nodes that allocate, fill and free it would take longer than a small kernel does. So it is made
 //! beside the capture, and the graph holds it.
 
 use std::ffi::c_void;
 use std::ptr::null_mut;
 use std::sync::{Mutex, PoisonError};
 
-use cudarc::driver::{CudaStream, result, sys};
+use cudarc::driver::{CudaStream, DriverError, result, sys};
 
 use super::context::BesideCapture;
 use super::pool::allocate;
@@ -29,8 +29,13 @@ unsafe extern "C" fn orphan(held: *mut c_void) {
     ORPHANS.lock().unwrap_or_else(PoisonError::into_inner).push(*held);
 }
 
-/// Zeroed memory that lasts as long as the graph that `stream` is capturing, and its instances.
-pub fn zeroed_scratch(stream: &CudaStream, bytes: usize) -> Result<u64, Error> {
+/// Memory that lasts as long as the graph that `stream` is capturing, and its instances. `fill` is
+/// given its address, and the stream on which to write it.
+pub fn own_memory(
+    stream: &CudaStream,
+    bytes: usize,
+    fill: &dyn Fn(u64, sys::CUstream) -> Result<(), DriverError>,
+) -> Result<u64, Error> {
     let _beside = BesideCapture::begin()?;
     let (graph, ordinal) = (graph_of(stream)?, stream.context().ordinal());
     let orphans: Vec<_> = {
@@ -45,7 +50,7 @@ pub fn zeroed_scratch(stream: &CudaStream, bytes: usize) -> Result<u64, Error> {
             orphans.iter().try_for_each(|held| result::free_async(held.address, aside))?;
             let address = allocate(ordinal, aside, bytes)?;
             give_to(graph, Held { ordinal, address })?;
-            result::memset_d8_async(address, 0, bytes, aside)?;
+            fill(address, aside)?;
             result::stream::synchronize(aside)?;
             Ok(address)
         };

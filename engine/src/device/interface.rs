@@ -64,6 +64,13 @@ pub unsafe trait Device {
         work: &dyn Fn(u64) -> Result<(), Error>,
     ) -> Result<(), Error>;
 
+    /// The same for memory that holds `words`, which are at most 64 KiB. A graph keeps its own.
+    fn with_table(
+        &self,
+        words: &[u64],
+        work: &dyn Fn(u64) -> Result<(), Error>,
+    ) -> Result<(), Error>;
+
     /// Tagged scratch that this stream keeps, with an epoch that it has never held, if it has so
     /// much. That saves a small call from allocating and clearing. In a capture it is the call's own,
     /// and the epoch is 0: the kernel then counts the replays.

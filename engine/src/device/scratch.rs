@@ -42,6 +42,23 @@ pub fn with_memory(
     outcome.and(freed.map_err(Error::from))
 }
 
+/// See [`Device::with_table`](super::interface::Device::with_table).
+pub fn with_table(
+    stream: &CudaStream,
+    words: &[u64],
+    work: &dyn Fn(u64) -> Result<(), Error>,
+) -> Result<(), Error> {
+    // SAFETY: the memory holds the words, which the driver has taken when it returns.
+    let upload = |address, stream| unsafe { result::memcpy_htod_async(address, words, stream) };
+    if is_capturing(stream)? && stream.context().has_async_alloc() {
+        return work(graph::own_memory(stream, size_of_val(words), &upload)?);
+    }
+    with_memory(stream, size_of_val(words), &|address| {
+        upload(address, stream.cu_stream())?;
+        work(address)
+    })
+}
+
 /// Some virtual GPUs have no pools. Their memory can be freed only once the work is done.
 fn without_pool(
     stream: &CudaStream,
@@ -65,7 +82,9 @@ pub fn resident(stream: &CudaStream, bytes: usize) -> Result<Option<(u64, u32)>,
         return Ok(None);
     }
     if is_capturing(stream)? {
-        return Ok(Some((graph::zeroed_scratch(stream, bytes)?, 0)));
+        // SAFETY: the memory has these bytes.
+        let clear = |address, stream| unsafe { result::memset_d8_async(address, 0, bytes, stream) };
+        return Ok(Some((graph::own_memory(stream, bytes, &clear)?, 0)));
     }
     let mut identifier = 0;
     // SAFETY: the stream is live.

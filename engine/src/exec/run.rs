@@ -114,7 +114,14 @@ impl Runner<'_> {
         let mut operands = SmallVec::<[u64; 8]>::new();
         launch.operands.iter().for_each(|&operand| operands.push(at.of(operand)));
         // SAFETY: see `steps`.
-        unsafe { self.gpu().launch(launch, &operands, plan.params.of(launch)) }
+        let run = |operands: &[u64]| unsafe {
+            self.gpu().launch(launch, operands, plan.params.of(launch))
+        };
+        if launch.kernel.has_table() {
+            self.gpu().with_table(&operands, &|address| run(&[address]))
+        } else {
+            run(&operands)
+        }
     }
 
     #[inline]

@@ -1,5 +1,7 @@
 //! The twins of `memcpy.cuh` and `strided.cuh`, whose threads take items by a flat index.
 
+use restride_layout::Pair;
+
 use super::pieces::{Fanout, Pieces, Teams, with_max_rank};
 use super::scaled::{FactorOffsets, Mapping};
 use crate::conversion::Factors;
@@ -95,11 +97,22 @@ pub fn memcpy(pieces: &Pieces<'_>, flat: Flat, params: &mut Params) -> Launch {
     })
 }
 
+/// Whether each word, and each of its factors, lies within 31 bits of index zero's.
+pub(super) fn has_narrow_offsets(pair: &Pair, factors: Option<&Factors>) -> bool {
+    let of_factors = |k: usize| factors.map_or([0; 3], |factors| factors.strides[k]);
+    let reach = pair.dims().iter().enumerate().fold(0_usize, |reach, (k, dim)| {
+        let strides = [dim.src, dim.dst].into_iter().chain(of_factors(k));
+        let longest = strides.map(isize::unsigned_abs).max().unwrap_or(0);
+        reach.saturating_add(longest.saturating_mul(dim.extent - 1))
+    });
+    reach <= i32::MAX as usize
+}
+
 /// Copies the pair, an element at a time.
 pub fn strided(pieces: &Pieces<'_>, flat: Flat, params: &mut Params) -> Launch {
     let pair = pieces.pair;
     let words = pair.bytes() / pair.element();
-    let index = flat.index_bytes(words);
+    let index = if has_narrow_offsets(pair, pieces.factors) { flat.index_bytes(words) } else { 8 };
 
     with_max_rank!(pair.dims().len(), MAX_RANK => {
         let copier = Copier::Strided {

@@ -1,17 +1,17 @@
-//! The twins of `list.cuh`.
+//! A piece as `list.cuh` moves it.
 
 use restride_layout::Dim;
 
+use super::flat::has_narrow_offsets;
 use super::part::Part;
 use crate::conversion::Cast;
 use crate::hardware::{SECTOR, VECTOR, worst_skew};
-use crate::index::{Divisor, Kinship, Offsets, Span, carries};
-use crate::kernel::{Kernel, Word};
-use crate::launch::{Launch, Params};
+use crate::index::{Divisor, Span, carries};
+use crate::kernel::Word;
 use crate::operand::Operand;
-use crate::twin::{Twin, padded, twins};
+use crate::twin::{Twin, twins};
 
-const THREADS: usize = 256;
+pub(super) const THREADS: usize = 256;
 const MAX_RANK: usize = 4;
 const THREAD_BYTES: usize = 32;
 const MOST_WORDS: usize = 8;
@@ -20,43 +20,7 @@ const FILL: u32 = 6;
 /// The last block counts past the end.
 const MOST_ITEMS: usize = (1 << 31) - THREADS * MOST_WORDS;
 
-/// Evaluates `$body` with the room of the smallest kernel that holds so many pieces and shapes.
-macro_rules! with_capacity {
-    ($counts:expr, $pieces:ident, $shapes:ident => $body:expr, $otherwise:expr) => {
-        with_capacity!(@ $counts, $pieces, $shapes, $body, $otherwise; (4, 4) (30, 30) (128, 4))
-    };
-    (@ $counts:expr, $pieces:ident, $shapes:ident, $body:expr, $otherwise:expr;
-        $(($most_pieces:literal, $most_shapes:literal))*) => {
-        match $counts {
-            $((pieces, shapes) if pieces <= $most_pieces && shapes <= $most_shapes => {
-                const $pieces: usize = $most_pieces;
-                const $shapes: usize = $most_shapes;
-                $body
-            })*
-            _ => $otherwise,
-        }
-    };
-}
-pub(crate) use with_capacity;
-
 twins! {
-    pub(crate) struct ListOperands<const MAX_PIECES: usize> {
-        ends: [Offsets; MAX_PIECES],
-    }
-
-    pub(crate) struct ListParams<const MAX_PIECES: usize, const MAX_SHAPES: usize> {
-        kinship: Kinship,
-        count: u64,
-        entries: [Entry; MAX_PIECES],
-        shapes: [Shape; MAX_SHAPES],
-    }
-
-    pub(crate) struct Entry {
-        end_block: u32,
-        items: u32,
-        shape: u32,
-    }
-
     #[derive(PartialEq)]
     pub(crate) struct Shape {
         way: u32,
@@ -80,10 +44,10 @@ twins! {
 
 /// A part, as the list kernel would take it.
 pub struct Listed {
-    ends: [Operand; 2],
-    blocks: usize,
-    items: usize,
-    shape: Shape,
+    pub(super) ends: [Operand; 2],
+    pub(super) blocks: usize,
+    pub(super) items: usize,
+    pub(super) shape: Shape,
 }
 
 impl Term {
@@ -112,7 +76,10 @@ impl Listed {
     pub fn by_words(part: &Part, prefetch: bool) -> Option<Self> {
         debug_assert!(!part.is_fill());
         let pair = &part.pair;
-        let words = Some(pair.bytes() / pair.element()).filter(|&words| words <= MOST_ITEMS)?;
+        let words = pair.bytes() / pair.element();
+        if words > MOST_ITEMS || !has_narrow_offsets(pair, None) {
+            return None;
+        }
         let way = (pair.element() / usize::from(narrowest(part.cast()).bytes)).ilog2();
         let per_thread = (THREAD_BYTES / pair.element().min(pair.src_element())).min(MOST_WORDS);
         let shape = Shape::new(way, pair.dims(), prefetch)?;
@@ -155,51 +122,6 @@ fn ends(Part { pair, src, dst, .. }: &Part) -> [Operand; 2] {
 }
 
 /// The word of one number, or else of one byte.
-fn narrowest(cast: Option<Cast>) -> Word {
+pub(super) fn narrowest(cast: Option<Cast>) -> Word {
     Word { bytes: cast.map_or(1, |cast| cast.to.dtype.size() as u8), copies: 1, cast }
-}
-
-/// Launches as many of `pieces` as one kernel holds, and leaves the others. All have this cast.
-///
-/// A sibling follows a launch of this kernel or the weave kernel, and may run beside that.
-pub fn list(
-    pieces: &mut &[Listed],
-    cast: Option<Cast>,
-    is_sibling: bool,
-    params: &mut Params,
-) -> Launch {
-    let (mut entries, mut shapes, mut blocks) = (Vec::new(), Vec::new(), 0);
-    for piece in *pieces {
-        let place = shapes.iter().position(|shape| *shape == piece.shape).unwrap_or(shapes.len());
-        let counts = (entries.len() + 1, shapes.len().max(place + 1));
-        if !with_capacity!(counts, _PIECES, _SHAPES => true, false) {
-            break;
-        }
-        if place == shapes.len() {
-            shapes.push(piece.shape);
-        }
-        blocks += piece.blocks;
-        let (end_block, items, shape) = (blocks as u32, piece.items as u32, place as u32);
-        entries.push(Entry { end_block, items, shape });
-    }
-    let taken = pieces.split_off(..entries.len()).expect("each entry is a piece's");
-
-    with_capacity!((entries.len(), shapes.len()), PIECES, SHAPES => {
-        let mut operands = smallvec::SmallVec::with_capacity(2 * PIECES);
-        operands.extend(taken.iter().flat_map(|piece| piece.ends));
-        operands.resize(2 * PIECES, Operand::default());
-        Launch {
-            kernel: Kernel::List { word: narrowest(cast), pieces: PIECES as u8, shapes: SHAPES as u8 },
-            blocks,
-            threads: THREADS,
-            shared_bytes: 0,
-            operands,
-            params: params.push(&ListParams::<PIECES, SHAPES> {
-                kinship: Kinship { is_sibling: is_sibling.into() },
-                count: entries.len() as u64,
-                entries: padded(entries),
-                shapes: padded(shapes),
-            }),
-        }
-    }, unreachable!("no more were taken than a kernel holds"))
 }

@@ -6,9 +6,6 @@ use crate::hardware::{LINE, MAX_SHARED, SECTOR, VECTOR, alignment, worst_skew};
 
 const _: () = assert!(MAX_SHARED <= 1 << 16, "the kernel's shared offsets have 16 bits");
 
-/// The most tiles that one block takes.
-pub const MAX_BLOCK_TILES: usize = 8;
-
 /// One side of a tile, as rows that are each a range of global memory.
 #[derive(Clone, Debug)]
 pub struct Image {
@@ -49,8 +46,8 @@ pub struct Tile {
 
 /// Where the parts of a block's shared memory start. The source's image is first.
 pub(super) struct SharedMap {
-    /// The kernel's `Tile`s, which say where the block's lie.
-    pub places: usize,
+    /// The kernel's `Tile`, which says where the block's lies.
+    pub place: usize,
     pub src_table: usize,
     pub dst_table: usize,
     pub second_image: usize,
@@ -112,7 +109,7 @@ impl Tile {
         self.src.count * self.src_vectors * VECTOR
     }
 
-    /// The most shared memory of a block.
+    /// The shared memory of a block.
     pub fn shared_bytes(&self) -> usize {
         self.shared_map().end
     }
@@ -120,12 +117,12 @@ impl Tile {
     pub(super) fn shared_map(&self) -> SharedMap {
         const PLACE_BYTES: usize = 32;
         const ENTRY_BYTES: usize = 8;
-        let places = self.src.bytes;
-        let src_table = places + MAX_BLOCK_TILES * PLACE_BYTES;
+        let place = self.src.bytes;
+        let src_table = place + PLACE_BYTES;
         let dst_table = src_table + ENTRY_BYTES * self.src.count;
         let second_image = (dst_table + ENTRY_BYTES * self.dst.count).next_multiple_of(VECTOR);
-        let end = second_image + if self.is_staged { self.dst.bytes } else { self.src.bytes };
-        SharedMap { places, src_table, dst_table, second_image, end }
+        let end = second_image + self.dst.bytes;
+        SharedMap { place, src_table, dst_table, second_image, end }
     }
 }
 

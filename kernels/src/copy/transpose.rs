@@ -5,7 +5,7 @@ use restride_layout::{Dim, Pair, PerDim};
 use super::pieces::{Fanout, Pieces, Teams, with_max_rank};
 use super::rows::{Rows, TileDivisor};
 use super::scaled::{FactorOffsets, Mapping};
-use super::tile::{MAX_BLOCK_TILES, SharedMap, Tile};
+use super::tile::{SharedMap, Tile};
 use super::walk::{Groups, Walk, WalkParams};
 use crate::conversion::Factors;
 use crate::hardware::{MAX_SHARED, SECTOR, VECTOR, alignment};
@@ -28,8 +28,6 @@ pub struct Transposition<'a> {
     pub grid: Grid,
     /// The threads of a block.
     pub threads: usize,
-    /// The blocks, of which each takes one tile at least and [`MAX_BLOCK_TILES`] at most.
-    pub blocks: usize,
     /// Whether the source's bytes around each row are wanted too, by its tile or another.
     pub is_dense: bool,
     /// Whether to fetch the destination's partly written sectors early.
@@ -49,14 +47,10 @@ twins! {
     pub(crate) struct TransposeParams<const TILE_RANK: usize, const GRID_RANK: usize> {
         origin: Offsets,
         fanout: Fanout,
-        tiles: u32,
-        blocks: u32,
-        block_tiles: u32,
-        places: u32,
+        place: u32,
         second_image: u32,
         swizzled: u32,
         grid_rank: u32,
-        unused: u32,
         load: Load<TILE_RANK>,
         walk: WalkParams<TILE_RANK>,
         store: Store<TILE_RANK>,
@@ -121,10 +115,7 @@ pub fn transpose(pieces: &Pieces<'_>, how: &Transposition<'_>, params: &mut Para
     let (pair, tile) = (pieces.pair, how.tile);
     let shared = tile.shared_map();
     assert!(shared.end <= MAX_SHARED, "the tables of rows hold shared offsets in 16 bits");
-    let (tiles, blocks) = (tile.count(), how.blocks);
-    let block_tiles = tiles.div_ceil(blocks);
-    debug_assert!(blocks <= tiles && tiles < 1 << 31 && block_tiles <= MAX_BLOCK_TILES);
-    let has_second_image = tile.is_staged || block_tiles > 1;
+    debug_assert!(tile.count() < 1 << 31);
     // The kernel counts the source from the start of a row, which a flip puts before index zero.
     let origin = [pair.src_offset() - tile.first_word as isize, pair.dst_offset()];
 
@@ -132,14 +123,10 @@ pub fn transpose(pieces: &Pieces<'_>, how: &Transposition<'_>, params: &mut Para
         let copy = TransposeParams::<{ tile_rank(MAX_RANK) }, { grid_rank(MAX_RANK) }> {
             origin: Offsets::new(origin),
             fanout: pieces.fanout,
-            tiles: tiles as u32,
-            blocks: blocks as u32,
-            block_tiles: block_tiles as u32,
-            places: shared.places as u32,
+            place: shared.place as u32,
             second_image: shared.second_image as u32,
             swizzled: swizzled_blocks(tile, &how.grid) as u32,
             grid_rank: how.grid.order.len() as u32,
-            unused: 0,
             load: Load::new(pair, how, &shared),
             walk: WalkParams::new(&how.groups, &how.walk),
             store: Store::new(pair, how, &shared),
@@ -148,9 +135,9 @@ pub fn transpose(pieces: &Pieces<'_>, how: &Transposition<'_>, params: &mut Para
         let (word, max_rank) = (pieces.word(), MAX_RANK as u8);
         let teams = Teams {
             copier: Copier::Transpose { word, group: how.groups.size() as u8, staged: tile.is_staged, max_rank },
-            count: blocks,
+            count: tile.count(),
             size: how.threads,
-            shared_bytes: if has_second_image { shared.end } else { shared.second_image },
+            shared_bytes: shared.end,
         };
         let mapping = |factors: &Factors| mapping::<{ map_rank(MAX_RANK) }>(factors, how);
         pieces.launch_converting(teams, &copy, mapping, params)

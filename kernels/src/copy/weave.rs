@@ -21,7 +21,7 @@ const TURN_COST: usize = 3;
 pub struct Weave {
     /// The number of rows, and the extents of two dimensions outside them.
     pub extents: [usize; 3],
-    /// The bands that are read.
+    /// The bands that are read, with those of fills first.
     pub sources: Vec<Band>,
     /// The bands that are written, of which the strands fill every byte.
     pub destinations: Vec<Band>,
@@ -156,8 +156,8 @@ impl Weave {
     pub const MAX_THREADS: usize = 256;
     /// The most words of a strand in a block, times those in a row, that can be divided exactly.
     const MOST_DIVIDED: usize = (1 << 31) - 1;
-    /// The table of the bands' origins, with which shared memory starts.
-    const TABLE_BYTES: usize = (Self::MAX_BANDS * size_of::<u32>()).next_multiple_of(VECTOR);
+    /// The table of the bands' starts, with which shared memory begins.
+    const TABLE_BYTES: usize = Self::MAX_BANDS * VECTOR;
 
     fn images(&self, rows: usize) -> impl Iterator<Item = (&Band, Image)> {
         let sources = self.sources.iter().map(move |band| (band, Image::new(band, true, rows)));
@@ -185,7 +185,7 @@ impl Weave {
             && self.strands.iter().all(is_exact)
     }
 
-    /// Blocks of so many `threads` take so many `rows` each. For siblings see [`list`](super::list).
+    /// Blocks of so many `threads` take so many `rows` each. For siblings see [`Tabled`](super::Tabled).
     pub fn launch(
         &self,
         rows: usize,
@@ -204,6 +204,7 @@ impl Weave {
         strands.sort_by_key(|strand| Reverse(strand.words));
 
         let vectors = |k: usize| bands[k].vectors as usize;
+        let fills = bands.iter().take_while(|band| band.vectors == 0).count();
         let (read, row_blocks) = (self.sources.len(), self.extents[0].div_ceil(rows));
         let mut operands: smallvec::SmallVec<_> =
             self.images(rows).map(|(band, _)| band.origin.operand(0)).collect();
@@ -217,7 +218,7 @@ impl Weave {
             middle_extent: self.extents[1] as u32,
             rows: rows as u32,
             last_row: (self.extents[0] - rows) as u32,
-            loads: Shift::new(0..read, threads, vectors),
+            loads: Shift::new(fills..read, threads, vectors),
             moves: Shift::new(0..strands.len(), threads, |k| strands[k].words as usize),
             stores: Shift::new(read..bands.len(), threads, vectors),
             unused: 0,

@@ -135,6 +135,15 @@ unsafe impl Device for Emulator {
         work(block.address())
     }
 
+    fn with_table(
+        &self,
+        words: &[u64],
+        work: &dyn Fn(u64) -> Result<(), Error>,
+    ) -> Result<(), Error> {
+        assert!(size_of_val(words) <= 64 << 10);
+        work(self.upload(bytemuck::cast_slice(words), 0).address())
+    }
+
     fn resident_scratch(&self, bytes: usize) -> Result<Option<(u64, u32)>, Error> {
         let mut blocks = self.resident.borrow_mut();
         let turn = self.epoch.replace(self.epoch.get() + 1);

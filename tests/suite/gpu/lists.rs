@@ -1,7 +1,7 @@
 //! The launches of one list may run side by side, but not beside those of another.
 
 use itertools::Itertools;
-use restride::{BufferMut, Layout, Place, Slice, Target, View, ViewMut, copy_many, explain};
+use restride::{BufferMut, Layout, Place, Slice, Target, Tuned, View, ViewMut, copy_many, explain};
 use restride_tests::machine::{Block, Machine, gpu};
 
 use super::capture;
@@ -33,12 +33,20 @@ fn reverse_pieces(
 #[test]
 #[ignore = "needs a GPU"]
 fn each_list_sees_all_that_the_one_before_wrote() {
+    // With a launch for each table of parameters, and with one table in memory.
+    relay_under("list_launches=9", 4);
+    relay_under("", 1);
+}
+
+fn relay_under(policy: &str, launches: usize) {
     let (stream, len) = (gpu(), LENGTHS[0] + (PIECES - 1) * LENGTHS[1]);
     let mut blocks = [(); 4].map(|()| stream.upload(&vec![0; 4 * len], 0));
-    let plan = explain(&Target::h100(), |dry| reverse_pieces(&blocks[0], &blocks[1], dry));
-    assert_eq!(plan.unwrap().steps().len(), 4);
+    let tuned = Tuned::new(&stream, policy.parse().unwrap());
+    let plan =
+        explain(&Target::of(&tuned).unwrap(), |dry| reverse_pieces(&blocks[0], &blocks[1], dry));
+    assert_eq!(plan.unwrap().steps().len(), launches);
     let relay = |blocks: &[Block]| {
-        blocks.windows(2).for_each(|two| reverse_pieces(&two[0], &two[1], &stream).unwrap());
+        blocks.windows(2).for_each(|two| reverse_pieces(&two[0], &two[1], &tuned).unwrap());
     };
     let graph = capture(&stream, || relay(&blocks));
     for round in 0..20 {

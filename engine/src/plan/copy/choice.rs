@@ -9,6 +9,7 @@ use super::normal::Normal;
 use crate::base::names::CopyKernel;
 use crate::base::policy::{ChoicePolicy, HostPolicy, Policy};
 use crate::base::target::PlanContext;
+use crate::memory::bound::Residence;
 use crate::plan::steps::Choice;
 
 /// The first rule that fits a normalised pair decides.
@@ -36,37 +37,86 @@ fn on_gpu(
     copy: &BoundCopy<'_>,
     policy: &Policy,
 ) -> (CopyKernel, &'static str) {
-    use CopyKernel::{Dma, Generic, Memcpy, Transpose};
-    let (dma_row, policy) = (policy.transfer.dma_row, &policy.choice);
-    let word = pair.element();
     let crosses_the_bus = copy.src.residence != copy.dst.residence;
-    let ((run, rows), dst_run) = (pair.shared_run(), pair.dst_run().0);
-    let is_sparse =
-        || pair.dims().iter().all(|dim| dim.src.unsigned_abs() >= pair.src_element() + SECTOR);
-    let is_pitch = |stride: isize| (run as isize..=i32::MAX as isize).contains(&stride);
-    let is_plane =
-        || matches!(rows, [dim] if run >= dma_row && is_pitch(dim.src) && is_pitch(dim.dst));
+    if keeps_bytes && crosses_the_bus && suits_the_copy_engine(pair, policy.transfer.dma_row) {
+        let reason =
+            "the copy engine takes long rows at one pitch, and leaves the multiprocessors free";
+        return (CopyKernel::Dma, reason);
+    }
+    let policy = &policy.choice;
+    match keeps_bytes.then(|| has_rows(pair, policy)).flatten() {
+        Some(reason) => (CopyKernel::Memcpy, reason),
+        None => by_words_or_tiles(pair, policy),
+    }
+}
 
-    if keeps_bytes && crosses_the_bus && (rows.is_empty() || is_plane()) {
-        (Dma, "the copy engine takes long rows at one pitch, and leaves the multiprocessors free")
-    } else if keeps_bytes && rows.is_empty() {
-        (Memcpy, "both sides are one contiguous run")
-    } else if keeps_bytes && run >= policy.long_run {
-        (Memcpy, "both sides have the same long rows")
-    } else if total_bytes(pair) < policy.tiny_bytes
-        || pair.bytes() < policy.tiny_bytes / policy.tiny_page_divisor
-        || pair.dims().is_empty()
-    {
-        (Generic, "the copy is too small to gain from tiles")
-    } else if keeps_bytes && word < VECTOR && run == dst_run && run >= policy.gapped_run {
-        (Memcpy, "both sides have the same rows, and the destination has gaps between them")
+fn suits_the_copy_engine(pair: &Pair, least_row: usize) -> bool {
+    let (run, rows) = pair.shared_run();
+    let is_pitch = |stride: isize| (run as isize..=i32::MAX as isize).contains(&stride);
+    rows.is_empty()
+        || matches!(rows, [dim] if run >= least_row && is_pitch(dim.src) && is_pitch(dim.dst))
+}
+
+/// Why the memcpy kernel suits a copy of bytes, if it does.
+fn has_rows(pair: &Pair, policy: &ChoicePolicy) -> Option<&'static str> {
+    let (run, rows) = pair.shared_run();
+    let has_gaps = || pair.element() < VECTOR && run == pair.dst_run().0;
+    if rows.is_empty() {
+        Some("both sides are one contiguous run")
+    } else if run >= policy.long_run {
+        Some("both sides have the same long rows")
+    } else if run >= policy.gapped_run && !is_tiny(pair, policy) && has_gaps() {
+        Some("both sides have the same rows, and the destination has gaps between them")
+    } else {
+        None
+    }
+}
+
+/// Whether the rows of a memcpy go a word at a time. Wide, aligned words need no realigning, whose
+/// arithmetic shows where DRAM does not hide it: in L2, and in a broadcast.
+#[inline]
+pub(super) fn goes_by_words(pair: &Pair, copy: &BoundCopy<'_>, policy: &ChoicePolicy) -> bool {
+    let is_broadcast = || pair.dims().iter().any(|dim| dim.src == 0);
+    policy.forced_kernel().is_none()
+        && copy.residences() == [Residence::Own; 2]
+        && pair.element() >= wide_word(pair, policy)
+        && (is_cached(pair, policy) || is_broadcast())
+}
+
+fn by_words_or_tiles(pair: &Pair, policy: &ChoicePolicy) -> (CopyKernel, &'static str) {
+    use CopyKernel::{Generic, Transpose};
+    let Some(inner) = pair.dims().first().filter(|_| !is_tiny(pair, policy)) else {
+        return (Generic, "the copy is too small to gain from tiles");
+    };
+    let (src_word, word, is_cached) = (pair.src_element(), pair.element(), is_cached(pair, policy));
+    let is_near = inner.src == 0 || (is_cached && inner.src.unsigned_abs() <= policy.line_bytes);
+    let has_wide_words = src_word >= wide_word(pair, policy)
+        || word >= if is_cached { wide_word(pair, policy) } else { VECTOR };
+    let is_sparse = || pair.dims().iter().all(|dim| dim.src.unsigned_abs() >= src_word + SECTOR);
+
+    if word >= policy.wide_word && is_near {
+        (Generic, "a warp finds its wide words in a few lines of the source")
     } else if revisits_lines(pair, policy) {
         (Transpose, "the two sides have different inner dimensions")
-    } else if word >= policy.wide_word || dst_run < SECTOR || is_sparse() {
+    } else if has_wide_words || (is_cached && pair.dst_run().0 < SECTOR) || is_sparse() {
         (Generic, "the destination's order reads each line of the source once")
     } else {
         (Transpose, "the words are narrow, and a tile gathers them into vectors")
     }
+}
+
+fn is_tiny(pair: &Pair, policy: &ChoicePolicy) -> bool {
+    total_bytes(pair) < policy.tiny_bytes
+        || pair.bytes() < policy.tiny_bytes / policy.tiny_page_divisor
+}
+
+/// Whether L2 holds the copy, and perhaps did before it.
+pub(super) fn is_cached(pair: &Pair, policy: &ChoicePolicy) -> bool {
+    total_bytes(pair) < policy.cached_bytes
+}
+
+fn wide_word(pair: &Pair, policy: &ChoicePolicy) -> usize {
+    if is_cached(pair, policy) { policy.wide_word / 2 } else { policy.wide_word }
 }
 
 #[inline]
@@ -119,15 +169,22 @@ fn revisits_lines(pair: &Pair, policy: &ChoicePolicy) -> bool {
     })
 }
 
-/// Whether the destination's gaps leave sectors that no store of the copy completes.
-pub(super) fn has_partial_sectors(pair: &Pair) -> bool {
+/// Whether `kernel` should fetch early the sectors that it writes only in part. L2 must read those
+/// from DRAM, unless it has them.
+pub fn prefetches(pair: &Pair, kernel: CopyKernel, dst: Residence, policy: &Policy) -> bool {
     let (run, inner) = pair.dst_run();
     let outer = &pair.dims()[inner..];
     let ends = outer.iter().fold(pair.dst_offset() | run as isize, |bits, dim| bits | dim.dst);
-    !outer.is_empty() && ends % SECTOR as isize != 0
-}
-
-/// The kernels prefetch at the end of every shared run, which is waste inside a longer one.
-pub fn splits_sectors(pair: &Pair) -> bool {
-    has_partial_sectors(pair) && pair.dst_run().0 <= pair.shared_run().0.max(SECTOR)
+    let has_partial_sectors = !outer.is_empty() && ends % SECTOR as isize != 0;
+    // The memcpy kernel fetches at the ends of each shared run, and the generic one at each word.
+    let fetches_little_else = match kernel {
+        CopyKernel::Transpose => true,
+        CopyKernel::Memcpy => run <= pair.shared_run().0.max(SECTOR),
+        _ => run <= pair.shared_run().0.clamp(SECTOR, policy.choice.long_run.max(SECTOR)),
+    };
+    policy.flat.prefetch == 1
+        && dst == Residence::Own
+        && !is_cached(pair, &policy.choice)
+        && has_partial_sectors
+        && fetches_little_else
 }

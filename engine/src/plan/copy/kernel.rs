@@ -5,7 +5,7 @@ use restride_kernels::{Params, SECTOR};
 use restride_layout::Pair;
 
 use super::bound::BoundCopy;
-use super::choice::{choose, has_partial_sectors, splits_sectors};
+use super::choice::{choose, goes_by_words, prefetches};
 use super::fanout::fan_out;
 use super::normal::Normal;
 use super::{host, tile};
@@ -13,7 +13,6 @@ use crate::base::error::Error;
 use crate::base::names::CopyKernel;
 use crate::base::policy::{FlatPolicy, Policy};
 use crate::base::target::PlanContext;
-use crate::memory::bound::Residence;
 use crate::plan::steps::{KernelPlan, Method, Plan, Step, check_grid};
 
 /// Adds the step that makes `copy` where `context` runs, once or for each pair of `pages`. Gives
@@ -78,40 +77,47 @@ fn on_gpu(
         let launch = pieces.pages.is_some_and(counts).then(|| nothing(pieces, params));
         return Ok(launch.map_or(Method::Nothing, |launch| Method::Launch(launch, None)));
     }
-    let may_prefetch = policy.flat.prefetch == 1 && copy.dst.residence == Residence::Own;
-    let prefetch = may_prefetch && splits_sectors(pair);
-    let unit = if kernel == CopyKernel::Generic { pair.element() } else { SECTOR };
-    let part = (kernel != CopyKernel::Memcpy && !prefetch)
-        .then(|| fan_out(pieces, unit, &policy.fanout))
-        .flatten();
-    let pieces =
-        &part.as_ref().map_or(*pieces, |&(ref pair, fanout)| Pieces { pair, fanout, ..*pieces });
-    let pair = pieces.pair;
+    let kernel = match kernel {
+        CopyKernel::Memcpy if goes_by_words(pair, copy, &policy.choice) => CopyKernel::Generic,
+        chosen => chosen,
+    };
+    let prefetch = prefetches(pair, kernel, copy.dst.residence, policy);
+    let fanned = match kernel {
+        CopyKernel::Transpose => fan_out(pieces, SECTOR, &policy.fanout),
+        CopyKernel::Generic if !prefetch => fan_out(pieces, pair.element(), &policy.fanout),
+        _ => None,
+    };
+    let pieces = &match &fanned {
+        Some((pair, fanout)) => Pieces { pair, fanout: *fanout, ..*pieces },
+        None => *pieces,
+    };
 
-    let flat = |per_thread| flat(pair, per_thread, prefetch, &policy.flat);
+    let flat = |per_thread| flat(pieces.pair, per_thread, prefetch, &policy.flat);
     Ok(match kernel {
         CopyKernel::Dma => Method::Dma,
         CopyKernel::Memcpy => {
             Method::Launch(memcpy(pieces, flat(policy.flat.memcpy_vectors), params), None)
         }
         CopyKernel::Transpose => {
-            let tile = tile::tile(pair, multiprocessors, &policy.transpose);
+            let tile = tile::tile(pieces.pair, multiprocessors, policy);
             check_grid(tile.count())?;
-            let prefetch = may_prefetch && has_partial_sectors(pair);
-            let how =
-                tile::transposition(pieces, &tile, prefetch, multiprocessors, &policy.transpose);
+            let how = tile::transposition(pieces, &tile, prefetch, &policy.transpose);
             let extents = tile.cuts.iter().map(|cut| cut.length()).collect();
             Method::Launch(transpose(pieces, &how, params), Some(extents))
         }
         _ => {
-            let words =
-                policy.flat.generic_bytes / pair.element().min(pair.src_element() * pieces.copies);
-            Method::Launch(
-                strided(pieces, flat(words.clamp(1, policy.flat.most_words)), params),
-                None,
-            )
+            let words = words_of_a_thread(pieces, &policy.flat);
+            Method::Launch(strided(pieces, flat(words), params), None)
         }
     })
+}
+
+/// In the generic kernel.
+#[inline]
+fn words_of_a_thread(pieces: &Pieces<'_>, policy: &FlatPolicy) -> usize {
+    let keeps_bytes = pieces.conversion.is_none() && pieces.copies == 1;
+    let bytes = if keeps_bytes { policy.generic_bytes } else { 2 * policy.generic_bytes };
+    (bytes / pieces.pair.element().max(pieces.pair.src_element())).clamp(1, policy.most_words)
 }
 
 #[inline]

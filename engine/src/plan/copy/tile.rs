@@ -2,17 +2,17 @@
 
 use itertools::iproduct;
 use restride_kernels::copy::{Pieces, Tile, Transposition};
-use restride_kernels::{LINE, MAX_SHARED, SECTOR, alignment};
+use restride_kernels::{Factors, LINE, MAX_SHARED, SECTOR, alignment};
 use restride_layout::{Cut, Dim, Pair, PerDim, even_length};
 
-use super::choice::total_bytes;
+use super::choice::{is_cached, total_bytes};
 use super::grid::grid;
 use super::walk::{groups, walk};
-use crate::base::policy::{TileCost, TransposePolicy};
+use crate::base::policy::{Policy, TileCost, TransposePolicy};
 
 /// The tile of a normalised pair that has a dimension.
-pub(super) fn tile(pair: &Pair, multiprocessors: usize, policy: &TransposePolicy) -> Tile {
-    let is_direct = is_direct(pair, policy);
+pub(super) fn tile(pair: &Pair, multiprocessors: usize, policy: &Policy) -> Tile {
+    let (is_direct, policy) = (is_direct(pair, policy), &policy.transpose);
     let tiler = Tiler { pair, src_order: pair.src_order(), is_direct, policy };
     let mut recipe = tiler.usual_recipe(multiprocessors);
     let mut tile = tiler.lay_out(recipe);
@@ -34,7 +34,6 @@ pub(super) fn transposition<'a>(
     pieces: &Pieces<'_>,
     tile: &'a Tile,
     prefetch: bool,
-    multiprocessors: usize,
     policy: &TransposePolicy,
 ) -> Transposition<'a> {
     let pair = pieces.pair;
@@ -42,11 +41,10 @@ pub(super) fn transposition<'a>(
         if tile.is_staged { policy.thread_bytes } else { policy.direct_thread_bytes };
     let threads = tile.volume() * mean_element(pair) / thread_bytes.max(1);
     let threads = threads.next_power_of_two().clamp(policy.threads.0, policy.threads.1);
-    let groups = groups(pair, tile, if pieces.factors.is_some() { 1 } else { policy.group });
-    let filling = (policy.blocks * multiprocessors).div_ceil(pair.batch().extent).min(tile.count());
+    let has_uniform_factors = pieces.factors.is_none_or(Factors::is_uniform);
+    let groups = groups(pair, tile, if has_uniform_factors { policy.group } else { 1 });
     Transposition {
         tile,
-        blocks: tile.count().div_ceil(policy.block_tiles.max(1)).max(filling),
         is_dense: is_dense(pair, policy),
         prefetch,
         walk: walk(pieces, tile, &groups, threads, policy),
@@ -58,8 +56,8 @@ pub(super) fn transposition<'a>(
 
 /// A second image buys vector stores with a barrier. That is no gain where the copy is bound by the
 /// latency of its few blocks, or where rows are too short for many whole sectors.
-fn is_direct(pair: &Pair, policy: &TransposePolicy) -> bool {
-    total_bytes(pair) < policy.direct_bytes || pair.dst_run().0 < policy.direct_run
+fn is_direct(pair: &Pair, policy: &Policy) -> bool {
+    is_cached(pair, &policy.choice) || pair.dst_run().0 < policy.transpose.direct_run
 }
 
 /// Whether a fetch around a run of the source brings mostly bytes that the copy wants.
@@ -232,7 +230,6 @@ fn balance(dim: &Dim, length: usize, policy: &TransposePolicy) -> usize {
 #[cfg(test)]
 pub(super) mod tests {
     use super::*;
-    use crate::base::policy::Policy;
 
     const POLICY: &TransposePolicy = &Policy::DEFAULT.transpose;
 
@@ -245,7 +242,7 @@ pub(super) mod tests {
 
     pub fn planned(pair: &Pair) -> Transposition<'static> {
         let pieces = Pieces::plain(pair, Default::default(), Default::default());
-        transposition(&pieces, Box::leak(tile(pair, 132, POLICY).into()), false, 132, POLICY)
+        transposition(&pieces, Box::leak(tile(pair, 132, &Policy::DEFAULT).into()), false, POLICY)
     }
 
     fn lengths(src: &str) -> Vec<usize> {

@@ -1,7 +1,7 @@
 //! How a block's threads share a tile: the walk that keeps shared memory's banks busiest.
 //!
 //! Each thread loops along one dimension, and the threads fill a box of the others. In a tile of
-//! 64 x 64 words, 256 threads share each line in 4 parts. Those come first in the box, so a warp
+//! 64 x 64 single words, 256 threads share each line in 4 parts. Those come first in the box, so a warp
 //! is 4 words of 8 rows, and is spread over the banks in both images.
 
 use itertools::{Itertools, iproduct};
@@ -271,7 +271,7 @@ mod tests {
     #[test]
     fn the_usual_walk_of_a_matrix_is_spread_over_the_banks() {
         let how = planned(&pair_of("(8192,8192):(1,8192)", 4));
-        assert_eq!((how.walk.parts, count(&how.walk)), (4, 256));
+        assert_eq!((how.walk.parts, count(&how.walk)), (16, 256));
         for image in [&how.tile.src, &how.tile.dst] {
             let dims = how.walk.starts.iter().map(|&(extent, k)| (extent, image.pitches[k]));
             assert!(bank_cycles(dims, 4) <= 2);

@@ -115,9 +115,10 @@ pub fn chains(parts: &[Part], policy: &ListPolicy) -> Vec<Vec<usize>> {
     }
     let gains = |chain: &&[Link]| {
         let row_bytes: usize = chain.iter().map(|link| link.run.bytes.len()).sum();
+        let is_ragged = chain.iter().any(|link| link.is_ragged);
+        let longest_run = if is_ragged { policy.weave_run } else { policy.weave_aligned_run };
         chain.len() > 1
-            && chain.iter().any(|link| link.is_ragged)
-            && row_bytes <= chain.len() * policy.weave_run
+            && row_bytes <= chain.len() * longest_run
             && bytes_of(chain.iter().map(|link| &parts[link.place])) >= policy.weave_bytes
     };
     let (mut chains, mut is_taken) = (Vec::<Vec<_>>::new(), vec![false; parts.len()]);

@@ -1,16 +1,19 @@
 //! The launches that the pieces of a pass share on a GPU.
 
-use itertools::Itertools;
-use restride_kernels::copy::{Listed, Part, list};
+use itertools::{Itertools, izip};
+use restride_kernels::copy::{Listed, Part, Tabled};
 use restride_kernels::{Cast, SECTOR};
 
 use super::chains::chains;
-use super::weave::tiled;
+use super::weave::{Tiled, tiled};
 use crate::base::error::Error;
 use crate::base::names::CopyKernel;
 use crate::base::policy::{ListPolicy, Policy};
+use crate::base::target::PlanContext;
 use crate::memory::bound::Residence;
-use crate::plan::copy::choice::splits_sectors;
+use crate::plan::copy::bound::BoundCopy;
+use crate::plan::copy::choice::prefetches;
+use crate::plan::copy::route::without_scratch;
 use crate::plan::steps::{Choice, Plan};
 
 const WEAVE: Choice = Choice {
@@ -20,73 +23,101 @@ const WEAVE: Choice = Choice {
 const LIST: Choice =
     Choice { kernel: CopyKernel::List, reason: "each block looks up its piece in a table" };
 
-#[derive(Default)]
-pub struct Launches {
-    parts: Vec<Part>,
-    /// Each part's entry, until it is woven.
-    listed: Vec<Option<Listed>>,
+/// How a part runs unless it is woven.
+enum Way<'a> {
+    Listed(Listed),
+    /// As the copy that it is, by whichever kernel suits that.
+    Alone(&'a BoundCopy<'a>),
 }
 
-impl Launches {
-    /// Takes a part, unless it cannot share a launch or is better off without.
+pub struct Launches<'a> {
+    parts: Vec<Part>,
+    ways: Vec<Way<'a>>,
+}
+
+impl<'a> Launches<'a> {
+    pub fn with_room(pieces: usize) -> Self {
+        Self { parts: Vec::with_capacity(pieces), ways: Vec::with_capacity(pieces) }
+    }
+
+    /// The GPU reaches both sides of `copy`, of which `part` is the simplest form.
     #[inline]
-    pub fn add(&mut self, part: Part, residences: [Residence; 2], policy: &Policy) -> bool {
-        let Some(listed) = listed(&part, residences, policy) else { return false };
+    pub fn add_copy(&mut self, part: Part, copy: &'a BoundCopy<'a>, policy: &Policy) {
+        self.ways
+            .push(listed(&part, copy.residences(), policy).map_or(Way::Alone(copy), Way::Listed));
         self.parts.push(part);
-        self.listed.push(Some(listed));
+    }
+
+    /// Gives whether the list kernel can take it.
+    pub fn add_fill(&mut self, part: Part, dst: Residence, policy: &Policy) -> bool {
+        let prefetch = prefetches(&part.pair, CopyKernel::Memcpy, dst, policy);
+        let Some(listed) = Listed::by_rows(&part, prefetch) else { return false };
+        self.ways.push(Way::Listed(listed));
+        self.parts.push(part);
         true
     }
 
-    /// Adds a launch for each weave, and as few as hold the other pieces of each cast.
-    pub fn finish(mut self, policy: &Policy, plan: &mut Plan) -> Result<(), Error> {
-        let (policy, first_step) = (&policy.list, plan.steps.len());
+    /// Adds a launch for each weave, as few as hold the listed pieces of each cast, and then those of
+    /// the pieces that go alone.
+    pub fn finish(self, context: PlanContext<'_>, plan: &mut Plan) -> Result<(), Error> {
+        let (policy, first_step) = (&context.policy.list, plan.steps.len());
+        let mut is_woven = vec![false; self.parts.len()];
         for chain in chains(&self.parts, policy) {
             let parts = chain.iter().map(|&place| &self.parts[place]).collect_vec();
-            let Some(tiled) = tiled(&parts, policy) else { continue };
-            let is_sibling = plan.steps.len() > first_step;
+            let Some(Tiled { weave, rows, threads }) = tiled(&parts, policy) else { continue };
             let launch =
-                tiled.weave.launch(tiled.rows, tiled.threads, is_sibling, &mut plan.params);
+                weave.launch(rows, threads, plan.steps.len() > first_step, &mut plan.params);
             plan.launch(WEAVE, launch)?;
-            chain.iter().for_each(|&place| self.listed[place] = None);
+            chain.iter().for_each(|&place| is_woven[place] = true);
         }
-        for (cast, pieces) in self.by_cast() {
-            let mut left = &pieces[..];
-            while !left.is_empty() {
-                let launch = list(&mut left, cast, plan.steps.len() > first_step, &mut plan.params);
+
+        let (mut by_cast, mut alone) = (Vec::<(Option<Cast>, Vec<Listed>)>::new(), Vec::new());
+        for (part, way, is_woven) in izip!(&self.parts, self.ways, is_woven) {
+            match (way, by_cast.iter_mut().find(|(cast, _)| *cast == part.cast())) {
+                _ if is_woven => {}
+                (Way::Alone(copy), _) => alone.push(copy),
+                (Way::Listed(listed), Some((_, pieces))) => pieces.push(listed),
+                (Way::Listed(listed), None) => by_cast.push((part.cast(), vec![listed])),
+            }
+        }
+        for (cast, pieces) in &by_cast {
+            for table in tables(pieces, policy) {
+                let launch = table.launch(*cast, plan.steps.len() > first_step, &mut plan.params);
                 plan.launch(LIST, launch)?;
             }
         }
-        Ok(())
-    }
-
-    fn by_cast(self) -> Vec<(Option<Cast>, Vec<Listed>)> {
-        let mut groups: Vec<(_, Vec<_>)> = Vec::new();
-        for (part, listed) in self.parts.iter().zip(self.listed) {
-            match groups.iter_mut().find(|(cast, _)| *cast == part.cast()) {
-                Some((_, pieces)) => pieces.extend(listed),
-                None => groups.push((part.cast(), listed.into_iter().collect())),
-            }
-        }
-        groups
+        alone.into_iter().try_for_each(|copy| without_scratch(copy, context, plan))
     }
 }
 
+/// In the launches' parameters, unless that takes many launches.
+fn tables<'a>(pieces: &'a [Listed], policy: &ListPolicy) -> Vec<Tabled<'a>> {
+    let mut left = pieces;
+    let in_params =
+        std::iter::from_fn(|| Tabled::take(&mut left, false)).take(policy.launches).collect();
+    if left.is_empty() {
+        return in_params;
+    }
+    let mut left = pieces;
+    std::iter::from_fn(|| Tabled::take(&mut left, true)).collect()
+}
+
+/// `None` for a copy that cannot share a launch, or is better off without.
 #[inline]
 fn listed(part: &Part, [src, dst]: [Residence; 2], policy: &Policy) -> Option<Listed> {
     let pair = &part.pair;
-    let prefetch = policy.flat.prefetch == 1 && dst == Residence::Own && splits_sectors(pair);
     let suits_the_copy_engine = src != dst && pair.bytes() >= policy.list.own_bytes;
     let has_narrow_rows = part.conversion.is_none()
         && pair.element() < policy.list.row_word
         && pair.shared_run().0 >= policy.choice.gapped_run;
-    if [src, dst].contains(&Residence::Pageable) || suits_the_copy_engine {
+    if suits_the_copy_engine {
         None
-    } else if part.is_fill() || has_narrow_rows {
-        Listed::by_rows(part, prefetch)
+    } else if has_narrow_rows {
+        Listed::by_rows(part, prefetches(pair, CopyKernel::Memcpy, dst, policy))
     } else if waste_by_words(part, &policy.list) >= policy.list.own_bytes.max(1) {
         None
     } else {
-        Listed::by_words(part, prefetch)
+        Listed::by_words(part, prefetches(pair, CopyKernel::Generic, dst, policy))
     }
 }
 

@@ -57,15 +57,16 @@ impl Request for List<'_> {
 /// The pieces of a pass, on their way into a plan.
 struct Pass<'a> {
     context: PlanContext<'a>,
-    launches: Launches,
+    launches: Launches<'a>,
     bundles: Bundles,
     /// Fills of which only the first element is written so far.
     seeded: Vec<BoundView<'a, WriteSlot>>,
 }
 
-/// Pieces that take steps of their own come first, and the host's part last.
+/// What a CUDA graph would refuse comes first, and the host's part, which it would not see, last.
 fn plan_pass(pieces: &[Piece<'_>], context: PlanContext<'_>, plan: &mut Plan) -> Result<(), Error> {
-    let (launches, bundles, seeded) = Default::default();
+    let launches = Launches::with_room(if context.is_host() { 0 } else { pieces.len() });
+    let (bundles, seeded) = Default::default();
     let mut pass = Pass { context, launches, bundles, seeded };
     for piece in pieces {
         match piece {
@@ -74,7 +75,7 @@ fn plan_pass(pieces: &[Piece<'_>], context: PlanContext<'_>, plan: &mut Plan) ->
             Piece::Fill(dst, value) => pass.add_fill(*dst, value)?,
         }
     }
-    pass.launches.finish(context.policy, plan)?;
+    pass.launches.finish(context, plan)?;
     pass.bundles.finish(context.policy, plan);
     pass.seeded.iter().try_for_each(|&dst| spread_seed(dst, context, plan))
 }
@@ -87,7 +88,7 @@ impl<'a> Pass<'a> {
 
     fn add_copy(
         &mut self,
-        copy: &BoundCopy<'_>,
+        copy: &'a BoundCopy<'a>,
         is_alone: bool,
         plan: &mut Plan,
     ) -> Result<(), Error> {
@@ -95,8 +96,10 @@ impl<'a> Pass<'a> {
         let Some(part) = part::of_copy(copy, !is_for_host)? else { return Ok(()) };
         if is_for_host {
             self.bundles.add(part);
-        } else if is_alone || !self.launches.add(part, copy.residences(), self.context.policy) {
+        } else if is_alone || copy.residences().contains(&Residence::Pageable) {
             without_scratch(copy, self.context, plan)?;
+        } else {
+            self.launches.add_copy(part, copy, self.context.policy);
         }
         Ok(())
     }
@@ -117,14 +120,12 @@ impl<'a> Pass<'a> {
 
     /// Gives whether a kernel of lists can make this fill.
     fn add_pattern(&mut self, dst: BoundView<'_, WriteSlot>, value: &[u8]) -> Result<bool, Error> {
-        let (residences, Some(part)) = ([dst.residence; 2], part::of_fill(dst, value)?) else {
-            return Ok(false);
-        };
-        if self.is_for_host(residences) {
+        let Some(part) = part::of_fill(dst, value)? else { return Ok(false) };
+        if self.is_for_host([dst.residence; 2]) {
             self.bundles.add(part);
             return Ok(true);
         }
-        Ok(self.launches.add(part, residences, self.context.policy))
+        Ok(self.launches.add_fill(part, dst.residence, self.context.policy))
     }
 }
 
