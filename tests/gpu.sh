@@ -54,6 +54,7 @@ run() {
       60/{select::{runs_of_any_type,values_of_any_size,decoding},batch::{buffers,pages}}::gpu \
       60/scan::{an_operator_that_does_not_commute,bytes_by_wider_keys}::gpu \
       100/{lists::{random_pairs,joins_and_splits},remaps::{fills,pads}}::gpu \
+      40/indexed::{random_indices,columns_and_caps}::gpu \
       60/{factors::layouts,routes::{reshapes,within_one_buffer}}::gpu
   done
   step passed

@@ -1,4 +1,4 @@
-"""restride's Python functions beside NumPy's on one thread, on the workloads of factors and lists.
+"""restride's Python functions beside NumPy's on one thread, on factors, lists and indices.
 
 It needs the package `restride`, NumPy and ml_dtypes. Give it a regular expression to run only the
 workloads in whose name that is found.
@@ -31,6 +31,9 @@ def names() -> Iterator[str]:
     for types in ("bf16_to_f8e4m3", "f8e4m3_to_bf16"):
         yield from (f"factors_{types}_{each}" for each in factors.GRANULARITIES)
     yield from (f"factors_u8_to_{dtype}_channel" for dtype in factors.IMAGES)
+    yield from (
+        f"indexed_{way}_{rows}" for way in ("gather", "scatter") for rows in (4096, 1 << 22)
+    )
     yield from (f"lists_{name}" for name in [*LISTS, *(f"pad_{mode}" for mode in MODES)])
 
 
@@ -86,7 +89,24 @@ def of_list(job: lists.Job) -> Contest:
     return lambda: in_a_loop(srcs, dsts), lambda: restride.copy_many(srcs, dsts)
 
 
+def of_rows(is_gather: bool, count: int) -> Contest:
+    """Rows of 64 bytes. Without its checks `take` needs no buffer."""
+    src, dst = (make((count, 16), "float32") for _ in range(2))
+    index = np.random.default_rng(0).permutation(count)
+    if is_gather:
+        return (
+            lambda: np.take(src, index, 0, dst, "clip"),
+            lambda: restride.copy_indexed(src, dst, src_index=index),
+        )
+    return (
+        lambda: dst.__setitem__(index, src),
+        lambda: restride.copy_indexed(src, dst, dst_index=index),
+    )
+
+
 def contest(name: str) -> Contest:
+    if match := re.fullmatch(r"indexed_(\w+)_(\d+)", name):
+        return of_rows(match[1] == "gather", int(match[2]))
     if many := lists.job(name, make):
         return of_list(many)
     job = factors.job(name)

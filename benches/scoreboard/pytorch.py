@@ -1,12 +1,13 @@
-"""PyTorch on the workloads of lists, paged copies, conversions, rearrangements and transfers."""
+"""PyTorch on the workloads of lists, indices, conversions, rearrangements and transfers."""
 
 import re
 from collections.abc import Callable, Sequence
 
 import factors
+import indexed
 import lists
 import torch
-from timing import Calls, graph_seconds, repeated
+from timing import Calls, graph_seconds, median_seconds, repeated
 
 DTYPES = {
     "u8": torch.uint8,
@@ -33,6 +34,8 @@ TRANSFERS = {
     "transpose_odd": ((4095, 4097), (1, 4095)),
 }
 
+# A call that takes longer does not show the cost of launching.
+LONG_SECONDS = 0.001
 PAD_MODES = {"constant": "constant", "edge": "replicate", "reflect": "reflect", "wrap": "circular"}
 
 # The shape, strides and offset of a source and of its destination.
@@ -122,9 +125,11 @@ def ones(shape: Sequence[int], dtype: str) -> torch.Tensor:
 
 
 def fastest(ways: list[Callable[[], object]]) -> Calls:
-    for way in ways:
-        way()
-    return min(map(repeated, ways), key=graph_seconds)
+    def seconds(calls: Calls) -> float:
+        once = median_seconds(calls)
+        return graph_seconds(calls) if once < LONG_SECONDS else once
+
+    return min(map(repeated, ways), key=seconds) if ways[1:] else repeated(ways[0])
 
 
 def transfer(is_pinned: bool, layout: str, is_upload: bool) -> Calls:
@@ -150,6 +155,8 @@ def calls(name: str) -> Calls | None:
     """None for a workload of another operation."""
     if job := factors.job(name):
         return by_factors(job, False)
+    if ways := indexed.ways(name):
+        return fastest(ways)
     if many := lists.job(name, ones):
         return fastest(ways_to_make(many))
     if match := re.fullmatch(r"convert_(\w+?)_to_(\w+?)_(\w+?)(_scaled)?", name):

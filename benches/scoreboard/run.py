@@ -15,7 +15,17 @@ from measure import measure
 from tables import tables
 
 STEPS = ("build", "measure", "report")
-COPIES = ("batched", "paged", "convert", "factors", "lists", "reshape", "within", "transfer")
+COPIES = (
+    "batched",
+    "paged",
+    "convert",
+    "factors",
+    "lists",
+    "indexed",
+    "reshape",
+    "within",
+    "transfer",
+)
 GROUPS = (*cases.SETS, "unique", "select", "scan", "rle", "decode", *COPIES)
 
 

@@ -22,6 +22,7 @@
 //! |---|---|
 //! | Copy | [`convert`], [`convert_with`], [`copy_reshaped`], [`rearrange`], [`copy_within`], [`assign`] |
 //! | Lists of copies | [`copy_many`], [`concat`](fn@concat), [`split`], [`fill`], [`pad`], [`roll`] |
+//! | Copies under indices | [`copy_indexed`], [`convert_indexed`], [`copy_indexed_within`] |
 //! | Batched copy | [`copy_buffers`], [`copy_pages`] |
 //! | Select | [`unique`], [`unique_by_key`], [`select_if`], [`select_flagged`], [`select_masked`] |
 //! | Scan | [`scan`], [`scan_by_key`] |
@@ -57,6 +58,7 @@ pub use api::batch::{Descriptors, copy_buffers, copy_pages};
 pub use api::copy::{assign, convert, convert_with, copy, copy_reshaped, copy_within, rearrange};
 pub use api::copy_plan::CopyPlan;
 pub use api::count::Count;
+pub use api::indexed::{convert_indexed, copy_indexed, copy_indexed_within};
 pub use api::items::{AnyBytes, Item, Number, Unsigned};
 pub use api::lists::{Padding, concat, copy_many, fill, pad, roll, split};
 pub use api::plans::{Planned, Plans, explain, scratch_bytes};
@@ -76,6 +78,7 @@ pub use exec::stream::{Host, Stream, Tuned, WithScratch};
 pub use float8::{F8E4M3, F8E5M2};
 pub use memory::buffer::{Buffer, BufferMut};
 pub use memory::view::{InOut, Untyped, View, ViewMut, in_place};
+pub use ops::indexed::Indexing;
 pub use ops::options::{ConvertOptions, Factor};
 pub use restride_kernels::Dtype;
 pub use restride_layout::{self as layout, Layout, LayoutError, Pattern, Slice};

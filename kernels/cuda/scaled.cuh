@@ -2,6 +2,7 @@
 // rounds in `Real`. The host's twin is in host/convert/steps.rs.
 #pragma once
 #include "divide.cuh"
+#include "gather.cuh"
 #include "strided.cuh"
 #include "transpose.cuh"
 
@@ -57,8 +58,8 @@ template <class Copy, class Real, class ScaleKind, class OffsetKind, class Divis
 struct Scaled {
   static constexpr u32 MAX_THREADS = Copy::MAX_THREADS;
 
-  struct Operands {
-    Address src, dst, scale, offset, divisor;
+  struct Operands : Copy::Operands {
+    Address scale, offset, divisor;
   };
 
   struct Params {
@@ -127,6 +128,6 @@ struct Scaled {
   };
 
   static DEVICE void run(const Operands& at, const Params& p, Team team = {}) {
-    Copy::run({at.src, at.dst}, p.copy, team, Cursor{p, {at.scale, at.offset, at.divisor}});
+    Copy::run(at, p.copy, team, Cursor{p, {at.scale, at.offset, at.divisor}});
   }
 };

@@ -33,11 +33,13 @@ struct Strided {
     }
   };
 
-  template <class Scaler>
-  static DEVICE auto locate(const Params& p, Array<Index, WORDS_PER_THREAD> indices,
-                            Scaler scaler) {
+  // `visit` is shown each quotient too.
+  template <class Scaler, class Visit>
+  static DEVICE auto locate(const Params& p, Array<Index, WORDS_PER_THREAD> indices, Scaler scaler,
+                            Visit visit) {
     Array<Place, WORDS_PER_THREAD> places = {};
     p.indexer.for_each_quotient(indices, [&](u32 k, u32 n, Index quotient) {
+      visit(k, n, quotient);
       Place& place = places.at[n];
       place.src += quotient * Index(p.indexer.terms[k].carry.src);
       place.dst += quotient * Index(p.indexer.terms[k].carry.dst);
@@ -59,7 +61,7 @@ struct Strided {
     Array<Index, WORDS_PER_THREAD> indices;
     UNROLL for (u32 n = 0; n < WORDS_PER_THREAD; n++) indices.at[n] =
         lesser<Index>(first + n * team.size, p.words - 1);
-    const auto places = locate(p, indices, scaler);
+    const auto places = locate(p, indices, scaler, [](u32, u32, Index) {});
     team.await_turn();
     if (!exists(0)) return;
 

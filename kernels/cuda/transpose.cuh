@@ -188,10 +188,7 @@ struct Transpose {
     } else if (is_inside) {
       each_vector([](Shared to, Address from) { copy_to_shared(to, from); });
     } else {
-      each_vector([&](Shared to, Address from) {
-        if (span.holds(from, VECTOR)) return copy_to_shared(to, from);
-        store_shared(to, load_clipped(from, span));
-      });
+      each_vector([&](Shared to, Address from) { copy_within_to_shared(to, from, span); });
     }
   }
 

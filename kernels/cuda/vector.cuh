@@ -33,6 +33,12 @@ DEVICE Vector load_within(Address at, Span span) {
   return span.holds(at, VECTOR) ? load<Vector>(at) : load_clipped(at, span);
 }
 
+// The same for `copy_to_shared`.
+DEVICE void copy_within_to_shared(Shared to, Address from, Span span) {
+  if (span.holds(from, VECTOR)) return copy_to_shared(to, from);
+  store_shared(to, load_clipped(from, span));
+}
+
 // The 16 bytes that start `skip` bytes into `low`, and go on in `high`.
 DEVICE Vector realign(Vector low, Vector high, u32 skip) {
   u32 words[8];

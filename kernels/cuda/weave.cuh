@@ -130,10 +130,7 @@ struct Weave {
                                u32 size) {
     const Span span = {origin + band.span.begin, origin + band.span.end};
     for_each_vector(band, start, member, size, [&](Shared to, Address from, u32, u32) {
-      if (span.holds(from, VECTOR))
-        copy_to_shared(to, from);
-      else
-        store_shared(to, load_clipped(from, span));
+      copy_within_to_shared(to, from, span);
     });
   }
 

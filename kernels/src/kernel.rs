@@ -17,8 +17,8 @@ macro_rules! headers {
 
 /// The name and text of each file that a [`Kernel::source`] may include.
 pub const HEADERS: &[(&str, &str)] = headers! {
-    batch cast column compact convert decode divide emitters entry format fp8 function index
-    intrinsics list markers memcpy numbers paged prefix rows scaled scan sequence strided table track
+    batch cast column compact convert decode divide emitters entry format fp8 function gather index
+    intrinsics list lookup markers memcpy numbers paged prefix repeated rows scaled scan sequence strided table track
     transpose types vector walk weave
 };
 
@@ -31,7 +31,8 @@ pub const HEADERS: &[(&str, &str)] = headers! {
 pub enum Kernel {
     Copy(Copier),
     Scaled { copier: Copier, scaler: Scaler },
-    Paged { copier: Copier, number: u8 },
+    Paged(Copier),
+    Repeated { copy: Copying, has_table: bool },
     List { word: Word, table: Table },
     Weave(Word),
     Batch { offset: u8, length: u8, checked: bool, per_thread: u8, vectors_per_thread: u8 },
@@ -41,12 +42,24 @@ pub enum Kernel {
     Expand { key: u16, length: u8, per_thread: u8 },
 }
 
-/// One of the three copy kernels.
+/// A kernel that makes one copy, in its parts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Copying {
+    /// What moves the data.
+    pub copier: Copier,
+    /// What scales its numbers.
+    pub scaler: Option<Scaler>,
+    /// Whether it runs once for each pair of rows. It then scales nothing.
+    pub is_paged: bool,
+}
+
+/// A way to move a pair.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[allow(missing_docs, reason = "the templates explain their arguments")]
 pub enum Copier {
     Memcpy { shifted: bool, index: u8, vectors_per_thread: u8, max_rank: u8 },
     Strided { word: Word, index: u8, words_per_thread: u8, max_rank: u8 },
+    Gather { word: Word, index: u8, words_per_thread: u8, staged: bool, max_rank: u8 },
     Transpose { word: Word, group: u8, staged: bool, max_rank: u8 },
 }
 
@@ -96,22 +109,35 @@ impl Word {
     }
 }
 
+impl Copier {
+    /// Whether it looks rows up by itself.
+    #[inline]
+    pub(crate) fn takes_indices(self) -> bool {
+        matches!(self, Self::Gather { .. })
+    }
+}
+
 impl Kernel {
-    /// How it moves a pair, if it is a kernel of strided copies.
-    pub fn copier(&self) -> Option<Copier> {
-        match *self {
-            Self::Copy(copier) | Self::Scaled { copier, .. } | Self::Paged { copier, .. } => {
-                Some(copier)
-            }
-            _ => None,
-        }
+    /// Its parts, if it is a kernel of strided copies.
+    pub fn as_copy(&self) -> Option<Copying> {
+        let (copier, scaler, is_paged) = match *self {
+            Self::Copy(copier) => (copier, None, false),
+            Self::Scaled { copier, scaler } => (copier, Some(scaler), false),
+            Self::Paged(copier) => (copier, None, true),
+            Self::Repeated { copy, .. } => return Some(copy),
+            _ => return None,
+        };
+        Some(Copying { copier, scaler, is_paged })
     }
 
     /// Whether a launch's operands are too many for parameters. They are then put in the GPU's
     /// memory, and the kernel's one operand is their address.
     #[inline]
     pub fn has_table(&self) -> bool {
-        matches!(self, Self::List { table: Table::InMemory, .. })
+        matches!(
+            self,
+            Self::List { table: Table::InMemory, .. } | Self::Repeated { has_table: true, .. }
+        )
     }
 
     /// The translation unit, whose one kernel is named `entry`.
@@ -121,7 +147,9 @@ impl Kernel {
             Self::Copy(Copier::Strided { .. }) => ("strided", [None, None]),
             Self::Copy(Copier::Transpose { .. }) => ("transpose", [None, None]),
             Self::Scaled { .. } => ("scaled", [None, None]),
-            Self::Paged { .. } => ("paged", [None, None]),
+            Self::Copy(Copier::Gather { .. }) => ("gather", [None, None]),
+            Self::Paged(_) => ("paged", [None, None]),
+            Self::Repeated { .. } => ("repeated", [None, None]),
             Self::List { .. } => ("list", [None, None]),
             Self::Weave(_) => ("weave", [None, None]),
             Self::Batch { .. } => ("batch", [None, None]),
@@ -138,12 +166,25 @@ impl Kernel {
     }
 }
 
+impl From<Copying> for Kernel {
+    fn from(Copying { copier, scaler, is_paged }: Copying) -> Self {
+        match scaler {
+            Some(scaler) => Self::Scaled { copier, scaler },
+            None if is_paged => Self::Paged(copier),
+            None => Self::Copy(copier),
+        }
+    }
+}
+
 impl fmt::Display for Kernel {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match *self {
             Self::Copy(copier) => copier.fmt(f),
             Self::Scaled { copier, scaler } => write!(f, "Scaled<{copier}, {scaler}>"),
-            Self::Paged { copier, number } => write!(f, "Paged<{copier}, {}>", bits(number)),
+            Self::Paged(copier) => write!(f, "Paged<{copier}>"),
+            Self::Repeated { copy, has_table } => {
+                write!(f, "Repeated<{}, {has_table}>", Self::from(copy))
+            }
             Self::List { word, table: Table::InMemory } => write!(f, "List<{word}, InMemory>"),
             Self::List { word, table: Table::InParams { pieces, shapes } } => {
                 write!(f, "List<{word}, InParams<{pieces}, {shapes}>>")
@@ -204,6 +245,10 @@ impl fmt::Display for Copier {
             Self::Strided { word, index, words_per_thread, max_rank } => {
                 let index = bits(index);
                 write!(f, "Strided<{word}, {index}, {words_per_thread}, {max_rank}>")
+            }
+            Self::Gather { word, index, words_per_thread, staged, max_rank } => {
+                let index = bits(index);
+                write!(f, "Gather<{word}, {index}, {words_per_thread}, {staged}, {max_rank}>")
             }
             Self::Transpose { word, group, staged, max_rank } => {
                 write!(f, "Transpose<{word}, {group}, {staged}, {max_rank}>")

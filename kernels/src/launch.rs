@@ -37,6 +37,12 @@ impl Params {
         bytemuck::cast_slice(&self.0[launch.params.clone()])
     }
 
+    /// Adds those that `launch` has in `other`.
+    pub(crate) fn push_from(&mut self, other: &Self, launch: &Launch) -> Range<usize> {
+        self.0.extend_from_slice(&other.0[launch.params.clone()]);
+        self.0.len() - launch.params.len()..self.0.len()
+    }
+
     #[inline]
     pub(crate) fn push<T: Twin>(&mut self, params: &T) -> Range<usize> {
         const { assert!(T::BYTES == size_of::<T>() && align_of::<T>() == 8, "name the padding") };

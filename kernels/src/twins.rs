@@ -2,8 +2,11 @@
 
 use crate::batch::{BatchOperands, BatchParams};
 use crate::copy::flat::{MemcpyParams, StridedMap, StridedParams};
-use crate::copy::pieces::{Ends, PagedOperands, PagedParams, with_max_rank};
-use crate::copy::scaled::{ScaledOperands, ScaledParams};
+use crate::copy::gather::GatherParams;
+use crate::copy::indices::IndexedEnds;
+use crate::copy::pieces::{Ends, PagedParams, with_max_rank};
+use crate::copy::repeated::Turns;
+use crate::copy::scaled::{FactorOperands, ScaledParams};
 use crate::copy::table::{ListOperands, ListParams, TableOperands, TableParams, with_capacity};
 use crate::copy::transpose::{TransposeMap, TransposeParams, grid_rank, map_rank, tile_rank};
 use crate::copy::weave::{WeaveOperands, WeaveParams};
@@ -19,8 +22,14 @@ impl Kernel {
     /// `Params` has the name, the offset and the size that Rust gives it.
     pub fn twin_assertions(&self) -> String {
         match *self {
-            Self::Copy(copier) | Self::Scaled { copier, .. } | Self::Paged { copier, .. } => {
+            Self::Copy(copier) | Self::Scaled { copier, .. } | Self::Paged(copier) => {
                 self.of_copier(copier)
+            }
+            Self::Repeated { copy, .. } => {
+                let inner =
+                    Self::from(copy).twin_assertions().replace("Kernel::", "Kernel::Inner::");
+                let after = "sizeof(Kernel::Inner::Params) + ";
+                inner + &fields("Kernel::Params", after, leaves_of::<Turns>())
             }
             Self::List { table: Table::InMemory, .. } => of_twins::<TableOperands, TableParams>(),
             Self::List { table: Table::InParams { pieces, shapes }, .. } => {
@@ -48,6 +57,9 @@ impl Kernel {
             Copier::Strided { max_rank, .. } => {
                 with_max_rank!(max_rank, N => self.of_copy::<StridedParams<N>, StridedMap<N>>())
             }
+            Copier::Gather { max_rank, .. } => {
+                with_max_rank!(max_rank, N => self.of_copy::<GatherParams<N>, StridedMap<N>>())
+            }
             Copier::Transpose { max_rank, .. } => with_max_rank!(max_rank, N => {
                 type Params = TransposeParams<{ tile_rank(N) }, { grid_rank(N) }>;
                 self.of_copy::<Params, TransposeMap<{ map_rank(N) }>>()
@@ -56,18 +68,27 @@ impl Kernel {
     }
 
     fn of_copy<Params: Twin, FactorMap: Twin>(&self) -> String {
+        let is_indexed =
+            self.as_copy().is_some_and(|copy| copy.is_paged || copy.copier.takes_indices());
+        let ends = if is_indexed { IndexedEnds::NAMES } else { Ends::NAMES };
         match self {
-            Self::Scaled { .. } => of::<ScaledOperands, ScaledParams<Params, FactorMap>>(),
-            Self::Paged { .. } => of::<PagedOperands, PagedParams<Params>>(),
-            _ => of::<Ends, Params>(),
+            Self::Scaled { .. } => {
+                of_names::<ScaledParams<Params, FactorMap>>(&[ends, FactorOperands::NAMES].concat())
+            }
+            Self::Paged(_) => of_names::<PagedParams<Params>>(ends),
+            _ => of_names::<Params>(ends),
         }
     }
 }
 
 fn of<O: Operands, P: Twin>() -> String {
+    of_names::<P>(O::NAMES)
+}
+
+fn of_names<P: Twin>(names: &[&str]) -> String {
     let leaf = |(k, name)| Leaf { path: format!(".{name}"), offset: 8 * k, size: 8 };
-    let operands = O::NAMES.iter().enumerate().map(leaf).collect();
-    assertions("Kernel::Operands", 8 * O::NAMES.len(), operands) + &of_twin::<P>("Kernel::Params")
+    let operands = names.iter().enumerate().map(leaf).collect();
+    whole("Kernel::Operands", 8 * names.len(), operands) + &of_twin::<P>("Kernel::Params")
 }
 
 /// For a kernel whose operands are no fixed slots.
@@ -76,19 +97,28 @@ fn of_twins<O: Twin, P: Twin>() -> String {
 }
 
 fn of_twin<T: Twin>(name: &str) -> String {
-    let mut leaves = Vec::new();
-    T::leaves(String::new(), 0, &mut leaves);
-    assertions(name, size_of::<T>(), leaves)
+    whole(name, size_of::<T>(), leaves_of::<T>())
 }
 
-fn assertions(name: &str, size: usize, leaves: Vec<Leaf>) -> String {
+fn leaves_of<T: Twin>() -> Vec<Leaf> {
+    let mut leaves = Vec::new();
+    T::leaves(String::new(), 0, &mut leaves);
+    leaves
+}
+
+fn whole(name: &str, size: usize, leaves: Vec<Leaf>) -> String {
+    fields(name, "", leaves)
+        + &format!("static_assert(sizeof({name}) == {size}, \"{name} differs in size\");\n")
+}
+
+/// `after` is put before each offset.
+fn fields(name: &str, after: &str, leaves: Vec<Leaf>) -> String {
     let of_leaf = |Leaf { path, offset, size }| {
         let field = &path[1..];
         format!(
-            "static_assert(__builtin_offsetof({name}, {field}) == {offset} && \
+            "static_assert(__builtin_offsetof({name}, {field}) == {after}{offset} && \
              sizeof((({name}*)0)->{field}) == {size}, \"{field} differs from its twin\");\n"
         )
     };
-    let whole = format!("static_assert(sizeof({name}) == {size}, \"{name} differs in size\");\n");
-    leaves.into_iter().map(of_leaf).chain([whole]).collect()
+    leaves.into_iter().map(of_leaf).collect()
 }

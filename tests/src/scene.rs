@@ -150,6 +150,23 @@ impl<'a> Scene<'a> {
         self.blocks.len() - 1
     }
 
+    /// A tensor of any layout that holds these items in row-major order.
+    pub fn holding(&mut self, shape: &[usize], element: Element, items: &[Vec<u8>]) -> Tensor {
+        let tensor = self.tensor(shape, element);
+        let bytes = &mut self.before[tensor.buffer];
+        indices(shape)
+            .zip_eq(items)
+            .for_each(|(index, item)| bytes[tensor.bytes_of(&index)].copy_from_slice(item));
+        self.wanted[tensor.buffer] = bytes.clone();
+        self.blocks[tensor.buffer] = self.machine.upload(bytes, self.rng.usize(..8) / 7);
+        tensor
+    }
+
+    /// What an element holds at first.
+    pub fn element(&self, tensor: &Tensor, index: &[usize]) -> &[u8] {
+        &self.before[tensor.buffer][tensor.bytes_of(index)]
+    }
+
     /// Moves a tensor's buffer into pageable memory.
     pub fn make_pageable(&mut self, tensor: &Tensor) {
         self.blocks[tensor.buffer] = Block::on_host(&self.before[tensor.buffer], 0);
@@ -216,7 +233,8 @@ impl<'a> Scene<'a> {
             self.pick(&["weave_bytes=0", "weave_bytes=0", "weave_bytes=0", ""]),
             self.pick(&["weave_tile_bytes=2000", "weave_tile_bytes=9000", ""]),
             self.pick(&["list_own_bytes=4000", "list_row_word=1", "list_launches=0", "", ""]),
-            self.pick(&["cached_bytes=0", ""]),
+            self.pick(&["cached_bytes=0", "tiny_bytes=0", "narrow_items=0", ""]),
+            self.pick(&["indexed_spread_bytes=0,indexed_least_line_bytes=0,indexed_lines=0", ""]),
             self.pick(&["host_thread_bytes=256", "host_thread_bytes=2048,host_stream_bytes=0", ""]),
         ];
         let policy: Policy = settings.join(",").parse().unwrap();

@@ -14,6 +14,7 @@ mod gaps;
 mod gpu;
 mod host;
 mod imports;
+mod indexed;
 mod kept;
 mod lists;
 mod numbers;

@@ -6,7 +6,7 @@ use restride::cuda::compile;
 use restride::functions::{Compare, Equal, Equality, Min, Operator, Predicate, Sum};
 use restride_kernels::sequence::{Emitter, Function, Marker, Start};
 use restride_kernels::{
-    Cast, Copier, Dtype, FactorKind, Format, Kernel, Scaler, Table, Varies, Word,
+    Cast, Copier, Copying, Dtype, FactorKind, Format, Kernel, Scaler, Table, Varies, Word,
 };
 use restride_tests::custom::Then;
 
@@ -54,6 +54,12 @@ fn other_kernels() -> Vec<Kernel> {
     let kinds = [FactorKind::Absent, FactorKind::Absent, FactorKind::View(loose)];
     let narrowing =
         Word { copies: 1, bytes: 2, ..word(Format::new(Dtype::F32, false), Dtype::Bf16, false) };
+    let gather =
+        |word, staged| Copier::Gather { word, index: 4, words_per_thread: 4, staged, max_rank: 4 };
+    let repeated = |copier, scaler: Option<Scaler>| Kernel::Repeated {
+        copy: Copying { copier, scaler, is_paged: false },
+        has_table: scaler.is_none(),
+    };
     vec![
         compact(Marker::Heads(equal), Emitter::Items, 1, 0),
         compact(Marker::Heads(equal), Emitter::KeysAndLengths(4), 1, 0),
@@ -84,10 +90,18 @@ fn other_kernels() -> Vec<Kernel> {
         Kernel::Weave(narrowing),
         batch(true, 4),
         batch(false, 1),
-        Kernel::Paged {
-            copier: Copier::Transpose { word: Word::kept(2), group: 2, staged: true, max_rank: 4 },
-            number: 4,
-        },
+        Kernel::Paged(Copier::Transpose {
+            word: Word::kept(2),
+            group: 2,
+            staged: true,
+            max_rank: 4,
+        }),
+        Kernel::Copy(gather(Word::kept(4), true)),
+        repeated(
+            gather(narrowing, false),
+            Some(Scaler { real: Dtype::F32, kinds, varies: Varies::ByPlace }),
+        ),
+        repeated(gather(Word::kept(16), false), None),
         Kernel::Scaled {
             copier: overflowing,
             scaler: Scaler { real: Dtype::F64, kinds, varies: Varies::ByNumber },

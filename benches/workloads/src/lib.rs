@@ -12,6 +12,7 @@ mod copy;
 mod data;
 mod device;
 pub mod factors;
+pub mod indexed;
 pub mod lists;
 pub mod random;
 pub mod rearrangements;

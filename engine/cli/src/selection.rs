@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 use restride_workloads::{
-    Device, Group, batches, cases, conversions, factors, lists, random, rearrangements,
+    Device, Group, batches, cases, conversions, factors, indexed, lists, random, rearrangements,
     run_lengths, scans, selects, transfers, views,
 };
 
@@ -56,6 +56,8 @@ pub enum Operation {
     Factors,
     /// Many copies in one call: joins, splits, pads, rolls and fills.
     Lists,
+    /// Copies under indices: the moves of a KV cache, gathers and scatters.
+    Indexed,
     /// Copies between two shapes.
     Reshape,
     /// Copies within one buffer.
@@ -95,7 +97,10 @@ impl Selection {
                 Operation::Convert => conversions::convert_groups(),
                 Operation::Factors => factors::groups(),
                 Operation::Lists => lists::groups(),
-                Operation::Transfer => transfers::groups(),
+                Operation::Indexed => indexed::groups(),
+                Operation::Transfer => {
+                    transfers::groups().into_iter().chain(indexed::transfer_groups()).collect()
+                }
             });
         }
         if let Some(filter) = &self.filter {

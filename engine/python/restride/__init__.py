@@ -16,6 +16,7 @@ import os
 from . import _native
 from ._batches import copy_buffers, copy_pages
 from ._copies import contiguous, copy, copy_reshaped, explain, rearrange
+from ._indexed import copy_indexed
 from ._lists import concat, copy_many, fill, pad, roll, split
 from ._runs import non_trivial_runs, run_length_decode, run_length_encode
 from ._sequences import scan, select_flagged, select_if, select_masked, unique, unique_by_key
@@ -28,6 +29,7 @@ __all__ = [
     "contiguous",
     "copy",
     "copy_buffers",
+    "copy_indexed",
     "copy_many",
     "copy_pages",
     "copy_reshaped",

@@ -12,6 +12,16 @@ def rearrange(
     src: Array, pattern: str, dst: Array, stream: object, extents: dict[str, int], /
 ) -> None: ...
 def copy_many(srcs: list[Array], dsts: list[Array], stream: object, /) -> None: ...
+def copy_indexed(
+    srcs: list[Array],
+    dsts: list[Array],
+    indices: tuple[tuple[Array | None, int], tuple[Array | None, int]],
+    skipped: Array | None,
+    max_sms: int | None,
+    options: list[Options],
+    stream: object,
+    /,
+) -> None: ...
 def concat(srcs: list[Array], dst: Array, axis: int, stream: object, /) -> None: ...
 def split(src: Array, dsts: list[Array], axis: int, stream: object, /) -> None: ...
 def pad(

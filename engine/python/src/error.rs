@@ -1,6 +1,6 @@
 //! The library's errors as Python's exceptions.
 
-use pyo3::exceptions::{PyMemoryError, PyRuntimeError, PyTypeError, PyValueError};
+use pyo3::exceptions::{PyIndexError, PyMemoryError, PyRuntimeError, PyTypeError, PyValueError};
 use pyo3::prelude::*;
 use restride::Error;
 
@@ -11,6 +11,7 @@ pub fn raise(error: impl Into<Error>) -> PyErr {
     let message = error.to_string();
     match if let Error::Piece { cause, .. } = &error { cause } else { &error } {
         Error::OutOfMemory => PyMemoryError::new_err(message),
+        Error::NoSuchRow { .. } => PyIndexError::new_err(message),
         Error::NoDriver { .. }
         | Error::NoSuchGpu { .. }
         | Error::OldGpu { .. }

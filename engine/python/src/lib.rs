@@ -9,6 +9,7 @@ mod device;
 mod element;
 mod error;
 mod import;
+mod indexed;
 mod keeper;
 mod lists;
 mod options;
@@ -26,6 +27,8 @@ mod _native {
     use crate::copies::{copy, copy_reshaped, explain, rearrange, rearranged_shape};
     #[pymodule_export]
     use crate::device::load_nvrtc;
+    #[pymodule_export]
+    use crate::indexed::copy_indexed;
     #[pymodule_export]
     use crate::keeper::{keep_until_stopped, stop_keeping};
     #[pymodule_export]

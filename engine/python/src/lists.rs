@@ -10,23 +10,24 @@ use crate::call::{Call, Object};
 use crate::element::Element;
 use crate::value::element_bytes;
 
-/// What `work` makes of each piece. An error names its piece.
-fn each<T, R>(
+/// What `work` makes of each piece. An error names its piece, if there are several.
+pub fn each<T, R>(
     py: Python<'_>,
     pieces: impl ExactSizeIterator<Item = T>,
     mut work: impl FnMut(T) -> PyResult<R>,
 ) -> PyResult<Vec<R>> {
-    let mut results = Vec::with_capacity(pieces.len());
+    let (mut results, is_alone) = (Vec::with_capacity(pieces.len()), pieces.len() == 1);
     for (position, piece) in pieces.enumerate() {
-        results.push(work(piece).map_err(|error| {
+        let named = |error: PyErr| {
             PyErr::from_type(error.get_type(py), format!("piece {position}: {}", error.value(py)))
-        })?);
+        };
+        results.push(work(piece).map_err(|error| if is_alone { error } else { named(error) })?);
     }
     Ok(results)
 }
 
 /// The arrays of the sources, and those of the destinations.
-fn import<'py>(
+pub fn import<'py>(
     call: &mut Call<'py>,
     srcs: &[Object<'py>],
     dsts: &[Object<'py>],
@@ -37,6 +38,15 @@ fn import<'py>(
     let mut all = srcs.iter().zip(&mut from).chain(dsts.iter().zip(&mut to));
     all.try_for_each(|(object, array)| call.find_pinning(object, array))?;
     Ok([from, to])
+}
+
+pub fn check_paired(srcs: &[Object<'_>], dsts: &[Object<'_>]) -> PyResult<()> {
+    match (srcs.len(), dsts.len()) {
+        (sources, destinations) if sources != destinations => Err(PyValueError::new_err(format!(
+            "there are {sources} sources but {destinations} destinations; they must match"
+        ))),
+        _ => Ok(()),
+    }
 }
 
 /// How the whole of a join or a split is taken. Only the pieces that have numbers too convert.
@@ -61,18 +71,13 @@ pub fn copy_many<'py>(
     dsts: Vec<Object<'py>>,
     stream: Option<&Object<'py>>,
 ) -> PyResult<()> {
-    let (sources, destinations) = (srcs.len(), dsts.len());
-    if sources != destinations {
-        return Err(PyValueError::new_err(format!(
-            "there are {sources} sources but {destinations} destinations; they must match"
-        )));
-    }
+    check_paired(&srcs, &dsts)?;
     if srcs.is_empty() {
         return Ok(());
     }
     let mut call = Call::new(py, stream)?;
     let [srcs, dsts] = import(&mut call, &srcs, &dsts)?;
-    let mut to = Vec::with_capacity(destinations);
+    let mut to = Vec::with_capacity(dsts.len());
     let from = each(py, srcs.iter().zip(&dsts), |(src, dst)| {
         let (src, dst) = src.views_to(dst)?;
         to.push(dst);

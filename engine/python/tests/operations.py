@@ -103,6 +103,27 @@ class Checks:
         restride.roll(src, dst, shifts, axes)
         self.assert_equal((dst, np.roll(items, shifts, axes)))
 
+    def copy_indexed(self):
+        """A paged cache with its heads outside its places: append to it, and gather from it."""
+        blocks, places, heads, dim = self.random.integers(1, 6, 4).tolist()
+        slots = self.random.permutation(blocks * places)[: self.length % 7].astype(self.index)
+        slots[self.random.random(len(slots)) < 0.2] = -1
+        tokens, is_real = [self.block((len(slots), heads, dim)) for _ in "kv"], slots >= 0
+        caches = [self.room((blocks, heads, places, dim)).swapaxes(1, 2) for _ in "kv"]
+        srcs = [*map(self.put, tokens)]
+        restride.copy_indexed(srcs, caches, dst_index=self.put(slots), dst_axes=2)
+        wanted = np.full((2, blocks * places, heads, dim), 9)
+        wanted[:, slots[is_real]] = np.stack(tokens)[:, is_real]
+        self.assert_equal(*zip(caches, wanted.reshape(2, *caches[0].shape), strict=True))
+
+        table = self.random.integers(0, blocks * places + 1, (2, 3)).astype(self.index)
+        scales = self.random.integers(1, 4, (blocks, places, 1, 1)).astype("f4")
+        dst, skipped = self.output("f4", (2, 3, heads, dim)), self.output("i8", 1)
+        options = {"src_index": self.put(table), "src_axes": 2, "skipped": skipped}
+        restride.copy_indexed(caches[0], dst, scale=self.put(scales), **options)
+        rows = np.concatenate([wanted[0] * scales.reshape(-1, 1, 1), np.full((1, heads, dim), 9)])
+        self.assert_equal((dst, rows[table]), (skipped, np.sum(table == blocks * places)[None]))
+
     def scan(self):
         op, exclusive = self.draw(st.sampled_from([*UFUNCS])), self.draw(st.booleans())
         initial, keys = self.draw(st.sampled_from([None, 2])), self.items("u1", 2)
@@ -209,6 +230,7 @@ OPERATIONS = [
     Checks.run_lengths,
     Checks.copy_buffers,
     Checks.copy_pages,
+    Checks.copy_indexed,
     Checks.copy_many,
     Checks.concat_and_split,
     Checks.fill,

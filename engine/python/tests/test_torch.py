@@ -93,6 +93,9 @@ def every_operation(x, cache):
     restride.concat(parts[::-1], joined := torch.empty_like(padded), 1)
     restride.copy_many([joined[0], x[0, :1]], [padded[1], parts[0]])
     flat = restride.contiguous(x.T, torch.int64).view(-1)
+    layers = [x.new_zeros(24, 6), x.new_zeros(24, 6)]
+    restride.copy_indexed([x, x], layers, src_index=flat, scale=[2, x[0]], offset=0.5)
+    restride.copy_indexed(x, layers[0], src_index=flat[:1], dst_index=flat[1:2], max_sms=2)
     restride.copy_reshaped(x, rows := x.new_empty(x.numel()))
     restride.scan(flat, sums := torch.empty_like(flat), "max", initial=2, keys=rows)
     kept, counts = flat.new_zeros(10, len(flat)), flat.new_zeros(10, 1)
@@ -106,7 +109,7 @@ def every_operation(x, cache):
     restride.non_trivial_runs(flat, kept[6], kept[7], count=counts[7])
     restride.copy_pages(sums, kept[9], flat, skipped=counts[8])
     restride.copy_buffers(sums, kept[9], flat[:1], flat[1:2], flat[2:3], skipped=counts[9])
-    return heads + 1, kept, counts, padded, parts[0]
+    return heads + 1, kept, counts, padded, parts[0], *layers
 
 
 def inputs(device, seed):

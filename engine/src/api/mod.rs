@@ -7,6 +7,7 @@ pub mod copy_plan;
 pub mod count;
 pub mod cuda;
 pub mod functions;
+pub mod indexed;
 pub mod items;
 pub mod lists;
 mod measure;

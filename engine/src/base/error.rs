@@ -67,9 +67,7 @@ pub enum Error {
     #[non_exhaustive]
     ComplexFactor { name: &'static str, dtype: Dtype },
 
-    #[error(
-        "the {name} has shape {shape:?}, which does not broadcast to the destination's {dst:?}"
-    )]
+    #[error("the {name} has shape {shape:?}, which does not broadcast to {dst:?}")]
     #[non_exhaustive]
     FactorShape { name: &'static str, shape: Vec<usize>, dst: Vec<usize> },
 
@@ -133,6 +131,17 @@ pub enum Error {
     #[error("a run among {len} items could overflow {dtype}; use 64 bits for lengths and offsets")]
     #[non_exhaustive]
     NarrowLengths { len: usize, dtype: Dtype },
+
+    #[error(
+        "the {side}'s index has the entry {entry}, but there are {rows} rows; to skip such pairs, \
+         pass a place for their count"
+    )]
+    #[non_exhaustive]
+    NoSuchRow { side: &'static str, entry: u64, rows: usize },
+
+    #[error("the {side} has shape {shape:?}, but {wanted}")]
+    #[non_exhaustive]
+    IndexShape { side: &'static str, shape: Vec<usize>, wanted: String },
 
     #[error("a view of rank 0 has no pages; its first axis must count them")]
     NoPageAxis,

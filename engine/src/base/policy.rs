@@ -50,6 +50,8 @@ families! {
             /// bytes that a thread of the generic kernel moves, in at most 8 words; twice as many if it
             /// converts or repeats them.
             generic_bytes = 16, "generic_bytes", Powers(1, 64);
+            /// the least items of a thread under indices, since it first waits for their entries.
+            page_items = 4, "row_items", Powers(1, 8);
             /// whether to fetch partly written sectors early: `off` or `on`.
             prefetch = 1, "prefetch", Names(&["off", "on"]);
             /// the most items that are indexed in 32 bits.
@@ -58,8 +60,6 @@ families! {
         constants {
             /// The most words that a thread of the generic kernel has in flight.
             most_words: usize = 8;
-            /// A page's threads first wait for its number, so each has at least so many items.
-            page_items: usize = 4;
         }
     }
 
@@ -134,6 +134,28 @@ families! {
             cost: TileCost = TileCost::H100;
             /// A walk this fast is hidden behind the traffic to global memory.
             good_bytes_per_cycle: usize = 14;
+        }
+    }
+
+    /// Copies under indices.
+    indexed: IndexedPolicy {
+        settings {
+            /// rows of narrow words go by realigned vectors if their runs have so many bytes.
+            team_run = 128, "indexed_run", Any;
+            /// in a copy under so many bytes each thread takes one word.
+            spread_bytes = 2 << 20, "indexed_spread_bytes", Any;
+            /// the longest line of the source from which an index picks in shared memory.
+            line_bytes = 48 << 10, "indexed_line_bytes", UpTo(60 << 10);
+            /// and the shortest.
+            least_line_bytes = 2 << 10, "indexed_least_line_bytes", Any;
+            /// the least number of such lines, each of which is a block's.
+            least_lines = 128, "indexed_lines", Any;
+        }
+        constants {
+            /// The index must pick this part of a line at least.
+            line_divisor: usize = 4;
+            /// The threads of a block, and the items of each, where the multiprocessors are capped.
+            capped_block: (usize, usize) = (512, 8);
         }
     }
 

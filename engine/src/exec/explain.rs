@@ -104,7 +104,7 @@ impl Explanation {
                     (*choice, Work::Launch(launch.clone().into()))
                 }
                 steps::Step::Host(choice, _, simd) => (*choice, Work::Host(*simd)),
-                steps::Step::Zero(_) => continue,
+                steps::Step::Zero(_) | steps::Step::Check(_) => continue,
                 steps::Step::Repeat(repeat) => {
                     repeat.chunks[0].legs.iter().for_each(|leg| self.add(leg));
                     self.chunks = repeat.count();
@@ -185,8 +185,10 @@ impl Step {
 
 /// The widths of a GPU's loads and stores.
 fn access_bytes(pair: &Pair, kernel: Kernel) -> [usize; 2] {
-    match kernel.copier() {
-        Some(Copier::Strided { .. }) => [pair.src_element(), pair.element()],
+    match kernel.as_copy().map(|copy| copy.copier) {
+        Some(Copier::Strided { .. } | Copier::Gather { .. }) => {
+            [pair.src_element(), pair.element()]
+        }
         Some(Copier::Transpose { staged: false, .. }) => [VECTOR, pair.element()],
         _ if pair.dst_run().0 < VECTOR => [VECTOR, pair.element()],
         _ => [VECTOR; 2],

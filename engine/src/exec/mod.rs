@@ -4,6 +4,7 @@ pub mod call;
 pub mod compile;
 pub mod explain;
 pub mod functions;
+mod host;
 pub mod kept;
 mod run;
 pub mod small;

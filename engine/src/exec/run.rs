@@ -1,14 +1,13 @@
 //! Runs a plan: finds its scratch, binds its slots, and takes its steps in order.
 
-use std::ptr::{with_exposed_provenance, with_exposed_provenance_mut};
-
-use restride_kernels::host::{self, Converting, Simd, Threads, Tiling};
-use restride_kernels::{Addresses, Binding, Factors, LINE, Launch, Scratch};
+use restride_kernels::host::{self, Rows, Simd, Threads};
+use restride_kernels::{Addresses, Binding, LINE, Launch, Scratch};
 use restride_layout::Dim;
 use smallvec::SmallVec;
 
 use super::compile::compile;
 use super::functions::erased::HostTwins;
+use super::host::{check_entries, copy_pair, copy_rows};
 use crate::base::error::Error;
 use crate::device::interface::Device;
 use crate::memory::lease::{Leases, Tenant};
@@ -103,7 +102,14 @@ impl Runner<'_> {
                     self.host_kernel(kernel, *simd, at);
                     Ok(())
                 }
-                Step::Zero(count) => self.gpu().zero(at.of(*count), size_of::<u64>()),
+                Step::Zero(count) => match self.device {
+                    Some(device) => device.zero(at.of(*count), size_of::<u64>()),
+                    None => {
+                        host::put_count(at.of(*count), 0);
+                        Ok(())
+                    }
+                },
+                Step::Check(indices) => check_entries(indices, at),
                 Step::Repeat(repeat) => self.repeat(repeat, at),
             }
         })
@@ -127,7 +133,7 @@ impl Runner<'_> {
     #[inline]
     unsafe fn copy(&self, copy: &KernelPlan, plan: &Plan, at: &Addresses<'_>) -> Result<(), Error> {
         let pair = &copy.pair;
-        // SAFETY: see `steps`. Each page that exists is a part of its view.
+        // SAFETY: see `steps`. Each row that exists is a part of its view.
         unsafe {
             match &copy.method {
                 Method::Nothing => {}
@@ -139,14 +145,10 @@ impl Runner<'_> {
                     let rows = rows.first().copied().unwrap_or(Dim { extent: 1, src: 0, dst: 0 });
                     self.gpu().transfer(starts, bytes, rows)?;
                 }
-                Method::Host(tiling, None) => copy_on_host(copy, tiling, at, [0; 2], self.threads),
-                Method::Host(tiling, Some(pages)) => {
-                    host::for_each_page(pages, pair.bytes(), at, self.threads, &|page, threads| {
-                        if pair.bytes() > 0 {
-                            copy_on_host(copy, tiling, at, page, threads);
-                        }
-                    });
+                Method::Host(tiling, None) => {
+                    copy_pair(copy, tiling, at, Rows::default(), self.threads)
                 }
+                Method::Host(tiling, Some(rows)) => copy_rows(copy, tiling, rows, at, self.threads),
             }
         }
         Ok(())
@@ -199,26 +201,4 @@ impl Runner<'_> {
             Ok(())
         })
     }
-}
-
-/// # Safety
-///
-/// Moved by `offsets`, the copy's slots must lead to memory of the host that it was planned for.
-#[inline]
-unsafe fn copy_on_host<'a>(
-    copy: &'a KernelPlan,
-    tiling: &Tiling,
-    at: &Addresses<'_>,
-    offsets: [isize; 2],
-    threads: Threads,
-) {
-    let (src, dst) = (at.of(copy.src + offsets[0]), at.of(copy.dst + offsets[1]));
-    let ends = (with_exposed_provenance(src as usize), with_exposed_provenance_mut(dst as usize));
-    let converting = copy.conversion.as_ref().map(|conversion| {
-        let located = |factors: &'a Factors| (factors, factors.origins.map(|origin| at.of(origin)));
-        Converting { conversion, factors: copy.factors.as_deref().map(located) }
-    });
-    let reads_gaps = at.may_read_gaps(copy.src, copy.dst);
-    // SAFETY: the caller's promise carries over.
-    unsafe { host::copy(&copy.pair, converting, tiling, threads, ends, reads_gaps) }
 }

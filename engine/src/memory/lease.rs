@@ -5,7 +5,9 @@
 
 use std::ops::Add;
 
-use restride_kernels::{Binding, Column, Format, Operand, ReadSlot, SECTOR, Slot, WriteSlot};
+use restride_kernels::{
+    Addresses, Binding, Column, Format, Operand, ReadSlot, SECTOR, Slot, WriteSlot,
+};
 use restride_layout::Layout;
 use smallvec::SmallVec;
 
@@ -71,6 +73,14 @@ impl<'a, S: Add<isize, Output = S>> Lease<'a, S> {
         let Footprint { layout, element, .. } = self.footprint;
         let skew = self.footprint.origin() as usize % SECTOR;
         BoundView { layout, element, origin: self.slot, skew, residence }
+    }
+}
+
+impl<'a> WriteLease<'a> {
+    /// The same elements, to read.
+    pub fn to_read(self) -> ReadLease<'a> {
+        let Self { slot, place, format, footprint } = self;
+        Lease { slot: slot.into(), place, format, footprint }
     }
 }
 
@@ -193,6 +203,12 @@ impl<'a> Leases<'a> {
             }
         }
         self.bindings.len() > slots
+    }
+
+    /// Whether a lease's index zero lies at a multiple of so many bytes.
+    pub fn is_aligned(&self, origin: ReadSlot, bytes: usize) -> bool {
+        let at = Addresses { leases: &self.bindings, scratch: 0, epoch: 0 };
+        at.of(origin).is_multiple_of(bytes as u64)
     }
 
     /// Refuses a view that the stream does not reach.

@@ -16,7 +16,7 @@ use crate::plan::copy::bound::BoundCopy;
 use crate::plan::list::{List, Piece};
 
 /// The most pieces of a call.
-const MAX_PIECES: usize = 1 << 22;
+pub(super) const MAX_PIECES: usize = 1 << 22;
 
 pub fn copy_many(
     srcs: &[View<'_, Untyped>],
@@ -68,7 +68,7 @@ pub fn split(
 }
 
 /// What `work` makes of each piece. An error names its piece.
-fn each<T, R>(
+pub(super) fn each<T, R>(
     pieces: impl ExactSizeIterator<Item = T>,
     mut work: impl FnMut(T) -> Result<R, Error>,
 ) -> Result<Vec<R>, Error> {
@@ -112,7 +112,9 @@ fn copy_pairs<'a>(
 }
 
 /// Refuses a destination that may meet either side of another pair.
-fn check_apart<'a>(pairs: impl Iterator<Item = [Footprint<'a>; 2]>) -> Result<(), Error> {
+pub(super) fn check_apart<'a>(
+    pairs: impl Iterator<Item = [Footprint<'a>; 2]>,
+) -> Result<(), Error> {
     let sides = pairs.enumerate().flat_map(|(k, [src, dst])| [(src, (k, false)), (dst, (k, true))]);
     let claim = |(footprint, (position, is_written)): (Footprint<'a>, _)| {
         Some((footprint.claim()?.of(position, is_written), (position, is_written)))

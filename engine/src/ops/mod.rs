@@ -4,11 +4,13 @@
 
 pub mod buffers;
 pub mod copy;
+pub mod indexed;
 mod indices;
 pub mod lists;
 pub mod options;
 pub mod pages;
 pub mod remaps;
+mod rows;
 pub mod runs;
 pub mod scan;
 pub mod select;

@@ -14,9 +14,12 @@ use crate::plan::copy::bound::FactorViews;
 
 const NAMES: PerFactor<&str> = ["scale", "offset", "divisor"];
 
+/// A view that a call reads, and where it lies.
+pub(crate) type Leased<'a> = (BoundView<'a, ReadSlot>, Footprint<'a>);
+
 /// A scale, an offset or a divisor: an `f64`, an `f32`, or a [`View`] of real numbers.
 ///
-/// A view broadcasts against the destination. It is read where the copy runs, when it runs, so a
+/// A view broadcasts against the destination, or under indices against the source. It is read where the copy runs, when it runs, so a
 /// CUDA graph sees its new values at each replay. It must share no memory with the destination.
 #[derive(Clone)]
 pub struct Factor<'a>(Origin<'a>);
@@ -122,7 +125,25 @@ impl<'a> ConvertOptions<'a> {
     ) -> Result<Option<FactorViews<'b>>, Error> {
         let mut views = None;
         for (k, view) in (0..3).filter_map(|k| Some((k, self.view(k)?))) {
-            views.get_or_insert([None; 3])[k] = Some(lease(NAMES[k], view, leases, dst)?);
+            let (view, footprint) = lease(NAMES[k], view, leases, dst.layout.shape())?;
+            if !footprint.lies_apart(&dst) {
+                return Err(Error::FactorOverlap { name: NAMES[k] });
+            }
+            views.get_or_insert([None; 3])[k] = Some(view);
+        }
+        Ok(views)
+    }
+
+    /// The same for factors that broadcast to `shape`. The caller must keep them apart from what it
+    /// writes.
+    pub(crate) fn lease_for<'b>(
+        &'b self,
+        leases: &mut Leases<'b>,
+        shape: &[usize],
+    ) -> Result<PerFactor<Option<Leased<'b>>>, Error> {
+        let mut views = [None; 3];
+        for (k, view) in (0..3).filter_map(|k| Some((k, self.view(k)?))) {
+            views[k] = Some(lease(NAMES[k], view, leases, shape)?);
         }
         Ok(views)
     }
@@ -133,18 +154,21 @@ fn lease<'a>(
     name: &'static str,
     view: &'a View<'_, Untyped>,
     leases: &mut Leases<'a>,
-    dst: Footprint<'_>,
-) -> Result<BoundView<'a, ReadSlot>, Error> {
+    shape: &[usize],
+) -> Result<Leased<'a>, Error> {
     let (buffer, stream) = (view.0.memory.place, leases.place());
     let residence = Residence::of(buffer, stream).filter(|_| stream.reaches(buffer));
     let residence = residence.ok_or(Error::FactorPlace { name, buffer, stream })?;
-    if view.layout().broadcast(dst.layout.shape()).is_err() {
-        let [shape, dst] = [view.layout(), dst.layout].map(|layout| layout.shape().into());
-        return Err(Error::FactorShape { name, shape, dst });
+    if view.layout().broadcast(shape).is_err() {
+        return Err(Error::FactorShape {
+            name,
+            shape: view.layout().shape().into(),
+            dst: shape.into(),
+        });
     }
     match leases.read(view) {
-        Ok(lease) if lease.footprint.lies_apart(&dst) => Ok(lease.bound(residence)),
-        Ok(_) | Err(Error::Aliased { .. }) => Err(Error::FactorOverlap { name }),
+        Ok(lease) => Ok((lease.bound(residence), lease.footprint)),
+        Err(Error::Aliased { .. }) => Err(Error::FactorOverlap { name }),
         Err(other) => Err(other),
     }
 }

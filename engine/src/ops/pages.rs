@@ -1,18 +1,29 @@
 //! One strided copy, applied to many pairs of pages.
 
-use restride_kernels::copy::{PageList, Pages};
+use restride_kernels::copy::{Indices, Lookup, PairDim};
 use restride_kernels::{Column, ReadSlot, Slot, WriteSlot};
-use restride_layout::Layout;
+use restride_layout::{Layout, PerDim};
+use smallvec::smallvec;
 
 use super::indices::read_indices;
 use crate::base::error::Error;
 use crate::exec::call::Call;
 use crate::exec::stream::Backend;
 use crate::memory::bound::{BoundView, Residence};
-use crate::memory::lease::Vouched;
+use crate::memory::lease::{Leases, Vouched};
 use crate::memory::view::{AnyView, Untyped, View, ViewMut, check_writable};
 use crate::plan::copy::bound::{BoundCopy, Repeats};
-use crate::plan::copy::route::Paged;
+use crate::plan::copy::indexed::{Indexed, Rows};
+
+/// One side's pages.
+#[derive(Clone, Copy)]
+struct Pages {
+    /// If there are none, the k-th pair has page k.
+    numbers: Option<Column<ReadSlot>>,
+    count: usize,
+    /// From one page to the next, in bytes.
+    pitch: isize,
+}
 
 /// Each side comes with its list of pages, if it has one.
 pub fn copy_pages(
@@ -40,17 +51,17 @@ pub fn copy_pages(
     let all = first_list.map_or(from.count.max(to.count), |list| list.len);
     let dst_pages = lists.1.map_or(all, |list| list.len);
     Error::check_lengths(("source pages", all), ("destination pages", dst_pages))?;
-    (from.numbers, to.numbers) = (lists.0.unwrap_or_default(), lists.1.unwrap_or_default());
+    (from.numbers, to.numbers) = lists;
 
     // Past the last page of a side without a list, every pair is skipped without a look.
-    let unlisted = [from, to].into_iter().filter(|side| side.numbers.len == 0);
+    let unlisted = [from, to].into_iter().filter(|side| side.numbers.is_none());
     let possible = unlisted.fold(all, |pairs, side| pairs.min(side.count));
     let pairs = if dst_page.is_empty() && first_list.is_none() { 0 } else { possible };
 
     let skipped = Some(leases.count(skipped)?);
-    let repeats = Repeats { count: pairs, steps: [from.pitch, to.pitch] };
-    let pages = Pages { src: from, dst: to, pairs, missing: all - possible, skipped };
-    call.finish(&Paged(BoundCopy { repeats, ..BoundCopy::new(src, dst) }, pages))
+    let indices =
+        Indices { missing: all - possible, skipped, ..indices([from, to], pairs, leases) };
+    finish(&call, BoundCopy::new(src, dst), [from.pitch, to.pitch], indices)
 }
 
 /// Each side has a page's layout, and the address of each page. Those are multiples of `alignment`.
@@ -68,23 +79,52 @@ pub fn copy_pages_at(
     Error::check_lengths(("source pages", from.len), ("destination pages", to.len))?;
 
     // An address is the number of a page of one byte.
-    let list = |numbers| PageList { numbers, count: usize::MAX, pitch: 1 };
-    let pages =
-        Pages { src: list(from), dst: list(to), pairs: from.len, missing: 0, skipped: None };
-    let repeats = Repeats { count: from.len, steps: [alignment.max(1) as isize; 2] };
+    let sides =
+        [from, to].map(|numbers| Pages { numbers: Some(numbers), count: usize::MAX, pitch: 1 });
     let src = BoundView::at(ReadSlot::from(Slot::Null), src, element);
     let dst = BoundView::at(WriteSlot::from(Slot::Null), dst, element);
-    call.finish(&Paged(BoundCopy { repeats, ..BoundCopy::new(src, dst) }, pages))
+    let indices = indices(sides, from.len, &call.leases);
+    finish(&call, BoundCopy::new(src, dst), [alignment.max(1) as isize; 2], indices)
+}
+
+/// Pages are rows, and their numbers an index of one axis without padding.
+fn indices(sides: [Pages; 2], pairs: usize, leases: &Leases<'_>) -> Indices {
+    let [src, dst] = sides.map(|Pages { numbers, count, pitch }| {
+        numbers.map(|Column { origin, item, .. }| Lookup {
+            entries: origin,
+            entry_bytes: item,
+            is_signed: false,
+            is_loose: !leases.is_aligned(origin, item),
+            rows: count,
+            axes: smallvec![(count, [pitch, 0, 0, 0])],
+        })
+    });
+    let entries = sides.map(|side| side.numbers.map_or(0, |numbers| numbers.stride));
+    let rows = sides.map(|side| if side.numbers.is_some() { 0 } else { side.pitch });
+    let dims = PerDim::from_elem(PairDim { extent: pairs, entries, rows, factors: [0; 3] }, 1);
+    Indices { src, dst, dims, missing: 0, skipped: None }
+}
+
+/// Each side's pages lie at multiples of its step.
+fn finish(
+    call: &Call<'_>,
+    page: BoundCopy<'_>,
+    steps: [isize; 2],
+    indices: Indices,
+) -> Result<(), Error> {
+    let page = BoundCopy { repeats: Repeats { count: indices.pairs(), steps }, ..page };
+    let (skipped, copies) = (indices.skipped, &[(page, Some(Rows { indices, are_one: false }))]);
+    call.finish(&Indexed { copies, skipped, is_strict: false, max_multiprocessors: None })
 }
 
 /// The layout of a page, and the axis of pages.
-fn split(view: &AnyView<'_>) -> Result<(Layout, PageList), Error> {
+fn split(view: &AnyView<'_>) -> Result<(Layout, Pages), Error> {
     let ([count, shape @ ..], [stride, strides @ ..]) =
         (view.layout.shape(), view.layout.strides())
     else {
         return Err(Error::NoPageAxis);
     };
     let pitch = if *count > 1 { stride.wrapping_mul(view.element as isize) } else { 0 };
-    let pages = PageList { numbers: Column::default(), count: *count, pitch };
+    let pages = Pages { numbers: None, count: *count, pitch };
     Ok((Layout::strided(shape, strides)?, pages))
 }

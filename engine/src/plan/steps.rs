@@ -3,7 +3,7 @@
 use std::hash::Hash;
 
 use restride_kernels::batch::Batch;
-use restride_kernels::copy::Pages;
+use restride_kernels::copy::Indices;
 use restride_kernels::host::{Bundle, Simd, Tiling};
 use restride_kernels::sequence::{Compact, Decode, Scan};
 use restride_kernels::{Conversion, Factors, Launch, Params, ReadSlot, Scratch, WriteSlot};
@@ -41,14 +41,16 @@ pub struct Plan {
 #[derive(Clone, Debug)]
 #[expect(clippy::large_enum_variant, reason = "a warm call allocates nothing")]
 pub enum Step {
-    /// A strided copy, of one pair or of many pages.
+    /// A strided copy, of one pair or of many rows.
     Copy(KernelPlan),
     /// Any other kernel of a GPU.
     Launch(Choice, Launch),
     /// Any other kernel of the host.
     Host(Choice, HostKernel, Simd),
-    /// Clears a count on a GPU.
+    /// Clears a count.
     Zero(WriteSlot),
+    /// Fails if an index of the host has an entry past the end.
+    Check(Box<Indices>),
     Repeat(Box<Repeat>),
 }
 
@@ -73,6 +75,7 @@ pub struct KernelPlan {
 }
 
 #[derive(Clone, Debug, PartialEq)]
+#[expect(clippy::large_enum_variant, reason = "a warm call allocates nothing")]
 pub enum Method {
     /// The copy is empty.
     Nothing,
@@ -80,7 +83,19 @@ pub enum Method {
     Launch(Launch, Option<PerDim<usize>>),
     /// The copy engine moves the pair's shared runs, which lie at one pitch.
     Dma,
-    Host(Tiling, Option<Pages>),
+    Host(Tiling, Option<Box<HostRows>>),
+}
+
+/// How the host copies a pair for each of many rows.
+#[derive(Clone, Debug, PartialEq)]
+pub struct HostRows {
+    pub indices: Indices,
+    /// Whether its runs are moved one by one, without tiles.
+    pub by_runs: bool,
+    /// Whether all rows then take a run before any takes the next.
+    pub rows_first: bool,
+    /// Whether the source is the destination.
+    pub are_one: bool,
 }
 
 #[derive(Clone, Debug)]

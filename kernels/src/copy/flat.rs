@@ -1,7 +1,5 @@
 //! The twins of `memcpy.cuh` and `strided.cuh`, whose threads take items by a flat index.
 
-use restride_layout::Pair;
-
 use super::pieces::{Fanout, Pieces, Teams, with_max_rank};
 use super::scaled::{FactorOffsets, Mapping};
 use crate::conversion::Factors;
@@ -56,6 +54,16 @@ impl Flat {
         if items <= self.narrow_items.min(most) { 4 } else { 8 }
     }
 
+    /// The same for a kernel whose offsets, along these dimensions, are as wide as its indices.
+    #[inline]
+    pub(super) fn index_bytes_within<S: IntoIterator<Item = isize>>(
+        self,
+        items: usize,
+        dims: impl Iterator<Item = (usize, S)>,
+    ) -> u8 {
+        if has_narrow_offsets(dims) { self.index_bytes(items) } else { 8 }
+    }
+
     /// A small copy gets a small team. That of one page among several may be less than a warp.
     fn teams(self, copier: Copier, items: usize, pieces: &Pieces<'_>) -> Teams {
         let least = if pieces.pair.batch().extent > 1 { 1 } else { WARP };
@@ -97,13 +105,13 @@ pub fn memcpy(pieces: &Pieces<'_>, flat: Flat, params: &mut Params) -> Launch {
     })
 }
 
-/// Whether each word, and each of its factors, lies within 31 bits of index zero's.
-pub(super) fn has_narrow_offsets(pair: &Pair, factors: Option<&Factors>) -> bool {
-    let of_factors = |k: usize| factors.map_or([0; 3], |factors| factors.strides[k]);
-    let reach = pair.dims().iter().enumerate().fold(0_usize, |reach, (k, dim)| {
-        let strides = [dim.src, dim.dst].into_iter().chain(of_factors(k));
-        let longest = strides.map(isize::unsigned_abs).max().unwrap_or(0);
-        reach.saturating_add(longest.saturating_mul(dim.extent - 1))
+/// Whether no operand's offset along dimensions of these extents and strides can pass 31 bits.
+pub(super) fn has_narrow_offsets<S: IntoIterator<Item = isize>>(
+    dims: impl Iterator<Item = (usize, S)>,
+) -> bool {
+    let reach = dims.fold(0_usize, |reach, (extent, strides)| {
+        let longest = strides.into_iter().map(isize::unsigned_abs).max().unwrap_or(0);
+        reach.saturating_add(longest.saturating_mul(extent - 1))
     });
     reach <= i32::MAX as usize
 }
@@ -112,7 +120,11 @@ pub(super) fn has_narrow_offsets(pair: &Pair, factors: Option<&Factors>) -> bool
 pub fn strided(pieces: &Pieces<'_>, flat: Flat, params: &mut Params) -> Launch {
     let pair = pieces.pair;
     let words = pair.bytes() / pair.element();
-    let index = if has_narrow_offsets(pair, pieces.factors) { flat.index_bytes(words) } else { 8 };
+    let dims = pair.dims().iter().enumerate().map(|(k, dim)| {
+        let factors = pieces.factors.map_or([0; 3], |factors| factors.strides[k]);
+        (dim.extent, [dim.src, dim.dst].into_iter().chain(factors))
+    });
+    let index = flat.index_bytes_within(words, dims);
 
     with_max_rank!(pair.dims().len(), MAX_RANK => {
         let copier = Copier::Strided {

@@ -77,7 +77,9 @@ impl Listed {
         debug_assert!(!part.is_fill());
         let pair = &part.pair;
         let words = pair.bytes() / pair.element();
-        if words > MOST_ITEMS || !has_narrow_offsets(pair, None) {
+        if words > MOST_ITEMS
+            || !has_narrow_offsets(pair.dims().iter().map(|dim| (dim.extent, [dim.src, dim.dst])))
+        {
             return None;
         }
         let way = (pair.element() / usize::from(narrowest(part.cast()).bytes)).ilog2();

@@ -1,9 +1,12 @@
-//! The copy kernels: for one pair of layouts, for many pages, and for lists of pairs.
+//! The copy kernels: for one pair of layouts, for rows under indices, and for lists of pairs.
 
 pub(crate) mod flat;
+pub(crate) mod gather;
+pub(crate) mod indices;
 mod list;
 mod part;
 pub(crate) mod pieces;
+pub(crate) mod repeated;
 mod rows;
 pub(crate) mod scaled;
 pub(crate) mod table;
@@ -13,9 +16,11 @@ mod walk;
 pub(crate) mod weave;
 
 pub use flat::{Flat, memcpy, nothing, strided};
+pub use gather::{Gathering, gather};
+pub use indices::{Indices, Lookup, PairDim};
 pub use list::Listed;
 pub use part::{Part, Source};
-pub use pieces::{Fanout, PageList, Pages, Pieces};
+pub use pieces::{Fanout, Pieces};
 pub use table::Tabled;
 pub use tile::{Image, Tile};
 pub use transpose::{Grid, Transposition, transpose};

@@ -1,13 +1,15 @@
-//! Which pieces a copy kernel moves: one pair, or that pair for each of many pages (`paged.cuh`).
+//! Which pieces a copy kernel moves: one pair, or that pair for each of many rows (`paged.cuh`).
 
-use restride_layout::Pair;
+use restride_layout::{Dim, Pair, PerDim};
+use smallvec::SmallVec;
 
+use super::indices::{IndexedEnds, Indices, Lookups, PairDim};
 use crate::conversion::{Conversion, Factors};
 use crate::hardware::WARP;
-use crate::index::{Divisor, Extent};
+use crate::index::{Divisor, Indexer};
 use crate::kernel::{Copier, Kernel, Word};
 use crate::launch::{Launch, Params};
-use crate::operand::{Column, ReadSlot, WriteSlot};
+use crate::operand::{Operand, ReadSlot, WriteSlot};
 use crate::twin::{Operands, Twin, operands, twins};
 
 /// What every copy kernel is given.
@@ -27,39 +29,13 @@ pub struct Pieces<'a> {
     pub src: ReadSlot,
     /// The same for the destination.
     pub dst: WriteSlot,
-    /// The pages, if there are several pieces.
-    pub pages: Option<&'a Pages>,
-    /// The threads of a block that holds several small pages.
+    /// The rows, if there are several pieces.
+    pub indices: Option<&'a Indices>,
+    /// The threads of a block that holds several small rows.
     pub page_threads: usize,
 }
 
-/// Pairs of pages.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Pages {
-    /// The source's.
-    pub src: PageList,
-    /// The destination's.
-    pub dst: PageList,
-    /// The pairs to look at.
-    pub pairs: usize,
-    /// After those come so many that are known to name a page that does not exist.
-    pub missing: usize,
-    /// Where all that do are counted, if anywhere. A GPU adds to it.
-    pub skipped: Option<WriteSlot>,
-}
-
-/// One side's page in each pair.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct PageList {
-    /// If there are none, the k-th pair has page k.
-    pub numbers: Column<ReadSlot>,
-    /// The number of pages. A pair that names a later one is skipped.
-    pub count: usize,
-    /// From one page to the next, in bytes.
-    pub pitch: isize,
-}
-
-/// The threads that copy one piece. A team is a block, unless it shares that with other pages.
+/// The threads that copy one piece. A team is a block, unless it shares that with other rows.
 pub(super) struct Teams {
     pub copier: Copier,
     pub count: usize,
@@ -71,16 +47,6 @@ operands! {
     pub(crate) struct Ends {
         src: ReadSlot,
         dst: WriteSlot,
-    }
-}
-
-operands! {
-    pub(crate) struct PagedOperands {
-        src: ReadSlot,
-        dst: WriteSlot,
-        src_numbers: ReadSlot,
-        dst_numbers: ReadSlot,
-        skipped: WriteSlot,
     }
 }
 
@@ -97,19 +63,13 @@ twins! {
 
     pub(crate) struct PagedParams for C {
         copy: C,
-        src: PagedSide,
-        dst: PagedSide,
+        lookups: Lookups,
+        entries: Indexer<{ Indices::MAX_DIMS }>,
+        rows: Indexer<{ Indices::MAX_DIMS }>,
         pairs: u64,
-        missing: u64,
-        teams_per_page: u64,
+        teams_per_pair: u64,
         to_pair: Divisor,
         log_team_size: u64,
-    }
-
-    pub(crate) struct PagedSide {
-        numbers: Extent,
-        pages: u64,
-        pitch: i64,
     }
 }
 
@@ -117,8 +77,8 @@ impl<'a> Pieces<'a> {
     /// One pair, whose bytes stay as they are.
     #[inline]
     pub fn plain(pair: &'a Pair, src: ReadSlot, dst: WriteSlot) -> Self {
-        let (conversion, factors, pages, fanout) = Default::default();
-        Self { pair, conversion, factors, copies: 1, fanout, src, dst, pages, page_threads: 0 }
+        let (conversion, factors, indices, fanout) = Default::default();
+        Self { pair, conversion, factors, copies: 1, fanout, src, dst, indices, page_threads: 0 }
     }
 
     pub(super) fn word(&self) -> Word {
@@ -135,23 +95,34 @@ impl<'a> Pieces<'a> {
     /// The launch in which `teams` copy each piece, by these parameters of their kernel.
     #[inline]
     pub(super) fn launch<C: Twin>(&self, teams: Teams, copy: &C, params: &mut Params) -> Launch {
-        match self.pages {
-            Some(pages) => self.launch_on_pages(pages, teams, copy, params),
-            None => Launch {
+        match self.indices {
+            Some(indices) if !teams.copier.takes_indices() => {
+                self.launch_on_rows(indices, teams, copy, params)
+            }
+            _ => Launch {
                 kernel: Kernel::Copy(teams.copier),
                 blocks: teams.count,
                 threads: teams.size,
                 shared_bytes: teams.shared_bytes,
-                operands: Ends { src: self.src, dst: self.dst }.list(),
+                operands: self.ends(),
                 params: params.push(copy),
             },
         }
     }
 
+    /// The operands of a copy kernel.
+    #[inline]
+    pub(super) fn ends(&self) -> SmallVec<[Operand; 8]> {
+        match self.indices {
+            Some(indices) => IndexedEnds::new(self.src, self.dst, indices).list(),
+            None => Ends { src: self.src, dst: self.dst }.list(),
+        }
+    }
+
     #[inline(never)]
-    fn launch_on_pages<C: Twin>(
+    fn launch_on_rows<C: Twin>(
         &self,
-        pages: &Pages,
+        indices: &Indices,
         teams: Teams,
         copy: &C,
         params: &mut Params,
@@ -160,33 +131,26 @@ impl<'a> Pieces<'a> {
         // Teams that use shared memory cannot share a block.
         let least = if teams.shared_bytes > 0 { teams.size } else { self.page_threads.max(WARP) };
         let threads = teams.size.max(least);
-        let all_teams = pages.pairs.saturating_mul(teams.count);
-        let number = pages.src.numbers.item.max(pages.dst.numbers.item).max(4) as u8;
-        let side = |list: PageList| PagedSide {
-            numbers: list.numbers.into(),
-            pages: list.count as u64,
-            pitch: list.pitch as i64,
-        };
-        let operands = PagedOperands {
-            src: self.src,
-            dst: self.dst,
-            src_numbers: pages.src.numbers.origin,
-            dst_numbers: pages.dst.numbers.origin,
-            skipped: pages.skipped.unwrap_or_default(),
+        let all_teams = indices.pairs().saturating_mul(teams.count);
+        let indexer = |strides: fn(&PairDim) -> [isize; 2]| {
+            let dims = indices.dims.iter().map(|dim| (dim.extent.max(1), strides(dim)));
+            let dims: PerDim<_> =
+                dims.map(|(extent, [src, dst])| Dim { extent, src, dst }).collect();
+            Indexer::new(&dims, 8)
         };
         Launch {
-            kernel: Kernel::Paged { copier: teams.copier, number },
+            kernel: Kernel::Paged(teams.copier),
             blocks: all_teams.div_ceil(threads / teams.size).max(1),
             threads,
             shared_bytes: teams.shared_bytes,
-            operands: operands.list(),
+            operands: self.ends(),
             params: params.push(&PagedParams {
                 copy: *copy,
-                src: side(pages.src),
-                dst: side(pages.dst),
-                pairs: pages.pairs as u64,
-                missing: pages.missing as u64,
-                teams_per_page: teams.count as u64,
+                lookups: Lookups::new(indices),
+                entries: indexer(|dim| dim.entries),
+                rows: indexer(|dim| dim.rows),
+                pairs: indices.pairs() as u64,
+                teams_per_pair: teams.count as u64,
                 to_pair: Divisor::new(teams.count, 8),
                 log_team_size: teams.size.ilog2().into(),
             }),

@@ -1,17 +1,17 @@
 //! The twins of `scaled.cuh`.
 
+use super::indices::Indices;
 use super::pieces::{Pieces, Teams};
 use crate::conversion::{Conversion, Factors, PerFactor};
 use crate::dtype::Dtype;
 use crate::kernel::{Kernel, Scaler, Varies};
 use crate::launch::{Launch, Params};
-use crate::operand::{ReadSlot, WriteSlot};
+use crate::operand::ReadSlot;
 use crate::twin::{Operands, Twin, operands, twins};
 
 operands! {
-    pub(crate) struct ScaledOperands {
-        src: ReadSlot,
-        dst: WriteSlot,
+    /// What follows the operands of the kernel that is scaled.
+    pub(crate) struct FactorOperands {
         scale: ReadSlot,
         offset: ReadSlot,
         divisor: ReadSlot,
@@ -76,8 +76,9 @@ impl Pieces<'_> {
         mapping: impl FnOnce(&Factors) -> Mapping<Map>,
         params: &mut Params,
     ) -> Launch {
-        assert!(self.pages.is_none(), "pages are not scaled");
-        let varying = self.factors.filter(|factors| !factors.is_uniform());
+        assert!(self.indices.is_none() || teams.copier.takes_indices(), "no other scales rows");
+        let vary_by_row = self.indices.is_some_and(Indices::move_factors);
+        let varying = self.factors.filter(|factors| vary_by_row || !factors.is_uniform());
         let lane = varying.map_or([0; 3], |factors| factors.lane);
         let Mapping { map, step } = varying.map_or(Mapping { map: Map::ZERO, step: None }, mapping);
         let varies = match varying {
@@ -88,7 +89,8 @@ impl Pieces<'_> {
         let scaler = Scaler { real, kinds: conversion.kinds, varies };
 
         let [scale, offset, divisor] = self.factors.map_or(Default::default(), |all| all.origins);
-        let operands = ScaledOperands { src: self.src, dst: self.dst, scale, offset, divisor };
+        let mut operands = self.ends();
+        operands.extend(FactorOperands { scale, offset, divisor }.list());
         let [scale, offset, divisor] = conversion.constants;
         let (lane, step) = (FactorOffsets::of(lane, 1), step.unwrap_or(FactorOffsets::ZERO));
         Launch {
@@ -96,7 +98,7 @@ impl Pieces<'_> {
             blocks: teams.count,
             threads: teams.size,
             shared_bytes: teams.shared_bytes,
-            operands: operands.list(),
+            operands,
             params: params.push(&ScaledParams {
                 copy: *copy,
                 scale,

@@ -11,7 +11,7 @@ use crate::operand::{Operand, Slot};
 use crate::twin::{as_words, padded, twins};
 
 /// The driver queues an upload of up to so many bytes without a wait, whatever memory they are in.
-const MOST_TABLE_BYTES: usize = 64 << 10;
+pub(super) const MOST_TABLE_BYTES: usize = 64 << 10;
 /// A piece shares its shape if that is among the latest so many.
 const REMEMBERED_SHAPES: usize = 30;
 

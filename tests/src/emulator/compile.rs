@@ -16,8 +16,15 @@ extern "C" void connect(const Hardware* given, u64* argument_bytes, u64* max_thr
   argument_bytes[0] = sizeof(Kernel::Operands), argument_bytes[1] = sizeof(Kernel::Params);
 }
 "#;
-const OPTIONS: [&str; 6] =
-    ["-std=c++17", "-O1", "-shared", "-fPIC", "-fno-strict-aliasing", "-fwrapv"];
+const OPTIONS: [&str; 7] = [
+    "-std=c++17",
+    "-Wno-invalid-offsetof",
+    "-O1",
+    "-shared",
+    "-fPIC",
+    "-fno-strict-aliasing",
+    "-fwrapv",
+];
 
 /// A kernel that stays loaded.
 #[derive(Clone, Copy)]

@@ -65,6 +65,32 @@ fn a_graph_replays_with_new_data() {
 
 #[test]
 #[ignore = "needs a GPU"]
+fn a_graph_reads_its_index_at_each_replay() {
+    let (stream, rows) = (gpu(), Layout::row_major([50, 64]).unwrap());
+    let items = |layer: u32| (0..50 * 64).map(move |k| k / 64 + 100 * layer);
+    let srcs = [0, 1, 2].map(|k| stream.upload(bytemuck::cast_slice(&items(k).collect_vec()), 0));
+    let mut dsts = [(); 3].map(|()| stream.upload(&[0; 50 * 64 * 4], 0));
+    let mut index = stream.upload(&[0; 50 * 4], 0);
+    let graph = capture(&stream, || {
+        let srcs = srcs.each_ref().map(|src| View::<u32>::new(src.buffer(), rows.clone()).unwrap());
+        let mut dsts =
+            dsts.each_mut().map(|dst| ViewMut::new(dst.buffer_mut(), rows.clone()).unwrap());
+        let indexing = restride::Indexing::new().src(index.buffer::<u32>(), 1);
+        restride::copy_indexed(&srcs, &mut dsts, indexing, &stream).unwrap();
+    });
+    for round in 0..20 {
+        let entries = (0..50_u32).map(|k| (7 * k + round) % 50).collect_vec();
+        index.overwrite(bytemuck::cast_slice(&entries));
+        graph.launch().unwrap();
+        for (layer, dst) in (0..).zip(&dsts) {
+            let wanted = entries.iter().flat_map(|entry| [entry + 100 * layer; 64]);
+            assert!(dst.download::<u32>() == wanted.collect_vec(), "round {round}");
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs a GPU"]
 fn sixteen_threads_copy_on_their_own_streams() {
     let start = std::sync::Barrier::new(16);
     std::thread::scope(|scope| {

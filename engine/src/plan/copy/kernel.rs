@@ -1,13 +1,16 @@
 //! One kernel's copy.
 
-use restride_kernels::copy::{Flat, Pages, Pieces, memcpy, nothing, strided, transpose};
+use restride_kernels::copy::{
+    Flat, Gathering, Indices, Pieces, gather, memcpy, nothing, strided, transpose,
+};
 use restride_kernels::{Params, SECTOR};
 use restride_layout::Pair;
 
 use super::bound::BoundCopy;
-use super::choice::{choose, goes_by_words, prefetches};
+use super::choice::{choose, goes_by_words, prefetches, total_bytes};
 use super::fanout::fan_out;
 use super::normal::Normal;
+use super::rows::{self, Rows};
 use super::{host, tile};
 use crate::base::error::Error;
 use crate::base::names::CopyKernel;
@@ -15,18 +18,27 @@ use crate::base::policy::{FlatPolicy, Policy};
 use crate::base::target::PlanContext;
 use crate::plan::steps::{KernelPlan, Method, Plan, Step, check_grid};
 
-/// Adds the step that makes `copy` where `context` runs, once or for each pair of `pages`. Gives
+/// Adds the step that makes `copy` where `context` runs, once or for each pair of `rows`. Gives
 /// its kernel.
 #[inline]
 pub(super) fn plan_kernel(
     copy: &BoundCopy<'_>,
-    pages: Option<&Pages>,
+    rows: Option<&Rows>,
     context: PlanContext<'_>,
     plan: &mut Plan,
 ) -> Result<CopyKernel, Error> {
     let (policy, given) = (context.policy, copy.pair()?);
     let normal = Normal::new(copy, &given, !context.is_host())?;
-    let choice = choose(&normal, copy, context);
+    let usual = choose(&normal, copy, context);
+    let indices = rows.map(|rows| &rows.indices);
+    let gathering = match indices.filter(|_| !context.is_host()) {
+        Some(indices) => rows::gathering(&normal, indices, usual.kernel, policy)?,
+        None => None,
+    };
+    let choice = gathering.map_or(usual, |(choice, _)| choice);
+    let host_rows = rows.filter(|_| context.is_host());
+    let host_rows =
+        host_rows.map(|rows| rows::on_host(&normal, rows, choice.kernel, policy).into());
     let Normal { pair, conversion, factors, copies } = normal;
     tracing::trace!(%choice.kernel, choice.reason, bytes = pair.bytes(), "planned a copy");
 
@@ -35,17 +47,22 @@ pub(super) fn plan_kernel(
         conversion: conversion.as_ref(),
         factors: factors.as_deref(),
         copies,
-        pages,
+        indices,
         page_threads: policy.flat.threads,
         ..Pieces::plain(&pair, src, dst)
     };
-    let method = match context.multiprocessors {
-        None if pair.bytes() == 0 && pages.is_none() => Method::Nothing,
-        None => {
+    let method = match (context.multiprocessors, gathering.zip(indices)) {
+        (None, _) if pair.bytes() == 0 && rows.is_none() => Method::Nothing,
+        (None, _) => {
             let tiling = host::tiling(&pair, choice.kernel, conversion.is_some(), &policy.host);
-            Method::Host(tiling, pages.copied())
+            Method::Host(tiling, host_rows)
         }
-        Some(count) => on_gpu(&pieces, choice.kernel, copy, (count, policy), &mut plan.params)?,
+        (_, Some(((_, how), indices))) => {
+            by_gathering(&pieces, indices, how, policy, &mut plan.params)
+        }
+        (Some(count), None) => {
+            on_gpu(&pieces, choice.kernel, copy, (count, policy), &mut plan.params)?
+        }
     };
     if let Method::Launch(launch, _) = &method {
         check_grid(launch.blocks)?;
@@ -73,8 +90,8 @@ fn on_gpu(
 ) -> Result<Method, Error> {
     let pair = pieces.pair;
     if pair.bytes() == 0 || pair.batch().extent == 0 {
-        let counts = |pages: &Pages| pages.skipped.is_some() && pages.pairs + pages.missing > 0;
-        let launch = pieces.pages.is_some_and(counts).then(|| nothing(pieces, params));
+        let counts = |it: &Indices| it.skipped.is_some() && it.pairs() + it.missing > 0;
+        let launch = pieces.indices.is_some_and(counts).then(|| nothing(pieces, params));
         return Ok(launch.map_or(Method::Nothing, |launch| Method::Launch(launch, None)));
     }
     let kernel = match kernel {
@@ -110,6 +127,21 @@ fn on_gpu(
             Method::Launch(strided(pieces, flat(words), params), None)
         }
     })
+}
+
+#[inline(never)]
+fn by_gathering(
+    pieces: &Pieces<'_>,
+    indices: &Indices,
+    how: Gathering,
+    policy: &Policy,
+    params: &mut Params,
+) -> Method {
+    // A small copy is over soonest if it is spread over many threads.
+    let is_spread = total_bytes(pieces.pair) < policy.indexed.spread_bytes && !how.is_staged;
+    let per_thread = if is_spread { 1 } else { policy.flat.page_items };
+    let flat = Flat { per_thread, ..flat(pieces.pair, per_thread, false, &policy.flat) };
+    Method::Launch(gather(pieces, indices, how, flat, params), None)
 }
 
 /// In the generic kernel.

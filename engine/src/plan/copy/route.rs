@@ -1,6 +1,5 @@
 //! The requests for a copy, and the way that the data of each takes.
 
-use restride_kernels::copy::Pages;
 use restride_kernels::{Slot, WriteSlot};
 use restride_layout::Layout;
 
@@ -25,10 +24,6 @@ pub struct Reshaping<'a>(pub BoundCopy<'a>);
 /// A copy whose sides may share memory.
 #[derive(Hash)]
 pub struct Overlapping<'a>(pub BoundCopy<'a>);
-
-/// The copy of one page, made for many. Its sides share no byte.
-#[derive(Hash)]
-pub struct Paged<'a>(pub BoundCopy<'a>, pub Pages);
 
 /// Its sides must share no byte.
 impl Request for BoundCopy<'_> {
@@ -68,18 +63,6 @@ impl Request for Overlapping<'_> {
 
     fn plan(&self, context: PlanContext<'_>, plan: &mut Plan) -> Result<(), Error> {
         whole_through_scratch(&self.0, context, plan)
-    }
-}
-
-impl Request for Paged<'_> {
-    const NAME: &'static str = "paged";
-
-    fn plan(&self, context: PlanContext<'_>, plan: &mut Plan) -> Result<(), Error> {
-        let Self(page, pages) = self;
-        if let Some(skipped) = pages.skipped.filter(|_| !context.is_host()) {
-            plan.steps.push(Step::Zero(skipped));
-        }
-        plan_kernel(page, Some(pages), context, plan).map(drop)
     }
 }
 

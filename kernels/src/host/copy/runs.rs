@@ -9,14 +9,16 @@ use crate::host::simd::{Task, Vector, prefetch};
 /// The shortest run that is left to the C library.
 pub const LONG_RUN: usize = 2048;
 
-pub struct Runs<'a>(pub &'a Shape, pub Site);
+/// Work on runs of one length. A run is `COUNT` pieces of `BYTES`, or any number if that is 0.
+pub trait ByPieces: Sized {
+    unsafe fn in_pieces<const BYTES: usize, const COUNT: usize>(self);
 
-impl Task for Runs<'_> {
+    /// No run is shorter than its pieces.
     #[inline(always)]
-    unsafe fn run<V: Vector>(self) {
-        // SAFETY: the site holds the box, and no run is shorter than its pieces.
+    unsafe fn by_pieces_of(self, run: usize) {
+        // SAFETY: the caller's promise carries over.
         unsafe {
-            match self.0.run {
+            match run {
                 1 => self.in_pieces::<1, 1>(),
                 2 => self.in_pieces::<2, 1>(),
                 3 => self.in_pieces::<2, 2>(),
@@ -34,43 +36,67 @@ impl Task for Runs<'_> {
     }
 }
 
-impl Runs<'_> {
-    /// A run is `COUNT` pieces of `BYTES`, or any number if that is 0. The last moves back to end
-    /// with it.
+/// The last piece moves back to end with the run. `before` is given each piece's source.
+#[inline(always)]
+pub unsafe fn move_run<const BYTES: usize, const COUNT: usize>(
+    src: *const u8,
+    dst: *mut u8,
+    run: usize,
+    before: impl Fn(*const u8),
+) {
+    let last = if COUNT == 1 { 0 } else { run - BYTES };
+    // SAFETY: each piece is inside the run, for which the caller answers.
+    unsafe {
+        let move_piece = |at: usize| {
+            before(src.add(at));
+            let piece = src.add(at).cast::<MaybeUninit<[u8; BYTES]>>().read();
+            dst.add(at).cast::<MaybeUninit<[u8; BYTES]>>().write(piece);
+        };
+        match COUNT {
+            0 if run >= LONG_RUN => dst.copy_from_nonoverlapping(src, run),
+            0 => {
+                // Stores that straddle two lines take twice as long.
+                move_piece(0);
+                let mut at = BYTES - dst.addr() % BYTES;
+                while at < last {
+                    move_piece(at);
+                    at += BYTES;
+                }
+            }
+            2 => move_piece(0),
+            _ => {}
+        }
+        move_piece(last);
+    }
+}
+
+pub struct Runs<'a>(pub &'a Shape, pub Site);
+
+impl Task for Runs<'_> {
+    #[inline(always)]
+    unsafe fn run<V: Vector>(self) {
+        let run = self.0.run;
+        // SAFETY: the site holds the box.
+        unsafe { self.by_pieces_of(run) }
+    }
+}
+
+impl ByPieces for Runs<'_> {
     #[inline(always)]
     unsafe fn in_pieces<const BYTES: usize, const COUNT: usize>(self) {
         let Self(&Shape { run, ref dims }, site) = self;
         let (inner, outer) = split_inner(dims);
-        let last = if COUNT == 1 { 0 } else { run - BYTES };
         let fetches = site.ahead != 0 && inner.src.unsigned_abs() >= CACHE_LINE / 4;
+        let fetch_ahead = |piece: *const u8| {
+            if fetches {
+                prefetch(piece.wrapping_offset(site.ahead));
+            }
+        };
         for offsets in Offsets::new(outer) {
             let mut site = site.moved(offsets);
             for _ in 0..inner.extent {
-                // SAFETY: each piece is inside a run of the box.
-                unsafe {
-                    let move_piece = |at: usize| {
-                        if fetches {
-                            prefetch(site.src.add(at).wrapping_offset(site.ahead));
-                        }
-                        let piece = site.src.add(at).cast::<MaybeUninit<[u8; BYTES]>>().read();
-                        site.dst.add(at).cast::<MaybeUninit<[u8; BYTES]>>().write(piece);
-                    };
-                    match COUNT {
-                        0 if run >= LONG_RUN => site.dst.copy_from_nonoverlapping(site.src, run),
-                        0 => {
-                            // Stores that straddle two lines take twice as long.
-                            move_piece(0);
-                            let mut at = BYTES - site.dst.addr() % BYTES;
-                            while at < last {
-                                move_piece(at);
-                                at += BYTES;
-                            }
-                        }
-                        2 => move_piece(0),
-                        _ => {}
-                    }
-                    move_piece(last);
-                }
+                // SAFETY: it is a run of the box.
+                unsafe { move_run::<BYTES, COUNT>(site.src, site.dst, run, fetch_ahead) };
                 site = site.moved((inner.src, inner.dst));
             }
         }

@@ -1,0 +1,67 @@
+"""Copies under indices: every move of a KV cache."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from ._backend import backend
+from ._types import Array, Factor
+
+
+def _is_list(value: object) -> bool:
+    return isinstance(value, list | tuple)
+
+
+def _options(factors: dict[str, Any], saturate: bool, count: int) -> list[Any]:
+    """None at all, or those for all arrays, or those for each."""
+    if saturate and all(factor is None for factor in factors.values()):
+        return []
+    for name, factor in factors.items():
+        if _is_list(factor) and len(factor) != count:
+            raise ValueError(f"{name} is a list of {len(factor)}, but there are {count} sources")
+    length = count if any(map(_is_list, factors.values())) else 1
+    lists = [factor if _is_list(factor) else [factor] * length for factor in factors.values()]
+    return [(*each, bool(saturate)) for each in zip(*lists, strict=True)]
+
+
+def copy_indexed(
+    src: Array | Sequence[Array],
+    dst: Array | Sequence[Array],
+    *,
+    src_index: Array | None = None,
+    dst_index: Array | None = None,
+    src_axes: int = 1,
+    dst_axes: int = 1,
+    skipped: Array | None = None,
+    max_sms: int | None = None,
+    stream: object = None,
+    scale: Factor | Sequence[Factor] = None,
+    offset: Factor | Sequence[Factor] = None,
+    divisor: Factor | Sequence[Factor] = None,
+    saturate: bool = True,
+) -> None:
+    """Does `dst[dst_index] = src[src_index]`, between any layouts, and converts as `copy` does.
+
+    An index has any shape, holds integers of 32 or 64 bits, and is read where and when the copy
+    runs. An entry counts through the first `src_axes` or `dst_axes` axes of its side in row-major
+    order. A side without an index has the index's shape in its leading axes. Factors broadcast
+    against `src`, and take its index.
+
+    A negative entry is padding, and its pair is skipped. An entry past the end raises IndexError on
+    the host. On a GPU its pair is skipped, and so it is anywhere if `skipped` is given: an array of
+    one 64-bit integer, which receives the number of such pairs.
+
+    `src` and `dst` may be lists that share the indices, and each factor may then be a list too.
+    They may be the same cache. A row that is written twice, or copied from one that is also
+    written, ends with unspecified bytes, so rows cannot be swapped. `max_sms` caps the
+    multiprocessors that the call takes; four keep the bus to pinned memory busy.
+
+    >>> cache = np.zeros((2, 2, 2, 1), int)  # blocks, heads, places, dim
+    >>> tokens, slots = np.array([[[1], [2]], [[3], [4]]]), np.array([3, 0])
+    >>> restride.copy_indexed(tokens, cache.swapaxes(1, 2), dst_index=slots, dst_axes=2)
+    >>> cache.ravel().tolist()
+    [3, 0, 4, 0, 0, 1, 0, 2]
+    """
+    srcs, dsts = ([*side] if isinstance(side, list | tuple) else [side] for side in (src, dst))
+    options = _options({"scale": scale, "offset": offset, "divisor": divisor}, saturate, len(srcs))
+    indices = (src_index, src_axes), (dst_index, dst_axes)
+    backend().copy_indexed(srcs, dsts, indices, skipped, max_sms, options, stream)

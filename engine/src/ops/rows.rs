@@ -1,0 +1,164 @@
+//! Cuts the two sides of an indexed copy into one row of each, and the ways to the others.
+
+use itertools::Itertools;
+use restride_kernels::copy::{Indices, Lookup, PairDim};
+use restride_kernels::{PerFactor, ReadSlot};
+use restride_layout::{Layout, PerDim};
+
+use crate::base::error::Error;
+use crate::memory::bound::BoundView;
+
+/// A leased index.
+#[derive(Clone, Copy)]
+pub struct Index<'a> {
+    pub entries: BoundView<'a, ReadSlot>,
+    pub is_signed: bool,
+    /// The leading axes of its side, through which an entry counts.
+    pub axes: usize,
+}
+
+/// A layout, and the bytes of its element.
+pub type Strided<'a> = (&'a Layout, usize);
+
+/// The layouts of one row.
+pub struct Row {
+    pub src: Layout,
+    pub dst: Layout,
+    pub factors: PerFactor<Option<Layout>>,
+}
+
+/// Without any index all is one row. The factors broadcast to the source.
+pub fn cut(
+    [src, dst]: [Strided<'_>; 2],
+    factors: PerFactor<Option<Strided<'_>>>,
+    [src_index, dst_index]: [Option<Index<'_>>; 2],
+) -> Result<(Row, Indices), Error> {
+    let pairs = dst_index.or(src_index).map_or(&[][..], |index| index.entries.layout.shape());
+    let dst_axes = leading_axes("destination", dst.0.shape(), dst_index, pairs)?;
+    // A source without an index broadcasts as a whole, and one with an index row by row.
+    let src_shape = match src_index {
+        Some(_) => src.0.shape().to_vec(),
+        None => [pairs, &dst.0.shape()[dst_axes..]].concat(),
+    };
+    let src_axes = leading_axes("source", &src_shape, src_index, pairs)?;
+
+    let of_src = |strided| Split::new(strided, &src_shape, src_axes);
+    let (src, dst) = (of_src(src)?, Split::new(dst, dst.0.shape(), dst_axes)?);
+    let [scale, offset, divisor] = factors.map(|factor| factor.map(of_src).transpose());
+    let factors = [scale?, offset?, divisor?];
+    let of_factors =
+        |k: usize| factors.each_ref().map(|factor| factor.as_ref().map_or(0, |it| it.leading[k].1));
+
+    let of_index = |Index { entries, .. }: Index<'_>| {
+        Split::new((entries.layout, entries.element), pairs, pairs.len())
+    };
+    let entries = [src_index.map(of_index).transpose()?, dst_index.map(of_index).transpose()?];
+    let dims = (0..pairs.len()).rev().map(|k| {
+        let entries =
+            entries.each_ref().map(|index| index.as_ref().map_or(0, |it| it.leading[k].1));
+        let rows = [(src_index, &src), (dst_index, &dst)]
+            .map(|(index, side)| index.map_or_else(|| side.leading[k].1, |_| 0));
+        let factors = if src_index.is_none() { of_factors(k) } else { [0; 3] };
+        PairDim { extent: pairs[k], entries, rows, factors }
+    });
+    let indices = Indices {
+        src: src_index.map(|index| lookup(index, &src, of_factors)).transpose()?,
+        dst: dst_index.map(|index| lookup(index, &dst, |_| [0; 3])).transpose()?,
+        dims: simplified(dims),
+        missing: 0,
+        skipped: None,
+    };
+    let factors = factors.map(|factor| factor.map(|it| it.row));
+    Ok((Row { src: src.row, dst: dst.row, factors }, indices))
+}
+
+/// How many axes of a side's `shape` come before those of a row.
+fn leading_axes(
+    side: &'static str,
+    shape: &[usize],
+    index: Option<Index<'_>>,
+    pairs: &[usize],
+) -> Result<usize, Error> {
+    let wanted = match index {
+        Some(Index { axes, .. }) if (1..=shape.len()).contains(&axes) => return Ok(axes),
+        Some(Index { axes, .. }) => {
+            format!("its index spans {axes} axes; it must span from 1 to all")
+        }
+        None if shape.starts_with(pairs) => return Ok(pairs.len()),
+        None => format!("without an index it must start with the other index's shape, {pairs:?}"),
+    };
+    Err(Error::IndexShape { side, shape: shape.into(), wanted })
+}
+
+/// An operand's leading axes, as extents and strides in bytes, and the layout of the others.
+struct Split {
+    leading: PerDim<(usize, isize)>,
+    row: Layout,
+}
+
+impl Split {
+    fn new((layout, element): Strided<'_>, shape: &[usize], axes: usize) -> Result<Self, Error> {
+        let layout = layout.broadcast(shape)?;
+        let (leading, strides) = layout.strides().split_at(axes);
+        // Only a stride that is never taken can overflow.
+        let in_bytes = |(&extent, stride): (&usize, &isize)| {
+            (extent, if extent > 1 && !layout.is_empty() { stride * element as isize } else { 0 })
+        };
+        let row = match layout.is_empty() {
+            true => Layout::row_major(&shape[axes..])?,
+            false => Layout::strided(&shape[axes..], strides)?,
+        };
+        Ok(Self { leading: shape.iter().zip(leading).map(in_bytes).collect(), row })
+    }
+}
+
+fn lookup(
+    index: Index<'_>,
+    side: &Split,
+    factors: impl Fn(usize) -> PerFactor<isize>,
+) -> Result<Lookup, Error> {
+    let axes = side.leading.iter().enumerate().rev().map(|(k, &(extent, stride))| {
+        let [scale, offset, divisor] = factors(k);
+        (extent, [stride, scale, offset, divisor])
+    });
+    let rows = side.leading.iter().fold(1_usize, |rows, &(extent, _)| rows.saturating_mul(extent));
+    let rows = rows.min(isize::MAX as usize);
+    let axes: PerDim<_> = merged(axes).collect();
+    Error::check_limit("indexed axes that do not merge", axes.len(), Lookup::MAX_AXES)?;
+    let Index { entries: BoundView { origin, element, skew, .. }, is_signed, .. } = index;
+    let (is_loose, axes) = (!skew.is_multiple_of(element), axes[..].into());
+    Ok(Lookup { entries: origin, entry_bytes: element, is_signed, is_loose, rows, axes })
+}
+
+/// In the order of the side without an index, if there is one, and as few as can be.
+fn simplified(dims: impl Iterator<Item = PairDim>) -> PerDim<PairDim> {
+    let distance = |dim: &PairDim| (dim.rows[0] + dim.rows[1]).unsigned_abs().wrapping_sub(1);
+    let flat = dims.sorted_by_key(distance).map(
+        |PairDim { extent, entries: [a, b], rows: [c, d], factors: [e, f, g] }| {
+            (extent, [a, b, c, d, e, f, g])
+        },
+    );
+    let dim = |(extent, [a, b, c, d, e, f, g]): (_, [_; 7])| PairDim {
+        extent,
+        entries: [a, b],
+        rows: [c, d],
+        factors: [e, f, g],
+    };
+    let mut dims: PerDim<_> = merged(flat).map(dim).collect();
+    if dims.iter().any(|dim| dim.extent == 0) {
+        dims = PerDim::from_elem(PairDim::default(), 1);
+    }
+    dims
+}
+
+/// Drops the dimensions of extent 1, and merges each that continues the one before it.
+fn merged<const N: usize>(
+    dims: impl Iterator<Item = (usize, [isize; N])>,
+) -> impl Iterator<Item = (usize, [isize; N])> {
+    dims.filter(|&(extent, _)| extent != 1).coalesce(|inner, outer| {
+        match inner.1.map(|stride| stride.wrapping_mul(inner.0 as isize)) == outer.1 {
+            true => Ok((inner.0.saturating_mul(outer.0), inner.1)),
+            false => Err((inner, outer)),
+        }
+    })
+}

@@ -1,0 +1,97 @@
+//! How a copy that is made for each of many pairs of rows goes through them.
+
+use restride_kernels::copy::{Gathering, Indices};
+use restride_layout::Pair;
+
+use super::normal::Normal;
+use crate::base::error::Error;
+use crate::base::names::CopyKernel;
+use crate::base::policy::{IndexedPolicy, Policy};
+use crate::plan::steps::{Choice, HostRows};
+
+/// Indices, and whether the two sides that they index are one array.
+#[derive(Clone, Hash)]
+pub struct Rows {
+    pub indices: Indices,
+    pub are_one: bool,
+}
+
+/// How many dimensions of a row lie inside the distance between rows. A side without an index says
+/// what that is, and otherwise the destination's outermost indexed axis does.
+fn inner_dims(pair: &Pair, indices: &Indices) -> usize {
+    let follows_src = indices.src.is_none();
+    let distance = match (&indices.dst, indices.dims.first()) {
+        (Some(lookup), _) if !follows_src => {
+            lookup.axes.iter().map(|axis| axis.1[0].unsigned_abs()).max()
+        }
+        (_, dim) => dim.map(|dim| dim.rows[usize::from(!follows_src)].unsigned_abs()),
+    };
+    let distance = distance.filter(|&distance| distance > 0).unwrap_or(usize::MAX);
+    let strides = pair.dims().iter().map(|dim| if follows_src { dim.src } else { dim.dst });
+    strides.take_while(|stride| stride.unsigned_abs() < distance).count()
+}
+
+/// On a GPU: the gather kernel, or `None` for a team that runs the `usual` kernel for each pair. Only
+/// a team has tiles, and vectors that are realigned.
+pub(super) fn gathering(
+    normal: &Normal,
+    indices: &Indices,
+    usual: CopyKernel,
+    policy: &Policy,
+) -> Result<Option<(Choice, Gathering)>, Error> {
+    let (pair, rank) = (&normal.pair, normal.pair.dims().len() + indices.dims.len());
+    if indices.pairs() == 0 {
+        return Ok(None);
+    }
+    // Teams still count the bad entries of empty rows.
+    if pair.bytes() == 0 {
+        Error::check_limit("dimensions in an index", indices.dims.len(), Indices::MAX_DIMS)?;
+        return Ok(None);
+    }
+    let is_scaled = normal.conversion.is_some_and(|conversion| conversion.real().is_some());
+    let has_teams = !is_scaled && indices.dims.len() <= Indices::MAX_DIMS;
+    let inner_dims = inner_dims(pair, indices);
+    let teams_gain = match usual {
+        CopyKernel::Generic => false,
+        _ if policy.choice.forced_kernel().is_some() => true,
+        _ if inner_dims == 0 || pair.element() >= policy.choice.wide_word => false,
+        CopyKernel::Memcpy => pair.shared_run().0 >= policy.indexed.team_run,
+        _ => true,
+    };
+    if has_teams && (teams_gain || rank > Gathering::MAX_RANK) {
+        return Ok(None);
+    }
+    Error::check_limit("dimensions in an indexed copy", rank, Gathering::MAX_RANK)?;
+    let is_staged = inner_dims == 0 && gains_from_staging(normal, indices, &policy.indexed);
+    let reason = match is_staged {
+        true => "the index picks from a line of the source, which shared memory holds",
+        false => "each word looks its rows up, so short and long ones fill a warp alike",
+    };
+    Ok(Some((Choice { kernel: CopyKernel::Generic, reason }, Gathering { inner_dims, is_staged })))
+}
+
+/// Whether the source's rows are the words of a line that fits, of which the pairs take many.
+fn gains_from_staging(normal: &Normal, indices: &Indices, policy: &IndexedPolicy) -> bool {
+    let (Some(lookup), word) = (&indices.src, normal.pair.src_element()) else { return false };
+    let lines = normal.pair.bytes() / normal.pair.element();
+    matches!(lookup.axes[..], [(_, [stride, ..])] if stride == word as isize)
+        && normal.can_be_tiled()
+        && (policy.least_line_bytes..=policy.line_bytes).contains(&lookup.rows.saturating_mul(word))
+        && indices.pairs() * policy.line_divisor >= lookup.rows
+        && lines >= policy.least_lines
+}
+
+/// On the host, where `usual` is what one pair by itself would take.
+pub(super) fn on_host(
+    normal: &Normal,
+    rows: &Rows,
+    usual: CopyKernel,
+    policy: &Policy,
+) -> HostRows {
+    let pair = &normal.pair;
+    let rows_first = inner_dims(pair, &rows.indices) == 0;
+    // A long row is worth its tiles, its streaming stores and its threads.
+    let is_short = usual != CopyKernel::Transpose && pair.bytes() < policy.host.thread_bytes;
+    let by_runs = normal.conversion.is_none() && (rows_first || is_short);
+    HostRows { indices: rows.indices.clone(), by_runs, rows_first, are_one: rows.are_one }
+}

@@ -1,0 +1,141 @@
+//! The twins of `gather.cuh`.
+
+use restride_layout::{Dim, PerDim};
+
+use super::flat::{Flat, StridedMap, StridedParams};
+use super::indices::{Indices, Lookups, PairDim};
+use super::pieces::{Fanout, Pieces, Teams};
+use super::scaled::{FactorOffsets, Mapping};
+use crate::conversion::{Factors, PerFactor};
+use crate::hardware::{VECTOR, WARP};
+use crate::index::{Indexer, Offsets, carries};
+use crate::kernel::Copier;
+use crate::launch::{Launch, Params};
+use crate::twin::{padded, twins};
+
+/// How the words of all pairs are shared out.
+#[derive(Clone, Copy, Debug)]
+pub struct Gathering {
+    /// So many dimensions of a row come before those of the pairs, and the others after them.
+    pub inner_dims: usize,
+    /// Whether a block takes all pairs at one place of a row, through shared memory. No dimension is
+    /// then inner, and the source's rows are one word apart.
+    pub is_staged: bool,
+}
+
+impl Gathering {
+    /// The most dimensions, of a row and of the pairs together.
+    pub const MAX_RANK: usize = 9;
+}
+
+twins! {
+    pub(crate) struct GatherParams<const MAX_RANK: usize> {
+        copy: StridedParams<MAX_RANK>,
+        lookups: Lookups,
+        line_words: u64,
+        carries: [Carry; MAX_RANK],
+    }
+
+    pub(crate) struct Carry {
+        entries: Offsets,
+        place_in_row: i64,
+    }
+}
+
+/// A dimension of a row or of the pairs.
+#[derive(Clone, Copy)]
+struct Joint {
+    dim: Dim,
+    entries: [isize; 2],
+    factors: PerFactor<isize>,
+    is_of_row: bool,
+}
+
+/// Copies each pair of rows, an element at a time.
+pub fn gather(
+    pieces: &Pieces<'_>,
+    indices: &Indices,
+    how: Gathering,
+    flat: Flat,
+    params: &mut Params,
+) -> Launch {
+    debug_assert!(pieces.fanout == Fanout::default());
+    let of_row = pieces.pair.dims().iter().enumerate().map(|(k, &dim)| {
+        let factors = pieces.factors.map_or([0; 3], |factors| factors.strides[k]);
+        Joint { dim, entries: [0; 2], factors, is_of_row: true }
+    });
+    let of_pairs =
+        indices.dims.iter().map(|&PairDim { extent, entries, rows: [src, dst], factors }| Joint {
+            dim: Dim { extent, src, dst },
+            entries,
+            factors,
+            is_of_row: false,
+        });
+    let (inner, outer) = (of_row.clone().take(how.inner_dims), of_row.skip(how.inner_dims));
+    let dims: PerDim<_> = inner.chain(of_pairs).chain(outer).collect();
+    match dims.len() {
+        ..=4 => of_rank::<4>(pieces, indices, &dims, how.is_staged, flat, params),
+        _ => {
+            of_rank::<{ Gathering::MAX_RANK }>(pieces, indices, &dims, how.is_staged, flat, params)
+        }
+    }
+}
+
+fn of_rank<const MAX_RANK: usize>(
+    pieces: &Pieces<'_>,
+    indices: &Indices,
+    dims: &[Joint],
+    staged: bool,
+    flat: Flat,
+    params: &mut Params,
+) -> Launch {
+    let (pair, pairs) = (pieces.pair, indices.pairs());
+    let words = (pair.bytes() / pair.element()).saturating_mul(pairs);
+    let strides = |joint: &Joint| {
+        [joint.dim.src, joint.dim.dst].into_iter().chain(joint.entries).chain(joint.factors)
+    };
+    let index =
+        flat.index_bytes_within(words, dims.iter().map(|joint| (joint.dim.extent, strides(joint))));
+
+    let of_indices = |&Joint { dim, entries: [src, dst], is_of_row, .. }: &Joint| {
+        (dim.extent, [src, dst, is_of_row.into()])
+    };
+    let carry = |(_, [src, dst, place]): (usize, [isize; 3])| Carry {
+        entries: Offsets::new([src, dst]),
+        place_in_row: place as i64,
+    };
+    let gather = GatherParams::<MAX_RANK> {
+        copy: StridedParams {
+            origin: Offsets::new([pair.src_offset(), pair.dst_offset()]),
+            fanout: Fanout::default(),
+            words: words as u64,
+            prefetch: 0,
+            indexer: Indexer::new(
+                &dims.iter().map(|joint| joint.dim).collect::<PerDim<_>>(),
+                index,
+            ),
+        },
+        lookups: Lookups::new(indices),
+        line_words: if staged { pairs as u64 } else { 0 },
+        carries: padded(carries(dims.iter().map(of_indices)).map(carry)),
+    };
+    let mapping = |_: &Factors| {
+        let terms = carries(dims.iter().map(|joint| (joint.dim.extent, joint.factors)));
+        let carries = padded(terms.map(|(_, carry)| FactorOffsets::of(carry, 1)));
+        Mapping { map: StridedMap::<MAX_RANK> { carries }, step: None }
+    };
+
+    let (words_per_thread, max_rank) = (flat.per_thread as u8, MAX_RANK as u8);
+    let copier = Copier::Gather { word: pieces.word(), index, words_per_thread, staged, max_rank };
+    let size = words.div_ceil(flat.per_thread).min(flat.threads).next_power_of_two().max(WARP);
+    let teams = match indices.src.as_ref().filter(|_| staged) {
+        Some(lookup) => {
+            let line = (lookup.rows * pair.src_element()).next_multiple_of(VECTOR);
+            Teams { copier, count: words / pairs, size, shared_bytes: line + VECTOR }
+        }
+        None => {
+            Teams { copier, count: words.div_ceil(size * flat.per_thread), size, shared_bytes: 0 }
+        }
+    };
+    pieces.launch_converting(teams, &gather, mapping, params)
+}
