@@ -14,8 +14,9 @@ def main() -> None:
     blocks, side = torch.randperm(2 * BLOCKS, device="cuda")[:BLOCKS], torch.cuda.Stream()
     start, end, first, last = (torch.cuda.Event(enable_timing=True) for _ in range(4))
 
+    torch.matmul(a, b)
     print(f"{'max_sms':>8}{'product, ms':>14}{'offload, GB/s':>16}")
-    for max_sms in ("off", "off", 2, 4, 8, None, "off"):
+    for max_sms in ("off", 1, 2, 4, 8, None):
         # A call with an array on the host waits, and the replay of a graph does not.
         graph, offloads = torch.cuda.CUDAGraph(), 0 if max_sms == "off" else 4
         if not isinstance(max_sms, str):

@@ -15,6 +15,8 @@
 
 template <class Move>
 struct Weave {
+  using From = typename Move::From;
+  using To = typename Move::To;
   static constexpr u32 MAX_THREADS = 256, MAX_BANDS = 36, MAX_STRANDS = 32;
 
   struct Operands {
@@ -111,64 +113,86 @@ struct Weave {
     sync_block();
   }
 
-  // Calls `visit(shared, global, begin, end)` for each aligned vector with bytes of a line.
-  template <class Visit>
+  // Calls `whole(shared, global)` for aligned vectors that lie inside a line, and
+  // `any(shared, global, begin, end)` for the others that have bytes of one.
+  template <class Whole, class Any>
   static DEVICE void for_each_vector(const Band& band, Start start, u32 member, u32 size,
-                                     Visit visit) {
-    NO_UNROLL for (u32 item = member; item < band.vectors; item += size) {
-      const u32 line = band.to_line.divide(item);
+                                     Whole whole, Any any) {
+    const auto visit = [&](u32 line, u32 slot) {
       const Address global = start.global + line * band.pitch;
-      const i32 place = (item - line * band.slots) * VECTOR - global % VECTOR;
+      const i32 place = slot * VECTOR - global % VECTOR;
       const i32 end = lesser<i32>(band.line_bytes - place, VECTOR);
       if (end > 0)
-        visit(start.shared + line * band.image_pitch + place, global + place, greater(-place, 0),
-              end);
+        any(start.shared + line * band.image_pitch + place, global + place, greater(-place, 0),
+            end);
+    };
+    if (band.vectors > band.slots) {
+      NO_UNROLL for (u32 item = member; item < band.vectors; item += size) {
+        const u32 line = band.to_line.divide(item);
+        visit(line, item - line * band.slots);
+      }
+      return;
     }
+    // A single line needs no division, and only its two ends need a look.
+    const u32 skew = start.global % VECTOR;
+    const u32 begin = round_up(skew, VECTOR), end = round_down(skew + band.line_bytes, VECTOR);
+    NO_UNROLL for (u32 at = begin + member * VECTOR; at < end; at += size * VECTOR)
+        whole(start.shared - skew + at, start.global - skew + at);
+    if (member == 0 ? begin > 0 : member == 1 && end >= begin) visit(0, member * end / VECTOR);
   }
 
   static DEVICE void load_band(const Band& band, Address origin, Start start, u32 member,
                                u32 size) {
-    const Span span = {origin + band.span.begin, origin + band.span.end};
-    for_each_vector(band, start, member, size, [&](Shared to, Address from, u32, u32) {
-      copy_within_to_shared(to, from, span);
-    });
+    for_each_vector(
+        band, start, member, size, [](Shared to, Address from) { copy_to_shared(to, from); },
+        [&](Shared to, Address from, u32, u32) {
+          copy_within_to_shared(to, from, {origin + band.span.begin, origin + band.span.end});
+        });
   }
 
   static DEVICE void store_band(const Band& band, Start start, u32 member, u32 size) {
-    for_each_vector(band, start, member, size, [&](Shared from, Address to, u32 begin, u32 end) {
-      store_part(to, load_shared<Vector>(from), begin, end);
-    });
+    for_each_vector(
+        band, start, member, size,
+        [](Shared from, Address to) { store(to, load_shared<Vector>(from)); },
+        [](Shared from, Address to, u32 begin, u32 end) {
+          store_part(to, load_shared<Vector>(from), begin, end);
+        });
   }
 
-  static DEVICE void move(const Strand& given, u32 member, u32 size) {
-    using From = typename Move::From;
-    using To = typename Move::To;
-    constexpr u32 BATCH = 4;
-    const Strand strand = given;
+  static DEVICE void move(const Strand strand, u32 member, u32 size) {
     const Hop origin = {start_of(strand.src_band).shared, start_of(strand.dst_band).shared};
     const Hop first = origin + strand.first, step = {strand.src_step, sizeof(To)};
     const auto locate = [&](u32 k) {
       return first + step * k + strand.carry * strand.to_row.divide(k);
     };
+    if (strand.is_fill) {
+      const To word = load_shared<To>(origin.from);
+      NO_UNROLL for (u32 k = member; k < strand.words; k += size) store_shared(locate(k).to, word);
+    } else if (strand.to_row.multiplier == TileDivisor::one().multiplier) {
+      // With one word in a row there is nothing to divide.
+      move_words(strand.words, member, size,
+                 [&](u32 k) { return first + (step + strand.carry) * k; });
+    } else {
+      move_words(strand.words, member, size, locate);
+    }
+  }
 
-    u32 k = member;
-    // A load waits for the stores before it, so several loads go first.
+  // A load waits for the stores before it, so several loads go first.
+  template <class Locate>
+  static DEVICE void move_words(u32 count, u32 next, u32 size, Locate locate) {
+    constexpr u32 BATCH = 4;
     const auto take = [&](auto words) {
       constexpr u32 WORDS = sizeof(words) / sizeof(From);
       Hop hops[WORDS];
-      UNROLL for (u32 w = 0; w < WORDS; w++) {
-        hops[w] = locate(k + w * size);
-        words.at[w] = load_shared<From>(hops[w].from);
+      UNROLL for (u32 k = 0; k < WORDS; k++) {
+        hops[k] = locate(next + k * size);
+        words.at[k] = load_shared<From>(hops[k].from);
       }
       const auto results = Move::convert(words, Unscaled{}, 0);
-      UNROLL for (u32 w = 0; w < WORDS; w++) store_shared(hops[w].to, results.at[w]);
-      k += WORDS * size;
+      UNROLL for (u32 k = 0; k < WORDS; k++) store_shared(hops[k].to, results.at[k]);
+      next += WORDS * size;
     };
-    if (strand.is_fill) {
-      const To word = load_shared<To>(origin.from);
-      NO_UNROLL for (; k < strand.words; k += size) store_shared(locate(k).to, word);
-    }
-    NO_UNROLL while (k + (BATCH - 1) * size < strand.words) take(Array<From, BATCH>{});
-    NO_UNROLL while (k < strand.words) take(Array<From, 1>{});
+    NO_UNROLL while (next + (BATCH - 1) * size < count) take(Array<From, BATCH>{});
+    NO_UNROLL while (next < count) take(Array<From, 1>{});
   }
 };

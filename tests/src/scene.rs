@@ -232,7 +232,13 @@ impl<'a> Scene<'a> {
         let settings = [
             self.pick(&["weave_bytes=0", "weave_bytes=0", "weave_bytes=0", ""]),
             self.pick(&["weave_tile_bytes=2000", "weave_tile_bytes=9000", ""]),
-            self.pick(&["list_own_bytes=4000", "list_row_word=1", "list_launches=0", "", ""]),
+            self.pick(&[
+                "list_own_bytes=4000",
+                "list_realigned_bytes=0",
+                "list_launches=0",
+                "",
+                "",
+            ]),
             self.pick(&["cached_bytes=0", "tiny_bytes=0", "narrow_items=0", ""]),
             self.pick(&["indexed_spread_bytes=0,indexed_least_line_bytes=0,indexed_lines=0", ""]),
             self.pick(&["host_thread_bytes=256", "host_thread_bytes=2048,host_stream_bytes=0", ""]),

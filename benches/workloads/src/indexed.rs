@@ -232,10 +232,11 @@ impl Job {
         else {
             return Bench::new(device, "indexed", read + written);
         };
-        // SAFETY: both sides have so many bytes, and outlive the timing, which waits for the stream.
         let copy = || {
-            Ok(unsafe { sys::cuMemcpyAsync(dst as u64, src as u64, read, cuda.cu_stream()) }
-                .result()?)
+            // SAFETY: both sides have so many bytes, and outlive the timing, which waits for the stream.
+            let status =
+                unsafe { sys::cuMemcpyAsync(dst as u64, src as u64, read, cuda.cu_stream()) };
+            Ok(status.result()?)
         };
         Ok(Bench::with_yardstick(device, "indexed", read, median_seconds(device, copy)?))
     }

@@ -33,6 +33,8 @@ families! {
             /// A warp reads words of so many bytes as fast as a tile would gather them from DRAM, and
             /// words of half as many from L2.
             wide_word: usize = 8;
+            /// In L2 that holds too for narrower words, if they are at most so many words apart.
+            near_words: usize = 3;
             /// Runs that end inside a line share it with those up to so many lines on.
             shared_lines: usize = 4;
             /// L1 still holds a line of the source after so many bytes of whole sectors.
@@ -152,6 +154,9 @@ families! {
             least_lines = 128, "indexed_lines", Any;
         }
         constants {
+            /// The pairs that the host copies at a time: so that L1 holds their places, and if each of
+            /// their words lies in another line, so that they take most of that line.
+            host_batches: [usize; 2] = [512, 16 << 10];
             /// The index must pick this part of a line at least.
             line_divisor: usize = 4;
             /// The threads of a block, and the items of each, where the multiprocessors are capped.
@@ -164,8 +169,8 @@ families! {
         settings {
             /// a piece gets a launch of its own if that saves about as much as moving so many bytes.
             own_bytes = 4 << 20, "list_own_bytes", Any;
-            /// the rows of a piece go by vectors if its words have under so many bytes.
-            row_word = 16, "list_row_word", Powers(1, 16);
+            /// the rows of a piece of so many bytes are realigned, even if their words are wide.
+            realigned_bytes = 1 << 20, "list_realigned_bytes", Any;
             /// pieces that would take more launches than so many get a table in the GPU's memory.
             launches = 3, "list_launches", Any;
             /// pieces that interleave are moved together if they have so many bytes.
@@ -236,6 +241,8 @@ families! {
             self_fetching_run: usize = 16 << 10;
             /// Rows of the destination that are shorter have few whole lines to stream.
             least_streamed_row: usize = 256;
+            /// A smaller piece of a list is not worth the fence that follows its streaming.
+            least_streamed_piece: usize = 4 << 10;
             /// Up to so many channels that do not fill a lane are shuffled, not transposed.
             channels: usize = 4;
         }

@@ -7,7 +7,7 @@
 use std::ptr::{with_exposed_provenance, with_exposed_provenance_mut};
 
 use restride_kernels::copy::Indices;
-use restride_kernels::host::{self, BadEntry, Converting, Rows, Threads, Tiling};
+use restride_kernels::host::{self, BadEntry, Converting, Pacing, Rows, Threads, Tiling};
 use restride_kernels::{Addresses, Factors};
 
 use crate::base::error::Error;
@@ -48,27 +48,22 @@ pub unsafe fn copy_rows(
     threads: Threads,
 ) {
     let (pair, whole) = (&copy.pair, || ends(copy, at, Rows::default()));
+    let pacing = Pacing { row_bytes: pair.bytes(), batch: how.batch, are_one: how.are_one };
     let moves = |rows: &&Rows| !how.are_one || rows.src != rows.dst;
     // SAFETY: the caller's promise carries over. Two rows of one array are the same or lie apart.
     unsafe {
-        host::for_each_pair(
-            &how.indices,
-            (pair.bytes(), how.are_one),
-            at,
-            threads,
-            &|batch, threads| {
-                if pair.bytes() == 0 {
-                    // Bad entries are still counted.
-                } else if how.by_runs {
-                    host::copy_rows(pair, batch, how.rows_first, tiling.simd, whole());
-                } else {
-                    batch
-                        .iter()
-                        .filter(moves)
-                        .for_each(|&rows| copy_pair(copy, tiling, at, rows, threads));
-                }
-            },
-        );
+        host::for_each_pair(&how.indices, pacing, at, threads, &|batch, threads| {
+            if pair.bytes() == 0 {
+                // Bad entries are still counted.
+            } else if how.by_runs {
+                host::copy_rows(pair, batch, how.rows_first, tiling.simd, whole());
+            } else {
+                batch
+                    .iter()
+                    .filter(moves)
+                    .for_each(|&rows| copy_pair(copy, tiling, at, rows, threads));
+            }
+        });
     }
 }
 

@@ -94,6 +94,8 @@ pub struct HostRows {
     pub by_runs: bool,
     /// Whether all rows then take a run before any takes the next.
     pub rows_first: bool,
+    /// The least pairs that are copied at a time.
+    pub batch: usize,
     /// Whether the source is the destination.
     pub are_one: bool,
 }

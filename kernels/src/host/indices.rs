@@ -11,8 +11,8 @@ use crate::conversion::PerFactor;
 use crate::copy::{Indices, Lookup, PairDim};
 use crate::operand::Addresses;
 
-/// The pairs that are looked up at a time, before any is copied.
-const BATCH: usize = 256;
+/// The pairs that are looked up at a time, a column of entries after the other.
+const STRETCH: usize = 256;
 
 /// Where the two rows of a pair start, and their factors, in bytes from those of index zero.
 #[derive(Clone, Copy, Default)]
@@ -49,27 +49,38 @@ impl<'a> Reader<'a> {
         }
     }
 
-    /// Gives `visit` the entries of each of these pairs, and the part of its rows that needs none.
+    /// Gives `visit` these pairs in stretches along their first dimension: the entries of each side,
+    /// and the offsets of the first pair.
     #[inline(always)]
-    fn for_each(&self, pairs: Range<usize>, mut visit: impl FnMut([u64; 2], Rows)) {
-        let (dims, lookups) = (&self.indices.dims, self.indices.lookups());
-        let inner = dims.first().copied().unwrap_or(PairDim { extent: 1, ..PairDim::default() });
-        let mut pair = pairs.start;
+    fn for_each(&self, pairs: Range<usize>, mut visit: impl FnMut([&[u64]; 2], PairDim)) {
+        let (inner, mut entries, mut pair) = (self.inner(), [[0; STRETCH]; 2], pairs.start);
         while pair < pairs.end {
-            let mut place = offsets_of(dims, pair);
-            let count = (inner.extent - pair % inner.extent).min(pairs.end - pair);
-            for _ in 0..count {
-                let entry = |side: usize| {
-                    let address = self.starts[side].wrapping_add(place.entries[side] as u64);
-                    // SAFETY: it is an entry of the index.
-                    lookups[side].map_or(0, |lookup| unsafe { lookup.read(address) })
-                };
-                let [src, dst] = place.rows;
-                visit([entry(0), entry(1)], Rows { src, dst, factors: place.factors });
-                place = place.moved(&inner, 1);
+            let first = offsets_of(&self.indices.dims, pair);
+            let count = (inner.extent - pair % inner.extent).min(pairs.end - pair).min(STRETCH);
+            for (side, lookup) in self.indices.lookups().into_iter().enumerate() {
+                let start = self.starts[side].wrapping_add(first.entries[side] as u64);
+                // SAFETY: they are entries of the index.
+                lookup.inspect(|it| unsafe {
+                    it.read(start, inner.entries[side], &mut entries[side][..count])
+                });
             }
+            visit([&entries[0][..count], &entries[1][..count]], first);
             pair += count;
         }
+    }
+
+    fn inner(&self) -> PairDim {
+        self.indices.dims.first().copied().unwrap_or(PairDim { extent: 1, ..PairDim::default() })
+    }
+
+    /// Whether all of these pairs name rows, as most stretches do.
+    #[inline(always)]
+    fn all_name_rows(&self, entries: [&[u64]; 2]) -> bool {
+        self.indices.lookups().into_iter().zip(entries).all(|(lookup, entries)| {
+            lookup.is_none_or(|it| {
+                entries.iter().fold(true, |all, &entry| all & (entry < it.rows as u64))
+            })
+        })
     }
 
     /// `Ok(false)` for a pair with padding.
@@ -92,34 +103,52 @@ impl<'a> Reader<'a> {
         }
     }
 
-    /// Copies those of `pairs` that name rows, and whose destination is `wanted`. Gives the number
-    /// of bad ones.
+    /// Copies those of `pairs` that name rows, and whose destination is `wanted`, in batches of at
+    /// least so many. Gives the number of bad ones.
     #[inline(always)]
     fn copy(
         &self,
         pairs: Range<usize>,
-        wanted: impl Fn(isize) -> bool,
-        copy: CopyRows<'_>,
-        threads: Threads,
+        wanted: Option<&dyn Fn(isize) -> bool>,
+        least: usize,
+        copy: &dyn Fn(&[Rows]),
     ) -> usize {
-        let (mut batch, mut skipped) = (Vec::with_capacity(BATCH.min(pairs.len())), 0);
-        let [src, dst] = self.indices.lookups();
-        self.for_each(pairs, |entries, mut rows| match self.names_rows(entries) {
-            Ok(true) => {
-                if let Some([offset, factors @ ..]) = src.map(|lookup| lookup.row(entries[0])) {
-                    (rows.src, rows.factors) = (offset, factors);
-                }
-                rows.dst += dst.map_or(0, |lookup| lookup.row(entries[1])[0]);
-                batch.extend(wanted(rows.dst).then_some(rows));
-                if batch.len() == BATCH {
-                    copy(&batch, threads);
-                    batch.clear();
-                }
+        let mut batch = Vec::with_capacity((least + STRETCH).min(pairs.len()));
+        let (inner, mut skipped) = (self.inner(), 0);
+        self.for_each(pairs, |entries, first| {
+            let start = batch.len();
+            batch.extend((0..entries[0].len()).map(|k| {
+                let PairDim { rows: [src, dst], factors, .. } = first.moved(&inner, k);
+                Rows { src, dst, factors }
+            }));
+            let new = &mut batch[start..];
+            if let Some(lookup) = &self.indices.src {
+                lookup.locate(entries[0], new, |rows, [src, factors @ ..]| {
+                    (rows.src, rows.factors) = (src, factors)
+                });
             }
-            Ok(false) => {}
-            Err(_) => skipped += 1,
+            if let Some(lookup) = &self.indices.dst {
+                lookup.locate(entries[1], new, |rows, [dst, ..]| rows.dst = dst);
+            }
+            if wanted.is_some() || !self.all_name_rows(entries) {
+                let mut kept = start;
+                for k in 0..entries[0].len() {
+                    let (rows, names_rows) =
+                        (batch[start + k], self.names_rows(entries.map(|side| side[k])));
+                    batch[kept] = rows;
+                    kept += usize::from(
+                        names_rows.is_ok_and(|does| does) && wanted.is_none_or(|is| is(rows.dst)),
+                    );
+                    skipped += usize::from(names_rows.is_err());
+                }
+                batch.truncate(kept);
+            }
+            if batch.len() >= least {
+                copy(&batch);
+                batch.clear();
+            }
         });
-        copy(&batch, threads);
+        copy(&batch);
         skipped
     }
 }
@@ -149,20 +178,41 @@ fn offsets_of(dims: &PerDim<PairDim>, mut pair: usize) -> PairDim {
 }
 
 impl Lookup {
-    #[inline(always)]
-    unsafe fn read(&self, address: u64) -> u64 {
-        let at = with_exposed_provenance::<u8>(address as usize);
-        // SAFETY: the caller answers for the entry.
+    /// Reads entries that lie `stride` bytes apart.
+    unsafe fn read(&self, start: u64, stride: isize, entries: &mut [u64]) {
+        let start = with_exposed_provenance::<u8>(start as usize);
+        let places = entries
+            .iter_mut()
+            .zip(0..)
+            .map(|(entry, k)| (entry, start.wrapping_offset(k * stride)));
+        // SAFETY: the caller answers for the entries.
         unsafe {
             match (self.entry_bytes, self.is_signed) {
-                (4, false) => at.cast::<u32>().read_unaligned().into(),
-                (4, true) => at.cast::<i32>().read_unaligned() as u64,
-                _ => at.cast::<u64>().read_unaligned(),
+                (4, false) => {
+                    places.for_each(|(entry, at)| *entry = at.cast::<u32>().read_unaligned().into())
+                }
+                (4, true) => {
+                    places.for_each(|(entry, at)| *entry = at.cast::<i32>().read_unaligned() as u64)
+                }
+                _ => places.for_each(|(entry, at)| *entry = at.cast::<u64>().read_unaligned()),
             }
         }
     }
 
-    /// The offset of a row that exists, and those of its factors.
+    /// Gives `set` each of `rows` with the offsets of its entry's row and factors. Those of an entry
+    /// that names no row mean nothing.
+    #[inline(always)]
+    fn locate(&self, entries: &[u64], rows: &mut [Rows], set: impl Fn(&mut Rows, [isize; 4])) {
+        let each = rows.iter_mut().zip(entries);
+        match self.axes[..] {
+            _ if self.rows == 0 => {}
+            [(_, strides)] => each.for_each(|(rows, &entry)| {
+                set(rows, strides.map(|by| by.wrapping_mul(entry as isize)))
+            }),
+            _ => each.for_each(|(rows, &entry)| set(rows, self.row(entry))),
+        }
+    }
+
     #[inline(always)]
     fn row(&self, entry: u64) -> [isize; 4] {
         let (mut offsets, mut rest) = ([0_isize; 4], entry as usize);
@@ -186,23 +236,37 @@ impl Lookup {
 pub unsafe fn check_entries(indices: &Indices, at: &Addresses<'_>) -> Result<(), BadEntry> {
     // SAFETY: the caller's promise carries over.
     let (reader, mut outcome) = (unsafe { Reader::new(indices, at) }, Ok(()));
-    reader.for_each(0..indices.pairs(), |entries, _| {
-        if let Err(bad) = reader.names_rows(entries) {
-            outcome = outcome.and(Err(bad));
+    reader.for_each(0..indices.pairs(), |entries @ [from, to], _| {
+        if outcome.is_ok() && !reader.all_name_rows(entries) {
+            outcome = from
+                .iter()
+                .zip(to)
+                .try_for_each(|(&from, &to)| reader.names_rows([from, to]).map(drop));
         }
     });
     outcome
 }
 
-/// Calls `copy` for the pairs of rows that exist, of `row_bytes` each, and counts the bad ones. All
-/// copies to one row are made one after another, and so are all if the sides `are_one` array.
+/// How the rows of an indexed copy may be taken.
+#[derive(Clone, Copy)]
+pub struct Pacing {
+    /// The bytes of a row.
+    pub row_bytes: usize,
+    /// The least pairs that are copied at a time.
+    pub batch: usize,
+    /// Whether the two sides are one array, whose rows one thread alone may then read and write.
+    pub are_one: bool,
+}
+
+/// Calls `copy` for the pairs of rows that exist, and counts the bad ones. All copies to one row are
+/// made one after another.
 ///
 /// # Safety
 ///
 /// That of [`check_entries`]. The count must be valid to write.
 pub unsafe fn for_each_pair(
     indices: &Indices,
-    (row_bytes, are_one): (usize, bool),
+    Pacing { row_bytes, batch, are_one }: Pacing,
     at: &Addresses<'_>,
     threads: Threads,
     copy: CopyRows<'_>,
@@ -212,17 +276,17 @@ pub unsafe fn for_each_pair(
     let count = threads.count(pairs.saturating_mul(row_bytes));
     let fills_the_threads = threads.count(row_bytes) >= count.min(pairs);
     let skipped = if count == 1 || fills_the_threads || are_one {
-        reader.copy(0..pairs, |_| true, copy, threads)
+        reader.copy(0..pairs, None, batch, &|rows| copy(rows, threads))
     } else {
-        let mut found = vec![0; count];
+        let (mut found, alone) = (vec![0; count], &|rows: &[Rows]| copy(rows, Threads::ONE));
         Threads::each(&mut found, &|thread, skipped| {
             // A hash of a row that may be named twice picks its thread.
             let owner = |row: isize| {
                 (((row as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32) as usize * count) >> 32
             };
             *skipped = match indices.dst {
-                Some(_) => reader.copy(0..pairs, |row| owner(row) == thread, copy, Threads::ONE),
-                None => reader.copy(part(pairs, thread, count), |_| true, copy, Threads::ONE),
+                Some(_) => reader.copy(0..pairs, Some(&|row| owner(row) == thread), batch, alone),
+                None => reader.copy(part(pairs, thread, count), None, batch, alone),
             };
         });
         if indices.dst.is_some() { found[0] } else { found.iter().sum() }

@@ -19,7 +19,7 @@ pub use column::put_count;
 pub use compact::compact;
 pub use copy::{Converting, Shape, Tiling, copy, copy_rows};
 pub use decode::decode;
-pub use indices::{BadEntry, Rows, check_entries, for_each_pair};
+pub use indices::{BadEntry, Pacing, Rows, check_entries, for_each_pair};
 pub use list::{Bundle, copy_list};
 pub use marks::{Heads, Marking, Passing};
 pub use scan::{Folding, Scanning, scan};

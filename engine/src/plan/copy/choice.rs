@@ -89,13 +89,18 @@ fn by_words_or_tiles(pair: &Pair, policy: &ChoicePolicy) -> (CopyKernel, &'stati
         return (Generic, "the copy is too small to gain from tiles");
     };
     let (src_word, word, is_cached) = (pair.src_element(), pair.element(), is_cached(pair, policy));
-    let is_near = inner.src == 0 || (is_cached && inner.src.unsigned_abs() <= policy.line_bytes);
+    let (widest, stride) = (word.max(src_word), inner.src.unsigned_abs());
+    let is_near = match is_cached {
+        true if widest >= policy.wide_word => stride <= policy.line_bytes,
+        true => widest > 1 && stride <= policy.near_words * widest,
+        false => word >= policy.wide_word && stride == 0,
+    };
     let has_wide_words = src_word >= wide_word(pair, policy)
         || word >= if is_cached { wide_word(pair, policy) } else { VECTOR };
     let is_sparse = || pair.dims().iter().all(|dim| dim.src.unsigned_abs() >= src_word + SECTOR);
 
-    if word >= policy.wide_word && is_near {
-        (Generic, "a warp finds its wide words in a few lines of the source")
+    if is_near {
+        (Generic, "a warp finds its words in a few lines of the source")
     } else if revisits_lines(pair, policy) {
         (Transpose, "the two sides have different inner dimensions")
     } else if has_wide_words || (is_cached && pair.dst_run().0 < SECTOR) || is_sparse() {

@@ -89,9 +89,10 @@ pub(super) fn on_host(
     policy: &Policy,
 ) -> HostRows {
     let pair = &normal.pair;
-    let rows_first = inner_dims(pair, &rows.indices) == 0;
+    let rows_first = inner_dims(pair, &rows.indices) == 0 && !pair.dims().is_empty();
     // A long row is worth its tiles, its streaming stores and its threads.
     let is_short = usual != CopyKernel::Transpose && pair.bytes() < policy.host.thread_bytes;
     let by_runs = normal.conversion.is_none() && (rows_first || is_short);
-    HostRows { indices: rows.indices.clone(), by_runs, rows_first, are_one: rows.are_one }
+    let batch = policy.indexed.host_batches[usize::from(rows_first)];
+    HostRows { indices: rows.indices.clone(), by_runs, rows_first, batch, are_one: rows.are_one }
 }

@@ -2,7 +2,7 @@
 
 use itertools::{Itertools, izip};
 use restride_kernels::copy::{Listed, Part, Tabled};
-use restride_kernels::{Cast, SECTOR};
+use restride_kernels::{Cast, SECTOR, VECTOR};
 
 use super::chains::chains;
 use super::weave::{Tiled, tiled};
@@ -107,8 +107,9 @@ fn tables<'a>(pieces: &'a [Listed], policy: &ListPolicy) -> Vec<Tabled<'a>> {
 fn listed(part: &Part, [src, dst]: [Residence; 2], policy: &Policy) -> Option<Listed> {
     let pair = &part.pair;
     let suits_the_copy_engine = src != dst && pair.bytes() >= policy.list.own_bytes;
+    let is_small = pair.bytes() < policy.list.realigned_bytes;
     let has_narrow_rows = part.conversion.is_none()
-        && pair.element() < policy.list.row_word
+        && pair.element() < if is_small { policy.list.least_access } else { VECTOR }
         && pair.shared_run().0 >= policy.choice.gapped_run;
     if suits_the_copy_engine {
         None

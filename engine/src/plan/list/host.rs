@@ -23,6 +23,11 @@ impl Bundles {
         if self.0.is_empty() {
             return;
         }
+        // Pieces that together pass the caches are each written past them.
+        let mut alone = policy.host.clone();
+        if bytes_of(&self.0) >= alone.stream_bytes {
+            alone.stream_bytes = alone.stream_bytes.min(alone.least_streamed_piece);
+        }
         let chains = chains(&self.0, &policy.list);
         let mut parts: Vec<_> = self.0.into_iter().map(Some).collect();
         let together = |chain: Vec<usize>| {
@@ -32,7 +37,7 @@ impl Bundles {
             )
         };
         let mut bundles: Vec<_> = chains.into_iter().map(together).collect();
-        bundles.extend(parts.into_iter().flatten().map(|part| bundle(vec![part], &policy.host)));
+        bundles.extend(parts.into_iter().flatten().map(|part| bundle(vec![part], &alone)));
 
         let reason = "the threads share the pieces, and move those that interleave together";
         let choice = Choice { kernel: CopyKernel::List, reason };

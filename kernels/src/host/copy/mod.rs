@@ -143,13 +143,18 @@ pub(super) unsafe fn fill_portion(
     portion: Portion,
     dst: *mut u8,
 ) {
-    let dst = dst.wrapping_offset(pair.dst_offset());
-    tiles::for_each(pair.dims(), &tiling.extents, portion.tiles(pair, tiling), |tile, _| {
-        let shape = &Shape::new(pair.element(), tile.cut(pair.dims()));
-        let fill = Fill { shape, dst: dst.wrapping_offset(tile.offsets.1), pattern };
-        // SAFETY: the tile is a part of the destination.
-        unsafe { tiling.simd.min(Simd::best()).run(fill) };
-    });
+    let (dst, simd) = (dst.wrapping_offset(pair.dst_offset()), tiling.simd.min(Simd::best()));
+    // SAFETY: each tile is a part of the destination.
+    unsafe {
+        tiles::for_each(pair.dims(), &tiling.extents, portion.tiles(pair, tiling), |tile, _| {
+            let shape = &Shape::new(pair.element(), tile.cut(pair.dims()));
+            let dst = dst.wrapping_offset(tile.offsets.1);
+            simd.run(Fill { shape, dst, pattern, streams: tiling.streams });
+        });
+        if tiling.streams {
+            simd.run(Fence);
+        }
+    }
 }
 
 /// Each method copies a range of tiles, under the conditions of [`copy`].

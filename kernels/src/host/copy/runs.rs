@@ -9,6 +9,8 @@ use crate::host::simd::{Task, Vector, prefetch};
 /// The shortest run that is left to the C library.
 pub const LONG_RUN: usize = 2048;
 
+const UNROLLED: usize = 4;
+
 /// Work on runs of one length. A run is `COUNT` pieces of `BYTES`, or any number if that is 0.
 pub trait ByPieces: Sized {
     unsafe fn in_pieces<const BYTES: usize, const COUNT: usize>(self);
@@ -94,7 +96,18 @@ impl ByPieces for Runs<'_> {
         };
         for offsets in Offsets::new(outer) {
             let mut site = site.moved(offsets);
-            for _ in 0..inner.extent {
+            let mut left = inner.extent;
+            // The loop's own instructions would take longer than a run of one piece does.
+            while COUNT == 1 && left >= UNROLLED && !fetches {
+                for k in 0..UNROLLED as isize {
+                    let Site { src, dst, .. } = site.moved((k * inner.src, k * inner.dst));
+                    // SAFETY: it is a run of the box.
+                    unsafe { move_run::<BYTES, COUNT>(src, dst, run, |_| {}) };
+                }
+                site = site.moved((UNROLLED as isize * inner.src, UNROLLED as isize * inner.dst));
+                left -= UNROLLED;
+            }
+            for _ in 0..left {
                 // SAFETY: it is a run of the box.
                 unsafe { move_run::<BYTES, COUNT>(site.src, site.dst, run, fetch_ahead) };
                 site = site.moved((inner.src, inner.dst));
