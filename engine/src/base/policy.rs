@@ -241,8 +241,6 @@ families! {
             self_fetching_run: usize = 16 << 10;
             /// Rows of the destination that are shorter have few whole lines to stream.
             least_streamed_row: usize = 256;
-            /// A smaller piece of a list is not worth the fence that follows its streaming.
-            least_streamed_piece: usize = 4 << 10;
             /// Up to so many channels that do not fill a lane are shuffled, not transposed.
             channels: usize = 4;
         }

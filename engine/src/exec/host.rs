@@ -8,35 +8,37 @@ use std::ptr::{with_exposed_provenance, with_exposed_provenance_mut};
 
 use restride_kernels::copy::Indices;
 use restride_kernels::host::{self, BadEntry, Converting, Pacing, Rows, Threads, Tiling};
-use restride_kernels::{Addresses, Factors};
+use restride_kernels::{Addresses, Factors, PerFactor};
 
 use crate::base::error::Error;
 use crate::plan::steps::{HostRows, KernelPlan};
 
 #[inline]
-fn ends(copy: &KernelPlan, at: &Addresses<'_>, rows: Rows) -> (*const u8, *mut u8) {
-    let (src, dst) = (at.of(copy.src + rows.src), at.of(copy.dst + rows.dst));
+fn ends(copy: &KernelPlan, at: &Addresses<'_>, [src, dst]: [isize; 2]) -> (*const u8, *mut u8) {
+    let (src, dst) = (at.of(copy.src + src), at.of(copy.dst + dst));
     (with_exposed_provenance(src as usize), with_exposed_provenance_mut(dst as usize))
 }
 
-/// Copies the pair, moved to `rows`.
+/// Copies the pair, with its sides and its factors moved by so many bytes.
 #[inline]
 pub unsafe fn copy_pair<'a>(
     copy: &'a KernelPlan,
     tiling: &Tiling,
     at: &Addresses<'_>,
-    rows: Rows,
+    (sides, moved): ([isize; 2], PerFactor<isize>),
     threads: Threads,
 ) {
     let converting = copy.conversion.as_ref().map(|conversion| {
         let located = |factors: &'a Factors| {
-            (factors, std::array::from_fn(|k| at.of(factors.origins[k] + rows.factors[k])))
+            (factors, std::array::from_fn(|k| at.of(factors.origins[k] + moved[k])))
         };
         Converting { conversion, factors: copy.factors.as_deref().map(located) }
     });
     let reads_gaps = at.may_read_gaps(copy.src, copy.dst);
     // SAFETY: the caller's promise carries over.
-    unsafe { host::copy(&copy.pair, converting, tiling, threads, ends(copy, at, rows), reads_gaps) }
+    unsafe {
+        host::copy(&copy.pair, converting, tiling, threads, ends(copy, at, sides), reads_gaps)
+    }
 }
 
 #[inline(never)]
@@ -47,21 +49,31 @@ pub unsafe fn copy_rows(
     at: &Addresses<'_>,
     threads: Threads,
 ) {
-    let (pair, whole) = (&copy.pair, || ends(copy, at, Rows::default()));
-    let pacing = Pacing { row_bytes: pair.bytes(), batch: how.batch, are_one: how.are_one };
-    let moves = |rows: &&Rows| !how.are_one || rows.src != rows.dst;
+    let pair = &copy.pair;
     // SAFETY: the caller's promise carries over. Two rows of one array are the same or lie apart.
+    let copy_batch = |rows: &Rows, threads: Threads| unsafe {
+        if how.by_runs {
+            return host::copy_rows(
+                pair,
+                rows,
+                how.rows_first,
+                tiling.simd,
+                ends(copy, at, [0; 2]),
+            );
+        }
+        let [from, to] = rows.sides();
+        for (k, (&from, &to)) in from.iter().zip(to).enumerate() {
+            if !how.are_one || from != to {
+                copy_pair(copy, tiling, at, ([from, to], rows.factors(k)), threads);
+            }
+        }
+    };
+    let pacing = Pacing { row_bytes: pair.bytes(), batch: how.batch, are_one: how.are_one };
+    // SAFETY: as above. The bad entries of empty rows are counted too.
     unsafe {
-        host::for_each_pair(&how.indices, pacing, at, threads, &|batch, threads| {
-            if pair.bytes() == 0 {
-                // Bad entries are still counted.
-            } else if how.by_runs {
-                host::copy_rows(pair, batch, how.rows_first, tiling.simd, whole());
-            } else {
-                batch
-                    .iter()
-                    .filter(moves)
-                    .for_each(|&rows| copy_pair(copy, tiling, at, rows, threads));
+        host::for_each_pair(&how.indices, pacing, at, threads, &|rows, threads| {
+            if pair.bytes() > 0 {
+                copy_batch(rows, threads);
             }
         });
     }

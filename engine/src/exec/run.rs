@@ -1,6 +1,6 @@
 //! Runs a plan: finds its scratch, binds its slots, and takes its steps in order.
 
-use restride_kernels::host::{self, Rows, Simd, Threads};
+use restride_kernels::host::{self, Simd, Threads};
 use restride_kernels::{Addresses, Binding, LINE, Launch, Scratch};
 use restride_layout::Dim;
 use smallvec::SmallVec;
@@ -146,7 +146,7 @@ impl Runner<'_> {
                     self.gpu().transfer(starts, bytes, rows)?;
                 }
                 Method::Host(tiling, None) => {
-                    copy_pair(copy, tiling, at, Rows::default(), self.threads)
+                    copy_pair(copy, tiling, at, Default::default(), self.threads)
                 }
                 Method::Host(tiling, Some(rows)) => copy_rows(copy, tiling, rows, at, self.threads),
             }

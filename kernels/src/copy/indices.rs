@@ -79,7 +79,7 @@ impl Indices {
     }
 
     /// Whether some pairs have other factors than others.
-    pub(super) fn move_factors(&self) -> bool {
+    pub(crate) fn move_factors(&self) -> bool {
         let mut axes = self.src.iter().flat_map(|lookup| &lookup.axes);
         axes.any(|(_, strides)| strides[1..] != [0; 3])
             || self.dims.iter().any(|dim| dim.factors != [0; 3])

@@ -29,7 +29,7 @@ pub enum Source {
 
 impl Source {
     /// What a kernel is given for the source that starts `offset` bytes on.
-    pub(super) fn operand(self, offset: isize) -> Operand {
+    pub(crate) fn operand(self, offset: isize) -> Operand {
         match self {
             Self::Memory(slot) => (slot + offset).into(),
             Self::Pattern(bytes) => {

@@ -14,13 +14,39 @@ use crate::operand::Addresses;
 /// The pairs that are looked up at a time, a column of entries after the other.
 const STRETCH: usize = 256;
 
-/// Where the two rows of a pair start, and their factors, in bytes from those of index zero.
-#[derive(Clone, Copy, Default)]
-#[allow(missing_docs, reason = "the names say it")]
+/// For each of some pairs, where its two rows start, and their factors, in bytes from those of index
+/// zero. The columns of factors that do not move are empty.
+#[derive(Default)]
 pub struct Rows {
-    pub src: isize,
-    pub dst: isize,
-    pub factors: PerFactor<isize>,
+    /// The source's, the destination's, and then each factor's.
+    columns: [Vec<isize>; 5],
+}
+
+impl Rows {
+    /// The source's offsets and the destination's.
+    #[inline]
+    pub fn sides(&self) -> [&[isize]; 2] {
+        [&self.columns[0], &self.columns[1]]
+    }
+
+    /// Those of one pair's factors.
+    pub fn factors(&self, pair: usize) -> PerFactor<isize> {
+        [2, 3, 4].map(|k| self.columns[k].get(pair).copied().unwrap_or(0))
+    }
+
+    fn len(&self) -> usize {
+        self.columns[0].len()
+    }
+
+    /// Of the pairs from `start` on, keeps those at the places that are `kept`.
+    fn keep(&mut self, start: usize, kept: &[usize]) {
+        for column in self.columns.iter_mut().filter(|column| !column.is_empty()) {
+            kept.iter()
+                .enumerate()
+                .for_each(|(k, &place)| column[start + k] = column[start + place]);
+            column.truncate(start + kept.len());
+        }
+    }
 }
 
 /// An entry that is past the end of its side.
@@ -33,7 +59,7 @@ pub struct BadEntry {
 }
 
 /// Copies some pairs of rows, on these threads.
-type CopyRows<'a> = &'a (dyn Fn(&[Rows], Threads) + Sync);
+type CopyRows<'a> = &'a (dyn Fn(&Rows, Threads) + Sync);
 
 /// Indices at their addresses, which are valid to read.
 struct Reader<'a> {
@@ -111,41 +137,41 @@ impl<'a> Reader<'a> {
         pairs: Range<usize>,
         wanted: Option<&dyn Fn(isize) -> bool>,
         least: usize,
-        copy: &dyn Fn(&[Rows]),
+        copy: &dyn Fn(&Rows),
     ) -> usize {
-        let mut batch = Vec::with_capacity((least + STRETCH).min(pairs.len()));
-        let (inner, mut skipped) = (self.inner(), 0);
+        let (mut batch, mut kept, mut skipped) = (Rows::default(), Vec::new(), 0);
+        let columns = if self.indices.move_factors() { 5 } else { 2 };
+        let ([src, dst], steps) = (self.indices.lookups(), self.inner().offsets());
         self.for_each(pairs, |entries, first| {
             let start = batch.len();
-            batch.extend((0..entries[0].len()).map(|k| {
-                let PairDim { rows: [src, dst], factors, .. } = first.moved(&inner, k);
-                Rows { src, dst, factors }
-            }));
-            let new = &mut batch[start..];
-            if let Some(lookup) = &self.indices.src {
-                lookup.locate(entries[0], new, |rows, [src, factors @ ..]| {
-                    (rows.src, rows.factors) = (src, factors)
-                });
-            }
-            if let Some(lookup) = &self.indices.dst {
-                lookup.locate(entries[1], new, |rows, [dst, ..]| rows.dst = dst);
+            for (k, column) in batch.columns[..columns].iter_mut().enumerate() {
+                // Each column but the destination's follows the source's index.
+                let (lookup, entries, operand) =
+                    if k == 1 { (dst, entries[1], 0) } else { (src, entries[0], k.max(1) - 1) };
+                match lookup {
+                    Some(lookup) => lookup.locate(entries, operand, column),
+                    None => {
+                        let (first, step) = (first.offsets()[k], steps[k]);
+                        column.extend((0..entries.len() as isize).map(|n| first + n * step));
+                    }
+                }
             }
             if wanted.is_some() || !self.all_name_rows(entries) {
-                let mut kept = start;
-                for k in 0..entries[0].len() {
-                    let (rows, names_rows) =
-                        (batch[start + k], self.names_rows(entries.map(|side| side[k])));
-                    batch[kept] = rows;
-                    kept += usize::from(
-                        names_rows.is_ok_and(|does| does) && wanted.is_none_or(|is| is(rows.dst)),
-                    );
-                    skipped += usize::from(names_rows.is_err());
+                kept.clear();
+                for (place, &row) in batch.columns[1][start..].iter().enumerate() {
+                    match self.names_rows(entries.map(|side| side[place])) {
+                        Ok(true) if wanted.is_none_or(|is_wanted| is_wanted(row)) => {
+                            kept.push(place)
+                        }
+                        Ok(_) => {}
+                        Err(_) => skipped += 1,
+                    }
                 }
-                batch.truncate(kept);
+                batch.keep(start, &kept);
             }
             if batch.len() >= least {
                 copy(&batch);
-                batch.clear();
+                batch.columns.iter_mut().for_each(Vec::clear);
             }
         });
         copy(&batch);
@@ -154,6 +180,12 @@ impl<'a> Reader<'a> {
 }
 
 impl PairDim {
+    /// Its strides for each column of [`Rows`].
+    fn offsets(self) -> [isize; 5] {
+        let ([src, dst], [scale, offset, divisor]) = (self.rows, self.factors);
+        [src, dst, scale, offset, divisor]
+    }
+
     /// These offsets, so many pairs further along `dim`.
     #[inline(always)]
     fn moved(self, dim: &Self, pairs: usize) -> Self {
@@ -199,32 +231,23 @@ impl Lookup {
         }
     }
 
-    /// Gives `set` each of `rows` with the offsets of its entry's row and factors. Those of an entry
-    /// that names no row mean nothing.
-    #[inline(always)]
-    fn locate(&self, entries: &[u64], rows: &mut [Rows], set: impl Fn(&mut Rows, [isize; 4])) {
-        let each = rows.iter_mut().zip(entries);
-        match self.axes[..] {
-            _ if self.rows == 0 => {}
-            [(_, strides)] => each.for_each(|(rows, &entry)| {
-                set(rows, strides.map(|by| by.wrapping_mul(entry as isize)))
-            }),
-            _ => each.for_each(|(rows, &entry)| set(rows, self.row(entry))),
+    /// Adds the offset of each entry's row in one operand: 0 for the side, or else a factor. That of an
+    /// entry which names no row means nothing.
+    fn locate(&self, entries: &[u64], operand: usize, column: &mut Vec<isize>) {
+        let step =
+            |index: u64, strides: [isize; 4]| (index as isize).wrapping_mul(strides[operand]);
+        let start = column.len();
+        match &self.axes[..] {
+            [] => column.resize(start + entries.len(), 0),
+            &[(_, strides)] => column.extend(entries.iter().map(|&entry| step(entry, strides))),
+            axes => column.extend(entries.iter().map(|&entry| {
+                let digits = axes.iter().scan(entry, |rest, &(extent, strides)| {
+                    let extent = extent.max(1) as u64;
+                    Some(step(std::mem::replace(rest, *rest / extent) % extent, strides))
+                });
+                digits.fold(0, isize::wrapping_add)
+            })),
         }
-    }
-
-    #[inline(always)]
-    fn row(&self, entry: u64) -> [isize; 4] {
-        let (mut offsets, mut rest) = ([0_isize; 4], entry as usize);
-        for (k, &(extent, strides)) in self.axes.iter().enumerate() {
-            let is_last = k + 1 == self.axes.len();
-            let index = if is_last { rest } else { rest % extent };
-            rest = if is_last { 0 } else { rest / extent };
-            offsets = std::array::from_fn(|n| {
-                offsets[n].wrapping_add(strides[n].wrapping_mul(index as isize))
-            });
-        }
-        offsets
     }
 }
 
@@ -278,7 +301,7 @@ pub unsafe fn for_each_pair(
     let skipped = if count == 1 || fills_the_threads || are_one {
         reader.copy(0..pairs, None, batch, &|rows| copy(rows, threads))
     } else {
-        let (mut found, alone) = (vec![0; count], &|rows: &[Rows]| copy(rows, Threads::ONE));
+        let (mut found, alone) = (vec![0; count], &|rows: &Rows| copy(rows, Threads::ONE));
         Threads::each(&mut found, &|thread, skipped| {
             // A hash of a row that may be named twice picks its thread.
             let owner = |row: isize| {

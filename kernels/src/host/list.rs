@@ -3,7 +3,9 @@
 use std::ops::Range;
 use std::ptr::{with_exposed_provenance, with_exposed_provenance_mut};
 
-use super::copy::{Converting, Portion, Tiling, copy_portion, fill_portion};
+use restride_layout::Pair;
+
+use super::copy::{Converting, Portion, Tiling, copy, copy_portion, fill_portion};
 use super::threads::{Threads, part};
 use crate::copy::{Part, Source};
 use crate::operand::Addresses;
@@ -16,6 +18,47 @@ pub struct Bundle {
     pub parts: Vec<(Part, Tiling)>,
     /// The number of portions.
     pub turns: usize,
+    /// How they are moved instead, if they are the planes of dense pixels.
+    pub mixing: Option<Box<Mixing>>,
+}
+
+/// Planes that lie anywhere have no common pitch. Some pixels of each are copied side by side, and
+/// from there one transposition interleaves them in vectors.
+#[derive(Clone, Debug)]
+pub struct Mixing {
+    /// That transposition. Its dimensions are the planes and the pixels.
+    pub pair: Pair,
+    /// Its tiles.
+    pub tiling: Tiling,
+    /// Its pixels.
+    pub pixels: usize,
+}
+
+impl Mixing {
+    unsafe fn run(&self, parts: &[(Part, Tiling)], pixels: Range<usize>, at: &Addresses<'_>) {
+        let (first, word) = (&parts[0].0, self.pair.element());
+        let mut planes = vec![0_u8; self.pair.bytes()];
+        for start in pixels.clone().step_by(self.pixels) {
+            let count = self.pixels.min(pixels.end - start);
+            let dst =
+                at.of(first.dst + first.pair.dst_offset()) as usize + start * parts.len() * word;
+            // SAFETY: the caller answers for these pixels, and each plane has room for them.
+            unsafe {
+                for ((part, _), plane) in parts.iter().zip(planes.chunks_mut(self.pixels * word)) {
+                    let src =
+                        at.of(part.src.operand(part.pair.src_offset())) as usize + start * word;
+                    plane
+                        .as_mut_ptr()
+                        .copy_from_nonoverlapping(with_exposed_provenance(src), count * word);
+                }
+                let (pair, ends) = (
+                    self.pair.clone().truncated(1, count),
+                    (planes.as_ptr(), with_exposed_provenance_mut(dst)),
+                );
+                copy(&pair, None, &self.tiling, Threads::ONE, ends, true);
+            }
+        }
+    }
 }
 
 impl Bundle {
@@ -32,6 +75,13 @@ impl Bundle {
 /// anything else.
 pub unsafe fn copy_list(bundles: &[Bundle], at: &Addresses<'_>, threads: Threads) {
     let run = |bundle: &Bundle, turns: Range<usize>| {
+        if let Some(mixing) = &bundle.mixing {
+            let pixels = bundle.parts[0].0.pair.dims()[0].extent;
+            let [start, end] =
+                [turns.start, turns.end].map(|turn| part(pixels, turn, bundle.turns).start);
+            // SAFETY: the caller's promise carries over, and turns have different pixels.
+            return unsafe { mixing.run(&bundle.parts, start..end, at) };
+        }
         // A piece that is alone has no turns to wait for.
         let step = if bundle.parts.len() == 1 { turns.len().max(1) } else { 1 };
         for turn in turns.step_by(step) {

@@ -20,7 +20,7 @@ pub use compact::compact;
 pub use copy::{Converting, Shape, Tiling, copy, copy_rows};
 pub use decode::decode;
 pub use indices::{BadEntry, Pacing, Rows, check_entries, for_each_pair};
-pub use list::{Bundle, copy_list};
+pub use list::{Bundle, Mixing, copy_list};
 pub use marks::{Heads, Marking, Passing};
 pub use scan::{Folding, Scanning, scan};
 pub use simd::{CACHE_LINE, Simd};

@@ -1,7 +1,8 @@
 //! The pieces of a pass on the host.
 
 use restride_kernels::copy::Part;
-use restride_kernels::host::Bundle;
+use restride_kernels::host::{Bundle, Mixing};
+use restride_layout::{Layout, Pair};
 
 use super::chains::{bytes_of, chains};
 use crate::base::names::CopyKernel;
@@ -23,11 +24,6 @@ impl Bundles {
         if self.0.is_empty() {
             return;
         }
-        // Pieces that together pass the caches are each written past them.
-        let mut alone = policy.host.clone();
-        if bytes_of(&self.0) >= alone.stream_bytes {
-            alone.stream_bytes = alone.stream_bytes.min(alone.least_streamed_piece);
-        }
         let chains = chains(&self.0, &policy.list);
         let mut parts: Vec<_> = self.0.into_iter().map(Some).collect();
         let together = |chain: Vec<usize>| {
@@ -37,7 +33,7 @@ impl Bundles {
             )
         };
         let mut bundles: Vec<_> = chains.into_iter().map(together).collect();
-        bundles.extend(parts.into_iter().flatten().map(|part| bundle(vec![part], &alone)));
+        bundles.extend(parts.into_iter().flatten().map(|part| bundle(vec![part], &policy.host)));
 
         let reason = "the threads share the pieces, and move those that interleave together";
         let choice = Choice { kernel: CopyKernel::List, reason };
@@ -45,7 +41,31 @@ impl Bundles {
     }
 }
 
+/// `None` unless the parts, in their order, are the planes of dense pixels.
+fn mixing(parts: &[Part], policy: &HostPolicy) -> Option<Mixing> {
+    let (first, count) = (&parts[0], parts.len());
+    let (&[rows], word) = (first.pair.dims(), first.pair.element()) else { return None };
+    let start_of = |part: &Part| part.dst + part.pair.dst_offset();
+    let is_plane = |(k, part): (usize, &Part)| {
+        (part.pair.dims(), part.pair.element(), start_of(part))
+            == (&[rows], word, start_of(first) + (k * word) as isize)
+            && part.conversion.is_none()
+            && !part.is_fill()
+    };
+    let has_pixels = [rows.src, rows.dst] == [word as isize, (count * word) as isize];
+    if count < 2 || !has_pixels || !parts.iter().enumerate().all(is_plane) {
+        return None;
+    }
+    let shape = [(policy.tile_bytes / (count * word)).max(2), count];
+    let pair = Pair::new(&Layout::column_major(shape).ok()?, &Layout::row_major(shape).ok()?, word)
+        .ok()?
+        .normalize();
+    let tiling = tiling(&pair, CopyKernel::Transpose, false, policy);
+    Some(Mixing { pair, tiling, pixels: shape[0] })
+}
+
 fn bundle(parts: Vec<Part>, policy: &HostPolicy) -> Bundle {
+    let mixing = mixing(&parts, policy).map(Box::new);
     let bytes = bytes_of(&parts);
     let (turns, is_alone) =
         (bytes.div_ceil(policy.piece_bytes.min(policy.thread_bytes)), parts.len() == 1);
@@ -64,5 +84,5 @@ fn bundle(parts: Vec<Part>, policy: &HostPolicy) -> Bundle {
         let tiling = tiling(&part.pair, kernel, converts, policy);
         (part, tiling)
     };
-    Bundle { parts: parts.into_iter().map(with_tiles).collect(), turns }
+    Bundle { parts: parts.into_iter().map(with_tiles).collect(), turns, mixing }
 }

@@ -18,7 +18,7 @@ const AHEAD: usize = 16;
 /// Moved by each of `rows`, the pair must be as [`copy`](super::copy) needs it, or copy to itself.
 pub unsafe fn copy_rows(
     pair: &Pair,
-    rows: &[Rows],
+    rows: &Rows,
     rows_first: bool,
     simd: Simd,
     (src, dst): (*const u8, *mut u8),
@@ -31,7 +31,7 @@ pub unsafe fn copy_rows(
 
 struct EachRow<'a> {
     pair: &'a Pair,
-    rows: &'a [Rows],
+    rows: &'a Rows,
     rows_first: bool,
     src: *const u8,
     dst: *mut u8,
@@ -50,27 +50,34 @@ impl ByPieces for EachRow<'_> {
     #[inline(always)]
     unsafe fn in_pieces<const BYTES: usize, const COUNT: usize>(self) {
         let Self { pair, rows, rows_first, src, dst } = self;
-        let (run, dims) = pair.shared_run();
-        let move_one = |row: &Rows, (from, to): (isize, isize)| {
-            let (from, to) =
-                (src.wrapping_offset(row.src + from), dst.wrapping_offset(row.dst + to));
+        let ((run, dims), [from, to]) = (pair.shared_run(), rows.sides());
+        let move_one = |from: isize, to: isize| {
+            let (from, to) = (src.wrapping_offset(from), dst.wrapping_offset(to));
             if from != to {
                 // SAFETY: both are runs of their rows.
                 unsafe { move_run::<BYTES, COUNT>(from, to, run, |_| {}) }
             }
         };
-        if rows_first && !dims.is_empty() {
-            return Offsets::new(dims)
-                .for_each(|offsets| rows.iter().for_each(|row| move_one(row, offsets)));
-        }
-        for (k, row) in rows.iter().enumerate() {
-            if let Some(later) = rows.get(k + AHEAD) {
-                prefetch(src.wrapping_offset(later.src));
-                prefetch(dst.wrapping_offset(later.dst));
+        let pairs = || from.iter().zip(to).map(|(&from, &to)| (from, to));
+        let fetch_after = |k: usize| {
+            if let Some((&from, &to)) = from.get(k + AHEAD).zip(to.get(k + AHEAD)) {
+                prefetch(src.wrapping_offset(from));
+                prefetch(dst.wrapping_offset(to));
             }
-            match dims {
-                [] => move_one(row, (0, 0)),
-                _ => Offsets::new(dims).for_each(|offsets| move_one(row, offsets)),
+        };
+        if dims.is_empty() {
+            for (k, (from, to)) in pairs().enumerate() {
+                fetch_after(k);
+                move_one(from, to);
+            }
+        } else if rows_first {
+            for run in Offsets::new(dims) {
+                pairs().for_each(|(from, to)| move_one(from + run.0, to + run.1));
+            }
+        } else {
+            for (k, (from, to)) in pairs().enumerate() {
+                fetch_after(k);
+                Offsets::new(dims).for_each(|run| move_one(from + run.0, to + run.1));
             }
         }
     }
