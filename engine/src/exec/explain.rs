@@ -104,7 +104,7 @@ impl Explanation {
                     (*choice, Work::Launch(launch.clone().into()))
                 }
                 steps::Step::Host(choice, _, simd) => (*choice, Work::Host(*simd)),
-                steps::Step::Zero(_) | steps::Step::Check(_) => continue,
+                steps::Step::Zero(_) | steps::Step::Check(..) => continue,
                 steps::Step::Repeat(repeat) => {
                     repeat.chunks[0].legs.iter().for_each(|leg| self.add(leg));
                     self.chunks = repeat.count();

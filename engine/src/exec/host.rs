@@ -7,7 +7,7 @@
 use std::ptr::{with_exposed_provenance, with_exposed_provenance_mut};
 
 use restride_kernels::copy::Indices;
-use restride_kernels::host::{self, BadEntry, Converting, Pacing, Rows, Threads, Tiling};
+use restride_kernels::host::{self, BadEntry, Converting, Pacing, Rows, Simd, Threads, Tiling};
 use restride_kernels::{Addresses, Factors, PerFactor};
 
 use crate::base::error::Error;
@@ -71,7 +71,7 @@ pub unsafe fn copy_rows(
     let pacing = Pacing { row_bytes: pair.bytes(), batch: how.batch, are_one: how.are_one };
     // SAFETY: as above. The bad entries of empty rows are counted too.
     unsafe {
-        host::for_each_pair(&how.indices, pacing, at, threads, &|rows, threads| {
+        host::for_each_pair(&how.indices, pacing, at, (threads, tiling.simd), &|rows, threads| {
             if pair.bytes() > 0 {
                 copy_batch(rows, threads);
             }
@@ -79,9 +79,13 @@ pub unsafe fn copy_rows(
     }
 }
 
-pub unsafe fn check_entries(indices: &Indices, at: &Addresses<'_>) -> Result<(), Error> {
+pub unsafe fn check_entries(
+    indices: &Indices,
+    at: &Addresses<'_>,
+    simd: Simd,
+) -> Result<(), Error> {
     // SAFETY: the caller's promise carries over.
-    unsafe { host::check_entries(indices, at) }.map_err(|BadEntry { side, entry }| {
+    unsafe { host::check_entries(indices, at, simd) }.map_err(|BadEntry { side, entry }| {
         let rows = indices.lookups()[side].map_or(0, |lookup| lookup.rows);
         Error::NoSuchRow { side: ["source", "destination"][side], entry, rows }
     })

@@ -109,7 +109,7 @@ impl Runner<'_> {
                         Ok(())
                     }
                 },
-                Step::Check(indices) => check_entries(indices, at),
+                Step::Check(indices, simd) => check_entries(indices, at, *simd),
                 Step::Repeat(repeat) => self.repeat(repeat, at),
             }
         })

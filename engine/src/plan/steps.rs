@@ -50,7 +50,7 @@ pub enum Step {
     /// Clears a count.
     Zero(WriteSlot),
     /// Fails if an index of the host has an entry past the end.
-    Check(Box<Indices>),
+    Check(Box<Indices>, Simd),
     Repeat(Box<Repeat>),
 }
 

@@ -6,6 +6,7 @@ use std::ptr::with_exposed_provenance;
 use restride_layout::PerDim;
 
 use super::column::put_count;
+use super::simd::Simd;
 use super::threads::{Threads, part};
 use crate::conversion::PerFactor;
 use crate::copy::{Indices, Lookup, PairDim};
@@ -65,12 +66,14 @@ type CopyRows<'a> = &'a (dyn Fn(&Rows, Threads) + Sync);
 struct Reader<'a> {
     indices: &'a Indices,
     starts: [u64; 2],
+    simd: Simd,
 }
 
 impl<'a> Reader<'a> {
-    unsafe fn new(indices: &'a Indices, at: &Addresses<'_>) -> Self {
+    unsafe fn new(indices: &'a Indices, at: &Addresses<'_>, simd: Simd) -> Self {
         Self {
             indices,
+            simd,
             starts: indices.lookups().map(|lookup| lookup.map_or(0, |it| at.of(it.entries))),
         }
     }
@@ -103,9 +106,8 @@ impl<'a> Reader<'a> {
     #[inline(always)]
     fn all_name_rows(&self, entries: [&[u64]; 2]) -> bool {
         self.indices.lookups().into_iter().zip(entries).all(|(lookup, entries)| {
-            lookup.is_none_or(|it| {
-                entries.iter().fold(true, |all, &entry| all & (entry < it.rows as u64))
-            })
+            let are_under = |rows| entries.iter().fold(true, |all, &entry| all & (entry < rows));
+            lookup.is_none_or(|it| self.simd.vectorise(|| are_under(it.rows as u64)))
         })
     }
 
@@ -149,10 +151,11 @@ impl<'a> Reader<'a> {
                 let (lookup, entries, operand) =
                     if k == 1 { (dst, entries[1], 0) } else { (src, entries[0], k.max(1) - 1) };
                 match lookup {
-                    Some(lookup) => lookup.locate(entries, operand, column),
+                    Some(lookup) => self.simd.vectorise(|| lookup.locate(entries, operand, column)),
                     None => {
                         let (first, step) = (first.offsets()[k], steps[k]);
-                        column.extend((0..entries.len() as isize).map(|n| first + n * step));
+                        let offsets = (0..entries.len() as isize).map(|n| first + n * step);
+                        self.simd.vectorise(|| column.extend(offsets));
                     }
                 }
             }
@@ -226,6 +229,9 @@ impl Lookup {
                 (4, true) => {
                     places.for_each(|(entry, at)| *entry = at.cast::<i32>().read_unaligned() as u64)
                 }
+                _ if stride == 8 => {
+                    start.copy_to_nonoverlapping(entries.as_mut_ptr().cast(), size_of_val(entries))
+                }
                 _ => places.for_each(|(entry, at)| *entry = at.cast::<u64>().read_unaligned()),
             }
         }
@@ -233,6 +239,7 @@ impl Lookup {
 
     /// Adds the offset of each entry's row in one operand: 0 for the side, or else a factor. That of an
     /// entry which names no row means nothing.
+    #[inline(always)]
     fn locate(&self, entries: &[u64], operand: usize, column: &mut Vec<isize>) {
         let step =
             |index: u64, strides: [isize; 4]| (index as isize).wrapping_mul(strides[operand]);
@@ -256,9 +263,13 @@ impl Lookup {
 /// # Safety
 ///
 /// The indices must lie at these addresses of the host, and nothing may be writing them.
-pub unsafe fn check_entries(indices: &Indices, at: &Addresses<'_>) -> Result<(), BadEntry> {
+pub unsafe fn check_entries(
+    indices: &Indices,
+    at: &Addresses<'_>,
+    simd: Simd,
+) -> Result<(), BadEntry> {
     // SAFETY: the caller's promise carries over.
-    let (reader, mut outcome) = (unsafe { Reader::new(indices, at) }, Ok(()));
+    let (reader, mut outcome) = (unsafe { Reader::new(indices, at, simd) }, Ok(()));
     reader.for_each(0..indices.pairs(), |entries @ [from, to], _| {
         if outcome.is_ok() && !reader.all_name_rows(entries) {
             outcome = from
@@ -291,11 +302,11 @@ pub unsafe fn for_each_pair(
     indices: &Indices,
     Pacing { row_bytes, batch, are_one }: Pacing,
     at: &Addresses<'_>,
-    threads: Threads,
+    (threads, simd): (Threads, Simd),
     copy: CopyRows<'_>,
 ) {
     // SAFETY: the caller's promise carries over.
-    let (reader, pairs) = (unsafe { Reader::new(indices, at) }, indices.pairs());
+    let (reader, pairs) = (unsafe { Reader::new(indices, at, simd) }, indices.pairs());
     let count = threads.count(pairs.saturating_mul(row_bytes));
     let fills_the_threads = threads.count(row_bytes) >= count.min(pairs);
     let skipped = if count == 1 || fills_the_threads || are_one {

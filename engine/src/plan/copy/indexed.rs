@@ -32,7 +32,8 @@ impl Request for Indexed<'_> {
                 plan.steps.push(Step::Zero(count))
             }
             (_, Some(rows)) if self.is_strict && context.is_host() => {
-                plan.steps.push(Step::Check(rows.indices.clone().into()));
+                plan.steps
+                    .push(Step::Check(rows.indices.clone().into(), context.policy.host.simd()));
             }
             _ => {}
         }

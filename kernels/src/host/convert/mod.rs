@@ -10,6 +10,7 @@ use restride_layout::PerDim;
 use self::passes::{Chain, Line};
 use self::steps::Steps;
 pub use self::steps::Workspace;
+use super::Simd;
 use crate::conversion::Conversion;
 
 /// One of something for the scale, the offset, the divisor, the source and the destination.
@@ -28,13 +29,13 @@ pub enum Converter {
 }
 
 impl Converter {
-    pub fn new(conversion: &Conversion) -> Self {
+    pub fn new(conversion: &Conversion, simd: Simd) -> Self {
         match conversion.real() {
-            Some(real) => Self::Scaled(Steps::new(conversion, real)),
+            Some(real) => Self::Scaled(Steps::new(conversion, real, simd)),
             None if conversion.keeps_bits() => {
                 Self::Unscaled(Chain::swapping(conversion.cast.to.dtype))
             }
-            None => Self::Unscaled(Chain::converting(conversion.cast)),
+            None => Self::Unscaled(Chain::converting(conversion.cast, simd)),
         }
     }
 

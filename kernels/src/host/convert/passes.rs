@@ -8,6 +8,7 @@ use super::minifloat::{Bf16, E4M3, E5M2, F16};
 use super::numbers::{Flag, Number};
 use crate::conversion::{Cast, Format};
 use crate::dtype::Dtype;
+use crate::host::Simd;
 
 /// The numbers that go through a chain at a time, and so stay in the nearest cache.
 pub const CHUNK: usize = 256;
@@ -44,21 +45,21 @@ impl Chunk {
 }
 
 /// Reads so many numbers of one line, and writes those of another. They must be valid for that.
-type Pass = unsafe fn(Line, Line, usize);
+type Pass = unsafe fn(Line, Line, usize, Simd);
 
 /// Each pass reads what the one before it wrote, which is of the type beside that.
-pub struct Chain(SmallVec<[(Pass, Dtype); 3]>);
+pub struct Chain(SmallVec<[(Pass, Dtype); 3]>, Simd);
 
 impl Chain {
-    pub fn converting(Cast { from, to, overflows }: Cast) -> Self {
+    pub fn converting(Cast { from, to, overflows }: Cast, simd: Simd) -> Self {
         let swap = |format: Format| format.is_swapped.then(|| swapper(format.dtype));
         let cast = (caster(from.dtype, to.dtype, overflows), to.dtype);
-        Self(swap(from).into_iter().chain([cast]).chain(swap(to)).collect())
+        Self(swap(from).into_iter().chain([cast]).chain(swap(to)).collect(), simd)
     }
 
     /// Only reverses the bytes of each number.
     pub fn swapping(dtype: Dtype) -> Self {
-        Self([swapper(dtype)].into_iter().collect())
+        Self([swapper(dtype)].into_iter().collect(), Simd::Portable)
     }
 
     /// # Safety
@@ -69,7 +70,7 @@ impl Chain {
         let ((last, _), before) = self.0.split_last().expect("a chain has a pass");
         if before.is_empty() {
             // SAFETY: the caller's promise carries over.
-            return unsafe { last(src, dst, count) };
+            return unsafe { last(src, dst, count, self.1) };
         }
         for first in (0..count).step_by(CHUNK) {
             let (mut line, count) = (src.skip(first), CHUNK.min(count - first));
@@ -77,9 +78,9 @@ impl Chain {
             unsafe {
                 for (&(pass, dtype), chunk) in before.iter().zip(&mut *chunks) {
                     let next = chunk.line(dtype);
-                    pass(std::mem::replace(&mut line, next), next, count);
+                    pass(std::mem::replace(&mut line, next), next, count, self.1);
                 }
-                last(line, dst.skip(first), count);
+                last(line, dst.skip(first), count, self.1);
             }
         }
     }
@@ -101,9 +102,18 @@ unsafe fn map<S, D>(src: Line, dst: Line, count: usize, change: impl Fn(S) -> D)
     if [src.pitch, dst.pitch] == dense { along(dense) } else { along([src.pitch, dst.pitch]) }
 }
 
-unsafe fn cast<S: Number, D: Number>(src: Line, dst: Line, count: usize) {
+unsafe fn cast<S: Number, D: Number>(src: Line, dst: Line, count: usize, _: Simd) {
     // SAFETY: the caller's promise carries over.
     unsafe { map(src, dst, count, |number: S| D::of_parts(number.parts())) }
+}
+
+/// Numbers go to and from `f32` whenever they are scaled, so those casts have wider vectors too.
+unsafe fn cast_widely<S: Number, D: Number>(src: Line, dst: Line, count: usize, simd: Simd) {
+    // SAFETY: the caller's promise carries over.
+    simd.vectorise(
+        #[inline(always)]
+        || unsafe { map(src, dst, count, |number: S| D::of_parts(number.parts())) },
+    );
 }
 
 macro_rules! with_type {
@@ -122,6 +132,8 @@ macro_rules! with_type {
 
 fn caster(from: Dtype, to: Dtype, overflows: bool) -> Pass {
     with_type!(from, S => match to {
+        Dtype::F32 => cast_widely::<S, f32>,
+        _ if from == Dtype::F32 && !overflows => with_type!(to, D => cast_widely::<f32, D>),
         Dtype::F8E4M3 if overflows => cast::<S, E4M3<true>>,
         Dtype::F8E5M2 if overflows => cast::<S, E5M2<true>>,
         _ => with_type!(to, D => cast::<S, D>),
@@ -132,7 +144,7 @@ fn swapper(dtype: Dtype) -> (Pass, Dtype) {
     macro_rules! swap {
         ($part:ty, $parts:literal) => {
             // SAFETY: the caller of the pass answers for the lines.
-            |src, dst, count| unsafe {
+            |src, dst, count, _| unsafe {
                 map(src, dst, count, |parts: [$part; $parts]| parts.map(<$part>::swap_bytes))
             }
         };

@@ -7,6 +7,7 @@ use super::numbers::{Exact, Real};
 use super::passes::{CHUNK, Chain, Chunk, Line};
 use crate::conversion::{Cast, Conversion, FactorKind, Format, PerFactor};
 use crate::dtype::Dtype;
+use crate::host::Simd;
 
 trait Float: Real + Mul<Output = Self> + Add<Output = Self> + Div<Output = Self> {}
 
@@ -45,19 +46,19 @@ pub struct Steps {
 }
 
 impl Steps {
-    pub fn new(conversion: &Conversion, real: Dtype) -> Self {
+    pub fn new(conversion: &Conversion, real: Dtype, simd: Simd) -> Self {
         let Conversion { cast, kinds, constants } = *conversion;
         let complex = if real == Dtype::F32 { Dtype::C64 } else { Dtype::C128 };
         let working = if cast.from.dtype.is_complex() { complex } else { real };
         let load = |from, dtype| {
-            Chain::converting(Cast { from, to: Format::new(dtype, false), overflows: false })
+            Chain::converting(Cast { from, to: Format::new(dtype, false), overflows: false }, simd)
         };
         let factors = std::array::from_fn(|k| match kinds[k] {
             FactorKind::Absent => None,
             FactorKind::Constant => Some(Factor::Constant(constants[k])),
             FactorKind::View(format) => Some(Factor::View(load(format, real))),
         });
-        let store = Chain::converting(Cast { from: Format::new(working, false), ..cast });
+        let store = Chain::converting(Cast { from: Format::new(working, false), ..cast }, simd);
         Self { real, working, load: load(cast.from, working), factors, store }
     }
 

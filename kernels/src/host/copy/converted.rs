@@ -44,7 +44,8 @@ impl Copy<'_> {
         mover: &mut Mover,
     ) {
         let (pair, element) = (self.pair, self.pair.src_element());
-        let (converter, cast) = (Converter::new(converting.conversion), converting.conversion.cast);
+        let (converter, cast) =
+            (Converter::new(converting.conversion, self.simd), converting.conversion.cast);
         let [from, to] = [cast.from, cast.to].map(|format| format.dtype.size());
         let lanes = Dim { extent: pair.element() / to, src: from as isize, dst: to as isize };
         let lane = converting.factors.map_or([0; 3], |(factors, _)| factors.lane);
