@@ -152,6 +152,53 @@ impl Record {
         }
     }
 
+    fn lists(&mut self) {
+        let place = self.place;
+        let (from, to) = (|of| source(place, Dtype::F32, of), |of| target(place, Dtype::F32, of));
+        for (name, piece, count, whole) in [
+            ("planes", "(4194304,1)", 3, "(4194304,3)"),
+            ("wide blocks", "(4096,1024)", 4, "(4096,4096)"),
+            ("vectors", "(1,1000)", 1000, "(1,1000000)"),
+        ] {
+            self.add(&format!("concat of {name}"), |on| {
+                let pieces = (0..count).map(|_| from(piece)).collect_vec();
+                restride::concat(&pieces, to(whole), 1, on)
+            });
+            self.add(&format!("split into {name}"), |on| {
+                restride::split(
+                    from(whole),
+                    &mut (0..count).map(|_| to(piece)).collect_vec(),
+                    1,
+                    on,
+                )
+            });
+        }
+        self.add("copy_many", |on| {
+            let (srcs, dsts) = (COPIES.map(|pair| pair.0), COPIES.map(|pair| pair.1));
+            restride::copy_many(&srcs.map(from), &mut dsts.map(to), on)
+        });
+        self.add("roll", |on| {
+            restride::roll(from("(999,999)"), to("(999,999)"), &[3, 4], &[0, 1], on)
+        });
+    }
+
+    fn indexed(&mut self) {
+        let place = self.place;
+        for (src, dst) in [
+            ("(4096,8,128)", "(1024,8,128)"),
+            ("(4096,4)", "(1024,4)"),
+            ("(4096,4096):(1,4096)", "(1024,4096):(1,1024)"),
+        ] {
+            self.add(&format!("gather of two {src} to {dst}"), |on| {
+                let srcs = [src; 2].map(|layout| source(place, Dtype::F32, layout));
+                let mut dsts = [dst; 2].map(|layout| target(place, Dtype::F32, layout));
+                let rows =
+                    restride::Indexing::new().src(Buffer::<i64>::placeholder(place, 1024), 1);
+                restride::convert_indexed(&srcs, &mut dsts, rows, &[], on)
+            });
+        }
+    }
+
     fn sequences<T: Item + bytemuck::AnyBitPattern + Default>(&mut self, len: usize)
     where
         Equal: restride::functions::Equality<T>,
@@ -213,6 +260,8 @@ impl Record {
             self.sequences::<f32>(len);
             self.sequences::<i64>(len);
         }
+        self.lists();
+        self.indexed();
     }
 
     fn assert_unchanged(&mut self, name: &str) {

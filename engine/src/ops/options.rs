@@ -19,8 +19,9 @@ pub(crate) type Leased<'a> = (BoundView<'a, ReadSlot>, Footprint<'a>);
 
 /// A scale, an offset or a divisor: an `f64`, an `f32`, or a [`View`] of real numbers.
 ///
-/// A view broadcasts against the destination, or under indices against the source. It is read where the copy runs, when it runs, so a
-/// CUDA graph sees its new values at each replay. It must share no memory with the destination.
+/// A view broadcasts against the destination, or under indices against the source. It is read where
+/// the copy runs, when it runs, so a CUDA graph sees its new values at each replay. It must share no
+/// memory with the destination.
 #[derive(Clone)]
 pub struct Factor<'a>(Origin<'a>);
 
