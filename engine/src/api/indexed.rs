@@ -35,7 +35,7 @@ impl<'a> Indexing<'a> {
     }
 
     /// Takes at most so many of a GPU's multiprocessors, and leaves the others to other streams. Four
-    /// keep the bus to pinned memory busy. The host ignores this.
+    /// keep the bus to pinned memory busy, and two disturb other kernels less. The host ignores this.
     #[must_use]
     pub fn max_sms(self, most: usize) -> Self {
         Self { max_sms: Some(most), ..self }
