@@ -1,7 +1,8 @@
 //! The twins of `memcpy.cuh` and `strided.cuh`, whose threads take items by a flat index.
 
+use super::factors::FactorOffsets;
 use super::pieces::{Fanout, Pieces, Teams, with_max_rank};
-use super::scaled::{FactorOffsets, Mapping};
+use super::scaled::Mapping;
 use crate::conversion::Factors;
 use crate::hardware::{SECTOR, VECTOR, WARP, worst_skew};
 use crate::index::{Divisor, Indexer, Offsets, Span, carries};

@@ -2,10 +2,11 @@
 
 use restride_layout::{Dim, PerDim};
 
+use super::factors::FactorOffsets;
 use super::flat::{Flat, StridedMap, StridedParams};
 use super::indices::{Indices, Lookups, PairDim};
 use super::pieces::{Fanout, Pieces, Teams};
-use super::scaled::{FactorOffsets, Mapping};
+use super::scaled::Mapping;
 use crate::conversion::{Factors, PerFactor};
 use crate::hardware::{VECTOR, WARP};
 use crate::index::{Indexer, Offsets, carries};

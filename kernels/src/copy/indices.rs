@@ -2,7 +2,7 @@
 
 use restride_layout::PerDim;
 
-use super::scaled::FactorOffsets;
+use super::factors::FactorOffsets;
 use crate::conversion::PerFactor;
 use crate::index::{Divisor, carries};
 use crate::operand::{ReadSlot, WriteSlot};

@@ -1,5 +1,6 @@
 //! The copy kernels: for one pair of layouts, for rows under indices, and for lists of pairs.
 
+mod factors;
 pub(crate) mod flat;
 pub(crate) mod gather;
 pub(crate) mod indices;

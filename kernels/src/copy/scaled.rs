@@ -1,8 +1,9 @@
 //! The twins of `scaled.cuh`.
 
+use super::factors::FactorOffsets;
 use super::indices::Indices;
 use super::pieces::{Pieces, Teams};
-use crate::conversion::{Conversion, Factors, PerFactor};
+use crate::conversion::{Conversion, Factors};
 use crate::dtype::Dtype;
 use crate::kernel::{Kernel, Scaler, Varies};
 use crate::launch::{Launch, Params};
@@ -27,20 +28,6 @@ twins! {
         lane: FactorOffsets,
         step: FactorOffsets,
         map: Map,
-    }
-
-    pub(crate) struct FactorOffsets {
-        scale: i64,
-        offset: i64,
-        divisor: i64,
-    }
-}
-
-impl FactorOffsets {
-    /// So many times these strides.
-    pub fn of(strides: PerFactor<isize>, times: isize) -> Self {
-        let [scale, offset, divisor] = strides.map(|stride| stride.wrapping_mul(times) as i64);
-        Self { scale, offset, divisor }
     }
 }
 

@@ -2,9 +2,10 @@
 
 use restride_layout::{Dim, Pair, PerDim};
 
+use super::factors::FactorOffsets;
 use super::pieces::{Fanout, Pieces, Teams, with_max_rank};
 use super::rows::{Rows, TileDivisor};
-use super::scaled::{FactorOffsets, Mapping};
+use super::scaled::Mapping;
 use super::tile::{SharedMap, Tile};
 use super::walk::{Groups, Walk, WalkParams};
 use crate::conversion::Factors;
