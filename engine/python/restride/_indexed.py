@@ -6,15 +6,19 @@ from typing import Any
 from ._backend import backend
 from ._types import Array, Factor
 
+_LISTS = (list, tuple)
+
 
 def _is_list(value: object) -> bool:
-    return isinstance(value, list | tuple)
+    return isinstance(value, _LISTS)
+
+
+def _listed(arrays: Any) -> list[Any]:
+    return [*arrays] if _is_list(arrays) else [arrays]
 
 
 def _options(factors: dict[str, Any], saturate: bool, count: int) -> list[Any]:
-    """None at all, or those for all arrays, or those for each."""
-    if saturate and all(factor is None for factor in factors.values()):
-        return []
+    """Those for all arrays, or those for each."""
     for name, factor in factors.items():
         if _is_list(factor) and len(factor) != count:
             raise ValueError(f"{name} is a list of {len(factor)}, but there are {count} sources")
@@ -61,7 +65,11 @@ def copy_indexed(
     >>> cache.ravel().tolist()
     [3, 0, 4, 0, 0, 1, 0, 2]
     """
-    srcs, dsts = ([*side] if isinstance(side, list | tuple) else [side] for side in (src, dst))
-    options = _options({"scale": scale, "offset": offset, "divisor": divisor}, saturate, len(srcs))
+    srcs, dsts = _listed(src), _listed(dst)
+    if scale is None and offset is None and divisor is None and saturate:
+        options = []
+    else:
+        factors = {"scale": scale, "offset": offset, "divisor": divisor}
+        options = _options(factors, saturate, len(srcs))
     indices = (src_index, src_axes), (dst_index, dst_axes)
     backend().copy_indexed(srcs, dsts, indices, skipped, max_sms, options, stream)
