@@ -21,9 +21,9 @@ impl Unsigned for u64 {}
 
 /// An element type for which any bytes are a value, as a page that is written twice needs:
 /// [`bytemuck::AnyBitPattern`] or [`Untyped`].
-pub trait AnyBytes: sealed::AnyBytes {}
+pub trait AnyBytes: sealed::Sealed {}
 
-impl<T: sealed::AnyBytes> AnyBytes for T {}
+impl<T: sealed::Sealed> AnyBytes for T {}
 
 /// An element that [`convert`](crate::convert) takes: an integer of 8 to 64 bits,
 /// [`f16`](struct@f16), [`bf16`], `f32`, `f64`, [`F8E4M3`], [`F8E5M2`], `bool`, a [`Complex`] of
@@ -36,10 +36,11 @@ mod sealed {
     impl Unsigned for u32 {}
     impl Unsigned for u64 {}
 
-    pub trait AnyBytes {}
+    /// That of `AnyBytes`. cargo-semver-checks would take another name for a new supertrait.
+    pub trait Sealed {}
 
-    impl<T: bytemuck::AnyBitPattern> AnyBytes for T {}
-    impl AnyBytes for super::Untyped {}
+    impl<T: bytemuck::AnyBitPattern> Sealed for T {}
+    impl Sealed for super::Untyped {}
 
     pub trait Number {
         const DTYPE: Option<super::Dtype>;
