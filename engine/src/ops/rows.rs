@@ -7,6 +7,7 @@ use restride_layout::{Layout, PerDim};
 
 use crate::base::error::Error;
 use crate::memory::bound::BoundView;
+use crate::plan::dims::merged;
 
 /// A leased index.
 #[derive(Clone, Copy)]
@@ -149,16 +150,4 @@ fn simplified(dims: impl Iterator<Item = PairDim>) -> PerDim<PairDim> {
         dims = PerDim::from_elem(PairDim::default(), 1);
     }
     dims
-}
-
-/// Drops the dimensions of extent 1, and merges each that continues the one before it.
-fn merged<const N: usize>(
-    dims: impl Iterator<Item = (usize, [isize; N])>,
-) -> impl Iterator<Item = (usize, [isize; N])> {
-    dims.filter(|&(extent, _)| extent != 1).coalesce(|inner, outer| {
-        match inner.1.map(|stride| stride.wrapping_mul(inner.0 as isize)) == outer.1 {
-            true => Ok((inner.0.saturating_mul(outer.0), inner.1)),
-            false => Err((inner, outer)),
-        }
-    })
 }

@@ -3,6 +3,7 @@
 
 mod batch;
 pub mod copy;
+pub mod dims;
 pub mod list;
 mod sequence;
 pub mod steps;

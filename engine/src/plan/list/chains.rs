@@ -2,13 +2,13 @@
 
 use std::ops::Range;
 
-use itertools::Itertools;
 use restride_kernels::copy::{Part, Source, Weave};
 use restride_kernels::{SECTOR, Slot};
 use restride_layout::{Dim, Pair};
 use smallvec::SmallVec;
 
 use crate::base::policy::ListPolicy;
+use crate::plan::dims::merged;
 
 #[derive(Clone, Copy)]
 pub enum Side {
@@ -80,7 +80,7 @@ struct Link {
     place: usize,
     run: Run,
     /// The extents and strides of its rows on that side, merged where that side alone allows it.
-    rows: SmallVec<[(usize, isize); 3]>,
+    rows: SmallVec<[(usize, [isize; 1]); 3]>,
     /// Whether its rows start or end inside what DRAM moves at a time.
     is_ragged: bool,
 }
@@ -89,14 +89,9 @@ impl Link {
     fn new(place: usize, part: &Part, side: Side, policy: &ListPolicy) -> Option<Self> {
         let rows = Rows::of(part);
         let run = rows.run(side).filter(|run| run.bytes.len() < policy.weave_row)?;
-        let dims = rows.outer.iter().map(|dim| (dim.extent, side.stride(dim)));
-        let rows: SmallVec<[_; 3]> = dims
-            .coalesce(|inner, outer| match inner.1.checked_mul(inner.0 as isize) {
-                Some(reach) if reach == outer.1 => Ok((inner.0 * outer.0, inner.1)),
-                _ => Err((inner, outer)),
-            })
-            .collect();
-        let &(_, pitch) = rows.first()?;
+        let dims = rows.outer.iter().map(|dim| (dim.extent, [side.stride(dim)]));
+        let rows: SmallVec<[_; 3]> = merged(dims).collect();
+        let &(_, [pitch]) = rows.first()?;
         let is_ragged = side.offset(&part.pair) % SECTOR as isize != 0
             || !(pitch.unsigned_abs() | run.bytes.len()).is_multiple_of(policy.seam_bytes);
         Some(Self { place, run, rows, is_ragged })
