@@ -130,11 +130,17 @@ impl Array<'_> {
         if self.element.is(&dst.element) {
             return dst.check_no_gaps().map(|()| [Taken::Bytes, Taken::Bytes]);
         }
+        self.converted_to(dst)
+    }
+
+    /// How they are taken by one that converts in any case.
+    #[inline]
+    pub fn converted_to(&self, dst: &Array<'_>) -> PyResult<[Taken; 2]> {
         let numbers = self.to_convert().zip(dst.to_convert());
         numbers.map(Into::into).ok_or_else(|| no_conversion(&self.element, &dst.element))
     }
 
-    /// Their views for that.
+    /// Their views as [`Self::taken_to`] takes them.
     #[inline]
     pub fn views_to<'a>(
         &'a self,

@@ -8,7 +8,6 @@ use smallvec::SmallVec;
 
 use crate::array::{Array, Taken};
 use crate::call::{Call, Object};
-use crate::element::no_conversion;
 use crate::error::raise;
 use crate::import::Way;
 use crate::options::{Given, Options};
@@ -47,9 +46,7 @@ fn parts<'a>(
         Ok(())
     };
     if converts(src, dst, is_scaled) {
-        let Some((from, to)) = src.to_convert().zip(dst.to_convert()) else {
-            return Err(no_conversion(&src.element, &dst.element));
-        };
+        let [from, to] = src.converted_to(dst)?;
         add(&from, &to)?;
     } else if let Some(fields) = dst.element.fields_with_gaps()? {
         // A record without fields still has a shape to check.

@@ -5,7 +5,6 @@ use pyo3::prelude::*;
 use restride::Indexing;
 
 use crate::call::{Call, Object};
-use crate::element::no_conversion;
 use crate::lists::{check_paired, each, import};
 use crate::options::{Given, Options};
 
@@ -50,10 +49,7 @@ pub fn copy_indexed<'py>(
     let mut to = Vec::with_capacity(dsts.len());
     let from = each(py, srcs.iter().zip(&dsts).enumerate(), |(k, (src, dst))| {
         let [read, written] = match options.get(k).or(options.first()) {
-            Some(options) if options.is_scaled() => {
-                let numbers = src.to_convert().zip(dst.to_convert());
-                numbers.ok_or_else(|| no_conversion(&src.element, &dst.element))?.into()
-            }
+            Some(options) if options.is_scaled() => src.converted_to(dst)?,
             _ => src.taken_to(dst)?,
         };
         to.push(dst.view_mut_as(&written)?);
