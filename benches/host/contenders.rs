@@ -4,11 +4,14 @@ use bytemuck::Pod;
 use ndarray::{ArrayView, ArrayViewMut, Dimension, IxDyn, ShapeBuilder, Zip};
 use rayon::ThreadPool;
 use rayon::prelude::*;
-use restride::{Host, Layout, View, ViewMut};
+use restride::{Host, Layout, Tuned, View, ViewMut};
 use strided_view::{StridedView, StridedViewMut};
 use threadteam::{Exec, Pool};
 
 use crate::record::Row;
+
+type Buffers<'a> = (&'a [u128], &'a mut [u128]);
+type Runners<'a> = (&'a Tuned<Host>, &'a ThreadPool);
 
 #[derive(serde::Deserialize)]
 pub struct Case {
@@ -19,12 +22,18 @@ pub struct Case {
     dst_strides: Vec<isize>,
     src_offset: usize,
     dst_offset: usize,
+    src_dtype: Option<String>,
+    dst_dtype: Option<String>,
 }
 
 impl Case {
     fn layouts(&self) -> [Layout; 2] {
         [(&self.src_strides, self.src_offset), (&self.dst_strides, self.dst_offset)]
             .map(|(strides, offset)| Layout::new(&self.shape, strides, offset).expect("a layout"))
+    }
+
+    pub fn converts(&self) -> bool {
+        self.src_dtype != self.dst_dtype
     }
 
     pub fn bytes(&self) -> usize {
@@ -36,22 +45,21 @@ impl Case {
         src.max(dst).max(self.bytes())
     }
 
-    pub fn contend(&self, src: &[u128], dst: &mut [u128], pool: &ThreadPool, row: &mut Row<'_>) {
+    pub fn contend(&self, buffers: Buffers<'_>, on: Runners<'_>, row: &mut Row<'_>) {
         match self.elem {
-            1 => self.contend_as::<u8>(src, dst, pool, row),
-            2 => self.contend_as::<u16>(src, dst, pool, row),
-            4 => self.contend_as::<u32>(src, dst, pool, row),
-            8 => self.contend_as::<u64>(src, dst, pool, row),
-            16 => self.contend_as::<u128>(src, dst, pool, row),
+            1 => self.contend_as::<u8>(buffers, on, row),
+            2 => self.contend_as::<u16>(buffers, on, row),
+            4 => self.contend_as::<u32>(buffers, on, row),
+            8 => self.contend_as::<u64>(buffers, on, row),
+            16 => self.contend_as::<u128>(buffers, on, row),
             other => panic!("no type of {other} bytes"),
         }
     }
 
     fn contend_as<T: Pod + Send + Sync>(
         &self,
-        src: &[u128],
-        dst: &mut [u128],
-        pool: &ThreadPool,
+        (src, dst): Buffers<'_>,
+        (host, pool): Runners<'_>,
         row: &mut Row<'_>,
     ) {
         let (src, dst): (&[T], &mut [T]) =
@@ -68,7 +76,7 @@ impl Case {
         row.time("restride", pool, &mut || {
             let src = View::new(src, from.clone()).expect("a view");
             let dst = ViewMut::new(&mut *dst, to.clone()).expect("a view");
-            restride::copy(src, dst, &Host::new()).expect("a copy");
+            restride::copy(src, dst, host).expect("a copy");
         });
 
         // ndarray is much faster when the rank is part of the type.

@@ -1,14 +1,17 @@
-//! Keeps the best of criterion's samples, to compare contenders.
+//! Times contenders by turns, and compares the best sample of each.
 
 use std::fmt;
 use std::time::{Duration, Instant};
 
-use criterion::Criterion;
 use itertools::Itertools;
 use rayon::ThreadPool;
 
 /// Contenders take so many turns, so that a busy moment of the machine does not fall on one alone.
 pub const ROUNDS: usize = 3;
+/// A turn lasts at least so long, and a sample a tenth of that.
+const TURN: Duration = Duration::from_millis(20);
+/// A peer that takes so many times restride's time has no second turn.
+const OUTCLASSED: f64 = 4.0;
 
 struct Time {
     group: String,
@@ -17,8 +20,8 @@ struct Time {
     seconds: f64,
 }
 
+#[derive(Default)]
 pub struct Record {
-    criterion: Criterion,
     times: Vec<Time>,
 }
 
@@ -27,44 +30,47 @@ pub struct Row<'a> {
     record: &'a mut Record,
     group: String,
     case: &'a str,
+    /// Where the record has its times.
+    first: usize,
 }
 
 impl Record {
-    pub fn new(criterion: Criterion) -> Self {
-        let criterion = criterion.measurement_time(Duration::from_millis(300)).sample_size(10);
-        Self { criterion, times: Vec::new() }
-    }
-
     pub fn row<'a>(&'a mut self, group: String, case: &'a str) -> Row<'a> {
-        Row { record: self, group, case }
+        Row { first: self.times.len(), record: self, group, case }
     }
 }
 
 impl Row<'_> {
-    /// Calls `work` on a thread of `pool`.
+    /// Gives a contender a turn. It calls `work` on a thread of `pool`.
     pub fn time(
         &mut self,
         contender: &'static str,
         pool: &ThreadPool,
         work: &mut (dyn FnMut() + Send),
     ) {
+        let earlier = |name| self.record.times[self.first..].iter().find(|it| it.contender == name);
+        let times = earlier(contender).zip(earlier("restride")).filter(|_| contender != "memcpy");
+        if times.is_some_and(|(peer, ours)| peer.seconds > OUTCLASSED * ours.seconds) {
+            return;
+        }
         let (group, case) = (self.group.clone(), self.case.to_owned());
-        let mut seconds = f64::INFINITY;
-        self.record.criterion.bench_function(&format!("{group}/{case}/{contender}"), |bencher| {
-            bencher.iter_custom(|calls| {
-                let elapsed = pool.install(|| {
-                    let start = Instant::now();
-                    (0..calls).for_each(|_| work());
-                    start.elapsed()
-                });
-                seconds = seconds.min(elapsed.as_secs_f64() / calls as f64);
-                elapsed
-            });
-        });
-        if seconds.is_finite() {
-            self.record.times.push(Time { group, case, contender, seconds });
+        let seconds = pool.install(|| best_sample(work));
+        self.record.times.push(Time { group, case, contender, seconds });
+    }
+}
+
+/// The seconds of one call.
+fn best_sample(work: &mut (dyn FnMut() + Send)) -> f64 {
+    let (turn, mut calls, mut best) = (Instant::now(), 1, f64::INFINITY);
+    while best.is_infinite() || turn.elapsed() < TURN {
+        let start = Instant::now();
+        (0..calls).for_each(|_| work());
+        match start.elapsed() {
+            elapsed if elapsed < TURN / 10 => calls *= 2,
+            elapsed => best = best.min(elapsed.as_secs_f64() / f64::from(calls)),
         }
     }
+    best
 }
 
 /// restride's speed over memcpy's, and over that of its fastest peer.

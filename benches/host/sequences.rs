@@ -5,6 +5,7 @@ use std::iter::{repeat_n, zip};
 
 use itertools::Itertools;
 use rayon::ThreadPool;
+use regex_lite::Regex;
 use restride::functions::{Compare, Equal, Sum};
 use restride::{Descriptors, Error, Host, Scan};
 
@@ -22,6 +23,7 @@ struct Outputs {
 
 struct Contest<'a> {
     record: &'a mut Record,
+    filter: &'a Regex,
     pool: ThreadPool,
     longest: usize,
     outputs: Outputs,
@@ -34,9 +36,13 @@ impl Contest<'_> {
         ours: impl Fn(&mut Outputs) -> Result<(), Error> + Sync,
         plain: impl Fn(&mut Outputs) + Sync,
     ) {
-        let Self { record, pool, longest, outputs } = self;
+        let Self { record, filter, pool, longest, outputs } = self;
         let name = format!("{operation}_up_to_{longest}");
-        let mut row = record.row(format!("sequences/{}", pool.current_num_threads()), &name);
+        let group = format!("sequences/{}", pool.current_num_threads());
+        if !filter.is_match(&format!("{group}/{name}")) {
+            return;
+        }
+        let mut row = record.row(group, &name);
         for _ in 0..ROUNDS {
             row.time("restride", pool, &mut || ours(outputs).expect("good input"));
             row.time("loop", pool, &mut || plain(black_box(outputs)));
@@ -44,14 +50,14 @@ impl Contest<'_> {
     }
 }
 
-pub fn contend(record: &mut Record) {
+pub fn contend(record: &mut Record, filter: &Regex) {
     for (threads, longest) in [1, 2].into_iter().cartesian_product([2, 16, 1000]) {
         let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().expect("a pool");
         let items = vec![1; ITEMS];
         let lengths = vec![1; ITEMS];
         let floats = vec![1.0; ITEMS];
         let outputs = Outputs { items, lengths, floats, count: [0] };
-        let contest = &mut Contest { record, pool, longest, outputs };
+        let contest = &mut Contest { record, filter, pool, longest, outputs };
 
         let mut rng = fastrand::Rng::with_seed(1);
         let runs = (0..ITEMS / longest).map(|_| (rng.u32(..), rng.u32(1..=longest as u32)));
@@ -96,6 +102,31 @@ fn scans(contest: &mut Contest<'_>, items: &[u32]) {
             for (to, &item) in zip(&mut out.items, items) {
                 sum = sum.wrapping_add(item);
                 *to = sum;
+            }
+        },
+    );
+    contest.run(
+        "scan_f32",
+        |out| restride::scan((&floats, &mut out.floats[..len]), Sum, Scan::Inclusive, host),
+        |out| {
+            let mut sum = 0.0;
+            for (to, &item) in zip(&mut out.floats, &floats) {
+                sum += item;
+                *to = sum;
+            }
+        },
+    );
+    contest.run(
+        "reduce_f32_by_key",
+        |out| {
+            let (keys, values) = ((items, &mut out.items), (&floats, &mut out.floats));
+            restride::reduce_by_key(keys, Equal, values, Sum, &mut out.count, host)
+        },
+        |out| {
+            let mut rest = &floats[..];
+            for (k, run) in items.chunk_by(u32::eq).enumerate() {
+                let values = rest.split_off(..run.len()).expect("a value for each key");
+                (out.items[k], out.floats[k]) = (run[0], values.iter().sum());
             }
         },
     );

@@ -25,7 +25,7 @@ ROWS = (
     {
         "Sizes": ["sizes"],
         "Select": ["unique", "select"],
-        "Scan": ["scan"],
+        "Scan": ["scan", "axes", "reduce"],
         "Run lengths": ["rle", "decode"],
         "Batched copy": ["batched"],
     },

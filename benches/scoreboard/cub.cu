@@ -102,6 +102,9 @@ int decode(void* scratch, size_t& room, T* keys, i32* lengths, i32* offsets, T* 
   ENTRY(encode_##T, DeviceRunLengthEncode::Encode, AT(0, T), AT(1, T), AT(2, i32), AT(3, i32))    \
   ENTRY(non_trivial_##T, DeviceRunLengthEncode::NonTrivialRuns, AT(0, T), AT(1, i32), AT(2, i32), \
         AT(3, i32))
+#define REDUCE(T)                                                                          \
+  ENTRY(reduce_##T, DeviceReduce::ReduceByKey, AT(0, i32), AT(2, i32), AT(1, T), AT(3, T), \
+        AT(4, i32), cuda::std::plus<T>{})
 #define OTHER_TYPE(T) SCAN(T) BY_KEY(i32, T)
 
 // clang-format off
@@ -109,4 +112,5 @@ INTEGER(i8) INTEGER(i16) INTEGER(i32) INTEGER(i64) INTEGER(i128) UNIQUE(f32) UNI
 SCAN(i32) OTHER_TYPE(i8) OTHER_TYPE(i16) OTHER_TYPE(i64) OTHER_TYPE(i128)
 OTHER_TYPE(f16) OTHER_TYPE(bf16) OTHER_TYPE(f32) OTHER_TYPE(f64) OTHER_TYPE(f32x2) OTHER_TYPE(f64x2)
 RUNS(i8) RUNS(i32) RUNS(i64) RUNS(f32x2) RUNS(f64x2)
+REDUCE(i32) REDUCE(i64) REDUCE(f32) REDUCE(f64)
 ENTRY(batched, DeviceMemcpy::Batched, AT(0, void*), AT(1, void*), AT(2, uint32_t))

@@ -101,7 +101,7 @@ class Cub:
             lengths = draw_lengths(length, 1, longest).int()
             keys = runs(item, len(lengths), 1)
             return self.bound(entry, [keys, lengths, room(4 * len(lengths)), output], len(lengths))
-        if operation == "unique_by_key":
+        if operation in ("unique_by_key", "reduce"):
             inputs = [runs("i32", length, longest), runs(item, length, 1)]
             return self.bound(entry, [*inputs, room(4 * length), output, room(8)], length)
         items = runs(item, length, longest)

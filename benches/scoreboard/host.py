@@ -1,4 +1,4 @@
-"""restride's Python functions beside NumPy's on one thread, on factors, lists and indices.
+"""restride's Python functions beside NumPy's on one thread, on factors, lists, indices and scans.
 
 It needs the package `restride`, NumPy and ml_dtypes. Give it a regular expression to run only the
 workloads in whose name that is found.
@@ -12,6 +12,7 @@ import timeit
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
+import axes
 import factors
 import lists
 import ml_dtypes
@@ -35,6 +36,7 @@ def names() -> Iterator[str]:
         f"indexed_{way}_{rows}" for way in ("gather", "scatter") for rows in (4096, 1 << 22)
     )
     yield from (f"lists_{name}" for name in [*LISTS, *(f"pad_{mode}" for mode in MODES)])
+    yield from axes.NAMES
 
 
 def make(shape: Sequence[int], dtype: str) -> Any:
@@ -107,6 +109,12 @@ def of_rows(is_gather: bool, count: int) -> Contest:
 def contest(name: str) -> Contest:
     if match := re.fullmatch(r"indexed_(\w+)_(\d+)", name):
         return of_rows(match[1] == "gather", int(match[2]))
+    if along := axes.job(name):
+        src, dst = (make(along.shape, along.dtype) for _ in range(2))
+        return (
+            lambda: np.cumsum(src, along.axis, out=dst),
+            lambda: restride.scan(src, dst, axis=along.axis),
+        )
     if many := lists.job(name, make):
         return of_list(many)
     job = factors.job(name)

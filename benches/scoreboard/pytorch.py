@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Sequence
 
+import axes
 import factors
 import indexed
 import lists
@@ -155,6 +156,9 @@ def calls(name: str) -> Calls | None:
     """None for a workload of another operation."""
     if job := factors.job(name):
         return by_factors(job, False)
+    if along := axes.job(name):
+        src, dst = (ones(along.shape, along.dtype) for _ in range(2))
+        return repeated(lambda: torch.cumsum(src, along.axis, out=dst))
     if ways := indexed.ways(name):
         return fastest(ways)
     if many := lists.job(name, ones):

@@ -26,7 +26,7 @@ COPIES = (
     "within",
     "transfer",
 )
-GROUPS = (*cases.SETS, "unique", "select", "scan", "rle", "decode", *COPIES)
+GROUPS = (*cases.SETS, "unique", "select", "scan", "axes", "reduce", "rle", "decode", *COPIES)
 
 
 def main() -> None:

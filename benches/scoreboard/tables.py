@@ -20,7 +20,7 @@ def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
 
 def family(result: Result) -> str:
     """The row that a workload counts in."""
-    size = re.search(r"2\^\d+|(?<=_)\d{6}", result.name)
+    size = re.search(r"2\^\d+|(?<=_)\d{6}(?![\dx])", result.name)
     if result.group in SETS:
         return result.group
     if result.group == "scan":

@@ -25,7 +25,7 @@
 //! | Copies under indices | [`copy_indexed`], [`convert_indexed`], [`copy_indexed_within`] |
 //! | Batched copy | [`copy_buffers`], [`copy_pages`] |
 //! | Select | [`unique`], [`unique_by_key`], [`select_if`], [`select_flagged`], [`select_masked`] |
-//! | Scan | [`scan`], [`scan_by_key`] |
+//! | Scan and reduce | [`scan`], [`scan_by_key`], [`scan_along`], [`scan_by_key_along`], [`reduce_by_key`] |
 //! | Run-length coding | [`run_length_encode`], [`non_trivial_runs`], [`run_length_decode`] |
 //!
 //! [`explain`] says how any of them would run, [`Plans`] keeps that, and [`untyped`] has them for
@@ -64,7 +64,9 @@ pub use api::lists::{Padding, concat, copy_many, fill, pad, roll, split};
 pub use api::plans::{Planned, Plans, explain, scratch_bytes};
 pub use api::raw::{copy_buffers_raw, copy_pages_raw};
 pub use api::runs::{non_trivial_runs, run_length_decode, run_length_encode};
-pub use api::scan::{Scan, scan, scan_by_key};
+pub use api::scan::{
+    Scan, reduce_by_key, scan, scan_along, scan_by_key, scan_by_key_along, widened,
+};
 pub use api::select::{select_flagged, select_if, select_masked, unique, unique_by_key};
 pub use api::{cuda, functions, untyped};
 pub use base::error::Error;
@@ -77,9 +79,11 @@ pub use exec::explain::{Explanation, Geometry, HostMethod, Step};
 pub use exec::stream::{Host, Stream, Tuned, WithScratch};
 pub use float8::{F8E4M3, F8E5M2};
 pub use memory::buffer::{Buffer, BufferMut};
-pub use memory::view::{InOut, Untyped, View, ViewMut, in_place};
+pub use memory::in_out::{InOut, in_place};
+pub use memory::view::{Untyped, View, ViewMut};
 pub use ops::indexed::Indexing;
 pub use ops::options::{ConvertOptions, Factor};
+pub use ops::scan::Along;
 pub use restride_kernels::Dtype;
 pub use restride_layout::{self as layout, Layout, LayoutError, Pattern, Slice};
 

@@ -257,6 +257,23 @@ DEVICE u16 widen_e4m3(u8 bits) {
 DEVICE f32 magnitude(f32 value) { return fabsf(value); }
 DEVICE f64 magnitude(f64 value) { return fabs(value); }
 
+// value * 2^exponent, rounded once.
+DEVICE f32 scale_by_power(f32 value, i32 exponent) { return ldexpf(value, exponent); }
+DEVICE f64 scale_by_power(f64 value, i32 exponent) { return ldexp(value, exponent); }
+
+// The power of two by which a finite number exceeds one of size 0.5 to 1.
+DEVICE i32 exponent_of(f32 value) {
+  i32 exponent;
+  frexpf(value, &exponent);
+  return exponent;
+}
+
+DEVICE i32 exponent_of(f64 value) {
+  i32 exponent;
+  frexp(value, &exponent);
+  return exponent;
+}
+
 // a * b + c, rounded once. The compiler fuses nothing by itself.
 DEVICE f32 fused(f32 a, f32 b, f32 c) { return __fmaf_rn(a, b, c); }
 DEVICE f64 fused(f64 a, f64 b, f64 c) { return __fma_rn(a, b, c); }

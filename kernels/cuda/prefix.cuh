@@ -33,24 +33,78 @@ struct Fold {
   }
 };
 
-// The fold of the lanes up to and including each, among the first LANES.
+// A sum of floats can fall where two neighbours group the same items in different ways. It cannot
+// if each carry is exactly the last result before it. So such an operator asks to be folded in
+// order: from left to right at each level, with the carries of the levels added from the inside
+// out. Its `nothing()` leaves every value as it is.
+template <class Operator, class = void>
+constexpr bool IS_IN_ORDER = false;
+template <class Operator>
+constexpr bool IS_IN_ORDER<Operator, decltype(void(Operator::IN_ORDER))> = Operator::IN_ORDER;
+
+enum Level { OF_LANES, OF_WARPS, OF_TILES, OF_GROUPS, LEVELS };
+
+// The fold of all that comes before a thread.
+template <class T, class Operator>
+using Carry = Either<IS_IN_ORDER<Operator>, Array<T, LEVELS>, T>;
+
+template <Level LEVEL, class Operator, class T>
+DEVICE Fold<Carry<T, Operator>> as_carry(Fold<T> fold) {
+  if constexpr (IS_IN_ORDER<Operator>) {
+    Array<T, LEVELS> carry;
+    UNROLL for (u32 k = 0; k < LEVELS; k++) carry.at[k] =
+        k == LEVEL ? fold.value : Operator::nothing();
+    return {carry, fold.closed};
+  } else {
+    return fold;
+  }
+}
+
+// Combines the carries of different levels.
+template <class T, class Operator>
+struct Join {
+  Operator combine;
+
+  DEVICE auto operator()(Carry<T, Operator> outer, Carry<T, Operator> inner) const {
+    if constexpr (IS_IN_ORDER<Operator>) {
+      UNROLL for (u32 k = 0; k < LEVELS; k++) inner.at[k] = combine(outer.at[k], inner.at[k]);
+      return inner;
+    } else {
+      return combine(outer, inner);
+    }
+  }
+};
+
+// The fold of the lanes up to and including each, among the first LANES. None that matters may need
+// more than `longest` lanes.
 template <u32 LANES = WARP, class T, class Operator>
-DEVICE Fold<T> scan_warp(Fold<T> fold, Operator combine) {
+DEVICE Fold<T> scan_warp(Fold<T> fold, Operator combine, u32 longest = LANES) {
   const u32 lane = lane_index(), closed = vote(fold.closed) << (WARP - 1 - lane);
   const u32 reach = closed ? WARP - 1 - highest_one(closed) : lane;
-  UNROLL for (u32 distance = 1; distance < LANES; distance *= 2) {
-    const T earlier = shuffle(fold.value, lane - distance);
-    if (distance <= reach) fold.value = combine(earlier, fold.value);
+  if constexpr (IS_IN_ORDER<Operator>) {
+    T before = Operator::nothing();
+    UNROLL for (u32 distance = LANES - 1; distance > 0; distance--) {
+      if (distance >= longest) continue;
+      const T earlier = shuffle(fold.value, lane - distance);
+      if (distance <= reach) before = combine(before, earlier);
+    }
+    fold.value = combine(before, fold.value);
+  } else {
+    UNROLL for (u32 distance = 1; distance < LANES; distance *= 2) {
+      const T earlier = shuffle(fold.value, lane - distance);
+      if (distance <= reach) fold.value = combine(earlier, fold.value);
+    }
   }
   return {fold.value, closed != 0};
 }
 
 constexpr u32 MAX_WARPS = 16;
 
-template <class T>
+// `Before` is the operator's Carry.
+template <class T, class Before = T>
 struct BlockScan {
   // The fold of the threads before this one. The first thread's means nothing.
-  Fold<T> before;
+  Fold<Before> before;
   Fold<T> total;
 
   static constexpr u32 SLOT = sizeof(Words<T>) + 4, SHARED_BYTES = MAX_WARPS * SLOT;
@@ -68,11 +122,12 @@ struct BlockScan {
     const Slot slot = load_shared_words<Slot>(slots + lesser(lane, warps - 1) * SLOT);
     const Fold<T> of_warp = {reinterpret<T>(slot.value), lane >= warps || slot.closed};
     const Fold<T> of_warps = scan_warp<MAX_WARPS>(of_warp, combine);
-    const Fold<T> earlier_warps = of_warps.of_lane(warp - 1),
-                  earlier_lanes = through.of_lane(lane - 1);
-    const Fold<T> before = lane == 0   ? earlier_warps
-                           : warp == 0 ? earlier_lanes
-                                       : earlier_lanes.after(earlier_warps, combine);
+    const auto earlier_warps = as_carry<OF_WARPS, Operator>(of_warps.of_lane(warp - 1));
+    const auto earlier_lanes = as_carry<OF_LANES, Operator>(through.of_lane(lane - 1));
+    const auto before = lane == 0 ? earlier_warps
+                        : warp == 0
+                            ? earlier_lanes
+                            : earlier_lanes.after(earlier_warps, Join<T, Operator>{combine});
     return {before, of_warps.of_lane(warps - 1)};
   }
 
@@ -98,38 +153,48 @@ struct Chain {
   // They start as words that do not bear this launch's epoch.
   Address slots;
   u32 epoch, delay;
+  // This tile's place among so many, and the bytes from one slot to the next.
+  u32 tile, tiles;
+  u64 pitch;
 
   // A graph replays its operands, so it gives the epoch 0 and slots that only this launch ever
   // uses. A tile then finds the last replay's epoch in its own slot, and takes the other of 1
   // and 2.
+  DEVICE Chain opened() const {
+    Chain chain = *this;
+    if (epoch == 0 && tiles > 1) chain.epoch = 1 + (load_relaxed(address(own_slot())) >> 33 & 1);
+    return chain;
+  }
+
+  // The chain of a grid in which each block is a tile, for the first warp to use.
   static DEVICE Chain open(Address slots, u32 epoch, u32 delay) {
-    if (epoch == 0 && block_count() > 1 && thread_index() < WARP)
-      epoch = 1 + (load_relaxed(slots + u64(own_slot()) * SLOT) >> 33 & 1);
-    return {slots, epoch, delay};
+    const Chain chain = {slots, epoch, delay, block_index(), block_count(), SLOT};
+    return thread_index() < WARP ? chain.opened() : chain;
   }
 
   // Publishes this tile's fold. The first tile's must be closed.
   DEVICE void announce(Fold<T> mine) const {
-    if (block_count() > 1) publish(own_slot(), mine);
+    if (tiles > 1) publish(own_slot(), mine);
   }
 
   // The fold of all tiles before this one, which has announced `mine`. The first tile's means
   // nothing. One whole warp calls this.
   template <class Operator>
-  DEVICE T look_back(Fold<T> mine, Operator combine) const {
-    const u32 lane = lane_index(), group = block_index() / WARP, place = block_index() % WARP;
+  DEVICE Carry<T, Operator> look_back(Fold<T> mine, Operator combine) const {
+    const u32 lane = lane_index(), group = tile / WARP, place = tile % WARP;
     const u32 tile_slots = group * (WARP + 1), group_slot = tile_slots + WARP;
     const u32 distance = GROUPS_IN_VIEW - lane;
-    Watch tiles = {lane < place, tile_slots + lane};
+    Watch peers = {lane < place, tile_slots + lane};
     Watch groups = {lane < GROUPS_IN_VIEW && distance <= group, group_slot - distance * (WARP + 1)};
-    peek(tiles);
+    peek(peers);
 
     // The lanes before the last closed one may never be ready, and must meet no operator.
-    if (await(tiles, false) > i32(lane)) tiles.fold.closed = true;
-    const Fold<T> in_group = scan_warp(lane == place ? mine : tiles.fold, combine);
-    const Fold<T> before = in_group.of_lane(place - 1), through = in_group.of_lane(place);
+    if (await(peers, false) > i32(lane)) peers.fold.closed = true;
+    const Fold<T> in_group = scan_warp(lane == place ? mine : peers.fold, combine, place + 1);
+    const auto before = as_carry<OF_TILES, Operator>(in_group.of_lane(place - 1));
+    const Fold<T> through = in_group.of_lane(place);
     if (place == WARP - 1) publish(group_slot, through);
-    if (block_index() == 0 || (place > 0 && before.closed)) return before.value;
+    if (tile == 0 || (place > 0 && before.closed)) return before.value;
 
     peek(groups);
     u32 source = await(groups, true);
@@ -137,25 +202,29 @@ struct Chain {
     while (++source < GROUPS_IN_VIEW)
       prefix.value = combine(prefix.value, shuffle(groups.fold.value, source));
     if (place == WARP - 1 && !through.closed) publish(group_slot, through.after(prefix, combine));
-    return place > 0 ? combine(prefix.value, before.value) : prefix.value;
+    const auto earlier_groups = as_carry<OF_GROUPS, Operator>(prefix).value;
+    return place > 0 ? Join<T, Operator>{combine}(earlier_groups, before.value) : earlier_groups;
   }
 
   // The fold of all threads of the grid before this one. The very first thread's means nothing. The
   // whole block calls this, and it holds one barrier.
-  template <class Operator>
-  DEVICE T before_thread(const BlockScan<T>& block, Operator combine, Shared carry) const {
+  template <class Operator, class Before>
+  DEVICE Before before_thread(const BlockScan<T, Before>& block, Operator combine,
+                              Shared carry) const {
     if (thread_index() < WARP) {
       announce(block.total);
-      const T earlier = look_back(block.total, combine);
+      const Before earlier = look_back(block.total, combine);
       if (thread_index() == 0) store_shared_words(carry, earlier);
     }
     sync_block();
-    const Fold<T> earlier = {load_shared_words<T>(carry), true};
-    return thread_index() == 0 ? earlier.value : block.before.after(earlier, combine).value;
+    const Fold<Before> earlier = {load_shared_words<Before>(carry), true};
+    if (thread_index() == 0) return earlier.value;
+    return block.before.after(earlier, Join<T, Operator>{combine}).value;
   }
 
  private:
-  static DEVICE u32 own_slot() { return block_index() + block_index() / WARP; }
+  DEVICE u32 own_slot() const { return tile + tile / WARP; }
+  DEVICE Address address(u32 slot) const { return slots + slot * pitch; }
 
   // One lane's view of one slot. The fold passes as closed until it is ready.
   struct Watch {
@@ -171,7 +240,7 @@ struct Chain {
     const auto words = reinterpret<Words<T>>(fold.value);
     const u64 tag = u64(2 * epoch + fold.closed) << 32;
     UNROLL for (u32 k = 0; k < sizeof(words) / 4; k++) {
-      store_relaxed(slots + u64(slot) * SLOT + 8 * k, tag | words.at[k]);
+      store_relaxed(address(slot) + 8 * k, tag | words.at[k]);
     }
   }
 
@@ -180,7 +249,7 @@ struct Chain {
     Words<T> words;
     u32 all = ~0u, any = 0;
     UNROLL for (u32 k = 0; k < sizeof(words) / 4; k++) {
-      const u64 word = load_relaxed(slots + u64(watch.slot) * SLOT + 8 * k);
+      const u64 word = load_relaxed(address(watch.slot) + 8 * k);
       words.at[k] = word, all &= word >> 32, any |= word >> 32;
     }
     if (all == any && all / 2 == epoch)

@@ -1,14 +1,33 @@
-// Scans, plain and by key. A plain scan has `None` for its equality.
+// Scans of one column, plain and by key. A plain scan has `None` for its equality. If HAS_LINES,
+// the column is many lines end to end, and each starts a segment.
 #pragma once
+#include "segments.cuh"
 #include "sequence.cuh"
 
-enum class Start { Inclusive, InclusiveFrom, Exclusive };
+struct Lines {
+  u64 length;
+  Divisor by_length;
+  // The bits at the multiples of the length.
+  u64 starts[2];
 
-template <class Operator, class Equality, Start START, u32 PER_THREAD>
+  // Marks the items of a thread that start a line.
+  template <u32 N>
+  DEVICE auto heads(const Tile<N>& tile) const {
+    using Mask = typename Tile<N>::Mask;
+    const u64 first = tile.first + tile.my_first, past = first - by_length.divide(first) * length;
+    const u64 ahead = past ? length - past : 0;
+    return ahead < N ? Mask(reinterpret<Mask>(starts) << ahead) & tile.existing() : Mask(0);
+  }
+};
+
+template <class Accumulator, class Equality, Start START, u32 PER_THREAD, bool HAS_LINES>
 struct Scan {
   static constexpr u32 MAX_THREADS = MAX_WARPS * WARP;
   static constexpr bool KEYED = !IS_SAME<Equality, None>;
-  using T = ItemOf<Operator>;
+  using Own = Segments<Accumulator, START>;
+  using Item = typename Own::Item;
+  using Running = typename Own::Running;
+  using Block = BlockScan<Running, typename Own::Before>;
   using Key = ItemOf<Equality>;
   using Mask = typename Tile<PER_THREAD>::Mask;
 
@@ -21,58 +40,34 @@ struct Scan {
 
   struct Params {
     Extent keys, values, output;
+    Lines lines;
     Pace pace;
-    Captures combine, equal;
-    u64 initial[sizeof(T) <= 16 ? 2 : 32];
+    Recipe<sizeof(Item)> recipe;
   };
-
-  // The running value after `item`.
-  static DEVICE T step(const Params& p, T running, T item, bool is_head) {
-    const auto combine = p.combine.template as<Operator>();
-    if (START == Start::Inclusive) return is_head ? item : combine(running, item);
-    return combine(is_head ? reinterpret<T>(p.initial) : running, item);
-  }
-
-  static DEVICE Fold<T> fold_mine(const Params& p, const Tile<PER_THREAD>& tile, Shared values,
-                                  Mask heads) {
-    T running = {};
-    tile.template stream_mine<T, false>(values, [&](u32 k, const T& item) {
-      running = k > 0 || (heads & 1) ? step(p, running, item, heads >> k & 1) : item;
-    });
-    return {running, heads != 0 || tile.my_count == 0};
-  }
-
-  static DEVICE void scan_mine(const Params& p, const Tile<PER_THREAD>& tile, Shared values,
-                               Mask heads, T running) {
-    tile.template stream_mine<T, true>(values, [&](u32 k, T& item) {
-      const bool is_head = heads >> k & 1;
-      const T before = is_head ? reinterpret<T>(p.initial) : running;
-      running = step(p, running, item, is_head);
-      item = START == Start::Exclusive ? before : running;
-    });
-  }
 
   static DEVICE void run(const Operands& at, const Params& p) {
     await_previous_grid();
     const auto tile = Tile<PER_THREAD>::of(p.values.length);
-    const auto combine = p.combine.template as<Operator>();
+    const auto own = Own::of(p.recipe);
     Arena arena;
-    const Shared carry = arena.take(sizeof(T)), slots = arena.take(BlockScan<T>::SHARED_BYTES);
-    const Shared values = arena.take_image(sizeof(T), tile.capacity);
+    const Shared carry = arena.take(LEVELS * sizeof(Running)),
+                 slots = arena.take(Block::SHARED_BYTES);
+    const Shared values = arena.take_image(sizeof(Item), tile.capacity);
     const Shared keys = KEYED ? arena.take_image(sizeof(Key), tile.capacity) : 0;
 
-    tile.load(Column<sizeof(T)>{at.values, p.values}, values, p.pace);
+    tile.load(Column<sizeof(Item)>{at.values, p.values}, values, p.pace);
     if (KEYED) tile.template load<1>(Column<sizeof(Key)>{at.keys, p.keys}, keys, p.pace);
-    const auto chain = Chain<T>::open(at.scratch, at.epoch, p.pace.delay);
-    Column<sizeof(T)>::await_tile(values);
+    const auto chain = Chain<Running>::open(at.scratch, at.epoch, p.pace.delay);
+    Mask heads = tile.first + tile.my_first == 0;
+    if constexpr (HAS_LINES) heads = p.lines.heads(tile);
+    Column<sizeof(Item)>::await_tile(values);
     if (KEYED) Column<sizeof(Key)>::await_tile(keys);
     sync_block();
 
-    Mask heads = tile.first + tile.my_first == 0;
-    if constexpr (KEYED) heads = tile.heads(keys, p.equal.template as<Equality>());
-    const auto block = BlockScan<T>::of(fold_mine(p, tile, values, heads), combine, slots);
-    scan_mine(p, tile, values, heads, chain.before_thread(block, combine, carry));
+    if constexpr (KEYED) heads |= tile.heads(keys, p.recipe.equal.template as<Equality>());
+    const auto block = Block::of(own.fold(tile, values, heads), own.combine, slots);
+    own.scan(tile, values, heads, chain.before_thread(block, own.combine, carry));
     sync_block();
-    Column<sizeof(T)>{at.output, p.output}.store_tile(values, tile.first, tile.count);
+    Column<sizeof(Item)>{at.output, p.output}.store_tile(values, tile.first, tile.count);
   }
 };

@@ -48,6 +48,23 @@ impl Dtype {
         matches!(self, U8 | U16 | U32 | U64 | I8 | I16 | I32 | I64)
     }
 
+    /// Whether it holds every value of `other`. As in NumPy, `f64` counts as holding every integer.
+    pub const fn holds(self, other: Self) -> bool {
+        use Dtype::*;
+        match (self, other) {
+            (_, Bool) | (C128, _) => true,
+            (C64, _) => matches!(other, C64) || F32.holds(other),
+            (_, C64 | C128) => false,
+            (F64, _) => true,
+            (F16 | Bf16 | F32, _) | (I8 | I16 | I32 | I64, U8 | U16 | U32 | U64) => {
+                self as u8 == other as u8 || self.size() > other.size()
+            }
+            (U8 | U16 | U32 | U64, U8 | U16 | U32 | U64)
+            | (I8 | I16 | I32 | I64, I8 | I16 | I32 | I64) => self.size() >= other.size(),
+            _ => self as u8 == other as u8,
+        }
+    }
+
     /// Whether it has an imaginary part.
     pub const fn is_complex(self) -> bool {
         matches!(self, Self::C64 | Self::C128)

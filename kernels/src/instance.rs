@@ -22,6 +22,51 @@ impl Function {
     }
 }
 
+/// How items are folded. See `accumulators.cuh`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Accumulator {
+    /// The operator on items.
+    pub operator: Function,
+    /// The size of the running value, if the operator is a built-in one of floats. Any other runs on
+    /// its items as they are.
+    pub floats: Option<u16>,
+}
+
+impl Accumulator {
+    /// The size of the running value.
+    pub fn running_bytes(self) -> usize {
+        self.floats.unwrap_or(self.operator.item).into()
+    }
+
+    /// The C++ type, where the operator is named `First`.
+    pub(crate) fn name(self) -> &'static str {
+        if self.floats.is_some() { "Floats<First>" } else { "Direct<First>" }
+    }
+}
+
+/// The template arguments that both kernels of scans have.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Segments {
+    /// How the values are folded.
+    pub accumulator: Accumulator,
+    /// That of the keys, if there are any.
+    pub equality: Option<Function>,
+    /// How each segment starts.
+    pub start: Start,
+}
+
+impl Segments {
+    /// The arguments in C++, for so many lines side by side.
+    pub(crate) fn arguments(self, vector: u8) -> String {
+        let accumulator = match (self.accumulator.name(), vector) {
+            (name, 1) => name.into(),
+            (name, _) => format!("Lanewise<{name}, {vector}>"),
+        };
+        let equality = if self.equality.is_some() { "Second" } else { "None" };
+        format!("{accumulator}, {equality}, Start::{:?}", self.start)
+    }
+}
+
 /// Which positions are picked. See `markers.cuh`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Marker {

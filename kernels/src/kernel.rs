@@ -4,7 +4,7 @@ use std::fmt;
 
 use crate::conversion::{Cast, FactorKind, Format, PerFactor};
 use crate::dtype::Dtype;
-use crate::instance::{Emitter, Function, Marker, Start};
+use crate::instance::{Accumulator, Emitter, Function, Marker, Segments};
 
 macro_rules! headers {
     ($($name:ident)*) => {
@@ -17,9 +17,9 @@ macro_rules! headers {
 
 /// The name and text of each file that a [`Kernel::source`] may include.
 pub const HEADERS: &[(&str, &str)] = headers! {
-    batch cast column compact convert decode divide emitters entry format fp8 function gather index
-    intrinsics list lookup markers memcpy numbers paged prefix repeated rows scaled scan sequence strided table track
-    transpose types vector walk weave
+    accumulators batch cast column compact convert decode divide emitters entry format fp8 function
+    gather index intrinsics list lookup markers memcpy numbers paged prefix reduce repeated rows
+    scaled scan segments sequence strided strips table track transpose types vector walk weave
 };
 
 /// A CUDA template with its arguments. It prints as the C++ type.
@@ -37,7 +37,9 @@ pub enum Kernel {
     Weave(Word),
     Batch { offset: u8, length: u8, checked: bool, per_thread: u8, vectors_per_thread: u8 },
     Compact { marker: Marker, emitter: Emitter, key: u16, value: u16, per_thread: u8 },
-    Scan { operator: Function, equality: Option<Function>, start: Start, per_thread: u8 },
+    Scan { segments: Segments, per_thread: u8, has_lines: bool },
+    Strips { segments: Segments, vector: u8, max_rank: u8 },
+    Reduce { accumulator: Accumulator, equality: Function, per_thread: u8 },
     Survey { length: u8, per_thread: u8 },
     Expand { key: u16, length: u8, per_thread: u8 },
 }
@@ -142,6 +144,7 @@ impl Kernel {
 
     /// The translation unit, whose one kernel is named `entry`.
     pub fn source(&self) -> String {
+        let of_segments = |it: Segments| [Some(it.accumulator.operator), it.equality];
         let (header, functions) = match *self {
             Self::Copy(Copier::Memcpy { .. }) => ("memcpy", [None, None]),
             Self::Copy(Copier::Strided { .. }) => ("strided", [None, None]),
@@ -154,7 +157,11 @@ impl Kernel {
             Self::Weave(_) => ("weave", [None, None]),
             Self::Batch { .. } => ("batch", [None, None]),
             Self::Compact { marker, .. } => ("compact", [marker.function(), None]),
-            Self::Scan { operator, equality, .. } => ("scan", [Some(operator), equality]),
+            Self::Scan { segments, .. } => ("scan", of_segments(segments)),
+            Self::Strips { segments, .. } => ("strips", of_segments(segments)),
+            Self::Reduce { accumulator, equality, .. } => {
+                ("reduce", [Some(accumulator.operator), Some(equality)])
+            }
             Self::Survey { .. } | Self::Expand { .. } => ("decode", [None, None]),
         };
         let named = functions.iter().zip(["First", "Second"]);
@@ -222,9 +229,14 @@ impl fmt::Display for Kernel {
                 };
                 write!(f, "Compact<{marker}, {emitter}, {key}, {value}, {per_thread}>")
             }
-            Self::Scan { equality, start, per_thread, .. } => {
-                let equality = if equality.is_some() { "Second" } else { "None" };
-                write!(f, "Scan<First, {equality}, Start::{start:?}, {per_thread}>")
+            Self::Scan { segments, per_thread, has_lines } => {
+                write!(f, "Scan<{}, {per_thread}, {has_lines}>", segments.arguments(1))
+            }
+            Self::Strips { segments, vector, max_rank } => {
+                write!(f, "Strips<{}, {max_rank}>", segments.arguments(vector))
+            }
+            Self::Reduce { accumulator, per_thread, .. } => {
+                write!(f, "Reduce<{}, Second, {per_thread}>", accumulator.name())
             }
             Self::Survey { length, per_thread } => {
                 write!(f, "Survey<{}, {per_thread}>", bits(length))

@@ -10,11 +10,13 @@ use crate::copy::scaled::{FactorOperands, ScaledParams};
 use crate::copy::table::{ListOperands, ListParams, TableOperands, TableParams, with_capacity};
 use crate::copy::transpose::{TransposeMap, TransposeParams, grid_rank, map_rank, tile_rank};
 use crate::copy::weave::{WeaveOperands, WeaveParams};
+use crate::instance::Segments;
 use crate::kernel::{Copier, Kernel, Table};
 use crate::sequence::compact::{CompactOperands, CompactParams};
 use crate::sequence::decode::{ExpandOperands, ExpandParams, SurveyOperands, SurveyParams};
-use crate::sequence::scan::{SMALL_ITEM, ScanOperands, ScanParams};
-use crate::sequence::tiles::MAX_ITEM;
+use crate::sequence::reduce::{ReduceOperands, ReduceParams, runs_bytes};
+use crate::sequence::scan::{ScanOperands, ScanParams, with_initial_words};
+use crate::sequence::strips::StripsParams;
 use crate::twin::{Leaf, Operands, Twin};
 
 impl Kernel {
@@ -40,10 +42,21 @@ impl Kernel {
             Self::Weave(_) => of_twins::<WeaveOperands, WeaveParams>(),
             Self::Batch { .. } => of::<BatchOperands, BatchParams>(),
             Self::Compact { .. } => of::<CompactOperands, CompactParams>(),
-            Self::Scan { operator, .. } if usize::from(operator.item) <= SMALL_ITEM => {
-                of::<ScanOperands, ScanParams<{ SMALL_ITEM / 8 }>>()
+            Self::Scan { segments: Segments { accumulator, .. }, .. } => {
+                let item = accumulator.operator.item;
+                with_initial_words!(item, W => of::<ScanOperands, ScanParams<W>>())
+                    + &sized("Kernel::Running", accumulator.running_bytes())
             }
-            Self::Scan { .. } => of::<ScanOperands, ScanParams<{ MAX_ITEM / 8 }>>(),
+            Self::Strips { segments: Segments { accumulator, .. }, vector, max_rank } => {
+                with_initial_words!(accumulator.operator.item, W => {
+                    with_max_rank!(max_rank, N => of::<ScanOperands, StripsParams<N, W>>())
+                }) + &sized("Kernel::Running", usize::from(vector) * accumulator.running_bytes())
+            }
+            Self::Reduce { accumulator, .. } => {
+                let bytes = runs_bytes(accumulator);
+                of::<ReduceOperands, ReduceParams>()
+                    + &format!("static_assert(sizeof(Kernel::Runs) <= {bytes});\n")
+            }
             Self::Survey { .. } => of::<SurveyOperands, SurveyParams>(),
             Self::Expand { .. } => of::<ExpandOperands, ExpandParams>(),
         }
@@ -107,8 +120,11 @@ fn leaves_of<T: Twin>() -> Vec<Leaf> {
 }
 
 fn whole(name: &str, size: usize, leaves: Vec<Leaf>) -> String {
-    fields(name, "", leaves)
-        + &format!("static_assert(sizeof({name}) == {size}, \"{name} differs in size\");\n")
+    fields(name, "", leaves) + &sized(name, size)
+}
+
+fn sized(name: &str, size: usize) -> String {
+    format!("static_assert(sizeof({name}) == {size}, \"{name} differs in size\");\n")
 }
 
 /// `after` is put before each offset.

@@ -1,4 +1,4 @@
-//! Random one-dimensional inputs, and the memory around them.
+//! Random inputs of selects and scans, and the memory around them.
 
 use bytemuck::Pod;
 use fastrand::Rng;
@@ -55,13 +55,36 @@ impl Draw {
     pub fn column<T: Pod>(&self, machine: &dyn Machine, rng: &mut Rng, items: &[T]) -> Column<T> {
         let stride: isize =
             if self.tidy { 1 } else { rng.choice([1, 1, 1, 2, -1, -3]).expect("a stride") };
+        let offset = items.len().saturating_sub(1) * stride.min(0).unsigned_abs();
+        let layout = Layout::new([items.len()], [stride], offset).expect("a layout");
+        self.laid_out(machine, rng, layout, items)
+    }
+
+    /// `order` has the axes from the outermost in memory. Unless it is tidy, some are padded or flipped.
+    pub fn layout(&self, rng: &mut Rng, shape: &[usize], order: &[usize]) -> Layout {
+        let (mut strides, mut reach) = (vec![0; shape.len()], 1);
+        for &axis in order.iter().rev() {
+            let mut sometimes = |value| if !self.tidy && rng.u8(..5) == 0 { value } else { 0 };
+            reach += sometimes(1);
+            strides[axis] = reach * (1 - sometimes(2));
+            reach *= shape[axis].max(1) as isize;
+        }
+        Layout::strided(shape, strides).expect("a layout")
+    }
+
+    /// `items`, which are in row-major order, in memory of this layout.
+    pub fn laid_out<T: Pod>(
+        &self,
+        machine: &dyn Machine,
+        rng: &mut Rng,
+        layout: Layout,
+        items: &[T],
+    ) -> Column<T> {
         let skew = if self.tidy {
             0
         } else {
             rng.usize(..32) * rng.choice([1, size_of::<T>()]).expect("a unit") % 64
         };
-        let offset = items.len().saturating_sub(1) * stride.min(0).unsigned_abs();
-        let layout = Layout::new([items.len()], [stride], offset).expect("a layout");
         let mut memory: Vec<T> =
             bytemuck::pod_collect_to_vec(&noise(rng.u64(..), layout.span().end * size_of::<T>()));
         scatter(&mut memory, &layout, items);
@@ -115,10 +138,18 @@ impl Arbitrary for Draw {
     }
 }
 
+/// The address of each index, in row-major order.
+pub fn addresses(layout: &Layout) -> Vec<usize> {
+    let axes = layout.shape().iter().zip(layout.strides());
+    axes.fold(vec![layout.offset()], |starts, (&extent, &stride)| {
+        let along =
+            |start: usize| (0..extent as isize).map(move |k| start.wrapping_add_signed(k * stride));
+        starts.into_iter().flat_map(along).collect()
+    })
+}
+
 fn scatter<T: Copy>(memory: &mut [T], layout: &Layout, items: &[T]) {
-    for (k, &item) in items.iter().take(layout.len()).enumerate() {
-        memory[layout.offset().wrapping_add_signed(k as isize * layout.strides()[0])] = item;
-    }
+    addresses(layout).into_iter().zip(items).for_each(|(address, &item)| memory[address] = item);
 }
 
 /// A view in exactly sized memory, with noise in its gaps.
@@ -137,6 +168,12 @@ impl<T: Pod> Column<T> {
     /// The column, to write.
     pub fn view_mut(&mut self) -> ViewMut<'_, T> {
         ViewMut::new(self.block.buffer_mut(), self.layout.clone()).expect("a view")
+    }
+
+    /// What it holds now, in row-major order.
+    pub fn items(&self) -> Vec<T> {
+        let memory = self.block.download::<T>();
+        addresses(&self.layout).into_iter().map(|address| memory[address]).collect()
     }
 
     /// Checks that it starts with the bits of as many of `items` as fit, and that nothing else

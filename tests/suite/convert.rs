@@ -160,7 +160,8 @@ fn only_a_conversion_changes_the_order_of_bytes() {
     assert_eq!(restride::copy(swapped.clone(), dst.reborrow(), &host), Err(Error::ByteOrder));
     let (items, sum) =
         ((swapped.clone(), dst.reborrow()).into(), restride::untyped::Operation::Sum);
-    let scanned = restride::untyped::scan(items, sum, restride::Scan::Inclusive, None, &host);
+    let scanned =
+        restride::untyped::scan(items, 0.into(), sum, restride::Scan::Inclusive, None, &host);
     assert_eq!(scanned, Err(Error::ByteOrder));
     restride::assign(swapped, dst, &host).unwrap();
     assert_eq!(output, [2, 1, 4, 3]);

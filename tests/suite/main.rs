@@ -2,6 +2,7 @@
 
 mod advice;
 mod allocations;
+mod axes;
 mod batch;
 mod convert;
 mod copy;
@@ -21,6 +22,7 @@ mod numbers;
 mod nvrtc;
 mod plans;
 mod policies;
+mod reduce;
 mod remaps;
 mod routes;
 mod scan;

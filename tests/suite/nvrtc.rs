@@ -1,10 +1,11 @@
 //! The kernels compile for every architecture, without a GPU.
 
 use half::{bf16, f16};
+use num_complex::Complex;
 use restride::Error;
 use restride::cuda::compile;
-use restride::functions::{Compare, Equal, Equality, Min, Operator, Predicate, Sum};
-use restride_kernels::sequence::{Emitter, Function, Marker, Start};
+use restride::functions::{Compare, Equal, Equality, Min, Operator, Predicate, Product, Sum};
+use restride_kernels::sequence::{Accumulator, Emitter, Function, Marker, Segments, Start};
 use restride_kernels::{
     Cast, Copier, Copying, Dtype, FactorKind, Format, Kernel, Scaler, Table, Varies, Word,
 };
@@ -21,8 +22,18 @@ fn other_kernels() -> Vec<Kernel> {
         value,
         per_thread: 12,
     };
-    let scan =
-        |operator, equality, start| Kernel::Scan { operator, equality, start, per_thread: 5 };
+    let direct = |source, item| Accumulator { operator: function(source, item, 0), floats: None };
+    let floats =
+        |source, item, running| Accumulator { floats: Some(running), ..direct(source, item) };
+    let (sum, product) = (<Sum as Operator<f16>>::CUDA, <Product as Operator<bf16>>::CUDA);
+    let scan = |accumulator, equality: Option<Function>, start| {
+        let segments = Segments { accumulator, equality, start };
+        Kernel::Scan { segments, per_thread: 5, has_lines: equality.is_none() }
+    };
+    let strips = |accumulator, equality, vector| {
+        let segments = Segments { accumulator, equality, start: Start::Exclusive };
+        Kernel::Strips { segments, vector, max_rank: 4 }
+    };
     let batch = |checked, per_thread| Kernel::Batch {
         offset: 8,
         length: 4,
@@ -77,10 +88,14 @@ fn other_kernels() -> Vec<Kernel> {
             0,
         ),
         compact(Marker::SetBits, Emitter::Values, 0, 3),
-        scan(function(<Sum as Operator<f16>>::CUDA, 2, 0), Some(equal), Start::Inclusive),
-        scan(function(<Min as Operator<bf16>>::CUDA, 2, 0), None, Start::Exclusive),
-        scan(function(<Sum as Operator<[f64; 2]>>::CUDA, 16, 0), None, Start::Exclusive),
-        scan(function(Then::CUDA, 12, 0), None, Start::InclusiveFrom),
+        scan(floats(sum, 2, 4), Some(equal), Start::Inclusive),
+        scan(direct(<Min as Operator<bf16>>::CUDA, 2), None, Start::Exclusive),
+        scan(floats(<Sum as Operator<[f64; 2]>>::CUDA, 16, 16), None, Start::Exclusive),
+        scan(floats(<Product as Operator<Complex<f64>>>::CUDA, 16, 24), None, Start::Inclusive),
+        scan(direct(Then::CUDA, 12), None, Start::InclusiveFrom),
+        strips(floats(sum, 2, 4), None, 8),
+        strips(direct(Then::CUDA, 12), Some(equal), 1),
+        Kernel::Reduce { accumulator: floats(product, 2, 16), equality: equal, per_thread: 8 },
         Kernel::Survey { length: 4, per_thread: 6 },
         Kernel::Expand { key: 3, length: 8, per_thread: 6 },
         Kernel::Expand { key: 1, length: 4, per_thread: 12 },

@@ -35,7 +35,7 @@ pub fn check_scan<K: Item + Pod, T: Item + Pod>(
     columns.hold("the scan", &reference::scan(items, &segments, kind, combine))
 }
 
-fn kind<T: Copy>(rng: &mut fastrand::Rng, initial: T) -> Scan<T> {
+pub fn kind<T: Copy>(rng: &mut fastrand::Rng, initial: T) -> Scan<T> {
     rng.choice([Scan::Inclusive, Scan::InclusiveFrom(initial), Scan::Exclusive(initial)]).unwrap()
 }
 

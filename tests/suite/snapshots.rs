@@ -214,7 +214,7 @@ impl Record {
         );
         let (bytes, count) =
             (|| Buffer::<u8>::placeholder(place, len), || BufferMut::placeholder(place, 1));
-        let mut add = |name, call: &dyn Fn(&dyn Stream) -> Result<(), Error>| {
+        let mut add = |name: &str, call: &dyn Fn(&dyn Stream) -> Result<(), Error>| {
             self.add(&format!("{name} of {len} {}", std::any::type_name::<T>()), call);
         };
         let positive = Compare::greater(T::default());
@@ -233,6 +233,26 @@ impl Record {
         add("scan_by_key", &|on| {
             let kind = Scan::Exclusive(T::default());
             restride::scan_by_key::<u32, T, _>(lengths(), Equal, in_place(output()), Sum, kind, on)
+        });
+        for (name, shape, axis) in [
+            ("rows", [len / 64, 64], 1),
+            ("columns", [len / 64, 64], 0),
+            ("pairs", [2, len / 2], 0),
+        ] {
+            add(&format!("scan of {name}"), &|on| {
+                let items = in_place(ViewMut::new(output(), Layout::row_major(shape)?)?);
+                restride::scan_along(items, axis, Sum, Scan::Inclusive, on)
+            });
+        }
+        add("reduce_by_key", &|on| {
+            restride::reduce_by_key(
+                in_place(new_lengths()),
+                Equal,
+                (input(), output()),
+                Sum,
+                count(),
+                on,
+            )
         });
         add("run_length_encode", &|on| {
             restride::run_length_encode(input(), Equal, output(), new_lengths(), count(), on)

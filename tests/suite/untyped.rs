@@ -60,7 +60,8 @@ fn numbers_of_every_type(machine: &dyn Machine, step: usize) {
             (Operation::Max, Scan::Inclusive, None, [3, 3, 4, 4]),
         ] {
             let mut items = of(&[3, 1, 4, 2]);
-            untyped::scan(in_place(items.view_mut()), operation, kind, keys, machine).unwrap();
+            untyped::scan(in_place(items.view_mut()), 0.into(), operation, kind, keys, machine)
+                .unwrap();
             items.assert_starts(&wanted);
         }
 
@@ -124,8 +125,15 @@ on_every_machine!(numbers_of_every_type, host: 1, emulator: 9, gpu: 1);
 
 fn signed_types_compare_by_their_sign_and_bools_by_their_truth(machine: &dyn Machine, _: ()) {
     let mut items = Numbers::new(machine, Dtype::I32, &[1, -2, 3]);
-    untyped::scan(in_place(items.view_mut()), Operation::Min, Scan::Inclusive, None, machine)
-        .unwrap();
+    untyped::scan(
+        in_place(items.view_mut()),
+        0.into(),
+        Operation::Min,
+        Scan::Inclusive,
+        None,
+        machine,
+    )
+    .unwrap();
     items.assert_starts(&[1, -2, -2]);
 
     let mut truths =
@@ -164,7 +172,7 @@ fn types_that_do_not_fit_are_refused_before_anything_is_written() {
     let of = |dtype| Numbers::new(host, dtype, &[1, 1, 1, 1]);
     let (floats, narrow, wide) = (of(Dtype::F32), of(Dtype::U32), of(Dtype::U64));
     let [mut output, mut truths, mut bytes] = [Dtype::U32, Dtype::Bool, Dtype::U8].map(of);
-    let sum = |items, kind| untyped::scan(items, Operation::Sum, kind, None, host);
+    let sum = |items, kind| untyped::scan(items, 0.into(), Operation::Sum, kind, None, host);
     let (mut shapeless, mut count) = ([1_u8; 4], [9]);
     let shapeless = ViewMut::untyped(&mut shapeless, 1, "(4)".parse().unwrap()).unwrap();
     let mut outcomes = vec![

@@ -3,6 +3,7 @@
 //! This crate is a part of that command, and has no stable interface.
 #![allow(missing_docs, reason = "only the command uses it")]
 
+pub mod axes;
 pub mod batches;
 mod case;
 pub mod cases;
@@ -16,6 +17,7 @@ pub mod indexed;
 pub mod lists;
 pub mod random;
 pub mod rearrangements;
+pub mod reductions;
 pub mod run_lengths;
 pub mod scans;
 mod sectors;

@@ -4,8 +4,8 @@ use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 use restride_workloads::{
-    Device, Group, batches, cases, conversions, factors, indexed, lists, random, rearrangements,
-    run_lengths, scans, selects, transfers, views,
+    Device, Group, axes, batches, cases, conversions, factors, indexed, lists, random,
+    rearrangements, reductions, run_lengths, scans, selects, transfers, views,
 };
 
 use crate::device::Choice;
@@ -45,6 +45,10 @@ pub enum Operation {
     /// By a predicate, flags, a mask or keys.
     Select,
     Scan,
+    /// Scans along an axis.
+    Axes,
+    /// Reductions by key.
+    Reduce,
     /// Run-length encoding, and non-trivial runs.
     Rle,
     /// Run-length decoding.
@@ -88,6 +92,8 @@ impl Selection {
                 Operation::Unique => selects::unique_groups(),
                 Operation::Select => selects::select_groups(),
                 Operation::Scan => scans::groups(),
+                Operation::Axes => axes::groups(),
+                Operation::Reduce => reductions::groups(),
                 Operation::Rle => run_lengths::encode_groups(),
                 Operation::Decode => run_lengths::decode_groups(),
                 Operation::Reshape => rearrangements::reshape_groups(),

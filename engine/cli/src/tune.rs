@@ -91,7 +91,7 @@ fn settings(operation: Operation, device: &Device) -> &'static [&'static str] {
             "decode_blocks",
             "select_thread_bytes",
         ],
-        (Scan, _) => {
+        (Scan | Axes | Reduce, _) => {
             &["scan_threads", "scan_thread_bytes", "thread_items", "poll_delay", "prefetch_bytes"]
         }
         (Batched, _) => &[

@@ -19,7 +19,8 @@ from ._copies import contiguous, copy, copy_reshaped, explain, rearrange
 from ._indexed import copy_indexed
 from ._lists import concat, copy_many, fill, pad, roll, split
 from ._runs import non_trivial_runs, run_length_decode, run_length_encode
-from ._sequences import scan, select_flagged, select_if, select_masked, unique, unique_by_key
+from ._scans import reduce_by_key, scan
+from ._sequences import select_flagged, select_if, select_masked, unique, unique_by_key
 from ._types import Array, SupportsDLPack
 
 __all__ = [
@@ -38,6 +39,7 @@ __all__ = [
     "non_trivial_runs",
     "pad",
     "rearrange",
+    "reduce_by_key",
     "roll",
     "run_length_decode",
     "run_length_encode",

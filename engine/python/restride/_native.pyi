@@ -32,12 +32,24 @@ def scan(
     src: Array,
     dst: Array,
     op: str,
+    axis: int,
     exclusive: bool,
-    initial: float | None,
+    reverse: bool,
+    initial: complex | None,
     keys: Array | None,
     stream: object,
     /,
 ) -> None: ...
+def reduce_by_key(
+    keys: Array,
+    values: Array,
+    dst_keys: Array,
+    dst_values: Array,
+    op: str,
+    count: Array | None,
+    stream: object,
+    /,
+) -> int | None: ...
 def unique(src: Array, dst: Array, count: Array | None, stream: object, /) -> int | None: ...
 def unique_by_key(
     keys: Array,

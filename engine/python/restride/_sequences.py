@@ -1,31 +1,9 @@
-"""Scans and selections, of arrays that have one dimension."""
+"""Selections, of arrays that have one dimension."""
 
 from typing import overload
 
 from ._backend import backend
-from ._types import Array, Comparison, Operation
-
-
-def scan(
-    src: Array,
-    dst: Array,
-    op: Operation = "sum",
-    *,
-    exclusive: bool = False,
-    initial: float | None = None,
-    keys: Array | None = None,
-    stream: object = None,
-) -> None:
-    """Writes the running "sum", "product", "min" or "max" of `src` to `dst`, which may be `src`.
-
-    An `exclusive` result leaves out its own item. The fold starts from `initial`, and starts again
-    at each run of equal `keys`. It has the arrays' one dtype, and integers wrap.
-
-    >>> restride.scan(np.array([3, 1, 4, 1]), offsets := np.empty(4, int), exclusive=True)
-    >>> offsets.tolist()
-    [0, 3, 4, 8]
-    """
-    backend().scan(src, dst, op, exclusive, initial, keys, stream)
+from ._types import Array, Comparison
 
 
 @overload

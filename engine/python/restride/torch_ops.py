@@ -26,11 +26,17 @@ _PLAIN = {
     "split": "Tensor src, Tensor(a!)[] dsts, int axis",
     "pad": "Tensor src, Tensor(a!) dst, SymInt[] before, str padding, Scalar value",
     "roll": "Tensor src, Tensor(a!) dst, SymInt[] shifts, int[] axes",
-    "scan": "Tensor src, Tensor(a!) dst, str op, bool exclusive, Scalar? initial, Tensor? keys",
+    "scan": (
+        "Tensor src, Tensor(a!) dst, str op, int axis, bool exclusive, bool reverse, "
+        "Scalar? initial, Tensor? keys"
+    ),
 }
 _COUNTING = {
     "unique": "Tensor src, Tensor(a!) dst",
     "unique_by_key": "Tensor keys, Tensor values, Tensor(a!) dst_keys, Tensor(b!) dst_values",
+    "reduce_by_key": (
+        "Tensor keys, Tensor values, Tensor(a!) dst_keys, Tensor(b!) dst_values, str op"
+    ),
     "select_if": "Tensor src, Tensor(a!) dst, str op, Scalar value",
     "select_flagged": "Tensor src, Tensor flags, Tensor(a!) dst",
     "select_masked": "Tensor src, Tensor mask, Tensor(a!) dst, SymInt bit_offset",

@@ -43,6 +43,17 @@ impl Array<'_> {
         size > 0 && self.shape.iter().zip(&self.strides).all(is_whole)
     }
 
+    /// A negative axis counts from the last.
+    pub fn axis(&self, axis: isize) -> PyResult<usize> {
+        let rank = self.shape.len();
+        let counted = if axis < 0 { rank.checked_add_signed(axis) } else { Some(axis as usize) };
+        counted.filter(|&counted| counted < rank).ok_or_else(|| {
+            PyValueError::new_err(format!(
+                "there is no axis {axis} in an array of {rank} dimensions"
+            ))
+        })
+    }
+
     pub fn bytes(&self) -> usize {
         self.shape.iter().fold(self.element.size(), |bytes, &extent| bytes.saturating_mul(extent))
     }

@@ -21,6 +21,7 @@ pub fn raise(error: impl Into<Error>) -> PyErr {
         Error::DtypeMismatch { .. }
         | Error::ElementMismatch { .. }
         | Error::ComplexToReal { .. }
+        | Error::Narrowing { .. }
         | Error::ComplexFactor { .. }
         | Error::NoFunction { .. }
         | Error::NotIndices { .. } => PyTypeError::new_err(message),

@@ -35,7 +35,7 @@ mod _native {
     use crate::lists::{concat, copy_many, pad, roll, split};
     #[pymodule_export]
     use crate::sequences::{
-        non_trivial_runs, run_length_decode, run_length_encode, scan, select_flagged, select_if,
-        select_masked, unique, unique_by_key,
+        non_trivial_runs, reduce_by_key, run_length_decode, run_length_encode, scan,
+        select_flagged, select_if, select_masked, unique, unique_by_key,
     };
 }

@@ -54,15 +54,6 @@ fn taken_whole(whole: &Array<'_>) -> Taken {
     whole.to_convert().unwrap_or(Taken::Bytes)
 }
 
-/// A negative axis counts from the last.
-fn axis_of(array: &Array<'_>, axis: isize) -> PyResult<usize> {
-    let rank = array.shape.len();
-    let counted = if axis < 0 { rank.checked_add_signed(axis) } else { Some(axis as usize) };
-    counted.filter(|&counted| counted < rank).ok_or_else(|| {
-        PyValueError::new_err(format!("there is no axis {axis} in an array of {rank} dimensions"))
-    })
-}
-
 #[pyfunction]
 #[pyo3(signature = (srcs, dsts, stream, /))]
 pub fn copy_many<'py>(
@@ -99,7 +90,7 @@ pub fn concat<'py>(
     let [parts, _] = import(&mut call, &srcs, &[])?;
     call.find_pinning(dst, &mut whole)?;
     let srcs = each(py, parts.iter(), |part| part.view_as(&part.taken_to(&whole)?[0]))?;
-    let (dst, axis) = (whole.view_mut_as(&taken_whole(&whole))?, axis_of(&whole, axis)?);
+    let (dst, axis) = (whole.view_mut_as(&taken_whole(&whole))?, whole.axis(axis)?);
     call.run(|on| restride::concat(&srcs, dst, axis, on))
 }
 
@@ -116,7 +107,7 @@ pub fn split<'py>(
     let [_, parts] = import(&mut call, &[], &dsts)?;
     call.find_pinning(src, &mut whole)?;
     let mut dsts = each(py, parts.iter(), |part| part.view_mut_as(&whole.taken_to(part)?[1]))?;
-    let (src, axis) = (whole.view_as(&taken_whole(&whole))?, axis_of(&whole, axis)?);
+    let (src, axis) = (whole.view_as(&taken_whole(&whole))?, whole.axis(axis)?);
     call.run(|on| restride::split(src, &mut dsts, axis, on))
 }
 
@@ -175,8 +166,7 @@ pub fn roll<'py>(
 ) -> PyResult<()> {
     let mut call = Call::new(src.py(), stream)?;
     let (from, to) = call.reads_and_writes(src, dst)?;
-    let axes: Vec<_> =
-        axes.into_iter().map(|axis| axis_of(&from, axis)).collect::<PyResult<_>>()?;
+    let axes: Vec<_> = axes.into_iter().map(|axis| from.axis(axis)).collect::<PyResult<_>>()?;
     let (src, dst) = from.views_to(&to)?;
     call.run(|on| restride::roll(src, dst, &shifts, &axes, on))
 }

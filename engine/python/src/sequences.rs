@@ -2,8 +2,8 @@
 
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
-use restride::Scan;
 use restride::untyped::{self, Comparison, Operation, Selection};
+use restride::{Along, Scan};
 
 use crate::call::{Call, Object};
 use crate::value::Value;
@@ -32,12 +32,15 @@ fn by_name<T: Copy>(known: &[(&str, T)], name: &str) -> PyResult<T> {
 }
 
 #[pyfunction]
-#[pyo3(signature = (src, dst, op, exclusive, initial, keys, stream, /))]
+#[pyo3(signature = (src, dst, op, axis, exclusive, reverse, initial, keys, stream, /))]
+#[expect(clippy::too_many_arguments, reason = "they are those of the Python function")]
 pub fn scan<'py>(
     src: &Object<'py>,
     dst: &Object<'py>,
     op: &str,
+    axis: isize,
     exclusive: bool,
+    reverse: bool,
     initial: Option<&Object<'py>>,
     keys: Option<&Object<'py>>,
     stream: Option<&Object<'py>>,
@@ -45,7 +48,9 @@ pub fn scan<'py>(
     let mut call = Call::new(src.py(), stream)?;
     let (dst, src) = (call.writes(dst)?, call.reads(src)?);
     let keys = keys.map(|keys| call.reads(keys)).transpose()?;
-    let (operation, dtype) = (by_name(&OPERATIONS, op)?, src.element.number()?);
+    let (operation, dtype) = (by_name(&OPERATIONS, op)?, dst.element.number()?);
+    let axis = dst.axis(axis)?;
+    let along = if reverse { Along::reversed(axis) } else { axis.into() };
     let initial = match initial {
         Some(number) => Some(Value::of(number, dtype)?),
         None => exclusive.then(|| Value::identity(operation, dtype)).transpose()?,
@@ -55,9 +60,35 @@ pub fn scan<'py>(
         Some(initial) => Scan::InclusiveFrom(initial.bytes()),
         None => Scan::Inclusive,
     };
-    let (items, keys) =
-        (src.input_of(&dst)?, keys.as_ref().map(|keys| keys.numbers()).transpose()?);
-    call.run(|on| untyped::scan(items, operation, kind, keys, on))
+    let items = match src.element.is(&dst.element) {
+        true => src.input_of(&dst)?,
+        false => (src.numbers()?, dst.numbers_mut()?).into(),
+    };
+    let keys = keys.as_ref().map(|keys| keys.numbers()).transpose()?;
+    call.run(|on| untyped::scan(items, along, operation, kind, keys, on))
+}
+
+#[pyfunction]
+#[pyo3(signature = (keys, values, dst_keys, dst_values, op, count, stream, /))]
+pub fn reduce_by_key<'py>(
+    keys: &Object<'py>,
+    values: &Object<'py>,
+    dst_keys: &Object<'py>,
+    dst_values: &Object<'py>,
+    op: &str,
+    count: Option<&Object<'py>>,
+    stream: Option<&Object<'py>>,
+) -> PyResult<Option<u64>> {
+    let mut call = Call::new(keys.py(), stream)?;
+    let (dst_keys, dst_values) = (call.writes(dst_keys)?, call.writes(dst_values)?);
+    let (keys, values) = (call.reads(keys)?, call.reads(values)?);
+    let count = count.map(|count| call.writes(count)).transpose()?;
+    let operation = by_name(&OPERATIONS, op)?;
+    let keys = keys.element.number().and_then(|_| keys.input_of(&dst_keys))?;
+    let values = values.element.number().and_then(|_| values.input_of(&dst_values))?;
+    call.run_counting(count.as_ref(), |count, on| {
+        untyped::reduce_by_key(keys, values, operation, count, on)
+    })
 }
 
 #[pyfunction]

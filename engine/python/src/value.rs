@@ -59,6 +59,9 @@ impl Value {
 
     /// A number as `dtype`. A float type rounds it, and an integer type must hold it exactly.
     pub fn of(number: &Bound<'_, PyAny>, dtype: Dtype) -> PyResult<Self> {
+        if let Some(complex) = number.cast::<PyComplex>().ok().filter(|_| dtype.is_complex()) {
+            return Self::new([complex.real(), complex.imag()]).converted(Dtype::C128, dtype);
+        }
         let whole = number.extract::<i128>().ok();
         let Some([least, most]) = range_of(dtype) else {
             // An integer of 64 bits is rounded once, which by way of a float it would not be.

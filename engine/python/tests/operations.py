@@ -142,6 +142,29 @@ class Checks:
         restride.scan(src, dst, op, exclusive=exclusive, initial=initial, keys=keys)
         assert self.get(dst).tolist() == wanted
 
+    def scan_along(self):
+        shape = self.draw(st.lists(st.integers(0, 9), min_size=1, max_size=3))
+        axis = self.draw(st.integers(-len(shape), len(shape) - 1))
+        reverse, is_widened = self.draw(st.booleans()), self.draw(st.booleans())
+        items = self.random.integers(0, 2, shape).astype("?" if is_widened else self.dtype)
+        src, dst = (
+            (self.put(items), self.output(length=shape)) if is_widened else self.in_out(items)
+        )
+        if dst is not src:
+            dst = self.output(length=shape)
+        restride.scan(src, dst, axis=axis, reverse=reverse)
+        flipped = (lambda array: np.flip(array, axis)) if reverse else np.asarray
+        assert self.get(dst).tolist() == flipped(flipped(items).cumsum(axis, self.dtype)).tolist()
+
+    def reduce_by_key(self):
+        op = self.draw(st.sampled_from([*UFUNCS]))
+        keys, values = self.items("i4", 2), self.items(below=2)
+        (src, dst), (src_values, dst_values) = self.in_out(keys), self.in_out(values)
+        count = self.counted(restride.reduce_by_key, src, src_values, dst, dst_values, op)
+        heads = self.heads(keys)
+        totals = UFUNCS[op].reduceat(values, heads, dtype=self.dtype)
+        self.assert_kept(count, (dst, keys[heads]), (dst_values, totals))
+
     def heads(self, items):
         return np.flatnonzero(np.concatenate([[True], items[1:] != items[:-1]])[: len(items)])
 
@@ -222,6 +245,8 @@ class Checks:
 
 OPERATIONS = [
     Checks.scan,
+    Checks.scan_along,
+    Checks.reduce_by_key,
     Checks.unique,
     Checks.unique_by_key,
     Checks.select_if,

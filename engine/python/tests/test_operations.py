@@ -51,8 +51,10 @@ def test_an_output_that_is_too_short_gets_what_fits():
         (lambda a, b: restride.scan(a, b, "mean"), ValueError, "one of"),
         (lambda a, b: restride.scan(a, b, initial=0.5), TypeError, "no value of i64"),
         (lambda a, b: restride.scan(a, b, initial=2**63), OverflowError, "out of the range"),
-        (lambda a, b: restride.scan(a.view("f8"), b), TypeError, "dtypes differ"),
-        (lambda a, b: restride.scan(a[1:], b), ValueError, "3 inputs but 4 outputs"),
+        (lambda a, b: restride.scan(a.view("f8"), b), TypeError, "i64 does not hold every f64"),
+        (lambda a, b: restride.scan(a[1:], b), ValueError, "must be the same"),
+        (lambda a, b: restride.scan(a, b, axis=-2), ValueError, "no axis -2"),
+        (lambda a, b: restride.scan(a, b, keys=a[1:]), ValueError, "does not broadcast"),
         (lambda a, b: restride.scan(b[::-1], b), ValueError, "share memory"),
         (lambda a, b: restride.scan(a.view("?"), b.view("?")), TypeError, "not defined for bool"),
         (lambda a, b: restride.unique(a.reshape(2, 2), b), ValueError, "one dimension"),
@@ -98,3 +100,9 @@ def test_any_arguments_give_a_result_or_an_ordinary_exception(function, data):
         function(**arguments)
     except (TypeError, ValueError, OverflowError):
         assert [each.tobytes() for each in arrays] == before
+
+
+def test_complex_numbers_scan():
+    items = np.array([1 + 2j, 3j, -1], np.complex64)
+    restride.scan(items, products := np.empty(3, np.complex128), "product", initial=2j)
+    assert products.tolist() == (2j * items.cumprod()).tolist()

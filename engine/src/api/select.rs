@@ -7,7 +7,8 @@ use crate::exec::functions::erased;
 use crate::exec::functions::traits::{Equality, Predicate};
 use crate::exec::stream::Stream;
 use crate::memory::buffer::Buffer;
-use crate::memory::view::{InOut, View, ViewMut};
+use crate::memory::in_out::InOut;
+use crate::memory::view::{View, ViewMut};
 use crate::ops::select;
 
 /// Keeps the first item of each run of equal items.

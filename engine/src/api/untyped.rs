@@ -12,13 +12,14 @@
 //!
 //! let mut bytes = [3, 255, 4];
 //! let items = ViewMut::of_dtype(&mut bytes, Dtype::I8, Layout::row_major([3])?)?;
-//! untyped::scan(in_place(items), Operation::Min, Scan::Inclusive, None, &Host::new())?;
+//! untyped::scan(in_place(items), 0.into(), Operation::Min, Scan::Inclusive, None, &Host::new())?;
 //! assert_eq!(bytes, [3, 255, 255]);
 //! # Ok::<(), restride::Error>(())
 //! ```
 
 use bytemuck::Pod;
 use half::{bf16, f16};
+use num_complex::Complex;
 use restride_kernels::Dtype;
 use restride_layout::Layout;
 
@@ -30,9 +31,11 @@ use crate::exec::functions::erased::{self, AnyOperator, AnyTest};
 use crate::exec::functions::traits::Predicate;
 use crate::exec::stream::Stream;
 use crate::memory::buffer::{Buffer, BufferMut};
-use crate::memory::view::{AnyInOut, AnyView, InOut, Untyped, View, ViewMut};
+use crate::memory::in_out::{AnyInOut, InOut};
+use crate::memory::view::{AnyView, Untyped, View, ViewMut};
 use crate::ops::options::ConvertOptions;
 use crate::ops::runs::Runs;
+use crate::ops::scan::{Along, Fold};
 use crate::ops::{buffers, copy, pages, remaps, runs, scan as scans, select as selects};
 
 /// A built-in [operator](crate::functions::Operator).
@@ -112,7 +115,7 @@ fn dtype_of(view: &AnyView<'_>) -> Result<Dtype, Error> {
 
 /// The type of the input's items, which is the output's if that has one.
 fn dtype_of_items(items: &AnyInOut<'_>) -> Result<Dtype, Error> {
-    dtype_of(items.input.as_ref().map_or(&items.output.0, |input| &input.0))
+    dtype_of(items.source())
 }
 
 fn check_value(bytes: &[u8], dtype: Dtype) -> Outcome {
@@ -120,11 +123,15 @@ fn check_value(bytes: &[u8], dtype: Dtype) -> Outcome {
 }
 
 fn with_equality(dtype: Dtype, work: &mut dyn FnMut(&AnyTest<'_>) -> Outcome) -> Outcome {
-    if dtype == Dtype::Bool {
-        return work(&erased::equality::<Flag, _>(&Equal)?);
-    }
     let refusal = Error::NoFunction { function: "equality", dtype };
-    with_number!(dtype, unsigned T => work(&erased::equality::<T, _>(&Equal)?), Err(refusal))
+    match dtype {
+        Dtype::Bool => work(&erased::equality::<Flag, _>(&Equal)?),
+        Dtype::C64 => work(&erased::equality::<Complex<f32>, _>(&Equal)?),
+        Dtype::C128 => work(&erased::equality::<Complex<f64>, _>(&Equal)?),
+        _ => {
+            with_number!(dtype, unsigned T => work(&erased::equality::<T, _>(&Equal)?), Err(refusal))
+        }
+    }
 }
 
 fn with_operator(
@@ -132,16 +139,24 @@ fn with_operator(
     dtype: Dtype,
     work: &mut dyn FnMut(&AnyOperator<'_>) -> Outcome,
 ) -> Outcome {
-    let refusal = Err(Error::NoFunction { function: "a scan", dtype });
-    match operation {
-        Operation::Sum => {
+    let refusal = Err(Error::NoFunction { function: "this operation", dtype });
+    match (operation, dtype) {
+        (Operation::Sum, Dtype::C64) => work(&erased::operator::<Complex<f32>, _>(&Sum)?),
+        (Operation::Sum, Dtype::C128) => work(&erased::operator::<Complex<f64>, _>(&Sum)?),
+        (Operation::Product, Dtype::C64) => work(&erased::operator::<Complex<f32>, _>(&Product)?),
+        (Operation::Product, Dtype::C128) => work(&erased::operator::<Complex<f64>, _>(&Product)?),
+        (Operation::Sum, _) => {
             with_number!(dtype, unsigned T => work(&erased::operator::<T, _>(&Sum)?), refusal)
         }
-        Operation::Product => {
+        (Operation::Product, _) => {
             with_number!(dtype, unsigned T => work(&erased::operator::<T, _>(&Product)?), refusal)
         }
-        Operation::Min => with_number!(dtype, T => work(&erased::operator::<T, _>(&Min)?), refusal),
-        Operation::Max => with_number!(dtype, T => work(&erased::operator::<T, _>(&Max)?), refusal),
+        (Operation::Min, _) => {
+            with_number!(dtype, T => work(&erased::operator::<T, _>(&Min)?), refusal)
+        }
+        (Operation::Max, _) => {
+            with_number!(dtype, T => work(&erased::operator::<T, _>(&Max)?), refusal)
+        }
     }
 }
 
@@ -160,25 +175,45 @@ where
     new(bytemuck::pod_read_unaligned(constant))
 }
 
-/// [`scan`](crate::scan), or with `keys` [`scan_by_key`](crate::scan_by_key).
+/// [`scan_along`](crate::scan_along), or with `keys` [`scan_by_key_along`](crate::scan_by_key_along).
+/// The output may be [wider](crate::widened) than the input, and an initial value is of its type.
 pub fn scan(
     items: InOut<'_, Untyped>,
+    axis: Along,
     operation: Operation,
     kind: Scan<&[u8]>,
     keys: Option<View<'_, Untyped>>,
     stream: &dyn Stream,
 ) -> Result<(), Error> {
-    let (dtype, start, backend) =
-        (dtype_of_items(&items.0)?, kind.start(|bytes| bytes), stream.backend());
+    let dtype = items.0.output.0.dtype.map_or_else(|| dtype_of_items(&items.0), Ok)?;
+    let (start, backend) = (kind.start(|bytes| bytes), stream.backend());
     if kind != Scan::Inclusive {
         check_value(start.1, dtype)?;
     }
-    let items = &mut { items.0 };
-    with_operator(operation, dtype, &mut |operator| match &keys {
-        None => scans::scan(items, operator, start, None, backend),
-        Some(keys) => with_equality(dtype_of(&keys.0)?, &mut |equality| {
-            scans::scan(items, operator, start, Some((keys, equality)), backend)
-        }),
+    let mut items = Some(items.0);
+    with_operator(operation, dtype, &mut |operator| {
+        let mut scan = |keys: Option<scans::Keys<'_>>| {
+            let items = items.take().expect("it runs once");
+            scans::scan_along(items, Fold { operator, start }, keys, axis, backend)
+        };
+        let Some(keys) = &keys else { return scan(None) };
+        with_equality(dtype_of(&keys.0)?, &mut |equality| scan(Some((keys.reborrow(), equality))))
+    })
+}
+
+/// [`reduce_by_key`](crate::reduce_by_key).
+pub fn reduce_by_key(
+    mut keys: InOut<'_, Untyped>,
+    mut values: InOut<'_, Untyped>,
+    operation: Operation,
+    mut count: ViewMut<'_, u64>,
+    stream: &dyn Stream,
+) -> Result<(), Error> {
+    with_operator(operation, dtype_of_items(&values.0)?, &mut |operator| {
+        with_equality(dtype_of_items(&keys.0)?, &mut |equality| {
+            let (keys, values) = ((&mut keys.0, equality), (&mut values.0, operator));
+            scans::reduce_by_key(keys, values, &mut count, stream.backend())
+        })
     })
 }
 

@@ -63,6 +63,10 @@ pub enum Error {
     #[non_exhaustive]
     ComplexToReal { src: Dtype, dst: Dtype },
 
+    #[error("{dst} does not hold every {src}; fold into a type that does, or convert first")]
+    #[non_exhaustive]
+    Narrowing { src: Dtype, dst: Dtype },
+
     #[error("the {name} is {dtype}, but must be a real number")]
     #[non_exhaustive]
     ComplexFactor { name: &'static str, dtype: Dtype },

@@ -5,6 +5,7 @@ pub mod error;
 pub mod names;
 pub mod place;
 pub mod policy;
+mod policy_text;
 pub mod scaling;
 pub mod settings;
 pub mod target;

@@ -26,6 +26,10 @@ pub enum CopyKernel {
     List,
     /// Moves pieces that interleave, some rows of all at a time.
     Weave,
+    /// Writes the running folds of many lines, which do not lie end to end.
+    Strips,
+    /// Writes the fold of each run of keys.
+    Reduce,
 }
 
 impl fmt::Display for CopyKernel {
@@ -41,6 +45,8 @@ impl fmt::Display for CopyKernel {
             Self::Decode => "decode",
             Self::List => "list",
             Self::Weave => "weave",
+            Self::Strips => "strips",
+            Self::Reduce => "reduce",
         })
     }
 }

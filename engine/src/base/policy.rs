@@ -1,11 +1,7 @@
 //! Every number that tuning chose.
 
-use std::fmt;
-use std::str::FromStr;
-
 use restride_kernels::host::Simd;
 
-use super::error::Error;
 use super::names::CopyKernel;
 use super::settings::Allowed::{self, Any, Names, Powers, UpTo};
 use super::settings::families;
@@ -282,13 +278,21 @@ families! {
         }
     }
 
-    /// Scans.
+    /// Scans and reductions.
     scan: ScanPolicy {
         settings {
             /// threads of a block that scans.
             threads = 256, "scan_threads", Powers(32, 512);
             /// the most input that such a thread takes.
             thread_bytes = 176, "scan_thread_bytes", UpTo(512);
+        }
+        constants {
+            /// The most threads of a block.
+            most_threads: usize = 512;
+            /// Neighbouring threads load so many bytes of one line, if it has them.
+            run_bytes: usize = 64;
+            /// The most that a thread's running values take, where it scans lines side by side.
+            running_bytes: usize = 32;
         }
     }
 
@@ -387,6 +391,14 @@ impl ChoicePolicy {
     }
 }
 
+impl SequencePolicy {
+    /// The input that a thread takes, of a family's `usual`, if there are so many bytes in all.
+    #[inline]
+    pub fn thread_bytes(&self, usual: usize, all: usize) -> usize {
+        if all < self.short_bytes { usual.min(self.short_thread_bytes) } else { usual }
+    }
+}
+
 impl HostPolicy {
     /// The widest instruction set that both `host_simd` and the CPU allow.
     #[inline]
@@ -401,32 +413,5 @@ impl Eq for Policy {}
 impl Default for Policy {
     fn default() -> Self {
         Self::DEFAULT
-    }
-}
-
-impl FromStr for Policy {
-    type Err = Error;
-
-    fn from_str(text: &str) -> Result<Self, Error> {
-        let mut policy = Self::DEFAULT;
-        for setting in text.split(',').map(str::trim).filter(|setting| !setting.is_empty()) {
-            let refuse = |problem| Error::Policy { setting: setting.into(), problem };
-            let (name, text) = setting.split_once('=').unwrap_or((setting, ""));
-            let Some((_, value, allowed)) = policy.settings().find(|s| s.0 == name.trim()) else {
-                return Err(refuse(format!("the settings are {}", Self::DEFAULT)));
-            };
-            *value = allowed.read(text.trim()).map_err(refuse)?;
-        }
-        Ok(policy)
-    }
-}
-
-impl fmt::Display for Policy {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let mut policy = self.clone();
-        let settings = policy.settings();
-        let settings =
-            settings.map(|(key, value, allowed)| format!("{key}={}", allowed.show(*value)));
-        f.write_str(&settings.collect::<Vec<_>>().join(","))
     }
 }

@@ -82,7 +82,7 @@ macro_rules! families {
                 $($family: $type { $($field: $default,)* $($($constant: $value,)*)? },)*
             };
 
-            fn settings(&mut self) -> impl Iterator<Item = (&'static str, &mut usize, Allowed)> {
+            pub(super) fn settings(&mut self) -> impl Iterator<Item = (&'static str, &mut usize, Allowed)> {
                 [$($(($key, &mut self.$family.$field, $allowed),)*)*].into_iter()
             }
         }

@@ -1,6 +1,6 @@
 //! Runs a plan: finds its scratch, binds its slots, and takes its steps in order.
 
-use restride_kernels::host::{self, Simd, Threads};
+use restride_kernels::host::{self, Simd, Surroundings, Threads};
 use restride_kernels::{Addresses, Binding, LINE, Launch, Scratch};
 use restride_layout::Dim;
 use smallvec::SmallVec;
@@ -155,17 +155,17 @@ impl Runner<'_> {
     }
 
     unsafe fn host_kernel(&self, kernel: &HostKernel, simd: Simd, at: &Addresses<'_>) {
-        let (HostTwins { marking, scanning }, threads) = (self.twins, self.threads);
+        let (HostTwins { marking, folding }, threads) = (self.twins, self.threads);
+        let operator = || folding.expect("a scan or a reduction has an operator");
+        let around = Surroundings { at, equality: marking, threads, simd };
         // SAFETY: see `steps`. The twins are of the functions that the plan was made for.
         unsafe {
             match kernel {
                 HostKernel::List(bundles) => host::copy_list(bundles, at, threads),
                 HostKernel::Batch(batch) => host::copy_buffers(batch, at, threads),
                 HostKernel::Compact(work) => host::compact(work, marking, at, threads, simd),
-                HostKernel::Scan(work) => {
-                    let operator = scanning.expect("a scan has an operator");
-                    host::scan(work, (operator, marking), at, threads, simd);
-                }
+                HostKernel::Scan(work) => operator().scan(work, around),
+                HostKernel::Reduce(work) => operator().reduce(work, around),
                 HostKernel::Decode(work) => host::decode(work, at, threads),
             }
         }

@@ -14,7 +14,8 @@ use smallvec::SmallVec;
 use super::bound::{BoundView, Residence};
 use super::buffer::{Handle, Memory};
 use super::footprint::Footprint;
-use super::view::{AnyInOut, AnyView, Untyped, View, ViewMut};
+use super::in_out::AnyInOut;
+use super::view::{AnyView, Untyped, View, ViewMut};
 use crate::base::error::Error;
 use crate::base::place::Place;
 use crate::device::buffer::Access;
@@ -255,13 +256,20 @@ impl<'a> Leases<'a> {
         }
     }
 
+    /// Refuses a view whose items a kernel cannot take as they lie.
+    pub fn check_items(&self, view: &AnyView<'_>) -> Result<(), Error> {
+        match view.element {
+            0 => Err(Error::EmptyElement),
+            _ if view.is_swapped => Err(Error::ByteOrder),
+            _ => self.check_reach(view.memory.place),
+        }
+    }
+
     /// A column's length, its stride in bytes, and the size of its items.
     fn check_column(&self, view: &AnyView<'_>) -> Result<(usize, isize, usize), Error> {
+        self.check_items(view)?;
         match (view.layout.shape(), view.layout.strides(), view.element) {
-            (_, _, 0) => Err(Error::EmptyElement),
-            _ if view.is_swapped => Err(Error::ByteOrder),
             (&[len], &[stride], item) => {
-                self.check_reach(view.memory.place)?;
                 Ok((len, if len > 1 { stride } else { 1 } * item as isize, item))
             }
             _ => Err(Error::NotOneDimensional { layout: view.layout.to_string() }),

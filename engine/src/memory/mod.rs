@@ -4,6 +4,7 @@ pub mod bound;
 pub mod buffer;
 mod cudarc;
 pub mod footprint;
+pub mod in_out;
 pub mod lease;
 #[cfg(feature = "ndarray")]
 mod ndarray;

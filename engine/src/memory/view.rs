@@ -350,29 +350,3 @@ impl<T> fmt::Debug for ViewMut<'_, T> {
         write!(f, "ViewMut({})", self.0)
     }
 }
-
-/// An input and its output: a pair `(input, output)` of views or buffers, or [`in_place`].
-#[derive(Debug)]
-pub struct InOut<'a, T>(pub(crate) AnyInOut<'a>, PhantomData<&'a mut [T]>);
-
-/// An input and its output without their type.
-#[derive(Debug)]
-pub(crate) struct AnyInOut<'a> {
-    /// `None` if it is the output.
-    pub input: Option<View<'a, Untyped>>,
-    pub output: ViewMut<'a, Untyped>,
-}
-
-impl<'a, T, I: Into<View<'a, T>>, O: Into<ViewMut<'a, T>>> From<(I, O)> for InOut<'a, T> {
-    #[inline]
-    fn from((input, output): (I, O)) -> Self {
-        let input = Some(View(input.into().0, PhantomData));
-        Self(AnyInOut { input, output: ViewMut(output.into().0, PhantomData) }, PhantomData)
-    }
-}
-
-/// A view or buffer as both input and output. A select leaves the items after its count as they
-/// were.
-pub fn in_place<'a, T>(items: impl Into<ViewMut<'a, T>>) -> InOut<'a, T> {
-    InOut(AnyInOut { input: None, output: ViewMut(items.into().0, PhantomData) }, PhantomData)
-}

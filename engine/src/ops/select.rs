@@ -6,7 +6,8 @@ use crate::base::error::Error;
 use crate::exec::call::Call;
 use crate::exec::functions::erased::{AnyTest, check_item};
 use crate::exec::stream::Backend;
-use crate::memory::view::{AnyInOut, Untyped, View, ViewMut};
+use crate::memory::in_out::AnyInOut;
+use crate::memory::view::{Untyped, View, ViewMut};
 
 /// Keeps the first key of each run, and any value beside it.
 pub fn unique(

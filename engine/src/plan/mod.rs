@@ -5,5 +5,6 @@ mod batch;
 pub mod copy;
 pub mod dims;
 pub mod list;
+pub mod scan;
 mod sequence;
 pub mod steps;

@@ -1,6 +1,6 @@
-//! The tiles of select, scan and run-length coding.
+//! The tiles of select, reduce and run-length coding, and of a scan that is one column.
 
-use restride_kernels::sequence::{Compact, Decode, Emitter, Footprint, Path, Scan, Tiles};
+use restride_kernels::sequence::{Compact, Decode, Emitter, Footprint, Path, Reduce, Scan, Tiles};
 use restride_kernels::{MAX_SHARED, VECTOR, WARP, alignment};
 
 use super::steps::{Choice, HostKernel, Plan, Request, Step};
@@ -37,16 +37,15 @@ impl Limits {
         Self::new(policy.select.threads, policy.select.thread_bytes, policy)
     }
 
+    fn of_scan(policy: &Policy) -> Self {
+        Self::new(policy.scan.threads, policy.scan.thread_bytes, policy)
+    }
+
     /// Cuts `len` items into tiles that fit shared memory.
     fn tiles(self, len: usize, footprint: Footprint, policy: &SequencePolicy) -> Tiles {
         let [first, second] = footprint.items;
         let bytes = first + second;
-        let is_short = len < policy.short_bytes / bytes;
-        let thread_bytes = if is_short {
-            self.thread_bytes.min(policy.short_thread_bytes)
-        } else {
-            self.thread_bytes
-        };
+        let thread_bytes = policy.thread_bytes(self.thread_bytes, len.saturating_mul(bytes));
         let most = (thread_bytes / bytes).min(self.thread_items).clamp(1, MOST_ITEMS);
         let per_thread = odd_vectors(most, first.max(second));
 
@@ -74,7 +73,7 @@ fn odd_vectors(most: usize, item: usize) -> usize {
 }
 
 #[inline(always)]
-fn on_host(kernel: CopyKernel, work: HostKernel, policy: &Policy, plan: &mut Plan) {
+pub(super) fn on_host(kernel: CopyKernel, work: HostKernel, policy: &Policy, plan: &mut Plan) {
     let choice = Choice { kernel, reason: "threads share the work in chunks, if there is enough" };
     plan.steps.push(Step::Host(choice, work, policy.host.simd()));
 }
@@ -111,23 +110,32 @@ impl Request for Compact {
     }
 }
 
-impl Request for Scan {
-    const NAME: &str = "scan";
+/// Plans a scan that is one column, for a GPU.
+pub(super) fn scan_column(scan: &Scan, policy: &Policy, plan: &mut Plan) -> Result<(), Error> {
+    let tiles =
+        Limits::of_scan(policy).tiles(scan.item_count(), scan.footprint(), &policy.sequence);
+    let (launch, scratch) = scan.launch(&tiles, &mut plan.params);
+    plan.scratch = scratch;
+    plan.launch(single_pass(CopyKernel::Scan, &tiles), launch)
+}
+
+impl Request for Reduce {
+    const NAME: &str = "reduce";
 
     fn plan(&self, context: PlanContext<'_>, plan: &mut Plan) -> Result<(), Error> {
-        let policy = context.policy;
-        if self.values.len == 0 {
+        let (policy, len) = (context.policy, self.values.len);
+        if len == 0 {
+            plan.steps.push(Step::Zero(self.count));
             return Ok(());
         }
         if context.is_host() {
-            on_host(CopyKernel::Scan, HostKernel::Scan(*self), policy, plan);
+            on_host(CopyKernel::Reduce, HostKernel::Reduce(*self), policy, plan);
             return Ok(());
         }
-        let limits = Limits::new(policy.scan.threads, policy.scan.thread_bytes, policy);
-        let tiles = limits.tiles(self.values.len, self.footprint(), &policy.sequence);
+        let tiles = Limits::of_scan(policy).tiles(len, self.footprint(), &policy.sequence);
         let (launch, scratch) = self.launch(&tiles, &mut plan.params);
         plan.scratch = scratch;
-        plan.launch(single_pass(CopyKernel::Scan, &tiles), launch)
+        plan.launch(single_pass(CopyKernel::Reduce, &tiles), launch)
     }
 }
 

@@ -5,7 +5,7 @@ use std::hash::Hash;
 use restride_kernels::batch::Batch;
 use restride_kernels::copy::Indices;
 use restride_kernels::host::{Bundle, Simd, Tiling};
-use restride_kernels::sequence::{Compact, Decode, Scan};
+use restride_kernels::sequence::{Compact, Decode, Reduce, Scan};
 use restride_kernels::{Conversion, Factors, Launch, Params, ReadSlot, Scratch, WriteSlot};
 use restride_layout::{Pair, PerDim, Zip};
 use smallvec::SmallVec;
@@ -39,7 +39,6 @@ pub struct Plan {
 }
 
 #[derive(Clone, Debug)]
-#[expect(clippy::large_enum_variant, reason = "a warm call allocates nothing")]
 pub enum Step {
     /// A strided copy, of one pair or of many rows.
     Copy(KernelPlan),
@@ -107,6 +106,7 @@ pub enum HostKernel {
     Batch(Batch),
     Compact(Compact),
     Scan(Scan),
+    Reduce(Reduce),
     Decode(Decode),
 }
 

@@ -220,7 +220,7 @@ impl<W: Width> Items<W> {
 
     /// The same for two columns, where both are dense.
     #[inline(always)]
-    pub fn specialized_with<R>(self, other: Self, work: impl Fn((Self, Self)) -> R) -> R {
+    pub fn specialized_with<R>(self, other: Self, mut work: impl FnMut((Self, Self)) -> R) -> R {
         match self.is_dense() && other.is_dense() {
             true => work((self.as_dense(), other.as_dense())),
             false => work((self, other)),

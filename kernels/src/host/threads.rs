@@ -1,7 +1,9 @@
 //! How work is shared among the threads of the caller's rayon pool.
 
 use std::error::Error;
-use std::sync::LazyLock;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicBool, AtomicUsize};
+use std::sync::{LazyLock, Mutex};
 
 use rayon::prelude::*;
 
@@ -31,6 +33,32 @@ impl Threads {
         (0..parts).into_par_iter().with_max_len(1).for_each(work);
     }
 
+    /// Calls `work` for each of `0..legs`, on so many threads, which take them in order. Each call
+    /// must pass its baton, and through that learns what the legs before it left. Gives what the
+    /// last one left.
+    pub(super) fn relay<S: Copy + Send>(
+        threads: usize,
+        legs: usize,
+        start: S,
+        work: impl Fn(usize, Baton<'_, S>) + Sync,
+    ) -> S {
+        let (turn, is_broken) = Default::default();
+        let (relay, next) =
+            (Relay { state: Mutex::new(start), turn, is_broken }, AtomicUsize::new(0));
+        let run = |_| {
+            let taken = std::iter::repeat_with(|| next.fetch_add(1, Relaxed));
+            taken
+                .take_while(|&leg| leg < legs)
+                .for_each(|leg| work(leg, Baton { relay: &relay, leg }));
+        };
+        if threads == 1 {
+            run(0)
+        } else {
+            Self::for_each(threads, &run)
+        }
+        relay.state.into_inner().expect("no leg has panicked")
+    }
+
     /// Runs `work` on a thread of the pool, from which forks are cheap.
     pub(super) fn inside(work: impl FnOnce() + Send) {
         rayon::scope(|_| work());
@@ -39,6 +67,44 @@ impl Threads {
     /// Calls `work` with each slot and its index, in parallel.
     pub(super) fn each<S: Send>(slots: &mut [S], work: &(dyn Fn(usize, &mut S) + Sync)) {
         slots.par_iter_mut().with_max_len(1).enumerate().for_each(|(k, slot)| work(k, slot));
+    }
+}
+
+struct Relay<S> {
+    state: Mutex<S>,
+    /// The leg that may change the state.
+    turn: AtomicUsize,
+    /// Whether a leg has panicked, so that the later ones would wait for ever.
+    is_broken: AtomicBool,
+}
+
+/// One leg's turn at the state of a [`Threads::relay`].
+pub(super) struct Baton<'a, S> {
+    relay: &'a Relay<S>,
+    leg: usize,
+}
+
+impl<S: Copy> Baton<'_, S> {
+    /// Waits for the legs before this one, changes the state, and gives it as it was. Those legs are
+    /// running already, so the wait is short.
+    pub fn pass(self, change: impl FnOnce(S) -> S) -> S {
+        while self.relay.turn.load(Acquire) != self.leg {
+            assert!(!self.relay.is_broken.load(Relaxed), "an earlier chunk's function panicked");
+            std::thread::yield_now();
+        }
+        let mut state = self.relay.state.lock().expect("no earlier leg has panicked");
+        let before = *state;
+        *state = change(before);
+        self.relay.turn.store(self.leg + 1, Release);
+        before
+    }
+}
+
+impl<S> Drop for Baton<'_, S> {
+    fn drop(&mut self) {
+        if self.relay.turn.load(Relaxed) <= self.leg {
+            self.relay.is_broken.store(true, Relaxed);
+        }
     }
 }
 

@@ -67,9 +67,7 @@ impl Footprint {
         let capacity = tiles.threads * tiles.per_thread;
         let images =
             [(self.entry, tiles.list_room), (self.items[1], capacity), (self.items[0], capacity)];
-        images.into_iter().filter(|&(item, _)| item > 0).fold(self.fixed, |start, (item, count)| {
-            (start + VECTOR + 2 * item).next_multiple_of(LINE) + arena([item * count + VECTOR])
-        })
+        with_images(self.fixed, images)
     }
 }
 
@@ -80,8 +78,7 @@ impl Tiles {
 
     /// The slots of a `Chain` of values of this size.
     pub(super) fn chain(&self, value: usize) -> Scratch {
-        let slots = if self.count == 1 { 0 } else { self.count + self.count / WARP };
-        Scratch::Tagged(slots.saturating_mul((8 * value.div_ceil(4)).next_multiple_of(LINE)))
+        chain(self.count, tagged_bytes(value).next_multiple_of(LINE))
     }
 
     pub(super) fn launch(
@@ -102,6 +99,17 @@ impl Tiles {
     }
 }
 
+/// The scratch of a `Chain` of so many tiles, whose slots lie at this pitch.
+pub(super) fn chain(tiles: usize, pitch: usize) -> Scratch {
+    let slots = if tiles == 1 { 0 } else { tiles + tiles / WARP };
+    Scratch::Tagged(slots.saturating_mul(pitch))
+}
+
+/// What a value of this size takes in a slot, where each of its words has a tag.
+pub(super) fn tagged_bytes(value: usize) -> usize {
+    8 * value.div_ceil(4)
+}
+
 /// What an `Arena` hands out for these sizes.
 pub(crate) fn arena<const N: usize>(sizes: [usize; N]) -> usize {
     sizes.into_iter().map(|bytes| bytes.next_multiple_of(VECTOR)).sum()
@@ -110,4 +118,12 @@ pub(crate) fn arena<const N: usize>(sizes: [usize; N]) -> usize {
 /// The shared memory of a `BlockScan` of values of this size.
 pub(crate) fn block_scan_bytes(value: usize) -> usize {
     MAX_WARPS * (value.next_multiple_of(4) + 4)
+}
+
+/// The bytes of an `Arena` that has handed out `fixed`, and then images of `(item, count)`. It skips
+/// those whose item is 0.
+pub(super) fn with_images<const N: usize>(fixed: usize, images: [(usize, usize); N]) -> usize {
+    images.into_iter().filter(|&(item, _)| item > 0).fold(fixed, |start, (item, count)| {
+        (start + VECTOR + 2 * item).next_multiple_of(LINE) + arena([item * count + VECTOR])
+    })
 }

@@ -133,6 +133,15 @@ DEVICE u16 round_to_bfloat(f32 value) {
 
 DEVICE f32 magnitude(f32 value) { return __builtin_fabsf(value); }
 DEVICE f64 magnitude(f64 value) { return __builtin_fabs(value); }
+DEVICE f32 scale_by_power(f32 value, i32 exponent) { return __builtin_ldexpf(value, exponent); }
+DEVICE f64 scale_by_power(f64 value, i32 exponent) { return __builtin_ldexp(value, exponent); }
+
+DEVICE i32 exponent_of(f64 value) {
+  i32 exponent;
+  __builtin_frexp(value, &exponent);
+  return exponent;
+}
+
 DEVICE f32 fused(f32 a, f32 b, f32 c) { return __builtin_fmaf(a, b, c); }
 DEVICE f64 fused(f64 a, f64 b, f64 c) { return __builtin_fma(a, b, c); }
 

@@ -1,19 +1,30 @@
 //! The built-in functions. Their twins are in `numbers.cuh`.
 
 use std::cmp::Ordering;
+use std::marker::PhantomData;
 use std::ops::{Add, Mul};
 
 use bytemuck::NoUninit;
 use half::{bf16, f16};
 use num_complex::Complex;
+use restride_kernels::host::accumulators::{
+    self as host, Accumulator, FloatProduct, FloatSum, Pairwise,
+};
 
-use super::traits::{Equality, Operator, Predicate};
+use super::traits::{Equality, Nature, Operator, Predicate};
 
 /// Adds. Integers wrap, and pairs add by component.
+///
+/// `f16` and `bf16` add up in `f32`, and each result is rounded once. A running sum of floats never
+/// falls at an item that is not negative, and never changes at a zero.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Sum;
 
 /// Multiplies. Integers wrap, pairs multiply by component, and complex numbers as such.
+///
+/// `f16` and `bf16` multiply in `f32`, and each result is rounded once. A running product of floats
+/// keeps its exponent apart. So it comes back from beyond the type's range, and after a zero it stays
+/// zero while the items are finite.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Product;
 
@@ -72,11 +83,20 @@ fn extreme<T: PartialOrd>(earlier: T, later: T, wanted: Ordering) -> T {
     }
 }
 
+/// The nature of an operator that the host runs as `accumulator`.
+const fn floats<A: Accumulator>(accumulator: &'static A) -> Nature {
+    Nature::Floats { running_bytes: size_of::<A::Running>() as u16, host: accumulator }
+}
+
 macro_rules! operator {
     ($name:ident for $type:ty, $cuda:expr, $combine:expr) => {
+        operator!($name for $type, $cuda, $combine, Nature::Exact);
+    };
+    ($name:ident for $type:ty, $cuda:expr, $combine:expr, $nature:expr) => {
         // SAFETY: the templates of `numbers.cuh` only compute.
         unsafe impl Operator<$type> for $name {
             const CUDA: &str = concat!("using Function = ", $cuda, ";");
+            const NATURE: Nature = $nature;
 
             #[inline]
             fn combine(&self, earlier: $type, later: $type) -> $type {
@@ -145,9 +165,15 @@ macro_rules! instance {
 }
 
 macro_rules! scalars {
-    ($add:ident, $mul:ident: $($type:ident as $bits:ident),*) => {$(
-        operator!(Sum for $type, instance!(Sum<$bits>), $type::$add);
-        operator!(Product for $type, instance!(Product<$bits>), $type::$mul);
+    ($add:ident, $mul:ident: $($type:ident as $bits:ident $(on $host:ty)?),*) => {$(
+        operator!(
+            Sum for $type, instance!(Sum<$bits>), $type::$add
+            $(, floats(&FloatSum::<$host>(PhantomData)))?
+        );
+        operator!(
+            Product for $type, instance!(Product<$bits>), $type::$mul
+            $(, floats(&FloatProduct::<$host>(PhantomData)))?
+        );
         operator!(Min for $type, instance!(Min<$type>), |a, b| extreme(a, b, Ordering::Less));
         operator!(Max for $type, instance!(Max<$type>), |a, b| extreme(a, b, Ordering::Greater));
         comparable!($type, stringify!($type), stringify!($bits));
@@ -155,11 +181,12 @@ macro_rules! scalars {
 }
 
 macro_rules! pairs {
-    ($type:ident: $($name:ident),*) => {
+    ($type:ident: $($name:ident $(by $host:ident)?),*) => {
         $(operator!(
             $name for [$type; 2],
             instance!(Componentwise<$name, $type>),
             |a: [$type; 2], b: [$type; 2]| [$name.combine(a[0], b[0]), $name.combine(a[1], b[1])]
+            $(, floats(&Pairwise($host::<$type>(PhantomData))))?
         );)*
         comparable!([$type; 2], instance!(Pair<$type>), instance!(Pair<$type>));
     };
@@ -167,17 +194,28 @@ macro_rules! pairs {
 
 macro_rules! complex {
     ($($type:ident),*) => {$(
-        operator!(Sum for Complex<$type>, instance!(Componentwise<Sum, $type>), Add::add);
-        operator!(Product for Complex<$type>, instance!(ComplexProduct<$type>), Mul::mul);
+        operator!(
+            Sum for Complex<$type>,
+            instance!(Componentwise<Sum, $type>),
+            Add::add,
+            floats(&Pairwise(FloatSum::<$type>(PhantomData)))
+        );
+        operator!(
+            Product for Complex<$type>,
+            instance!(ComplexProduct<$type>),
+            Mul::mul,
+            floats(&FloatProduct::<host::Complex<$type>>(PhantomData))
+        );
         equatable!(Complex<$type>, instance!(Pair<$type>));
     )*};
 }
 
 scalars!(wrapping_add, wrapping_mul: u8 as u8, u16 as u16, u32 as u32, u64 as u64, u128 as u128);
 scalars!(wrapping_add, wrapping_mul: i8 as u8, i16 as u16, i32 as u32, i64 as u64, i128 as u128);
-scalars!(add, mul: f16 as f16, bf16 as bf16, f32 as f32, f64 as f64);
-pairs!(f32: Sum, Product, Min, Max);
-pairs!(f64: Sum, Product, Min, Max);
+scalars!(add, mul: f16 as f16 on host::F16, bf16 as bf16 on host::Bf16);
+scalars!(add, mul: f32 as f32 on f32, f64 as f64 on f64);
+pairs!(f32: Sum by FloatSum, Product by FloatProduct, Min, Max);
+pairs!(f64: Sum by FloatSum, Product by FloatProduct, Min, Max);
 complex!(f32, f64);
 comparable!(bool, "u8", "u8");
 

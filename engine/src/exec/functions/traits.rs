@@ -1,5 +1,20 @@
 //! The kinds of function.
 
+use restride_kernels::host::Folding;
+
+/// What the kernels know of an operator. Users cannot name it, so theirs are all `Unknown`.
+#[derive(Clone, Copy)]
+pub enum Nature {
+    Unknown,
+    /// Every grouping gives the same bits.
+    Exact,
+    /// A sum or a product of floats, which has a running value of its own.
+    Floats {
+        running_bytes: u16,
+        host: &'static dyn Folding,
+    },
+}
+
 macro_rules! function_trait {
     ($(#[$about:meta])* $name:ident { $($method:tt)* }) => {
         $(#[$about])*
@@ -25,6 +40,9 @@ macro_rules! function_trait {
 function_trait! {
     /// Folds two items into one. It must be associative, and need not be commutative.
     Operator {
+        #[doc(hidden)]
+        const NATURE: Nature = Nature::Unknown;
+
         /// The twin of `T Function::operator()(T earlier, T later) const`.
         fn combine(&self, earlier: T, later: T) -> T;
     }

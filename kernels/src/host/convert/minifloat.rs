@@ -64,6 +64,7 @@ fn shift_to_nearest(bits: u32, dropped: u32) -> u32 {
 macro_rules! minifloats {
     ($($name:ident($bits:ty) { $($constant:ident: $type:ty = $value:expr),* })*) => {$(
         #[derive(Clone, Copy)]
+        #[repr(transparent)]
         pub struct $name<const OVERFLOWS: bool>($bits);
 
         impl<const OVERFLOWS: bool> Minifloat for $name<OVERFLOWS> {
@@ -100,6 +101,7 @@ minifloats! {
 
 /// The high half of an `f32`, and so no [`Minifloat`].
 #[derive(Clone, Copy)]
+#[repr(transparent)]
 pub struct Bf16(u16);
 
 impl Bf16 {

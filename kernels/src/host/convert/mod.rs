@@ -1,6 +1,6 @@
 //! Converts boxes of numbers, bit for bit as a GPU does.
 
-mod minifloat;
+pub(super) mod minifloat;
 mod numbers;
 mod passes;
 mod steps;

@@ -1,0 +1,145 @@
+//! A scan along an axis: its lines, and the kernel that suits how they lie.
+
+use restride_kernels::sequence::{LineDim, Recipe, Scan, Strips};
+use restride_kernels::{Column, MAX_SHARED, ReadSlot, SECTOR, VECTOR, WARP, alignment};
+use restride_layout::{Layout, Zip};
+
+use super::copy::bound::BoundCopy;
+use super::copy::route::without_scratch;
+use super::sequence::{on_host, scan_column};
+use super::steps::{Choice, HostKernel, Plan, Request};
+use crate::base::error::Error;
+use crate::base::names::CopyKernel;
+use crate::base::policy::Policy;
+use crate::base::target::PlanContext;
+use crate::memory::bound::BoundView;
+
+/// All views have one shape. The values are the output, or lie apart from it.
+#[derive(Clone, Copy, Hash)]
+pub struct AxisScan<'a> {
+    pub recipe: &'a Recipe,
+    pub axis: usize,
+    pub keys: Option<BoundView<'a, ReadSlot>>,
+    /// From the values to the output.
+    pub items: BoundCopy<'a>,
+}
+
+impl Request for AxisScan<'_> {
+    const NAME: &'static str = "scan";
+
+    fn plan(&self, context: PlanContext<'_>, plan: &mut Plan) -> Result<(), Error> {
+        let (policy, output) = (context.policy, self.items.dst);
+        if output.layout.is_empty() {
+            return Ok(());
+        }
+        let scan = self.lines()?;
+        // A copy converts and transposes faster than a scan's loader would.
+        if self.items.conversion.is_some() || reads_across_sectors(&scan) {
+            without_scratch(&self.items, context, plan)?;
+            return Self { items: BoundCopy::new(output.into(), output), ..*self }
+                .plan(context, plan);
+        }
+        if context.is_host() {
+            on_host(CopyKernel::Scan, HostKernel::Scan(scan), policy, plan);
+            return Ok(());
+        }
+        if scan.is_one_column() {
+            return scan_column(&scan, policy, plan);
+        }
+        let strips = strips(&scan, (self.items.src.skew | output.skew) as isize, policy);
+        let reason = match strips.tiles(&scan) {
+            1 => "each block holds some lines whole",
+            _ => "each block takes a tile of some lines, and each of those looks back by itself",
+        };
+        let (launch, scratch) = strips.launch(&scan, &mut plan.params);
+        plan.scratch = scratch;
+        plan.launch(Choice { kernel: CopyKernel::Strips, reason }, launch)
+    }
+}
+
+impl AxisScan<'_> {
+    /// Takes the axis out, and normalises the others as a copy does.
+    fn lines(&self) -> Result<Scan, Error> {
+        let (axis, values, output) = (self.axis, self.items.src, self.items.dst);
+        let keys =
+            self.keys.unwrap_or(BoundView { element: 0, origin: ReadSlot::default(), ..values });
+        let first_items = |layout: &Layout| layout.select(axis, 0);
+        let lines = Zip::new([
+            (&first_items(keys.layout)?, keys.element),
+            (&first_items(values.layout)?, values.element),
+            (&first_items(output.layout)?, output.element),
+        ])?
+        .normalize();
+        let starts = lines.offsets(0);
+        Ok(Scan {
+            recipe: *self.recipe,
+            keys: line(keys, axis, starts[0]),
+            values: line(values, axis, starts[1]),
+            output: line(output, axis, starts[2]),
+            lines: lines.dims().into(),
+        })
+    }
+}
+
+/// The line that starts so many bytes from where the view's layout counts.
+fn line<S: std::ops::Add<isize, Output = S>>(
+    view: BoundView<'_, S>,
+    axis: usize,
+    start: isize,
+) -> Column<S> {
+    let BoundView { layout, element, origin, .. } = view;
+    let len = layout.shape()[axis];
+    let stride = if len > 1 { layout.strides()[axis] } else { 1 } * element as isize;
+    let origin = origin + (start - (layout.offset() * element) as isize);
+    Column { origin, len, stride, item: element }
+}
+
+/// Whether, in the output's order, each value would come from another sector, though it has
+/// closer neighbours.
+fn reads_across_sectors(scan: &Scan) -> bool {
+    let along = (scan.values.len, [0, scan.values.stride, scan.output.stride]);
+    let dims = || scan.lines.iter().copied().chain([along]).filter(|&(extent, _)| extent > 1);
+    let step = |(_, [_, values, _]): LineDim| values.unsigned_abs();
+    let taken = dims().min_by_key(|&(_, [.., output])| output.unsigned_abs()).map_or(0, step);
+    taken >= SECTOR && dims().map(step).any(|other| (1..taken).contains(&other))
+}
+
+/// `skews` has the low bits of the addresses of index zero, in the values and in the output.
+fn strips(scan: &Scan, skews: isize, policy: &Policy) -> Strips {
+    let (len, own, vector) = (scan.values.len, &policy.scan, vector(scan, skews, policy));
+    let (item, lines) = (vector * scan.values.item, scan.line_count() / vector);
+    // Narrow items in narrow strips would leave most of a line of the caches to other blocks.
+    let widening = if scan.lines_interleave() && item < VECTOR { 2 } else { 1 };
+    let threads = (widening * own.threads).min(own.most_threads);
+    let all_bytes = scan.item_count().saturating_mul(scan.values.item + scan.keys.item);
+    let thread_bytes = policy.sequence.thread_bytes(own.thread_bytes, all_bytes) / widening;
+
+    // With an odd number of items each, lanes meet in no bank.
+    let most = ((thread_bytes / (item + scan.keys.item)).clamp(1, Strips::MOST_PER_LANE) - 1) | 1;
+    let loading_together = if scan.lines_interleave() { 1 } else { own.run_bytes / item };
+    let lanes = len.div_ceil(most).max(loading_together.min(len)).min(WARP).next_power_of_two();
+    let per_lane = len.div_ceil(len.div_ceil(lanes * most) * lanes) | 1;
+
+    let of_warp = WARP / lanes;
+    let width = (threads / lanes).min(lines.next_multiple_of(of_warp));
+    let mut strips = Strips { vector, width, lanes, per_lane, delay: policy.sequence.poll_delay };
+    while strips.width > of_warp && strips.shared_bytes(scan) > MAX_SHARED {
+        strips.width -= of_warp;
+    }
+    debug_assert!(strips.shared_bytes(scan) <= MAX_SHARED);
+    strips
+}
+
+/// How many lines go as one. They must lie side by side in aligned words, and have the same keys.
+fn vector(scan: &Scan, skews: isize, policy: &Policy) -> usize {
+    let (item, running) = (scan.values.item, scan.recipe.segments.accumulator.running_bytes());
+    let Some((&(extent, across), outer)) = scan.lines.split_first() else { return 1 };
+    let vector = (VECTOR / item).min(policy.scan.running_bytes / running);
+    let along = if scan.values.len > 1 { scan.values.stride | scan.output.stride } else { 0 };
+    let steps = outer.iter().fold(skews | along, |bits, &(_, [_, src, dst])| bits | src | dst);
+    let suits = (vector * item).is_power_of_two()
+        && across == [0, item as isize, item as isize]
+        && extent.is_multiple_of(vector)
+        && alignment(steps, VECTOR) >= vector * item;
+    if suits { vector } else { 1 }
+}
