@@ -4,6 +4,7 @@ use std::marker::PhantomData;
 use std::ops::Range;
 use std::ptr::with_exposed_provenance_mut;
 
+use super::simd::{CACHE_LINE, prefetch};
 use crate::operand::Column;
 
 /// How items of some size are moved.
@@ -264,6 +265,15 @@ impl<W: Width> Items<W> {
             unsafe { self.pointer(index).copy_from(from.pointer(first), BLOCK * self.item_bytes()) }
         } else {
             (0..BLOCK).for_each(|k| self.put(index + k, from.get(first + k)));
+        }
+    }
+
+    /// Starts to bring a range of a dense column into the caches. The items need not exist.
+    #[inline(always)]
+    pub fn prefetch(self, range: Range<usize>) {
+        if self.is_dense() {
+            let lines = (0..range.len() * self.item_bytes()).step_by(CACHE_LINE);
+            lines.for_each(|byte| prefetch(self.pointer(range.start).wrapping_add(byte)));
         }
     }
 

@@ -12,7 +12,8 @@ pub enum Grouping {
     Exact,
     /// It may round, so the groups must not depend on the number of threads.
     Fixed,
-    /// The same, and it is cheap but slow to finish. Short groups beside the running value pay.
+    /// The same, and it is cheap but slow to finish. Short groups beside the running value pay. It
+    /// has [`Accumulator::or_nothing`].
     Pipelined,
 }
 
@@ -26,6 +27,12 @@ pub trait Accumulator: Sync {
     fn enter(item: Self::Item) -> Self::Running;
     fn combine(&self, earlier: Self::Running, later: Self::Running) -> Self::Running;
     fn leave(running: Self::Running) -> Self::Item;
+
+    /// `running` if `keep` is all ones. If it is zero, the value that leaves every other as it is.
+    /// Compilers would make a branch of a plain choice between floats.
+    fn or_nothing(_running: Self::Running, _keep: i32) -> Self::Running {
+        unreachable!("only a pipelined operator is asked")
+    }
 }
 
 /// A number that is computed with.
@@ -37,6 +44,8 @@ pub trait Number: Copy + Send + Sync + Add<Output = Self> + Mul<Output = Self> {
     fn size(self) -> Self::Real;
     /// `self * 2^exponent`, rounded once.
     fn scale_by_power(self, exponent: i32) -> Self;
+    /// Itself if `keep` is all ones, and -0 if that is zero.
+    fn or_zero(self, keep: i32) -> Self;
 }
 
 /// `f32` or `f64`.
@@ -59,7 +68,7 @@ pub trait Float: Copy + Send + Sync {
 }
 
 macro_rules! reals {
-    ($($type:ty: $scale:path, $split:path);*) => {$(
+    ($($type:ty as $bits:ty: $scale:path, $split:path);*) => {$(
         impl Number for $type {
             type Real = Self;
 
@@ -71,6 +80,12 @@ macro_rules! reals {
             #[inline]
             fn scale_by_power(self, exponent: i32) -> Self {
                 $scale(self, exponent)
+            }
+
+            #[inline(always)]
+            fn or_zero(self, keep: i32) -> Self {
+                let (keep, zero) = (keep as $bits, Self::to_bits(-0.0));
+                Self::from_bits(self.to_bits() & keep | zero & !keep)
             }
         }
 
@@ -87,7 +102,7 @@ macro_rules! reals {
     )*};
 }
 
-reals!(f32: libm::ldexpf, libm::frexpf; f64: libm::ldexp, libm::frexp);
+reals!(f32 as u32: libm::ldexpf, libm::frexpf; f64 as u64: libm::ldexp, libm::frexp);
 
 /// The real part, and then the imaginary one.
 #[derive(Clone, Copy)]
@@ -123,6 +138,11 @@ impl<R: Real> Number for Complex<R> {
     #[inline]
     fn scale_by_power(self, exponent: i32) -> Self {
         Self(self.0.scale_by_power(exponent), self.1.scale_by_power(exponent))
+    }
+
+    #[inline(always)]
+    fn or_zero(self, keep: i32) -> Self {
+        Self(self.0.or_zero(keep), self.1.or_zero(keep))
     }
 }
 
@@ -192,6 +212,11 @@ impl<F: Float> Accumulator for FloatSum<F> {
     fn leave(running: F::Wide) -> F {
         F::round(running)
     }
+
+    #[inline(always)]
+    fn or_nothing(running: F::Wide, keep: i32) -> F::Wide {
+        running.or_zero(keep)
+    }
 }
 
 /// A product that neither overflows nor underflows on its way. What would leave the range of the
@@ -253,5 +278,10 @@ impl<A: Accumulator> Accumulator for Pairwise<A> {
     #[inline(always)]
     fn leave([first, second]: Self::Running) -> Self::Item {
         [A::leave(first), A::leave(second)]
+    }
+
+    #[inline(always)]
+    fn or_nothing([first, second]: Self::Running, keep: i32) -> Self::Running {
+        [A::or_nothing(first, keep), A::or_nothing(second, keep)]
     }
 }

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use super::accumulators::Accumulator;
 use super::lines::{Line, Lines, Offsets, for_each_start, moved};
+use super::steps::Rule;
 use crate::host::column::{BLOCK, blocks};
 use crate::host::threads::{Threads, part};
 
@@ -45,7 +46,7 @@ struct Strip<'a, A: Accumulator> {
 impl<A: Accumulator> Strip<'_, A> {
     /// Scans these lines of the innermost dimension.
     fn scan(&mut self, plane: Offsets, range: Range<usize>) {
-        let (lines, work) = (self.lines, self.lines.work);
+        let (lines, work, rule) = (self.lines, self.lines.work, self.lines.rule);
         let (across, along) =
             (work.lines[0].1, [work.keys.stride, work.values.stride, work.output.stride]);
         let corner = moved(plane, across, range.start as isize);
@@ -76,7 +77,7 @@ impl<A: Accumulator> Strip<'_, A> {
                     for k in rows {
                         let (row, bit) = (row(k), 1 << (k % BLOCK));
                         if any & bit != 0 {
-                            step(lines, row, running, |line| {
+                            step(rule, row, running, |line| {
                                 heads.len() < 2 || heads[line] & bit != 0
                             });
                         } else {
@@ -84,7 +85,7 @@ impl<A: Accumulator> Strip<'_, A> {
                                 row.output,
                                 #[inline(always)]
                                 |(values, output)| {
-                                    step(lines, Line { values, output, ..row }, running, |_| false);
+                                    step(rule, Line { values, output, ..row }, running, |_| false);
                                 },
                             );
                         }
@@ -98,22 +99,21 @@ impl<A: Accumulator> Strip<'_, A> {
 /// Takes each line of a strip one item on.
 #[inline(always)]
 fn step<A: Accumulator>(
-    lines: &Lines<'_, A>,
+    rule: Rule<'_, A>,
     row: Line<A::Item>,
     running: &mut [A::Running],
     is_head: impl Fn(usize) -> bool,
 ) {
     assert_eq!(running.len(), row.values.len());
-    let is_exclusive = lines.is_exclusive;
     for (k, running) in running.iter_mut().enumerate() {
         // SAFETY: the row has an item for each running value.
         let item = A::enter(unsafe { row.values.read(k) });
         let [before, after] = match is_head(k) {
-            true => lines.start(item),
-            false => [*running, lines.accumulator.combine(*running, item)],
+            true => rule.start(item),
+            false => [*running, rule.combine(*running, item)],
         };
         *running = after;
         // SAFETY: as above.
-        unsafe { row.output.write(k, A::leave(if is_exclusive { before } else { after })) };
+        unsafe { row.output.write(k, rule.result([before, after])) };
     }
 }

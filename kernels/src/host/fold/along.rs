@@ -5,19 +5,19 @@
 //! sum of floats from falling. One thread groups the operands in just that way too, so floats round
 //! alike on any number of threads.
 
-use std::hint::select_unpredictable;
 use std::ops::Range;
 
 use super::accumulators::{Accumulator, Grouping};
 use super::lines::{Line, Lines, for_each_start};
+use super::steps::{Ends, GROUP, Rule};
 use crate::host::column::{BLOCK, blocks};
 use crate::host::threads::{Threads, part};
 
 const CHUNK_BYTES: usize = 128 << 10;
+/// How far ahead a thread that works alone fetches values.
+const NEAR_BYTES: usize = 4 << 10;
 /// The blocks of keys that are marked at a time.
-const BATCH: usize = 16;
-/// The items of a pipelined operator that are folded by themselves first.
-const GROUP: usize = 4;
+const BATCH: usize = 4;
 
 /// The fold of a chunk from its last head, and whether it is closed: nothing before it counts.
 type Total<R> = (R, bool);
@@ -26,7 +26,8 @@ pub fn scan<A: Accumulator>(lines: &Lines<'_, A>) {
     let (work, threads) = (lines.work, lines.threads());
     let (count, size) = (work.line_count(), CHUNK_BYTES.div_ceil(size_of::<A::Item>()));
     // SAFETY: these are the starts of the lines, and each goes to one thread, or a chunk of it does.
-    let scanner = |offsets| Scanner { lines, line: unsafe { lines.line(offsets) }, size };
+    let scanner =
+        |offsets| Scanner { lines, rule: lines.rule, line: unsafe { lines.line(offsets) }, size };
     let alone = |numbers| for_each_start(&work.lines, numbers, |at| scanner(at).alone());
     if threads == 1 {
         alone(0..count);
@@ -40,6 +41,7 @@ pub fn scan<A: Accumulator>(lines: &Lines<'_, A>) {
 
 struct Scanner<'a, A: Accumulator> {
     lines: &'a Lines<'a, A>,
+    rule: Rule<'a, A>,
     line: Line<A::Item>,
     /// The items of a chunk.
     size: usize,
@@ -51,17 +53,25 @@ impl<A: Accumulator> Scanner<'_, A> {
         first..self.line.values.len().min(first + self.size)
     }
 
+    fn has_keys(&self) -> bool {
+        self.lines.around.equality.is_some()
+    }
+
     #[inline(always)]
     fn alone(&self) {
-        let (len, combine) = (self.line.values.len(), self.lines.accumulator);
-        if len <= BLOCK && self.lines.around.equality.is_none() {
-            let running = self.head(0, &|k, ends| self.put(k, ends));
-            self.stretch(1..len, running, &|k, ends| self.put(k, ends));
+        let (len, rule) = (self.line.values.len(), self.rule);
+        if len <= BLOCK && !self.has_keys() {
+            let ends = rule.start(self.item(0));
+            self.writer()(0, ends);
+            rule.stretch((self.line.values, 1..len), ends[1], self.writer());
             return;
         }
         let mut carry = None;
         for first in (0..len).step_by(self.size) {
-            carry = Some(after(combine, carry, self.write(self.chunk(first), carry)));
+            carry = Some(self.after(
+                carry,
+                self.write(self.chunk(first), carry, NEAR_BYTES / size_of::<A::Item>()),
+            ));
         }
     }
 
@@ -71,97 +81,117 @@ impl<A: Accumulator> Scanner<'_, A> {
         Threads::relay(threads, chunks, None, |k, baton| {
             let chunk = self.chunk(k * self.size);
             let total = self.total(chunk.clone());
-            let carry = baton.pass(|carry| Some(after(self.lines.accumulator, carry, total)));
-            self.write(chunk, carry);
+            self.write(
+                chunk,
+                baton.pass(|carry| Some(self.after(carry, total))),
+                threads * self.size,
+            );
         });
     }
 
-    /// What [`Self::write`] would give, without a carry.
-    #[inline(never)]
-    fn total(&self, chunk: Range<usize>) -> Total<A::Running> {
-        let last_head = self.last_head(chunk.clone());
-        let first = last_head.unwrap_or(chunk.start);
-        let ignore = &|_, _| {};
-        let mut running = last_head.map_or_else(|| self.item(first), |k| self.head(k, ignore));
-        if self.lines.around.equality.is_none() {
-            running = self.stretch(first + 1..chunk.end, running, ignore);
-        } else {
-            // Groups start anew with each block, as they do where the heads are looked for.
-            for block in blocks(chunk).filter(|block| block.end > first) {
-                running = self.stretch(block.start.max(first + 1)..block.end, running, ignore);
-            }
-        }
-        (running, last_head.is_some())
+    /// The carry after a chunk.
+    fn after(
+        &self,
+        carry: Option<A::Running>,
+        (total, is_closed): Total<A::Running>,
+    ) -> A::Running {
+        carry.filter(|_| !is_closed).map_or(total, |carry| self.rule.combine(carry, total))
     }
 
-    fn last_head(&self, chunk: Range<usize>) -> Option<usize> {
-        if self.lines.around.equality.is_none() {
-            return (chunk.start == 0).then_some(0);
+    /// What [`Self::write`] would give, without a carry. It groups the items as that does.
+    #[inline(never)]
+    fn total(&self, chunk: Range<usize>) -> Total<A::Running> {
+        let (rule, first) = (self.rule, self.item(chunk.start));
+        let fold = |running, range: Range<usize>| {
+            self.line.values.specialized(|values| match A::GROUPING {
+                // This loop is vectorised.
+                Grouping::Exact => range.clone().fold(running, |running, k| {
+                    // SAFETY: the range is a part of the chunk.
+                    rule.combine(running, A::enter(unsafe { values.read(k) }))
+                }),
+                _ => rule.stretch((values, range.clone()), running, |_, _| {}),
+            })
+        };
+        if !self.has_keys() {
+            let running = if chunk.start == 0 { rule.start(first)[1] } else { first };
+            return (fold(running, chunk.start + 1..chunk.end), chunk.start == 0);
         }
+        let Some((block, heads)) = self.last_heads(chunk.clone()) else {
+            let rest = blocks(chunk.clone()).map(|it| it.start.max(chunk.start + 1)..it.end);
+            return (rest.fold(first, fold), false);
+        };
+        let running = rule.segments((self.line.values, block.clone()), heads, first, |_, _| {});
+        (blocks(block.end..chunk.end).fold(running, fold), true)
+    }
+
+    /// The last block of a chunk that has any heads, and those.
+    fn last_heads(&self, chunk: Range<usize>) -> Option<(Range<usize>, u64)> {
         let mut masks = [0; BATCH];
         chunk.clone().step_by(BATCH * BLOCK).rev().find_map(|first| {
             let batch = first..chunk.end.min(first + BATCH * BLOCK);
             let masks = &mut masks[..batch.len().div_ceil(BLOCK)];
-            self.lines.mark(&self.line, batch, masks);
-            let block = masks.iter().rposition(|&mask| mask != 0)?;
-            Some(first + block * BLOCK + masks[block].ilog2() as usize)
+            self.lines.mark(&self.line, batch.clone(), masks);
+            let last = masks.iter().rposition(|&mask| mask != 0)?;
+            Some((blocks(batch).nth(last)?, masks[last]))
         })
     }
 
-    /// Writes a chunk's results. Only the first of a line has no carry.
+    /// Writes a chunk's results. Only the first of a line has no carry. It fetches the values that
+    /// lie so far `ahead`, which the thread will want next.
     #[inline(never)]
-    fn write(&self, chunk: Range<usize>, carry: Option<A::Running>) -> Total<A::Running> {
-        if self.lines.around.equality.is_none() {
-            let (running, carry) = self.first(chunk.start, carry);
-            return (self.carried(chunk.start + 1..chunk.end, running, carry), carry.is_none());
+    fn write(
+        &self,
+        chunk: Range<usize>,
+        carry: Option<A::Running>,
+        ahead: usize,
+    ) -> Total<A::Running> {
+        if !self.has_keys() {
+            let (mut running, carry) = self.first(chunk.start, carry);
+            for start in (chunk.start + 1..chunk.end).step_by(BATCH * BLOCK) {
+                let batch = start..chunk.end.min(start + BATCH * BLOCK);
+                self.line.values.prefetch(batch.start + ahead..batch.end + ahead);
+                running = self.carried(batch, running, carry);
+            }
+            return (running, carry.is_none());
         }
-        let (mut masks, mut state) = ([0; BATCH], None);
-        for first in chunk.clone().step_by(BATCH * BLOCK) {
-            let batch = first..chunk.end.min(first + BATCH * BLOCK);
+        // The running value counts only once the first item has set it.
+        let (mut masks, mut running, mut carry) = ([0; BATCH], self.item(chunk.start), carry);
+        for start in chunk.clone().step_by(BATCH * BLOCK) {
+            let batch = start..chunk.end.min(start + BATCH * BLOCK);
             let masks = &mut masks[..batch.len().div_ceil(BLOCK)];
+            self.line.values.prefetch(batch.end..batch.end + batch.len());
             self.lines.mark(&self.line, batch.clone(), masks);
             for (block, &heads) in blocks(batch).zip(&*masks) {
-                state = Some(match state {
-                    Some(state) => self.block(block, heads, state),
-                    None => {
-                        let state = self.first(block.start, carry.filter(|_| heads & 1 == 0));
-                        self.block(block.start + 1..block.end, heads >> 1, state)
-                    }
-                });
+                let mut next = block.start;
+                if next == chunk.start && heads & 1 == 0 {
+                    ((running, carry), next) = (self.first(next, carry), next + 1);
+                }
+                if heads == 0 {
+                    running = self.carried(next..block.end, running, carry);
+                } else if carry.is_none() && next == block.start {
+                    running = self.segments(block, heads, running);
+                } else {
+                    let head = block.start + heads.trailing_zeros() as usize;
+                    self.carried(next..head, running, carry.take());
+                    running = self.segments_from(head, block, heads);
+                }
             }
         }
-        let (running, carry) = state.expect("a chunk is not empty");
         (running, carry.is_none())
     }
 
-    /// Writes the first result of a chunk, which starts a segment unless it has a carry.
+    /// Writes the first result of a chunk, which starts a segment unless it has a carry. Gives the
+    /// chunk's own fold so far, and the carry if that is still to be combined with each result.
     #[inline(always)]
-    fn first(&self, k: usize, carry: Option<A::Running>) -> State<A> {
-        let Some(carry) = carry else { return (self.head(k, &|k, ends| self.put(k, ends)), None) };
-        let item = self.item(k);
-        let result = self.lines.accumulator.combine(carry, item);
-        self.put(k, [carry, result]);
-        if A::GROUPING == Grouping::Exact { (result, None) } else { (item, Some(carry)) }
-    }
-
-    /// Writes the results of a block, of which `heads` marks those that start a segment.
-    #[inline(always)]
-    fn block(&self, block: Range<usize>, heads: u64, (running, carry): State<A>) -> State<A> {
-        let Some(last) = heads.checked_ilog2() else {
-            return (self.carried(block, running, carry), carry);
-        };
-        let first = if carry.is_some() { heads.trailing_zeros() } else { 0 };
-        let place = |bit: u32| block.start + bit as usize;
-        let mut running = self.carried(block.start..place(first), running, carry);
-        for bit in first..=last {
-            let item = self.item(place(bit));
-            let continued = [running, self.lines.accumulator.combine(running, item)];
-            let ends =
-                select_unpredictable(heads >> bit & 1 == 1, self.lines.start(item), continued);
-            self.put(place(bit), ends);
-            running = ends[1];
+    fn first(&self, k: usize, carry: Option<A::Running>) -> (A::Running, Option<A::Running>) {
+        let (rule, item) = (self.rule, self.item(k));
+        let ends = carry.map_or(rule.start(item), |carry| [carry, rule.combine(carry, item)]);
+        self.writer()(k, ends);
+        if carry.is_none() || A::GROUPING == Grouping::Exact {
+            (ends[1], None)
+        } else {
+            (item, carry)
         }
-        (self.carried(place(last + 1)..block.end, running, None), None)
     }
 
     /// Writes the results of items that start no segment.
@@ -172,80 +202,69 @@ impl<A: Accumulator> Scanner<'_, A> {
         running: A::Running,
         carry: Option<A::Running>,
     ) -> A::Running {
-        let Line { values, output, keys } = self.line;
-        values.specialized_with(
-            output,
+        self.specialized(
             #[inline(always)]
-            |(values, output)| {
-                let this = Scanner { line: Line { keys, values, output }, ..*self };
+            |this| {
+                let (rule, items, write) =
+                    (this.rule, (this.line.values, range.clone()), this.writer());
                 match carry.filter(|_| A::GROUPING != Grouping::Exact) {
-                    None => this.stretch(range.clone(), running, &|k, ends| this.put(k, ends)),
-                    Some(carry) => this.stretch(range.clone(), running, &|k, [before, after]| {
-                        let combine = |own| self.lines.accumulator.combine(carry, own);
-                        this.put(k, [combine(before), combine(after)]);
+                    None => rule.stretch(items, running, write),
+                    Some(carry) => rule.stretch(items, running, |k, [before, after]| {
+                        write(k, [rule.combine(carry, before), rule.combine(carry, after)]);
                     }),
                 }
             },
         )
     }
 
-    /// Folds items that start no segment. `visit` gets the running values before and after each.
-    #[inline(always)]
-    fn stretch(
-        &self,
-        mut range: Range<usize>,
-        mut running: A::Running,
-        visit: &impl Fn(usize, [A::Running; 2]),
-    ) -> A::Running {
-        let combine = |a, b| self.lines.accumulator.combine(a, b);
-        while A::GROUPING == Grouping::Pipelined && range.len() >= GROUP {
-            let mut own: [_; GROUP] = std::array::from_fn(|k| self.item(range.start + k));
-            (1..GROUP).for_each(|k| own[k] = combine(own[k - 1], own[k]));
-            let carry = running;
-            for own in own {
-                let before = std::mem::replace(&mut running, combine(carry, own));
-                visit(range.start, [before, running]);
-                range.start += 1;
+    /// Writes the results of a block that no carry reaches.
+    #[inline(never)]
+    fn segments(&self, block: Range<usize>, heads: u64, running: A::Running) -> A::Running {
+        self.specialized(
+            #[inline(always)]
+            |this| {
+                this.rule.segments((this.line.values, block.clone()), heads, running, this.writer())
+            },
+        )
+    }
+
+    /// The same from its first head on, in the same groups.
+    #[inline(never)]
+    fn segments_from(&self, head: usize, block: Range<usize>, heads: u64) -> A::Running {
+        let skipped = (head - block.start) / GROUP * GROUP;
+        let (items, write) = ((self.line.values, block.start + skipped..block.end), self.writer());
+        self.rule.segments(items, heads >> skipped, self.item(head), |k, ends| {
+            if k >= head {
+                write(k, ends);
             }
-        }
-        range.fold(running, |before, k| {
-            let after = combine(before, self.item(k));
-            visit(k, [before, after]);
-            after
         })
     }
 
-    /// The same for one that does.
+    /// `work` is compiled apart for dense lines, and among those for the usual rule.
     #[inline(always)]
-    fn head(&self, k: usize, visit: &impl Fn(usize, [A::Running; 2])) -> A::Running {
-        let ends = self.lines.start(self.item(k));
-        visit(k, ends);
-        ends[1]
+    fn specialized<R>(&self, work: impl Fn(Self) -> R) -> R {
+        let Line { keys, values, output } = self.line;
+        if !(values.is_dense() && output.is_dense()) {
+            return work(Self { ..*self });
+        }
+        let line = Line { keys, values: values.as_dense(), output: output.as_dense() };
+        self.rule.specialized(
+            #[inline(always)]
+            |rule| work(Self { rule, line, ..*self }),
+        )
     }
 
     #[inline(always)]
     fn item(&self, k: usize) -> A::Running {
-        debug_assert!(k < self.line.values.len());
-        // SAFETY: every range here is a part of a chunk.
-        A::enter(unsafe { self.line.values.read(k) })
+        A::enter(self.line.values.get(k))
     }
 
+    /// It holds copies, which stay in registers where a store might change the originals.
     #[inline(always)]
-    fn put(&self, k: usize, [before, after]: [A::Running; 2]) {
-        let result = A::leave(if self.lines.is_exclusive { before } else { after });
-        // SAFETY: as above.
-        unsafe { self.line.output.write(k, result) }
+    fn writer(&self) -> impl Fn(usize, Ends<A>) {
+        let (rule, output) = (self.rule, self.line.output);
+        // SAFETY: it is given only the places of values, and the output has as many.
+        #[inline(always)]
+        move |k, ends| unsafe { output.write(k, rule.result(ends)) }
     }
-}
-
-/// Within a chunk: its own fold so far, and the carry for as long as that counts.
-type State<A> = (<A as Accumulator>::Running, Option<<A as Accumulator>::Running>);
-
-/// The carry after a chunk.
-fn after<A: Accumulator>(
-    accumulator: &A,
-    carry: Option<A::Running>,
-    (total, is_closed): Total<A::Running>,
-) -> A::Running {
-    carry.filter(|_| !is_closed).map_or(total, |carry| accumulator.combine(carry, total))
 }

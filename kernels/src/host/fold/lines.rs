@@ -6,6 +6,7 @@ use restride_layout::PerDim;
 
 use super::Surroundings;
 use super::accumulators::Accumulator;
+use super::steps::Rule;
 use crate::host::column::{Items, Of};
 use crate::instance::Start;
 use crate::operand::Column;
@@ -16,13 +17,9 @@ pub type Offsets = [isize; 3];
 
 /// Making one is the promise that a scan's memory may be used.
 pub struct Lines<'a, A: Accumulator> {
-    pub accumulator: &'a A,
+    pub rule: Rule<'a, A>,
     pub work: &'a Scan,
     pub around: Surroundings<'a>,
-    /// What each segment starts from.
-    initial: Option<A::Running>,
-    /// Whether an item's result leaves out the item. It needs an initial value.
-    pub is_exclusive: bool,
     first: [Column<u64>; 3],
 }
 
@@ -43,12 +40,11 @@ impl<'a, A: Accumulator> Lines<'a, A> {
         let bytes = &work.recipe.initial[..size_of::<A::Item>()];
         // SAFETY: the caller answers for the initial value.
         let initial = || A::enter(unsafe { bytes.as_ptr().cast::<A::Item>().read_unaligned() });
+        let initial = (start != Start::Inclusive).then(initial);
         Self {
-            accumulator,
+            rule: Rule { accumulator, initial, is_exclusive: start == Start::Exclusive },
             work,
             around,
-            initial: (start != Start::Inclusive).then(initial),
-            is_exclusive: start == Start::Exclusive,
             first: [at.column(work.keys), at.column(work.values), at.column(work.output)],
         }
     }
@@ -56,12 +52,6 @@ impl<'a, A: Accumulator> Lines<'a, A> {
     /// The threads that the work keeps busy.
     pub fn threads(&self) -> usize {
         self.around.threads.count(self.work.item_count().saturating_mul(size_of::<A::Item>()))
-    }
-
-    /// The running values before and after an item that starts a segment.
-    #[inline(always)]
-    pub fn start(&self, item: A::Running) -> [A::Running; 2] {
-        self.initial.map_or([item; 2], |initial| [initial, self.accumulator.combine(initial, item)])
     }
 
     /// # Safety

@@ -5,6 +5,7 @@ mod across;
 mod along;
 mod lines;
 mod reduce;
+mod steps;
 
 use self::accumulators::Accumulator;
 use self::lines::Lines;
