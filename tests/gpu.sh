@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# The tests that need a GPU. `tests/gpu.sh` builds and runs them. Where the GPU's machine has no
+# The tests that need a GPU, and NCCL as libnccl.so on the loader's path.
+# `tests/gpu.sh` builds and runs them. Where the GPU's machine has no
 # cargo, run `tests/gpu.sh build FOLDER` elsewhere, and `tests/gpu.sh run FOLDER` there.
 set -euo pipefail
 cd "$(dirname "$0")/.."
@@ -28,7 +29,7 @@ each() { printf '%s\n' "${@:2}" | xargs -P "$(nproc)" -I {} bash -c "$1"; }
 
 run() {
   RESTRIDE_CACHE=$(mktemp -d)
-  export RESTRIDE_CACHE folder
+  export RESTRIDE_CACHE folder NCCL_SOCKET_IFNAME=lo NCCL_IB_DISABLE=1
   export -f suite
   trap 'rm -rf "$RESTRIDE_CACHE"' EXIT
 
@@ -53,6 +54,7 @@ run() {
       1000/copy::random_layouts_on_the_gpu \
       60/{select::{runs_of_any_type,values_of_any_size,decoding},batch::{buffers,pages}}::gpu \
       60/scan::{an_operator_that_does_not_commute,bytes_by_wider_keys}::gpu \
+      60/{axes::{narrow_integers,floats_that_are_whole},reduce::halves_are_rounded_once}::gpu \
       100/{lists::{random_pairs,joins_and_splits},remaps::{fills,pads}}::gpu \
       40/indexed::{random_indices,columns_and_caps}::gpu \
       60/{factors::layouts,routes::{reshapes,within_one_buffer}}::gpu

@@ -147,6 +147,13 @@ def pages(heads_first: bool) -> Calls:
     return repeated(lambda: dst.index_copy_(0, written, src[read]))
 
 
+def repacking(packs: bool, ranks: int) -> Calls:
+    """A rank's own piece is not packed."""
+    rows = ones((1024, ranks, 2**17 // ranks), "bfloat16").permute(1, 0, 2)[int(packs) :]
+    pieces = rows.contiguous()
+    return repeated(lambda: pieces.copy_(rows) if packs else rows.copy_(pieces))
+
+
 def compiled_calls(name: str) -> Calls | None:
     """Only where PyTorch has no single call."""
     return by_factors(job, True) if (job := factors.job(name)) else None
@@ -167,6 +174,8 @@ def calls(name: str) -> Calls | None:
         return conversion(match[1], match[2], match[3], bool(match[4]))
     if match := re.fullmatch(r"(pinned|pageable)_(\w+)_(up|down)", name):
         return transfer(match[1] == "pinned", match[2], match[3] == "up")
+    if match := re.fullmatch(r"(un)?pack_bf16_(\d+)_ranks", name):
+        return repacking(not match[1], int(match[2]))
     if name in REARRANGEMENTS:
         return rearrangement(name)
     return pages(name.endswith("heads_first")) if name.startswith("paged_") else None

@@ -22,6 +22,7 @@ COPIES = (
     "factors",
     "lists",
     "indexed",
+    "reshard",
     "reshape",
     "within",
     "transfer",

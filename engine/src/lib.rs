@@ -23,6 +23,7 @@
 //! | Copy | [`convert`], [`convert_with`], [`copy_reshaped`], [`rearrange`], [`copy_within`], [`assign`] |
 //! | Lists of copies | [`copy_many`], [`concat`](fn@concat), [`split`], [`fill`], [`pad`], [`roll`] |
 //! | Copies under indices | [`copy_indexed`], [`convert_indexed`], [`copy_indexed_within`] |
+//! | Between ranks | [`Reshard`] |
 //! | Batched copy | [`copy_buffers`], [`copy_pages`] |
 //! | Select | [`unique`], [`unique_by_key`], [`select_if`], [`select_flagged`], [`select_masked`] |
 //! | Scan and reduce | [`scan`], [`scan_by_key`], [`scan_along`], [`scan_by_key_along`], [`reduce_by_key`] |
@@ -63,6 +64,7 @@ pub use api::items::{AnyBytes, Item, Number, Unsigned};
 pub use api::lists::{Padding, concat, copy_many, fill, pad, roll, split};
 pub use api::plans::{Planned, Plans, explain, scratch_bytes};
 pub use api::raw::{copy_buffers_raw, copy_pages_raw};
+pub use api::reshard::Reshard;
 pub use api::runs::{non_trivial_runs, run_length_decode, run_length_encode};
 pub use api::scan::{
     Scan, reduce_by_key, scan, scan_along, scan_by_key, scan_by_key_along, widened,
@@ -93,6 +95,7 @@ pub use restride_layout::{self as layout, Layout, LayoutError, Pattern, Slice};
 pub mod backend {
     pub use crate::base::target::Gpu;
     pub use crate::device::interface::{Device, fault};
+    pub use crate::device::wire::{Message, Wire};
     pub use crate::exec::stream::Backend;
 }
 

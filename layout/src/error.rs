@@ -1,6 +1,11 @@
 //! The crate's one error.
 
+use std::ops::Range;
+
 use crate::rank::MAX_RANK;
+
+/// The most ranks of an exchange.
+const MAX_RANKS: usize = 1 << 17;
 
 /// Why a layout could not be made.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -95,6 +100,24 @@ pub enum LayoutError {
     #[non_exhaustive]
     NothingToExtend { axis: usize },
 
+    #[error("there are {ranks} ranks, but there must be from 1 to {MAX_RANKS}")]
+    #[non_exhaustive]
+    RankCount { ranks: usize },
+
+    #[error(
+        "there are {held} boxes before and {wanted} after, and this is rank {rank}; give both for \
+         each rank, and an empty one where it has nothing"
+    )]
+    #[non_exhaustive]
+    NotOnePerRank { held: usize, wanted: usize, rank: usize },
+
+    #[error("rank {rank} wants the region {region:?}, which no rank holds")]
+    #[non_exhaustive]
+    NotHeld { rank: usize, region: Vec<Range<usize>> },
+
+    #[error("the ranks' boxes cross in too many ways to plan; give each element fewer holders")]
+    TangledBoxes,
+
     #[error("cannot apply {pattern:?}: {problem}")]
     #[non_exhaustive]
     Pattern { pattern: String, problem: String },
@@ -105,6 +128,10 @@ pub enum LayoutError {
 }
 
 impl LayoutError {
+    pub(crate) fn check_ranks(ranks: usize) -> Result<(), Self> {
+        if (1..=MAX_RANKS).contains(&ranks) { Ok(()) } else { Err(Self::RankCount { ranks }) }
+    }
+
     pub(crate) fn check_per_axis(
         what: &'static str,
         given: usize,

@@ -20,6 +20,7 @@
 mod claims;
 mod compose;
 mod error;
+mod exchange;
 mod layout;
 mod overlap;
 mod pair;
@@ -37,6 +38,7 @@ mod zip;
 
 pub use claims::{Claim, Clash};
 pub use error::LayoutError;
+pub use exchange::{Exchange, Placement, Transfer};
 pub use layout::Layout;
 pub use overlap::Overlap;
 pub use pair::{Dim, Pair};

@@ -158,6 +158,13 @@ extern "C" {
 void fake_fail_once(const char* function, int status) { failures[function] = status; }
 int fake_calls(const char* function) { return calls[function]; }
 int fake_last_work() { return works.size() - 1; }
+int fake_work_before_last(int back) { return works.size() - 1 - back; }
+int fake_enter(const char* function) {
+  calls[function]++;
+  const auto failure = failures.extract(function);
+  return failure ? failure.mapped() : OK;
+}
+int fake_queue(Stream* stream) { return queue(stream); }
 int fake_gpu_of_last_work() { return works.back().gpu; }
 int fake_current_gpu() { return current ? current->gpu : -1; }
 int fake_live_blocks() { return blocks.size(); }

@@ -87,6 +87,8 @@ macro_rules! questions {
 questions! {
     /// What was queued last, on any stream.
     last_work() -> Work;
+    /// What was queued so many before that.
+    work_before_last(back: i32) -> Work;
     /// Whether one piece of work cannot start before another has ended.
     follows(later: Work, earlier: Work) -> bool;
     /// Whether the host has waited for it.

@@ -135,7 +135,7 @@ fn pinned_memory_carries_data_from_one_gpu_to_another() {
         let [first, second] = [0, 1].map(|gpu| open(gpu).unwrap().default_stream());
         let (from, [mut to]) = (first.clone_htod(&[7; 64]).unwrap(), slices(&second));
         let refusal = copy(&from, &mut to, &second).unwrap_err();
-        assert!(refusal.to_string().ends_with("go through pinned memory"), "{refusal}");
+        assert!(refusal.to_string().contains("go through pinned memory"), "{refusal}");
 
         // SAFETY: it is written before it is read.
         let mut pinned = unsafe { first.context().alloc_pinned_with_flags(64, 0) }.unwrap();

@@ -24,6 +24,7 @@ mod plans;
 mod policies;
 mod reduce;
 mod remaps;
+mod reshard;
 mod routes;
 mod scan;
 mod scratch;

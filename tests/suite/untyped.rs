@@ -179,7 +179,7 @@ fn types_that_do_not_fit_are_refused_before_anything_is_written() {
         (sum(in_place(shapeless), Scan::Inclusive), "of_dtype"),
         (sum(in_place(truths.view_mut()), Scan::Inclusive), "not defined for bool"),
         (sum(in_place(bytes.view_mut()), Scan::Exclusive(&[0; 2])), "2 bytes in the value but 1"),
-        (sum((floats.view(), output.view_mut()).into(), Scan::Inclusive), "holds f32"),
+        (sum((floats.view(), output.view_mut()).into(), Scan::Inclusive), "every f32"),
     ];
     let decoded = untyped::run_length_decode(
         narrow.view(),

@@ -18,6 +18,7 @@ pub mod lists;
 pub mod random;
 pub mod rearrangements;
 pub mod reductions;
+pub mod reshards;
 pub mod run_lengths;
 pub mod scans;
 mod sectors;

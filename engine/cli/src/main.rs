@@ -9,6 +9,7 @@ mod npy;
 mod output;
 mod relayout;
 mod report;
+mod reshard;
 mod selection;
 mod tune;
 
@@ -27,6 +28,8 @@ enum Command {
     Explain(Box<explain::Arguments>),
     /// Slices, flips, permutes, rearranges and converts a NumPy file, in that order.
     Copy(Box<relayout::Arguments>),
+    /// Shows what each rank would send when a tensor is sharded anew. Needs no GPU.
+    Reshard(Box<reshard::Arguments>),
     /// Checks operations, and times them beside a memcpy of as many bytes.
     Bench(bench::Arguments),
     /// Searches for the policy under which some workloads run fastest, and prints it.
@@ -38,6 +41,7 @@ fn main() -> ExitCode {
     let outcome = match Command::parse() {
         Command::Explain(arguments) => explain::run(&arguments, out),
         Command::Copy(arguments) => relayout::run(&arguments, out),
+        Command::Reshard(arguments) => reshard::run(&arguments, out),
         Command::Bench(arguments) => bench::run(&arguments, out),
         Command::Tune(arguments) => tune::run(&arguments, out),
     };

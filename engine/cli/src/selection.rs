@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::{Result, ensure};
 use restride_workloads::{
     Device, Group, axes, batches, cases, conversions, factors, indexed, lists, random,
-    rearrangements, reductions, run_lengths, scans, selects, transfers, views,
+    rearrangements, reductions, reshards, run_lengths, scans, selects, transfers, views,
 };
 
 use crate::device::Choice;
@@ -62,6 +62,8 @@ pub enum Operation {
     Lists,
     /// Copies under indices: the moves of a KV cache, gathers and scatters.
     Indexed,
+    /// What one rank packs and unpacks when a tensor is sharded anew.
+    Reshard,
     /// Copies between two shapes.
     Reshape,
     /// Copies within one buffer.
@@ -94,6 +96,7 @@ impl Selection {
                 Operation::Scan => scans::groups(),
                 Operation::Axes => axes::groups(),
                 Operation::Reduce => reductions::groups(),
+                Operation::Reshard => reshards::groups(),
                 Operation::Rle => run_lengths::encode_groups(),
                 Operation::Decode => run_lengths::decode_groups(),
                 Operation::Reshape => rearrangements::reshape_groups(),

@@ -52,7 +52,9 @@ fn settings(operation: Operation, device: &Device) -> &'static [&'static str] {
             &["host_tile_bytes", "host_staged_bytes", "host_lean", "host_long_run"]
         }
         (_, Device::Host(_)) => &[],
-        (Lists, _) => &["list_own_bytes", "list_realigned_bytes", "weave_run", "weave_tile_bytes"],
+        (Lists | Reshard, _) => {
+            &["list_own_bytes", "list_realigned_bytes", "weave_run", "weave_tile_bytes"]
+        }
         (Indexed, _) => &["row_items", "flat_threads", "indexed_run", "indexed_spread_bytes"],
         (Transfer, _) => &["dma_row", "relay_chunk_bytes", "staging_bytes"],
         (Copy | Paged | Convert | Factors | Reshape | Within, _) => &[

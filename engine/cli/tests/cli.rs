@@ -261,3 +261,18 @@ fn tune_prints_a_policy_that_the_library_accepts() {
     assert!(printed.parse::<restride::Policy>().unwrap().to_string().contains("poll_delay=77"));
     assert_refused(tune("--op scan"), "no setting bears on");
 }
+
+#[test]
+fn reshard_shows_what_a_rank_sends() {
+    let reshard = |arguments: &str| run(Path::new("."), &format!("reshard {arguments}"));
+    let text = reshard("(8,6) 4S0 2s1 --dtype f32 --to bf16 --ranks 1").unwrap();
+    assert!(text.contains("sends     12 bytes in 1 pieces: 12 to 0"), "{text}");
+    assert!(text.contains("receives  36 bytes in 3 pieces: 12 from 0, 12 from 2"), "{text}");
+    let json = reshard("(8,8) 2S0,2S1 2S0,2S1 --halo 1 --dtype u8 --ranks 0 --json").unwrap();
+    let json: Value = serde_json::from_str(&json).unwrap();
+    assert_eq!(json["recv_bytes"], serde_json::json!([0, 4, 4, 1]));
+    assert_eq!((&json["kept_bytes"], &json["rounds"]), (&16.into(), &1.into()));
+    assert_refused(reshard("(8,6) 4S2 2R"), "no axis 2");
+    assert_refused(reshard("(8,6) 4R0 2R"), "such as 4S0");
+    assert_refused(reshard("(8,6) 4S0 2R --ranks 4"), "this is rank 4");
+}

@@ -18,13 +18,16 @@ from ._batches import copy_buffers, copy_pages
 from ._copies import contiguous, copy, copy_reshaped, explain, rearrange
 from ._indexed import copy_indexed
 from ._lists import concat, copy_many, fill, pad, roll, split
+from ._reshard import Reshard, mesh_boxes
 from ._runs import non_trivial_runs, run_length_decode, run_length_encode
 from ._scans import reduce_by_key, scan
 from ._sequences import select_flagged, select_if, select_masked, unique, unique_by_key
-from ._types import Array, SupportsDLPack
+from ._types import Array, Box, SupportsDLPack
 
 __all__ = [
     "Array",
+    "Box",
+    "Reshard",
     "SupportsDLPack",
     "concat",
     "contiguous",
@@ -36,6 +39,7 @@ __all__ = [
     "copy_reshaped",
     "explain",
     "fill",
+    "mesh_boxes",
     "non_trivial_runs",
     "pad",
     "rearrange",

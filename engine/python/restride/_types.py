@@ -1,5 +1,6 @@
 """The types of the package's arguments."""
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeAlias, TypeVar
 
 if TYPE_CHECKING:
@@ -31,3 +32,6 @@ Mode: TypeAlias = Literal["constant", "edge", "reflect", "symmetric", "wrap"]
 Comparison: TypeAlias = Literal["<", "<=", "==", "!=", ">=", ">"]
 
 A = TypeVar("A", bound=Array)
+
+# The offsets of a part of a tensor, and its shape.
+Box: TypeAlias = tuple[Sequence[int], Sequence[int]]

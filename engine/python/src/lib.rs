@@ -13,6 +13,7 @@ mod indexed;
 mod keeper;
 mod lists;
 mod options;
+mod reshard;
 mod sequences;
 mod small;
 mod value;
@@ -33,6 +34,8 @@ mod _native {
     use crate::keeper::{keep_until_stopped, stop_keeping};
     #[pymodule_export]
     use crate::lists::{concat, copy_many, pad, roll, split};
+    #[pymodule_export]
+    use crate::reshard::{Reshard, mesh_boxes};
     #[pymodule_export]
     use crate::sequences::{
         non_trivial_runs, reduce_by_key, run_length_decode, run_length_encode, scan,

@@ -50,7 +50,7 @@ pub fn check_paired(srcs: &[Object<'_>], dsts: &[Object<'_>]) -> PyResult<()> {
 }
 
 /// How the whole of a join or a split is taken. Only the pieces that have numbers too convert.
-fn taken_whole(whole: &Array<'_>) -> Taken {
+pub fn taken_whole(whole: &Array<'_>) -> Taken {
     whole.to_convert().unwrap_or(Taken::Bytes)
 }
 

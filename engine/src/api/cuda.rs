@@ -12,4 +12,6 @@ pub use cudarc;
 
 pub use crate::device::compile::compile;
 pub use crate::device::context::{foreign_stream, open};
+#[cfg(feature = "nccl")]
+pub use crate::device::nccl::load_nccl;
 pub use crate::device::nvrtc::load_nvrtc;

@@ -13,6 +13,7 @@ pub mod lists;
 mod measure;
 pub mod plans;
 pub mod raw;
+pub mod reshard;
 pub mod runs;
 pub mod scan;
 pub mod select;

@@ -5,7 +5,7 @@ use restride_layout::LayoutError;
 
 use super::place::Place;
 
-/// Why a call did nothing. Layouts in messages are written `shape:strides+offset`.
+/// Why a call did nothing. Only [`Error::Nccl`] may come after a part was written. Layouts in messages are written `shape:strides+offset`.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 #[allow(missing_docs, reason = "each message says what its fields are")]
@@ -88,7 +88,9 @@ pub enum Error {
     #[error("this call does not change the order of a number's bytes; use convert for that first")]
     ByteOrder,
 
-    #[error("a copy from GPU {src} to GPU {dst} is not supported; go through pinned memory")]
+    #[error(
+        "a copy from GPU {src} to GPU {dst} is not supported; go through pinned memory, or give each GPU a rank and use Reshard"
+    )]
     #[non_exhaustive]
     TwoGpus { src: usize, dst: usize },
 
@@ -192,6 +194,21 @@ pub enum Error {
     )]
     #[non_exhaustive]
     NoNvrtc { cause: String, wheel: &'static str },
+
+    #[error("NCCL was not found ({cause}); install it, and put libnccl.so on the loader's path")]
+    #[non_exhaustive]
+    NoNccl { cause: String },
+
+    #[error("NCCL failed: {message}; set NCCL_DEBUG=WARN to see why")]
+    #[non_exhaustive]
+    Nccl { code: u32, message: String },
+
+    #[error(
+        "rank {rank} has other boxes, types or settings than this one, or its own call is wrong; \
+         make the same plan on every rank"
+    )]
+    #[non_exhaustive]
+    RanksDisagree { rank: usize },
 
     #[error("a kernel did not compile:\n{log}")]
     #[non_exhaustive]

@@ -30,6 +30,8 @@ pub enum CopyKernel {
     Strips,
     /// Writes the fold of each run of keys.
     Reduce,
+    /// No kernel: messages go to other ranks, and come from them.
+    Wire,
 }
 
 impl fmt::Display for CopyKernel {
@@ -47,6 +49,7 @@ impl fmt::Display for CopyKernel {
             Self::Weave => "weave",
             Self::Strips => "strips",
             Self::Reduce => "reduce",
+            Self::Wire => "wire",
         })
     }
 }

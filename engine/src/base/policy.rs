@@ -192,7 +192,7 @@ families! {
         }
     }
 
-    /// Copies between the host and a GPU.
+    /// Copies between the host and a GPU, and between ranks.
     transfer: TransferPolicy {
         settings {
             /// rows of so many bytes go to and from pinned memory by the copy engine.
@@ -203,6 +203,8 @@ families! {
             relay_chunk_bytes = 32 << 20, "relay_chunk_bytes", Powers(16, 32 << 20);
             /// a chunk of pageable memory. Two are staged at a time.
             staging_bytes = 8 << 20, "staging_bytes", Powers(16, 32 << 20);
+            /// the most that a rank sends in one round of a resharding. All ranks must have the same.
+            round_bytes = 16 << 20, "reshard_round_bytes", Powers(16, 1 << 30);
         }
     }
 

@@ -7,9 +7,12 @@ pub mod context;
 mod driver;
 mod graph;
 pub mod interface;
+#[cfg(feature = "nccl")]
+pub mod nccl;
 pub mod nvrtc;
 pub mod order;
 pub mod pinned;
 mod pool;
 mod scratch;
+pub mod wire;
 pub mod word;

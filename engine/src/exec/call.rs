@@ -4,6 +4,7 @@ use super::functions::erased::HostTwins;
 use super::run::Runner;
 use super::stream::{Backend, Consumer};
 use crate::base::error::Error;
+use crate::device::wire::Wire;
 use crate::memory::lease::Leases;
 use crate::plan::steps::{Plan, Request};
 
@@ -12,12 +13,19 @@ pub struct Call<'a> {
     pub leases: Leases<'a>,
     /// Those of the functions that the request names. They must take the items of its columns.
     pub twins: HostTwins<'a>,
+    /// What carries the request's messages, if it has any.
+    pub wire: Option<&'a dyn Wire>,
 }
 
 impl<'a> Call<'a> {
     #[inline]
     pub fn new(backend: Backend<'a>) -> Self {
-        Self { backend, leases: Leases::new(backend.tenant()), twins: HostTwins::default() }
+        Self {
+            backend,
+            leases: Leases::new(backend.tenant()),
+            twins: HostTwins::default(),
+            wire: None,
+        }
     }
 
     /// Plans a request that names only this call's leases, unless its plan is kept, and hands it on.
@@ -49,6 +57,7 @@ impl<'a> Call<'a> {
             return Ok(());
         }
         let (device, lender, threads) = (backend.device(), backend.lender, backend.threads());
-        Runner { device, lender, threads, twins: self.twins }.run(plan, &self.leases)
+        Runner { device, lender, threads, twins: self.twins, wire: self.wire }
+            .run(plan, &self.leases)
     }
 }

@@ -15,6 +15,11 @@ pub fn compile(plan: &Plan, device: &dyn Device) -> Result<(), Error> {
             let mut legs = repeat.chunks.iter().flat_map(|chunks| &chunks.legs);
             legs.try_for_each(|leg| compile(leg, device))
         }
-        Step::Copy(_) | Step::Host(..) | Step::Zero(_) | Step::Check(..) => Ok(()),
+        Step::Copy(_)
+        | Step::Host(..)
+        | Step::Zero(_)
+        | Step::Check(..)
+        | Step::Start(_)
+        | Step::Finish => Ok(()),
     })
 }

@@ -35,6 +35,8 @@ enum Work {
     Copy(Box<KernelPlan>),
     Launch(Box<Launch>),
     Host(Simd),
+    /// The bytes that are sent, and those that are received.
+    Wire([usize; 2]),
 }
 
 /// A kernel launch.
@@ -104,7 +106,17 @@ impl Explanation {
                     (*choice, Work::Launch(launch.clone().into()))
                 }
                 steps::Step::Host(choice, _, simd) => (*choice, Work::Host(*simd)),
-                steps::Step::Zero(_) | steps::Step::Check(..) => continue,
+                steps::Step::Start(messages) => {
+                    let bytes = |is_sent| {
+                        messages.iter().filter(|it| it.is_sent == is_sent).map(|it| it.bytes).sum()
+                    };
+                    let reason = "one round of messages goes while the next is packed";
+                    (
+                        Choice { kernel: CopyKernel::Wire, reason },
+                        Work::Wire([true, false].map(bytes)),
+                    )
+                }
+                steps::Step::Zero(_) | steps::Step::Check(..) | steps::Step::Finish => continue,
                 steps::Step::Repeat(repeat) => {
                     repeat.chunks[0].legs.iter().for_each(|leg| self.add(leg));
                     self.chunks = repeat.count();
@@ -156,7 +168,7 @@ impl Step {
                 Method::Launch(launch, _) => (launch, access_bytes(&copy.pair, launch.kernel)),
                 _ => return None,
             },
-            Work::Host(_) => return None,
+            Work::Host(_) | Work::Wire(_) => return None,
         };
         let Launch { kernel, blocks, threads, shared_bytes, .. } = *launch;
         let instance = kernel.to_string();
@@ -173,7 +185,7 @@ impl Step {
                 }
                 _ => return None,
             },
-            Work::Launch(_) => return None,
+            Work::Launch(_) | Work::Wire(_) => return None,
         };
         Some(HostMethod { simd: simd.name(), mover, streams })
     }
@@ -215,6 +227,9 @@ impl fmt::Display for Step {
         write!(f, "kernel        {}: {}", self.kernel(), self.reason())?;
         if let Some(conversion) = self.copy().and_then(|copy| copy.conversion) {
             write!(f, "\nconversion    {conversion}")?;
+        }
+        if let Work::Wire([sent, received]) = self.work {
+            write!(f, "\nmessages      {sent} bytes out, {received} in")?;
         }
         if let Some(tile) = self.tile() {
             write!(f, "\ntile          ({})", tile.iter().format(","))?;

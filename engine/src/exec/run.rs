@@ -1,7 +1,7 @@
 //! Runs a plan: finds its scratch, binds its slots, and takes its steps in order.
 
 use restride_kernels::host::{self, Simd, Surroundings, Threads};
-use restride_kernels::{Addresses, Binding, LINE, Launch, Scratch};
+use restride_kernels::{Addresses, Binding, LINE, Launch, Operand, Scratch};
 use restride_layout::Dim;
 use smallvec::SmallVec;
 
@@ -10,6 +10,7 @@ use super::functions::erased::HostTwins;
 use super::host::{check_entries, copy_pair, copy_rows};
 use crate::base::error::Error;
 use crate::device::interface::Device;
+use crate::device::wire::{Message, Wire};
 use crate::memory::lease::{Leases, Tenant};
 use crate::memory::scratch::{Lender, with_host_memory};
 use crate::plan::steps::{Block, HostKernel, KernelPlan, Method, Plan, Repeat, Step};
@@ -30,6 +31,7 @@ pub struct Runner<'a> {
     pub lender: Option<&'a dyn Lender>,
     pub threads: Threads,
     pub twins: HostTwins<'a>,
+    pub wire: Option<&'a dyn Wire>,
 }
 
 impl Runner<'_> {
@@ -43,7 +45,10 @@ impl Runner<'_> {
         }
         // SAFETY: the plan keeps to the leased views and its scratch, which both outlast this.
         let steps = |scratch, epoch| unsafe {
-            self.steps(plan, &Addresses { leases: leases.bindings(), scratch, epoch })
+            let outcome =
+                self.steps(plan, &Addresses { leases: leases.bindings(), scratch, epoch });
+            // After a failure, messages that were started must still not outlast the memory.
+            outcome.inspect_err(|_| _ = self.wire.map(Wire::finish))
         };
         if plan.scratch.bytes() == 0 {
             steps(0, 0)
@@ -111,6 +116,8 @@ impl Runner<'_> {
                 },
                 Step::Check(indices, simd) => check_entries(indices, at, *simd),
                 Step::Repeat(repeat) => self.repeat(repeat, at),
+                Step::Start(messages) => self.start(messages, at),
+                Step::Finish => self.wire.map_or(Ok(()), Wire::finish),
             }
         })
     }
@@ -169,6 +176,18 @@ impl Runner<'_> {
                 HostKernel::Decode(work) => host::decode(work, at, threads),
             }
         }
+    }
+
+    unsafe fn start(&self, messages: &[Message<Operand>], at: &Addresses<'_>) -> Result<(), Error> {
+        let wire = self.wire.expect("a plan with messages has a wire");
+        let located = |&Message { peer, origin, bytes, is_sent }| Message {
+            peer,
+            origin: at.of(origin),
+            bytes,
+            is_sent,
+        };
+        // SAFETY: see `steps`. The plan leaves the bytes alone until it has waited for them.
+        unsafe { wire.start(&messages.iter().map(located).collect::<Vec<_>>()) }
     }
 
     unsafe fn repeat(&self, repeat: &Repeat, at: &Addresses<'_>) -> Result<(), Error> {

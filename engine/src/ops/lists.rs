@@ -91,7 +91,7 @@ pub(super) fn as_piece<'a>(
     }
 }
 
-fn copy_pairs<'a>(
+pub(super) fn copy_pairs<'a>(
     mut call: Call<'_>,
     pairs: impl ExactSizeIterator<Item = (ReadLease<'a>, WriteLease<'a>)>,
 ) -> Result<(), Error> {

@@ -10,6 +10,8 @@ pub mod lists;
 pub mod options;
 pub mod pages;
 pub mod remaps;
+pub mod reshard;
+pub mod rounds;
 mod rows;
 pub mod runs;
 pub mod scan;

@@ -5,6 +5,7 @@ mod batch;
 pub mod copy;
 pub mod dims;
 pub mod list;
+pub mod rounds;
 pub mod scan;
 mod sequence;
 pub mod steps;

@@ -6,13 +6,16 @@ use restride_kernels::batch::Batch;
 use restride_kernels::copy::Indices;
 use restride_kernels::host::{Bundle, Simd, Tiling};
 use restride_kernels::sequence::{Compact, Decode, Reduce, Scan};
-use restride_kernels::{Conversion, Factors, Launch, Params, ReadSlot, Scratch, WriteSlot};
+use restride_kernels::{
+    Conversion, Factors, Launch, Operand, Params, ReadSlot, Scratch, WriteSlot,
+};
 use restride_layout::{Pair, PerDim, Zip};
 use smallvec::SmallVec;
 
 use crate::base::error::Error;
 use crate::base::names::{CopyKernel, Route};
 use crate::base::target::PlanContext;
+use crate::device::wire::Message;
 
 /// The longest grid.
 const MAX_BLOCKS: usize = i32::MAX as usize;
@@ -51,6 +54,10 @@ pub enum Step {
     /// Fails if an index of the host has an entry past the end.
     Check(Box<Indices>, Simd),
     Repeat(Box<Repeat>),
+    /// Starts messages to and from other ranks. The steps after it do not wait for them.
+    Start(Vec<Message<Operand>>),
+    /// Waits for those.
+    Finish,
 }
 
 #[derive(Clone, Copy, Debug)]

@@ -25,9 +25,11 @@ type Total<R> = (R, bool);
 pub fn scan<A: Accumulator>(lines: &Lines<'_, A>) {
     let (work, threads) = (lines.work, lines.threads());
     let (count, size) = (work.line_count(), CHUNK_BYTES.div_ceil(size_of::<A::Item>()));
-    // SAFETY: these are the starts of the lines, and each goes to one thread, or a chunk of it does.
-    let scanner =
-        |offsets| Scanner { lines, rule: lines.rule, line: unsafe { lines.line(offsets) }, size };
+    let scanner = |offsets| {
+        // SAFETY: a line starts there, and it goes to one thread, or each of its chunks does.
+        let line = unsafe { lines.line(offsets) };
+        Scanner { lines, rule: lines.rule, line, size }
+    };
     let alone = |numbers| for_each_start(&work.lines, numbers, |at| scanner(at).alone());
     if threads == 1 {
         alone(0..count);

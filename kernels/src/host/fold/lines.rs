@@ -4,9 +4,9 @@ use std::ops::Range;
 
 use restride_layout::PerDim;
 
-use super::Surroundings;
 use super::accumulators::Accumulator;
 use super::steps::Rule;
+use super::surroundings::Surroundings;
 use crate::host::column::{Items, Of};
 use crate::instance::Start;
 use crate::operand::Column;

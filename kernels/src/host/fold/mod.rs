@@ -6,27 +6,12 @@ mod along;
 mod lines;
 mod reduce;
 mod steps;
+mod surroundings;
 
 use self::accumulators::Accumulator;
 use self::lines::Lines;
-use super::marks::Marking;
-use super::simd::Simd;
-use super::threads::Threads;
-use crate::operand::Addresses;
+pub use self::surroundings::Surroundings;
 use crate::sequence::{Reduce, Scan};
-
-/// What a kernel needs besides its work and its operator.
-#[derive(Clone, Copy)]
-pub struct Surroundings<'a> {
-    /// Where the work's columns are.
-    pub at: &'a Addresses<'a>,
-    /// The twin of its equality, if it has keys.
-    pub equality: Option<&'a dyn Marking>,
-    /// The threads that it may use.
-    pub threads: Threads,
-    /// The instructions that it may use.
-    pub simd: Simd,
-}
 
 /// The host's twin of an operator.
 ///

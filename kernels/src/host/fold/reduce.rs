@@ -5,8 +5,8 @@
 
 use std::ops::Range;
 
-use super::Surroundings;
 use super::accumulators::Accumulator;
+use super::surroundings::Surroundings;
 use crate::host::column::{BLOCK, Bytes, Items, Of, blocks, put_count};
 use crate::host::threads::Threads;
 use crate::sequence::Reduce;
