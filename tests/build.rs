@@ -10,7 +10,7 @@ fn main() {
             is_x86_feature_detected!("avx512bw") && is_x86_feature_detected!("avx512vl"),
         ),
     ] {
-        if is_there {
+        if is_there && std::env::var("CARGO_CFG_TARGET_ARCH").is_ok_and(|arch| arch == "x86_64") {
             println!("cargo::rustc-cfg={name}");
         }
     }

@@ -61,6 +61,11 @@ fn random_layouts_on_the_portable_host() {
 }
 
 #[test]
+fn random_layouts_with_simd128() {
+    random_layouts_on_the_host("simd128", &["runs", "register tiles", "shuffles"]);
+}
+
+#[test]
 #[cfg_attr(not(has_avx2), ignore = "needs AVX2")]
 fn random_layouts_with_avx2() {
     random_layouts_on_the_host("avx2", &["runs", "register tiles", "shuffles"]);

@@ -68,7 +68,7 @@ fn rows_may_end_at_a_page_that_cannot_be_read() {
                 src_skew: 0,
                 dst_skew: 0,
             };
-            for (simd, way) in iproduct!(["portable", "avx2", "avx512"], ways) {
+            for (simd, way) in iproduct!(["portable", "simd128", "avx2", "avx512"], ways) {
                 let settings = format!("host_simd={simd},{way}");
                 assert_eq!(check_raw(&case, start, &settings), Ok(()), "{case:?} {settings}");
             }
@@ -90,7 +90,7 @@ fn any_part_of_any_layout_may_end_there() {
         if first_bytes > ROOM || case.layouts()[0].span().end * case.elem > 2 * ROOM {
             return Ok(());
         }
-        ["avx2", "avx512"].into_iter().try_for_each(|simd| {
+        ["simd128", "avx2", "avx512"].into_iter().try_for_each(|simd| {
             let settings = recipe.with_setting(&format!("host_simd={simd}")).policy().to_string();
             check_raw(&case, start.wrapping_add(ROOM - first_bytes), &settings)
         })

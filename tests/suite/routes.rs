@@ -83,9 +83,15 @@ on_every_machine!(reshapes, host: 2000, emulator: 300, gpu: 2000);
 
 fn within_one_buffer(machine: &dyn Machine, cases: u64) {
     let routes = Routes::default();
-    check(cases, |(recipe, interleaves): &(Recipe, bool)| {
+    check(cases, |(recipe, way, shift): &(Recipe, u8, u8)| {
+        let recipe = &recipe.with_setting(&format!("overlap_chunk_bytes={}", 16 << (way / 4 % 8)));
         let mut case = recipe.case();
-        if *interleaves {
+        if way % 4 == 1 {
+            // The same layout, a little up or down.
+            case.src_strides.clone_from(&case.dst_strides);
+            case.src_offset = case.dst_offset + usize::from(shift % 32);
+            case.dst_offset += 16;
+        } else if way % 4 == 2 {
             case.src_strides
                 .iter_mut()
                 .chain(&mut case.dst_strides)
@@ -117,14 +123,15 @@ fn within_one_buffer(machine: &dyn Machine, cases: u64) {
 on_every_machine!(within_one_buffer, host: 2000, emulator: 300, gpu: 2000);
 
 #[test]
-fn only_layouts_that_share_an_element_take_scratch() {
+fn the_host_takes_scratch_only_where_no_order_would_do() {
     let mut grid = vec![0_f32; 1024 * 1024];
     let rows = Layout::row_major([1024, 1024]).unwrap();
     let part = |axis, text: &str| rows.slice(axis, text.parse::<Slice>().unwrap()).unwrap();
     for (src, dst, elements) in [
         (part(1, "::2"), part(1, "1::2"), 0),
         (part(1, "3:6"), part(1, "-3:"), 0),
-        (part(0, ":-1"), part(0, "1:"), 1023 * 1024),
+        (part(0, ":-1"), part(0, "1:"), 0),
+        (part(1, "3::2"), part(1, "1:-2:2"), 0),
         (rows.permute([1, 0]).unwrap(), rows.clone(), 1024 * 1024),
         (rows.select(0, 5).unwrap(), rows.clone(), 1024),
     ] {
@@ -134,6 +141,32 @@ fn only_layouts_that_share_an_element_take_scratch() {
         assert_eq!(bytes, Ok(if elements == 0 { 0 } else { 4 * elements + 128 }), "{src} -> {dst}");
     }
 }
+
+/// Rows move up, close their gaps and open them, and each of some matrices is transposed.
+fn chunks_bound_the_scratch_of_an_overlap(machine: &dyn Machine, _: ()) {
+    let stream = Tuned::new(machine, "overlap_chunk_bytes=1024".parse().unwrap());
+    for [src, dst] in [
+        ["(99,50)+50", "(99,50):(50,-1)+49"],
+        ["(100,30):(50,1)", "(100,30)"],
+        ["(100,30)", "(100,30):(50,1)"],
+        ["(50,10,10):(100,1,10)", "(50,10,10)"],
+    ] {
+        let [src, dst] = [src, dst].map(|text| text.parse::<Layout>().unwrap());
+        let mut wanted = (0..5000_u32).collect_vec();
+        let mut block = machine.upload(bytemuck::cast_slice(&wanted), 0);
+        let mut call =
+            |on: &dyn Stream| restride::copy_within(block.buffer_mut::<u32>(), &src, &dst, on);
+        assert!(
+            restride::scratch_bytes(&stream, &mut call).unwrap() <= 1024 + 128,
+            "{src} -> {dst}"
+        );
+        call(&stream).unwrap();
+        let [from, to] = [&src, &dst].map(restride_tests::column::addresses);
+        from.into_iter().zip(to).for_each(|(from, to)| wanted[to] = from as u32);
+        same("the buffer", &block.download(), &wanted).unwrap();
+    }
+}
+on_every_machine!(chunks_bound_the_scratch_of_an_overlap, host: (), emulator: (), gpu: ());
 
 fn assign_converts_in_place(machine: &dyn Machine, _: ()) {
     let mut block = machine.upload(&(0..4000).map(|k| k as u8).collect_vec(), 0);

@@ -2,7 +2,6 @@
 
 use std::cell::RefCell;
 use std::ffi::c_void;
-use std::io::{Read, Write};
 use std::ops::Range;
 use std::ptr::null_mut;
 use std::sync::Arc;
@@ -230,28 +229,6 @@ impl Memory {
         Ok(())
     }
 
-    /// Replaces the first bytes by those of `reader`.
-    pub fn read_from(&mut self, reader: &mut impl Read, bytes: usize) -> Result<()> {
-        let slice = match self {
-            Self::Host(words) => {
-                return Ok(reader.read_exact(&mut bytemuck::cast_slice_mut(words)[..bytes])?);
-            }
-            Self::Cuda(slice) => slice,
-        };
-        let mut piece = vec![0; bytes.min(PIECE_BYTES)];
-        for range in pieces(bytes) {
-            let piece = &mut piece[..range.len()];
-            reader.read_exact(piece)?;
-            slice.stream().clone().memcpy_htod(piece, &mut slice.slice_mut(range))?;
-        }
-        Ok(())
-    }
-
-    /// Gives the first bytes to `writer`.
-    pub fn write_to(&self, writer: &mut impl Write, bytes: usize) -> Result<()> {
-        pieces(bytes).try_for_each(|range| self.read(range, |piece| Ok(writer.write_all(piece)?)))
-    }
-
     /// Shows some bytes to `inspect`.
     pub fn read<R>(
         &self,
@@ -271,14 +248,7 @@ impl Memory {
     }
 }
 
-/// What the host holds of a GPU's memory at one time.
-const PIECE_BYTES: usize = 16 << 20;
-
 thread_local! {
     /// Kept between reads, because fresh pages cost more than the transfer.
     static STAGING: RefCell<Vec<u8>> = const { RefCell::new(Vec::new()) };
-}
-
-fn pieces(bytes: usize) -> impl Iterator<Item = Range<usize>> {
-    (0..bytes).step_by(PIECE_BYTES).map(move |start| start..bytes.min(start + PIECE_BYTES))
 }

@@ -4,6 +4,7 @@ mod bench;
 mod device;
 mod dtype;
 mod explain;
+mod indexing;
 mod note;
 mod npy;
 mod output;
@@ -11,6 +12,7 @@ mod relayout;
 mod report;
 mod reshard;
 mod selection;
+mod tiles;
 mod tune;
 
 use std::io::{self, ErrorKind};

@@ -62,14 +62,14 @@ mod on_signal {
     use std::path::Path;
     use std::sync::atomic::{AtomicPtr, Ordering};
 
-    use libc::{SIG_DFL, SIG_IGN, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGXCPU, SIGXFSZ};
+    use libc::{SIG_DFL, SIG_IGN, SIGBUS, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGXCPU, SIGXFSZ};
 
     static DOOMED: AtomicPtr<c_char> = AtomicPtr::new(std::ptr::null_mut());
 
     /// Has a signal that ends the process remove this file first.
     pub fn remove(path: &Path) -> std::io::Result<()> {
         DOOMED.store(CString::new(path.as_os_str().as_bytes())?.into_raw(), Ordering::SeqCst);
-        for signal in [SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGXCPU, SIGXFSZ] {
+        for signal in [SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGXCPU, SIGXFSZ, SIGBUS] {
             // SAFETY: zeros are an action, and the handler calls only what a handler may.
             unsafe {
                 let mut action: libc::sigaction = std::mem::zeroed();

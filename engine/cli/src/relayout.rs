@@ -5,15 +5,21 @@ use std::io::{Seek, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
+use indicatif::{ProgressBar, ProgressStyle};
 use itertools::Itertools;
-use restride::{Dtype, Layout, Pattern, Plans, Slice, Stream, Target, View, ViewMut};
-use restride_workloads::size;
+use memmap2::{Mmap, MmapOptions};
+use restride::{
+    BufferMut, ConvertOptions, Dtype, Error, Layout, Pattern, Plans, Stream, Target, View, ViewMut,
+};
+use restride_workloads::{Device, size};
 
 use crate::device::Choice;
 use crate::dtype::{ScalingFlags, parse_number};
+use crate::indexing::{apply_index, axes, items};
 use crate::note::note;
 use crate::npy::Header;
 use crate::output::Output;
+use crate::tiles::{Tile, Tiles};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -47,6 +53,9 @@ pub struct Arguments {
     /// The output's order in memory.
     #[arg(long, value_enum, ignore_case = true, default_value = "c")]
     order: Order,
+    /// The most bytes of either file that are copied at a time.
+    #[arg(long, value_name = "BYTES", default_value_t = 64 << 20)]
+    tile_bytes: usize,
     /// Where to copy.
     #[arg(long, value_enum, default_value = "auto")]
     device: Choice,
@@ -62,7 +71,7 @@ enum Order {
 
 pub fn run(arguments: &Arguments, out: &mut impl Write) -> Result<()> {
     let (input, output) = (&arguments.input, &arguments.output);
-    let (mut file, mut header, src_bytes) =
+    let (mapped, mut header) =
         open(input).with_context(|| format!("cannot read {}", input.display()))?;
     let (src, shape) = arguments.view(header.layout()?)?;
     let (options, element) = (arguments.scaling.options(), header.element_size());
@@ -84,48 +93,83 @@ pub fn run(arguments: &Arguments, out: &mut impl Write) -> Result<()> {
     let saved = Output::check(output).with_context(cannot_write)?;
 
     let device = arguments.device.open()?;
-    let [mut from, mut to] = device.allocate([src_bytes, dst_bytes])?;
-    from.read_from(&mut file, src_bytes)?;
-    let mut copy = |stream: &dyn Stream| {
-        let from = from.buffer(0..src_bytes);
-        let to = to.buffer_mut(0..dst_bytes);
-        let src = src.clone();
-        let dst = dst.clone();
-        match dtypes {
-            Some(dtypes) => {
-                let src = View::of_dtype(from, dtypes.0, src)?;
-                let src =
-                    if matches!(numbers, Some((_, true))) { src.byte_swapped()? } else { src };
-                restride::convert_with(src, ViewMut::of_dtype(to, dtypes.1, dst)?, &options, stream)
-            }
-            None => restride::copy(
-                View::untyped(from, element, src)?,
-                ViewMut::untyped(to, element, dst)?,
-                stream,
-            ),
-        }
-    };
+    let numbers = dtypes.zip(numbers.map(|(_, is_swapped)| is_swapped));
+    let job = Job { input: mapped, elements: [element, header.element_size()], numbers, options };
     let mut report = "nothing to copy".into();
-    if dst_bytes > 0 {
-        let plans = Plans::new(&Target::of(device.stream())?, &mut copy)?;
-        let kernel = plans.explain().steps()[0].kernel();
-        // Compiling would be most of the time.
-        plans.compile(device.stream())?;
-        let seconds = device.time(|| Ok(copy(device.stream())?))?;
-        let ms = seconds * 1e3;
-        let speed = (dst.len() * element + dst_bytes) as f64 / seconds / 1e9;
-        report = format!("{kernel} kernel, {ms:.3} ms, {speed:.1} GB/s read and written");
-    }
     saved
-        .write(|file| header.write(file).and_then(|()| to.write_to(file, dst_bytes)))
+        .write(|file| {
+            header.write(file)?;
+            if dst_bytes > 0 {
+                let room = arguments.tile_bytes / element.max(header.element_size());
+                report = job.run(&Tiles::new(&src, &dst, room)?, &device, (file, dst_bytes))?;
+            }
+            Ok(())
+        })
         .with_context(cannot_write)?;
 
     let (shape, name) = (header.shape.iter().format(","), device.name()?);
     Ok(writeln!(out, "{}: ({shape}), {}, on {name}: {report}", output.display(), size(dst_bytes))?)
 }
 
-/// The file at its first element, its header, and the bytes of its elements.
-fn open(path: &Path) -> Result<(File, Header, usize)> {
+/// What is done to each tile.
+struct Job {
+    input: Mmap,
+    /// Their sizes in the input and in the output.
+    elements: [usize; 2],
+    /// Their types if they convert, and whether the input's bytes are in the other order.
+    numbers: Option<((Dtype, Dtype), bool)>,
+    options: ConvertOptions<'static>,
+}
+
+impl Job {
+    /// Writes so many bytes where the file stands, and says how fast the copies were.
+    fn run(
+        self,
+        tiles: &Tiles,
+        device: &Device,
+        (file, bytes): (&mut File, usize),
+    ) -> Result<String> {
+        let (start, stream, [from, to]) = (file.stream_position()?, device.stream(), self.elements);
+        let [mut block] = device.allocate([tiles.room() * to])?;
+        let style = ProgressStyle::with_template("{wide_bar} {bytes}/{total_bytes}, {eta} left")?;
+        let progress = ProgressBar::new(bytes as u64).with_style(style);
+        let (mut seconds, mut kernel) = (0.0, None);
+        for tile in tiles.iter() {
+            let (tile, target) = (tile?, Target::of(stream)?);
+            let own = 0..tile.dense.len() * to;
+            let mut copy = |on: &dyn Stream| self.copy(&tile, block.buffer_mut(own.clone()), on);
+            let plans = Plans::new(&target, &mut copy)?;
+            kernel = kernel.or(plans.explain().steps().last().map(|step| step.kernel()));
+            // Compiling would be most of the time.
+            plans.compile(stream)?;
+            seconds += device.time(|| Ok(copy(stream)?))?;
+            block.read(own.clone(), |block| tile.write(block, file, start))?;
+            progress.inc(own.len() as u64);
+        }
+        let (ms, speed) = (seconds * 1e3, (bytes / to * from + bytes) as f64 / seconds / 1e9);
+        let kernel = kernel.context("the copy has no kernel")?;
+        Ok(format!("{kernel} kernel, {ms:.3} ms, {speed:.1} GB/s read and written"))
+    }
+
+    fn copy(
+        &self,
+        tile: &Tile,
+        block: BufferMut<'_, u8>,
+        stream: &dyn Stream,
+    ) -> Result<(), Error> {
+        let (input, src, dst) = (&self.input[..], tile.src.clone(), tile.dense.clone());
+        let Some(((from, to), is_swapped)) = self.numbers else {
+            let src = View::untyped(input, self.elements[0], src)?;
+            return restride::copy(src, ViewMut::untyped(block, self.elements[1], dst)?, stream);
+        };
+        let src = View::of_dtype(input, from, src)?;
+        let src = if is_swapped { src.byte_swapped()? } else { src };
+        restride::convert_with(src, ViewMut::of_dtype(block, to, dst)?, &self.options, stream)
+    }
+}
+
+/// The file's elements, and its header.
+fn open(path: &Path) -> Result<(Mmap, Header)> {
     let mut file = File::open(path)?;
     let about = file.metadata()?;
     ensure!(about.is_file(), "it is not a regular file");
@@ -139,7 +183,10 @@ fn open(path: &Path) -> Result<(File, Header, usize)> {
             u128::from(held) - needed
         ));
     }
-    Ok((file, header, needed as usize))
+    let start = file.stream_position()?;
+    // SAFETY: the bytes are only copied. If the file shrinks meanwhile, a signal ends the command.
+    let elements = unsafe { MmapOptions::new().offset(start).len(needed as usize).map(&file)? };
+    Ok((elements, header))
 }
 
 impl Arguments {
@@ -167,52 +214,4 @@ impl Arguments {
         }
         Ok(pattern.apply(&layout)?)
     }
-}
-
-/// The items of a list as Python would write it, with or without brackets.
-fn items(text: &str) -> Vec<&str> {
-    let text = text.trim().trim_start_matches(['(', '[']).trim_end_matches([')', ']']);
-    text.trim().split_terminator(',').map(str::trim).collect()
-}
-
-/// Reads a place among `count`, where a negative one counts from the end.
-fn place(text: &str, what: &str, count: usize) -> Result<usize> {
-    let number: i128 = text.parse().ok().with_context(|| format!("{text:?} is not an {what}"))?;
-    let count = count as i128;
-    ensure!(
-        (-count..count).contains(&number),
-        "{what} {number} is out of range: there are {count}"
-    );
-    Ok(number.rem_euclid(count) as usize)
-}
-
-fn axes(text: &str, rank: usize) -> Result<Vec<usize>> {
-    let axes: Vec<usize> =
-        items(text).into_iter().map(|item| place(item, "axis", rank)).try_collect()?;
-    ensure!(axes.iter().all_unique(), "{text} names an axis twice");
-    Ok(axes)
-}
-
-/// NumPy's basic indexing: slices, integers, `None` and one `...`.
-fn apply_index(mut layout: Layout, index: &str) -> Result<Layout> {
-    let index = index.trim();
-    ensure!(
-        !index.strip_prefix('[').unwrap_or(index).contains('['),
-        "a list of indices, as in {index:.80}, is not supported; give a slice such as 0:3:2"
-    );
-    let items = items(index);
-    let named = items.iter().filter(|item| !["...", "None"].contains(item)).count();
-    let rank = layout.rank();
-    ensure!(named <= rank, "it indexes {named} axes, but the array has {rank}");
-    ensure!(items.iter().filter(|&&item| item == "...").count() <= 1, "it has ... twice");
-    let mut axis = 0;
-    for item in items {
-        (layout, axis) = match item {
-            "..." => (layout, axis + rank - named),
-            "None" => (layout.unsqueeze(axis)?, axis + 1),
-            _ if item.contains(':') => (layout.slice(axis, item.parse::<Slice>()?)?, axis + 1),
-            _ => (layout.select(axis, place(item, "index", layout.shape()[axis])?)?, axis),
-        };
-    }
-    Ok(layout)
 }

@@ -216,13 +216,50 @@ def test_a_signal_that_is_ignored_stays_so(tmp_path):
     assert interrupt_a_write(tmp_path, signal.SIGHUP, signal.SIG_IGN) == (0, ["in.npy", "out.npy"])
 
 
-def test_a_limit_on_memory_is_named(tmp_path):
-    with (tmp_path / "in.npy").open("wb") as file:
-        header = {"descr": "|u1", "fortran_order": False, "shape": (1 << 29,)}
-        np.lib.format.write_array_header_1_0(file, header)
-        file.truncate(1 << 30)
-    done = copy(tmp_path, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_AS, (1 << 29,) * 2))
-    assert "needs 1.00 GiB but the host refused that" in done.stderr
+def limited(kind, most):
+    def limit():
+        # A write past the limit then fails as it does on a full disk.
+        signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+        resource.setrlimit(kind, (most, most))
+
+    return {"preexec_fn": limit}
+
+
+def test_a_file_may_be_larger_than_memory(tmp_path):
+    items = np.arange(1 << 25, dtype="u4").reshape(512, 256, 256)
+    np.save(tmp_path / "in.npy", items)
+    flags = ["--permute", "2,0,1", "--dtype", "f64", "--tile-bytes", str(8 << 20)]
+    assert copy(tmp_path, *flags, **limited(resource.RLIMIT_DATA, 96 << 20)).returncode == 0
+    assert np.array_equal(np.load(tmp_path / "out.npy", "r"), items.transpose(2, 0, 1))
+
+
+@pytest.mark.parametrize("tile", [1, 40, 1000])
+@pytest.mark.parametrize("order", "cf")
+def test_tiles_of_any_size_give_the_same_file(tmp_path, tile, order):
+    items = np.arange(7 * 9 * 11, dtype=">i2").reshape(7, 9, 11)
+    np.save(tmp_path / "in.npy", items)
+    flags = ["--slice", "::-2,1:", "--permute", "1,2,0", "--dtype", "f32", "--order", order]
+    assert copy(tmp_path, *flags, "--tile-bytes", str(tile)).returncode == 0
+    assert np.array_equal(load(tmp_path / "out.npy"), items[::-2, 1:].transpose(1, 2, 0))
+
+
+def test_a_full_disk_leaves_the_old_output(tmp_path):
+    np.save(tmp_path / "in.npy", np.zeros((1024, 1024), "u1"))
+    (tmp_path / "out.npy").write_text("old")
+    done = copy(tmp_path, "--tile-bytes", "4096", **limited(resource.RLIMIT_FSIZE, 1 << 19))
+    assert "cannot write" in done.stderr
+    assert (tmp_path / "out.npy").read_text() == "old"
+    assert len([*tmp_path.iterdir()]) == 2
+
+
+def test_a_terminal_sees_the_progress(tmp_path):
+    np.save(tmp_path / "in.npy", np.zeros(1 << 20, "u1"))
+    reader, terminal = os.openpty()
+    command = [*COPY, tmp_path / "in.npy", tmp_path / "out.npy", "--tile-bytes", "4096"]
+    subprocess.run(command, stderr=terminal, env=os.environ | {"TERM": "xterm"}, check=True)
+    os.close(terminal)
+    assert b"/1.00 MiB" in os.read(reader, 4096)
+    assert not copy(tmp_path).stderr
 
 
 def test_nothing_need_listen_to_stderr(tmp_path):

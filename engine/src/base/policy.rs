@@ -192,7 +192,7 @@ families! {
         }
     }
 
-    /// Copies between the host and a GPU, and between ranks.
+    /// Copies in chunks: between the host and a GPU, within a buffer, and between ranks.
     transfer: TransferPolicy {
         settings {
             /// rows of so many bytes go to and from pinned memory by the copy engine.
@@ -203,6 +203,8 @@ families! {
             relay_chunk_bytes = 32 << 20, "relay_chunk_bytes", Powers(16, 32 << 20);
             /// a chunk of pageable memory. Two are staged at a time.
             staging_bytes = 8 << 20, "staging_bytes", Powers(16, 32 << 20);
+            /// a chunk of a copy whose sides overlap, if some order of chunks keeps the source whole.
+            overlap_bytes = 16 << 20, "overlap_chunk_bytes", Powers(16, 1 << 30);
             /// the most that a rank sends in one round of a resharding. All ranks must have the same.
             round_bytes = 16 << 20, "reshard_round_bytes", Powers(16, 1 << 30);
         }
@@ -211,8 +213,9 @@ families! {
     /// Every operation on the host.
     host: HostPolicy {
         settings {
-            /// the widest instructions that the host may use: `auto`, `portable`, `avx2` or `avx512`.
-            simd = 0, "host_simd", Names(&["auto", "portable", "avx2", "avx512"]);
+            /// the widest instructions that the host may use: `auto`, `portable`, `simd128`, `avx2` or
+            /// `avx512`. The last three mean vectors of up to 128, 256 and 512 bits on any CPU.
+            simd = 0, "host_simd", Names(&["auto", "portable", "simd128", "avx2", "avx512"]);
             /// the most that the host copies in the order of the views' axes, without tiles.
             small_bytes = 64 << 10, "host_small_bytes", Any;
             /// the least work of a thread of the host.
@@ -405,7 +408,8 @@ impl HostPolicy {
     /// The widest instruction set that both `host_simd` and the CPU allow.
     #[inline]
     pub fn simd(&self) -> Simd {
-        [Simd::Avx512, Simd::Portable, Simd::Avx2, Simd::Avx512][self.simd].min(Simd::best())
+        [Simd::Avx512, Simd::Portable, Simd::Simd128, Simd::Avx2, Simd::Avx512][self.simd]
+            .min(Simd::best())
     }
 }
 

@@ -88,7 +88,7 @@ impl Explanation {
         &self.steps
     }
 
-    /// The chunks of a staged or relayed copy, and otherwise 1.
+    /// The chunks of a copy that goes in several, and otherwise 1.
     pub fn chunks(&self) -> usize {
         self.chunks
     }

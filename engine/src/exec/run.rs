@@ -169,6 +169,7 @@ impl Runner<'_> {
         unsafe {
             match kernel {
                 HostKernel::List(bundles) => host::copy_list(bundles, at, threads),
+                HostKernel::Shift(work) => host::shift(work, at),
                 HostKernel::Batch(batch) => host::copy_buffers(batch, at, threads),
                 HostKernel::Compact(work) => host::compact(work, marking, at, threads, simd),
                 HostKernel::Scan(work) => operator().scan(work, around),
@@ -204,7 +205,8 @@ impl Runner<'_> {
         };
         let count = repeat.count();
         let Block::Pinned { bytes, gpu_leg } = repeat.block else {
-            return itertools::iproduct!(0..count, 0..2)
+            let numbers = (0..count).map(|k| repeat.order.as_ref().map_or(k, |order| order[k]));
+            return itertools::iproduct!(numbers, 0..2)
                 .try_for_each(|(number, leg)| run_leg(number, leg, at.scratch));
         };
         self.gpu().with_pinned(2 * bytes, &|blocks| {

@@ -25,6 +25,11 @@ impl<'a> Footprint<'a> {
         self.address(self.layout.offset())
     }
 
+    /// The bytes from its index zero to that of another.
+    pub fn distance_to(&self, other: &Self) -> isize {
+        other.origin().wrapping_sub(self.origin()) as isize
+    }
+
     /// Whether each index has the same bytes in both.
     pub fn is(&self, other: &Self) -> bool {
         let (mine, theirs) = (self.layout, other.layout);

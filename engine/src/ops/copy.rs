@@ -14,7 +14,8 @@ use crate::memory::footprint::Footprint;
 use crate::memory::lease::{ReadLease, WriteLease};
 use crate::memory::view::{Untyped, View, ViewMut};
 use crate::plan::copy::bound::BoundCopy;
-use crate::plan::copy::route::{Overlapping, Reshaping};
+use crate::plan::copy::overlap::Overlapping;
+use crate::plan::copy::route::Reshaping;
 
 pub fn copy(
     src: &View<'_, Untyped>,
@@ -172,7 +173,7 @@ fn read_first(
         let nothing = Layout::row_major([0])?;
         call.finish(&copy.through(&nothing, &nothing))
     } else {
-        call.finish(&Overlapping(copy))
+        call.finish(&Overlapping { copy, distance: src.distance_to(&dst) })
     }
 }
 

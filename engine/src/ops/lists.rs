@@ -13,6 +13,7 @@ use crate::memory::footprint::Footprint;
 use crate::memory::lease::{ReadLease, WriteLease};
 use crate::memory::view::{Untyped, View, ViewMut};
 use crate::plan::copy::bound::BoundCopy;
+use crate::plan::copy::overlap::Overlapping;
 use crate::plan::list::{List, Piece};
 
 /// The most pieces of a call.
@@ -87,7 +88,8 @@ pub(super) fn as_piece<'a>(
     if src.lies_apart(&dst) {
         Some(Piece::Copy(copy))
     } else {
-        (copy.conversion.is_some() || !src.is(&dst)).then_some(Piece::ReadFirst(copy))
+        let piece = Piece::ReadFirst(Overlapping { copy, distance: src.distance_to(&dst) });
+        (copy.conversion.is_some() || !src.is(&dst)).then_some(piece)
     }
 }
 

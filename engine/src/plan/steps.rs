@@ -4,7 +4,7 @@ use std::hash::Hash;
 
 use restride_kernels::batch::Batch;
 use restride_kernels::copy::Indices;
-use restride_kernels::host::{Bundle, Simd, Tiling};
+use restride_kernels::host::{Bundle, Shift, Simd, Tiling};
 use restride_kernels::sequence::{Compact, Decode, Reduce, Scan};
 use restride_kernels::{
     Conversion, Factors, Launch, Operand, Params, ReadSlot, Scratch, WriteSlot,
@@ -110,6 +110,7 @@ pub struct HostRows {
 #[expect(clippy::large_enum_variant, reason = "a warm call allocates nothing")]
 pub enum HostKernel {
     List(Vec<Bundle>),
+    Shift(Shift),
     Batch(Batch),
     Compact(Compact),
     Scan(Scan),
@@ -125,6 +126,8 @@ pub struct Repeat {
     /// The chunks of the full size, and then any that are left at the edge.
     pub chunks: Vec<Chunks>,
     pub block: Block,
+    /// The numbers of the chunks in the order in which they must go, if that matters.
+    pub order: Option<Vec<usize>>,
 }
 
 /// Chunks of one shape.
@@ -138,7 +141,7 @@ pub struct Chunks {
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Block {
-    /// The plan's scratch. The GPU runs both legs.
+    /// The plan's scratch. The stream runs both legs.
     Scratch,
     /// One of two pinned blocks of so many bytes, by turns. The host runs one leg of a chunk while
     /// the GPU runs the other leg of its neighbour.

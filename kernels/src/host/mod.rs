@@ -11,6 +11,7 @@ mod fold;
 mod indices;
 mod list;
 mod marks;
+mod shift;
 mod simd;
 mod threads;
 
@@ -23,5 +24,6 @@ pub use fold::{Folding, Surroundings, accumulators};
 pub use indices::{BadEntry, Pacing, Rows, check_entries, for_each_pair};
 pub use list::{Bundle, Mixing, copy_list};
 pub use marks::{Heads, Marking, Passing};
+pub use shift::{Shift, shift};
 pub use simd::{CACHE_LINE, Simd};
 pub use threads::Threads;

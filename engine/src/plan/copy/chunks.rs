@@ -1,8 +1,11 @@
-//! A copy between the host and a GPU, cut along the host's outermost axes.
+//! A copy between the host and a GPU, cut along the host's outermost axes. Within one memory the
+//! source stands for the host.
 //!
 //! Each chunk passes through a block in which it is dense and in the host's order. So the leg on
 //! the host's side moves long runs, and the leg on the GPU's side does any permuting and
 //! converting.
+
+use std::ops::Range;
 
 use itertools::Itertools;
 use restride_kernels::{ReadSlot, SECTOR, Slot, WriteSlot};
@@ -58,7 +61,31 @@ impl<'a> Chunking<'a> {
             dst: dst.origin + base(dst.layout.offset(), dst.element),
             chunks: chunks.try_collect()?,
             block,
+            order: None,
         })
+    }
+
+    /// The bytes that each chunk of a repeat spans on each side, counted from that side's index zero.
+    pub fn spans(&self, repeat: &Repeat) -> Result<Vec<[Range<isize>; 2]>, Error> {
+        let (src, dst) = (self.whole.src, self.whole.dst);
+        let mut spans = Vec::new();
+        for ([_, chunk], Chunks { starts, .. }) in self.parts.iter().zip(&repeat.chunks) {
+            let sides = [
+                (self.src.compose(chunk)?, src.layout, src.element),
+                (dst.layout.compose(chunk)?, dst.layout, dst.element),
+            ];
+            spans.extend((0..starts.count()).map(|number| {
+                std::array::from_fn(|side| {
+                    let (chunk, whole, element) = &sides[side];
+                    let first = starts.offsets(number)[side] - (whole.offset() * element) as isize;
+                    let at = |place: usize| {
+                        first + (place as isize - chunk.offset() as isize) * *element as isize
+                    };
+                    at(chunk.span().start)..at(chunk.span().end)
+                })
+            }));
+        }
+        Ok(spans)
     }
 
     fn chunks(

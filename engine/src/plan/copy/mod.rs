@@ -9,6 +9,7 @@ pub(super) mod host;
 pub mod indexed;
 mod kernel;
 pub(super) mod normal;
+pub mod overlap;
 pub mod route;
 mod rows;
 mod tile;

@@ -21,10 +21,6 @@ const PAGE_BYTES: usize = 4096;
 #[derive(Hash)]
 pub struct Reshaping<'a>(pub BoundCopy<'a>);
 
-/// A copy whose sides may share memory.
-#[derive(Hash)]
-pub struct Overlapping<'a>(pub BoundCopy<'a>);
-
 /// Its sides must share no byte.
 impl Request for BoundCopy<'_> {
     const NAME: &'static str = "copy";
@@ -58,17 +54,13 @@ impl Request for Reshaping<'_> {
     }
 }
 
-impl Request for Overlapping<'_> {
-    const NAME: &'static str = "overlapping";
-
-    fn plan(&self, context: PlanContext<'_>, plan: &mut Plan) -> Result<(), Error> {
-        whole_through_scratch(&self.0, context, plan)
-    }
-}
-
 /// One kernel, or the copy engine.
 #[inline]
-fn direct(copy: &BoundCopy<'_>, context: PlanContext<'_>, plan: &mut Plan) -> Result<(), Error> {
+pub(super) fn direct(
+    copy: &BoundCopy<'_>,
+    context: PlanContext<'_>,
+    plan: &mut Plan,
+) -> Result<(), Error> {
     let route = match plan_kernel(copy, None, context, plan)? {
         CopyKernel::Dma => Route::Dma,
         _ if copy.residences().contains(&Residence::Pinned) => Route::Mapped,
@@ -80,7 +72,7 @@ fn direct(copy: &BoundCopy<'_>, context: PlanContext<'_>, plan: &mut Plan) -> Re
 
 /// Reads all of the source before it writes. The GPU converts, on the side that it can reach.
 #[inline(never)]
-fn whole_through_scratch(
+pub(super) fn whole_through_scratch(
     copy: &BoundCopy<'_>,
     context: PlanContext<'_>,
     plan: &mut Plan,

@@ -12,7 +12,8 @@ use restride_layout::{Layout, Region};
 use self::gpu::Launches;
 use self::host::Bundles;
 use super::copy::bound::BoundCopy;
-use super::copy::route::{Overlapping, without_scratch};
+use super::copy::overlap::Overlapping;
+use super::copy::route::without_scratch;
 use super::steps::{Plan, Request};
 use crate::base::error::Error;
 use crate::base::names::Route;
@@ -32,7 +33,7 @@ pub enum Piece<'a> {
     /// Its sides share no byte, and it has no factors.
     Copy(BoundCopy<'a>),
     /// The same, but its sides may.
-    ReadFirst(BoundCopy<'a>),
+    ReadFirst(Overlapping<'a>),
     /// With the bytes of an element.
     Fill(BoundView<'a, WriteSlot>, &'a [u8]),
 }
@@ -71,7 +72,7 @@ fn plan_pass(pieces: &[Piece<'_>], context: PlanContext<'_>, plan: &mut Plan) ->
     for piece in pieces {
         match piece {
             Piece::Copy(copy) => pass.add_copy(copy, pieces.len() == 1, plan)?,
-            Piece::ReadFirst(copy) => Overlapping(*copy).plan(context, plan)?,
+            Piece::ReadFirst(copy) => copy.plan(context, plan)?,
             Piece::Fill(dst, value) => pass.add_fill(*dst, value)?,
         }
     }

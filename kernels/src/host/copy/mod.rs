@@ -13,7 +13,7 @@ mod mover;
 mod readable;
 mod rows;
 mod runs;
-mod shape;
+pub(super) mod shape;
 mod shuffle;
 mod small;
 mod tiles;

@@ -1,18 +1,25 @@
 //! The few vector operations that the kernels are written in, for each instruction set.
 
+#[cfg(target_arch = "aarch64")]
+mod arm;
 mod portable;
-mod vector;
+#[cfg(any(target_arch = "aarch64", target_arch = "x86_64"))]
+mod registers;
+pub(super) mod vector;
 #[cfg(target_arch = "x86_64")]
 mod x86;
 
 pub use self::vector::CACHE_LINE;
 pub(super) use self::vector::{LANE, Lane, Task, Vector, prefetch, unrolled};
 
-/// An instruction set.
+/// An instruction set. They are ordered by the width of their vectors, and a CPU that has one has
+/// each before it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Simd {
-    /// Plain Rust, which the compiler turns into NEON or SSE2.
+    /// Plain Rust.
     Portable,
+    /// 16-byte vectors: NEON on Arm, and SSSE3 on x86-64.
+    Simd128,
     /// 32-byte vectors of x86-64.
     Avx2,
     /// 64-byte vectors of x86-64.
@@ -28,13 +35,15 @@ impl Simd {
             let has_avx512 =
                 is_x86_feature_detected!("avx512bw") && is_x86_feature_detected!("avx512vl");
             return if has_avx512 { Self::Avx512 } else { Self::Avx2 };
+        } else if is_x86_feature_detected!("ssse3") {
+            return Self::Simd128;
         }
-        Self::Portable
+        if cfg!(target_arch = "aarch64") { Self::Simd128 } else { Self::Portable }
     }
 
     /// As the `host_simd` setting has it.
     pub fn name(self) -> &'static str {
-        ["portable", "avx2", "avx512"][self as usize]
+        ["portable", "simd128", "avx2", "avx512"][self as usize]
     }
 
     /// Whether it loads some bytes of a lane as fast as all of them.
@@ -68,6 +77,10 @@ impl Simd {
                 Self::Avx512 => x86::with_avx512(task),
                 #[cfg(target_arch = "x86_64")]
                 Self::Avx2 => x86::with_avx2(task),
+                #[cfg(target_arch = "x86_64")]
+                Self::Simd128 => x86::with_simd128(task),
+                #[cfg(target_arch = "aarch64")]
+                Self::Simd128 => arm::with_simd128(task),
                 _ => portable::run(task),
             }
         }

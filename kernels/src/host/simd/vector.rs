@@ -9,7 +9,7 @@ pub const LANE: usize = 16;
 /// keeps a block of vectors in memory.
 macro_rules! unrolled {
     ($k:ident in 0..$end:expr => $body:expr) => {
-        unrolled!($k, $end, $body, 0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15)
+        $crate::host::simd::vector::unrolled!($k, $end, $body, 0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15)
     };
     ($k:ident, $end:expr, $body:expr, $($turn:literal)*) => {$(
         if const { $turn < $end } {
@@ -65,12 +65,17 @@ pub trait Task {
     unsafe fn run<V: Vector>(self);
 }
 
-/// Starts to bring a line into L2, on x86-64. Any address will do.
+/// Starts to bring a line into L2, on x86-64 and Arm. Any address will do.
 #[inline(always)]
 pub fn prefetch(_at: *const u8) {
     #[cfg(target_arch = "x86_64")]
     // SAFETY: every such CPU has the instruction, which cannot fault.
     unsafe {
         std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T1 }>(_at.cast());
+    }
+    #[cfg(target_arch = "aarch64")]
+    // SAFETY: as above.
+    unsafe {
+        std::arch::asm!("prfm pldl2keep, [{}]", in(reg) _at, options(nostack, readonly, preserves_flags));
     }
 }
