@@ -102,3 +102,7 @@ pub mod backend {
 #[cfg(doctest)]
 #[doc = include_str!("../../README.md")]
 struct Readme;
+
+#[cfg(all(doctest, feature = "nccl"))]
+#[doc = include_str!("../../docs/guide.md")]
+struct Guide;

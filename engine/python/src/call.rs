@@ -1,5 +1,6 @@
 //! One call: imports its arrays, finds where it runs, and orders it among its libraries' work.
 
+use std::path::PathBuf;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -8,10 +9,10 @@ use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
 use restride::cuda::cudarc::driver::CudaStream;
 use restride::{Error, Host, Place, Stream, Target, ViewMut};
+use restride_foreign::gpu::{Gpu, beside_captures, is_capturing, keeping_current};
 use smallvec::SmallVec;
 
 use crate::array::Array;
-use crate::device::{Gpu, beside_captures, is_capturing, keeping_current};
 use crate::error::raise;
 use crate::import::{Imported, LEGACY_STREAM, Ordering, Owner, Way};
 use crate::keeper;
@@ -25,6 +26,11 @@ static HAS_THREADS: AtomicBool = AtomicBool::new(true);
 #[pyfunction]
 pub fn stay_on_one_thread() {
     HAS_THREADS.store(false, Relaxed);
+}
+
+#[pyfunction]
+pub fn load_nvrtc(folder: PathBuf) -> bool {
+    restride::cuda::load_nvrtc(folder).is_ok()
 }
 
 type Outcome = Result<(), Error>;

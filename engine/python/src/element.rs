@@ -7,6 +7,7 @@ use numpy::{PyArrayDescr, PyArrayDescrMethods};
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 use restride::Dtype;
+use restride_foreign::dlpack;
 
 use crate::error::DtypeError;
 
@@ -17,27 +18,6 @@ pub enum Element<'py> {
     /// Any other of NumPy's that is plain bytes.
     Plain(Bound<'py, PyArrayDescr>),
 }
-
-/// The numbers that convert. The others' names are their own.
-const NUMBERS: [(Code, usize, Dtype); 17] = [
-    (Code::FLOAT, 4, Dtype::F32),
-    (Code::BFLOAT, 2, Dtype::Bf16),
-    (Code::FLOAT, 2, Dtype::F16),
-    (Code::FLOAT, 8, Dtype::F64),
-    (Code::UINT, 1, Dtype::U8),
-    (Code::UINT, 2, Dtype::U16),
-    (Code::UINT, 4, Dtype::U32),
-    (Code::UINT, 8, Dtype::U64),
-    (Code::INT, 1, Dtype::I8),
-    (Code::INT, 2, Dtype::I16),
-    (Code::INT, 4, Dtype::I32),
-    (Code::INT, 8, Dtype::I64),
-    (Code::BOOL, 1, Dtype::Bool),
-    (Code::FLOAT8_E4M3FN, 1, Dtype::F8E4M3),
-    (Code::FLOAT8_E5M2, 1, Dtype::F8E5M2),
-    (Code::COMPLEX, 8, Dtype::C64),
-    (Code::COMPLEX, 16, Dtype::C128),
-];
 
 /// The types of ml_dtypes that other libraries have too.
 const EXTENSIONS: [(&str, Code); 9] = [
@@ -73,8 +53,7 @@ impl<'py> Element<'py> {
     }
 
     pub fn of_dtype(dtype: Dtype) -> Self {
-        let &(code, bytes, _) = NUMBERS.iter().find(|number| number.2 == dtype).expect("a number");
-        Self::named(code, bytes)
+        Self::named(dlpack::code(dtype), dtype.size())
     }
 
     /// What DLPack would call it if its bytes were in this machine's order.
@@ -115,9 +94,7 @@ impl<'py> Element<'py> {
 
     /// Its type, if it is such a number in this machine's byte order.
     pub fn dtype(&self) -> Option<Dtype> {
-        let &Self::Named(DLDataType { code, bits, lanes: 1 }, bytes) = self else { return None };
-        let found = NUMBERS.iter().find(|number| (number.0, number.1) == (code, bytes));
-        found.filter(|_| usize::from(bits) == 8 * bytes).map(|number| number.2)
+        if let &Self::Named(named, _) = self { dlpack::dtype(named) } else { None }
     }
 
     /// The same, for an operation that needs one.

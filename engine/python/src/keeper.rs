@@ -10,8 +10,8 @@ use pyo3::prelude::*;
 use restride::Error;
 use restride::cuda::cudarc::driver::sys::{self, CUresult};
 use restride::cuda::cudarc::driver::{CudaEvent, CudaStream};
+use restride_foreign::gpu::beside_captures;
 
-use crate::device::beside_captures;
 use crate::import::Owner;
 
 /// Letting go takes the GIL, which a caller should not lose more often than this.

@@ -5,7 +5,6 @@ mod array;
 mod batches;
 mod call;
 mod copies;
-mod device;
 mod element;
 mod error;
 mod import;
@@ -23,11 +22,9 @@ mod _native {
     #[pymodule_export]
     use crate::batches::{copy_buffers, copy_pages};
     #[pymodule_export]
-    use crate::call::stay_on_one_thread;
+    use crate::call::{load_nvrtc, stay_on_one_thread};
     #[pymodule_export]
     use crate::copies::{copy, copy_reshaped, explain, rearrange, rearranged_shape};
-    #[pymodule_export]
-    use crate::device::load_nvrtc;
     #[pymodule_export]
     use crate::indexed::copy_indexed;
     #[pymodule_export]

@@ -51,14 +51,10 @@ pub fn scan<'py>(
     let (operation, dtype) = (by_name(&OPERATIONS, op)?, dst.element.number()?);
     let axis = dst.axis(axis)?;
     let along = if reverse { Along::reversed(axis) } else { axis.into() };
-    let initial = match initial {
-        Some(number) => Some(Value::of(number, dtype)?),
-        None => exclusive.then(|| Value::identity(operation, dtype)).transpose()?,
-    };
-    let kind = match &initial {
-        Some(initial) if exclusive => Scan::Exclusive(initial.bytes()),
-        Some(initial) => Scan::InclusiveFrom(initial.bytes()),
-        None => Scan::Inclusive,
+    let initial = initial.map(|number| Value::of(number, dtype)).transpose()?;
+    let kind = match initial.as_ref().map(Value::bytes) {
+        initial if exclusive => Scan::Exclusive(initial.unwrap_or_default()),
+        initial => initial.map_or(Scan::Inclusive, Scan::InclusiveFrom),
     };
     let items = match src.element.is(&dst.element) {
         true => src.input_of(&dst)?,

@@ -3,7 +3,6 @@
 use pyo3::exceptions::{PyOverflowError, PyTypeError};
 use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyComplex, PyFloat};
-use restride::untyped::Operation;
 use restride::{Dtype, Host, Layout, Place, View, ViewMut};
 
 use crate::array::{Array, PerAxis};
@@ -83,17 +82,6 @@ impl Value {
             )));
         }
         Self::of_integer(whole, dtype)
-    }
-
-    /// The value that an operation leaves every other as it is with.
-    pub fn identity(operation: Operation, dtype: Dtype) -> PyResult<Self> {
-        match (operation, range_of(dtype)) {
-            (Operation::Min, Some([_, most])) => Self::of_integer(most, dtype),
-            (Operation::Max, Some([least, _])) => Self::of_integer(least, dtype),
-            (Operation::Min, None) => Self::new(f64::INFINITY).converted(Dtype::F64, dtype),
-            (Operation::Max, None) => Self::new(f64::NEG_INFINITY).converted(Dtype::F64, dtype),
-            _ => Self::of_integer((operation == Operation::Product).into(), dtype),
-        }
     }
 }
 

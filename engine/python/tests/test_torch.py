@@ -1,5 +1,9 @@
 """PyTorch's tensors, autograd and compiler, on the host and on a GPU."""
 
+import subprocess
+import sys
+from pathlib import Path
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -195,3 +199,9 @@ def test_a_replayed_graph_sees_a_new_scale():
     for arrays, elsewhere in [((src, dst), scale.cpu()), ((src.cpu(), dst.cpu()), scale)]:
         with pytest.raises(ValueError, match="the scale is on"):
             restride.copy(*arrays, scale=elsewhere)
+
+
+@pytest.mark.parametrize("name", ["decode_step", "swin_block"])
+def test_a_model_gives_the_same_with_restride(name):
+    example = Path(__file__).parents[1] / "examples" / f"{name}.py"
+    assert "times" in subprocess.check_output([sys.executable, example], text=True)

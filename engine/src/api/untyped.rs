@@ -29,7 +29,7 @@ use crate::base::error::Error;
 use crate::exec::functions::built_in::{Compare, Equal, Flag, Max, Min, NonZero, Product, Sum};
 use crate::exec::functions::erased::{self, AnyOperator, AnyTest};
 use crate::exec::functions::traits::Predicate;
-use crate::exec::stream::Stream;
+use crate::exec::stream::{Host, Stream};
 use crate::memory::buffer::{Buffer, BufferMut};
 use crate::memory::in_out::{AnyInOut, InOut};
 use crate::memory::view::{AnyView, Untyped, View, ViewMut};
@@ -122,6 +122,27 @@ fn check_value(bytes: &[u8], dtype: Dtype) -> Outcome {
     Error::check_lengths(("bytes in the value", bytes.len()), ("in an item", dtype.size()))
 }
 
+/// The value that an operation leaves every other as it is with. An infinity converts to the last
+/// integer of its sign.
+fn identity(operation: Operation, dtype: Dtype) -> Result<Vec<u8>, Error> {
+    let number = match operation {
+        Operation::Sum => 0.0,
+        Operation::Product => 1.0,
+        Operation::Min => f64::INFINITY,
+        Operation::Max => f64::NEG_INFINITY,
+    };
+    let (number, scalar, mut bytes) =
+        (number.to_ne_bytes(), Layout::row_major([])?, vec![0; dtype.size()]);
+    let src = View::of_dtype(&number, Dtype::F64, scalar.clone())?;
+    assign(
+        src,
+        ViewMut::of_dtype(&mut bytes, dtype, scalar)?,
+        &ConvertOptions::new(),
+        &Host::new(),
+    )?;
+    Ok(bytes)
+}
+
 fn with_equality(dtype: Dtype, work: &mut dyn FnMut(&AnyTest<'_>) -> Outcome) -> Outcome {
     let refusal = Error::NoFunction { function: "equality", dtype };
     match dtype {
@@ -177,6 +198,7 @@ where
 
 /// [`scan_along`](crate::scan_along), or with `keys` [`scan_by_key_along`](crate::scan_by_key_along).
 /// The output may be [wider](crate::widened) than the input, and an initial value is of its type.
+/// An exclusive scan that is given no bytes for that starts from the operation's identity.
 pub fn scan(
     items: InOut<'_, Untyped>,
     axis: Along,
@@ -186,7 +208,10 @@ pub fn scan(
     stream: &dyn Stream,
 ) -> Result<(), Error> {
     let dtype = items.0.output.0.dtype.map_or_else(|| dtype_of_items(&items.0), Ok)?;
-    let (start, backend) = (kind.start(|bytes| bytes), stream.backend());
+    let identity =
+        (kind == Scan::Exclusive(&[])).then(|| identity(operation, dtype)).transpose()?;
+    let (start, backend) =
+        (kind.start(|bytes| identity.as_deref().unwrap_or(bytes)), stream.backend());
     if kind != Scan::Inclusive {
         check_value(start.1, dtype)?;
     }

@@ -8,10 +8,10 @@ use pyo3::exceptions::{PyBufferError, PyTypeError, PyValueError};
 use pyo3::intern;
 use pyo3::prelude::*;
 use restride::Place;
+use restride_foreign::dlpack;
 
 use super::imported::{Imported, LEGACY_STREAM, Ordering, Owner, read_only};
 use crate::array::{Array, PerAxis};
-use crate::device;
 use crate::element::Element;
 use crate::error::raise;
 
@@ -106,15 +106,11 @@ fn imported<'py>(
     Ok(Imported { array, owner: Owner::Tensor(tensor), stream })
 }
 
-fn place((kind, ordinal): (DLDeviceType, i32), address: usize) -> PyResult<Place> {
-    match kind {
-        DLDeviceType::CPU => Ok(Place::Host),
-        DLDeviceType::CUDAHOST => Ok(Place::Pinned),
-        DLDeviceType::CUDA => Ok(Place::Gpu(ordinal as usize)),
-        // DLPack gives all such memory the number 0.
-        DLDeviceType::CUDAMANAGED => device::owner_of(address).map(Place::Gpu).map_err(raise),
-        DLDeviceType(kind) => Err(PyValueError::new_err(format!(
+fn place(device: (DLDeviceType, i32), address: usize) -> PyResult<Place> {
+    dlpack::place(device, address).map_err(raise)?.ok_or_else(|| {
+        let DLDeviceType(kind) = device.0;
+        PyValueError::new_err(format!(
             "DLPack device type {kind} is neither a CPU nor an NVIDIA GPU"
-        ))),
-    }
+        ))
+    })
 }

@@ -1,11 +1,9 @@
 //! The GPUs of this process, and the one that is current.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
 use std::ptr::{null_mut, with_exposed_provenance_mut};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
-use pyo3::prelude::*;
 use restride::cuda::cudarc::driver::sys::{self, CUstreamCaptureMode, CUstreamCaptureStatus};
 use restride::cuda::cudarc::driver::{CudaContext, CudaStream, result};
 use restride::{Count, Error};
@@ -30,6 +28,7 @@ impl Gpu {
         Ok(open.entry(ordinal).or_insert(Box::leak(gpu.into())))
     }
 
+    /// A stream that the binding's caller has named.
     pub fn stream(&self, handle: usize) -> Arc<CudaStream> {
         // SAFETY: frameworks use the primary context, and the caller holds the stream.
         unsafe { self.context.wrap_borrowed_stream(with_exposed_provenance_mut(handle)) }
@@ -85,12 +84,13 @@ pub fn beside_captures<R>(work: impl FnOnce() -> Result<R, Error>) -> Result<R, 
     outcome
 }
 
+/// Whether its work goes into a graph.
 pub fn is_capturing(stream: &CudaStream) -> Result<bool, Error> {
     Ok(stream.capture_status()? != CUstreamCaptureStatus::CU_STREAM_CAPTURE_STATUS_NONE)
 }
 
 /// The GPU for which managed memory was allocated.
-pub fn owner_of(address: usize) -> Result<usize, Error> {
+pub(crate) fn owner_of(address: usize) -> Result<usize, Error> {
     // An empty array need have no memory.
     if address == 0 {
         return Ok(0);
@@ -102,9 +102,4 @@ pub fn owner_of(address: usize) -> Result<usize, Error> {
     unsafe { sys::cuPointerGetAttribute((&raw mut gpu).cast(), attribute, address as u64) }
         .result()?;
     Ok(gpu as usize)
-}
-
-#[pyfunction]
-pub fn load_nvrtc(folder: PathBuf) -> bool {
-    restride::cuda::load_nvrtc(folder).is_ok()
 }

@@ -1,0 +1,158 @@
+//! Many copies in one call, and the operations that are made of them.
+
+use std::ffi::c_void;
+
+use dlpark::ffi::DLTensor;
+use restride::{Error, Padding, Untyped, View, ViewMut, untyped};
+
+use crate::call::{CUstream_st, Call, call};
+use crate::options::named;
+use crate::status::{Failure, RestrideStatus};
+use crate::tensor::Tensor;
+
+/// NumPy's mode of padding with a value.
+pub const RESTRIDE_PAD_CONSTANT: u32 = 0;
+/// With the nearest element.
+pub const RESTRIDE_PAD_EDGE: u32 = 1;
+/// With a mirror image that leaves out the edge.
+pub const RESTRIDE_PAD_REFLECT: u32 = 2;
+/// With one that repeats it.
+pub const RESTRIDE_PAD_SYMMETRIC: u32 = 3;
+/// With the other end.
+pub const RESTRIDE_PAD_WRAP: u32 = 4;
+
+pub(crate) fn views(tensors: &[Tensor]) -> Result<Vec<View<'_, Untyped>>, Error> {
+    tensors.iter().map(Tensor::view).collect()
+}
+
+pub(crate) fn views_mut(tensors: &[Tensor]) -> Result<Vec<ViewMut<'_, Untyped>>, Error> {
+    tensors.iter().map(Tensor::view_mut).collect()
+}
+
+pub(crate) fn check_pairs<'a>(
+    pairs: impl Iterator<Item = (&'a Tensor, &'a Tensor)>,
+) -> Result<(), Failure> {
+    pairs
+        .enumerate()
+        .try_for_each(|(k, (src, dst))| src.check_suits(dst).map_err(|it| it.of_piece(k)))
+}
+
+/// Makes `count` copies, each with its own shape, strides and types, in as few launches as pays.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn restride_copy_many(
+    srcs: *const DLTensor,
+    dsts: *const DLTensor,
+    count: usize,
+    stream: *mut CUstream_st,
+) -> RestrideStatus {
+    let body = |call: &mut Call| {
+        let (dsts, srcs) = (call.tensors("dsts", dsts, count)?, call.tensors("srcs", srcs, count)?);
+        check_pairs(srcs.iter().zip(&dsts))?;
+        if count == 0 {
+            return Ok(());
+        }
+        call.run(|on| restride::copy_many(&views(&srcs)?, &mut views_mut(&dsts)?, on))
+    };
+    // SAFETY: the caller answers for the pointers.
+    unsafe { call(stream, body) }
+}
+
+/// Joins `count` sources along an axis.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn restride_concat(
+    srcs: *const DLTensor,
+    count: usize,
+    dst: Option<&DLTensor>,
+    axis: usize,
+    stream: *mut CUstream_st,
+) -> RestrideStatus {
+    let body = |call: &mut Call| {
+        let (dst, srcs) = (call.tensor("dst", dst)?, call.tensors("srcs", srcs, count)?);
+        check_pairs(srcs.iter().map(|src| (src, &dst)))?;
+        call.run(|on| restride::concat(&views(&srcs)?, dst.view_mut()?, axis, on))
+    };
+    // SAFETY: the caller answers for the pointers.
+    unsafe { call(stream, body) }
+}
+
+/// Cuts a source along an axis into `count` destinations.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn restride_split(
+    src: Option<&DLTensor>,
+    dsts: *const DLTensor,
+    count: usize,
+    axis: usize,
+    stream: *mut CUstream_st,
+) -> RestrideStatus {
+    let body = |call: &mut Call| {
+        let (dsts, src) = (call.tensors("dsts", dsts, count)?, call.tensor("src", src)?);
+        check_pairs(dsts.iter().map(|dst| (&src, dst)))?;
+        call.run(|on| restride::split(src.view()?, &mut views_mut(&dsts)?, axis, on))
+    };
+    // SAFETY: the caller answers for the pointers.
+    unsafe { call(stream, body) }
+}
+
+/// Sets each element to a value.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn restride_fill(
+    dst: Option<&DLTensor>,
+    value: *const c_void,
+    stream: *mut CUstream_st,
+) -> RestrideStatus {
+    let body = |call: &mut Call| {
+        let dst = call.tensor("dst", dst)?;
+        let value = call.value(value, &dst)?;
+        call.run(|on| untyped::fill(dst.view_mut()?, value, on))
+    };
+    // SAFETY: the caller answers for the pointers.
+    unsafe { call(stream, body) }
+}
+
+/// NumPy's `pad`. `before` has a width for each axis, and the destination's shape gives the rest.
+/// Only `RESTRIDE_PAD_CONSTANT` needs a value.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn restride_pad(
+    src: Option<&DLTensor>,
+    dst: Option<&DLTensor>,
+    before: *const usize,
+    mode: u32,
+    value: *const c_void,
+    stream: *mut CUstream_st,
+) -> RestrideStatus {
+    let body = |call: &mut Call| {
+        let (src, dst) = call.pair(src, dst)?;
+        let before = call.items("before", before, src.layout.rank())?;
+        let others = [
+            (RESTRIDE_PAD_EDGE, Padding::Edge),
+            (RESTRIDE_PAD_REFLECT, Padding::Reflect),
+            (RESTRIDE_PAD_SYMMETRIC, Padding::Symmetric),
+            (RESTRIDE_PAD_WRAP, Padding::Wrap),
+        ];
+        let padding = match mode {
+            RESTRIDE_PAD_CONSTANT => Padding::Constant(call.value(value, &dst)?),
+            _ => named("mode of padding", &others, mode)?,
+        };
+        call.run(|on| untyped::pad(src.view()?, dst.view_mut()?, before, padding, on))
+    };
+    // SAFETY: the caller answers for the pointers.
+    unsafe { call(stream, body) }
+}
+
+/// NumPy's `roll`, with a shift for each axis.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn restride_roll(
+    src: Option<&DLTensor>,
+    dst: Option<&DLTensor>,
+    shifts: *const isize,
+    stream: *mut CUstream_st,
+) -> RestrideStatus {
+    let body = |call: &mut Call| {
+        let (src, dst) = call.pair(src, dst)?;
+        let shifts = call.items("shifts", shifts, src.layout.rank())?;
+        let axes: Vec<_> = (0..shifts.len()).collect();
+        call.run(|on| restride::roll(src.view()?, dst.view_mut()?, shifts, &axes, on))
+    };
+    // SAFETY: the caller answers for the pointers.
+    unsafe { call(stream, body) }
+}

@@ -1,0 +1,115 @@
+//! Structs of options, which carry their size so that they can grow.
+
+use std::mem::MaybeUninit;
+
+use dlpark::ffi::DLTensor;
+use restride::{ConvertOptions, Error, Factor};
+
+use crate::call::Call;
+use crate::status::Failure;
+use crate::tensor::Tensor;
+
+/// A `#[repr(C)]` struct that starts with its size. A new field must lie past the size that the last
+/// release had, since its callers may have left anything in the padding.
+///
+/// # Safety
+///
+/// Zeros must be a value of it, and so must whatever C puts in its fields.
+pub unsafe trait Options: Sized {
+    /// What the caller's version of the struct lacks is zero. What ours lacks must be.
+    fn read(call: &Call, options: *const Self) -> Result<Self, Failure> {
+        let mut own = MaybeUninit::<Self>::zeroed();
+        if !options.is_null() {
+            let size = call.items("the options", options.cast::<usize>(), 1)?[0];
+            if !(size_of::<usize>()..=MOST_BYTES).contains(&size)
+                || !size.is_multiple_of(size_of::<usize>())
+            {
+                return Err(Failure::invalid(format!(
+                    "the options' size is {size}; set it to their sizeof"
+                )));
+            }
+            let known = size.min(size_of::<Self>());
+            let newer =
+                call.items("the options", options.cast::<u8>().wrapping_add(known), size - known)?;
+            if newer.iter().any(|&byte| byte != 0) {
+                return Err(Failure::invalid("an option is set that only a later restride has"));
+            }
+            // SAFETY: both have so many bytes.
+            unsafe { own.as_mut_ptr().cast::<u8>().copy_from(options.cast(), known) };
+        }
+        // SAFETY: see the trait.
+        Ok(unsafe { own.assume_init() })
+    }
+}
+
+/// A larger size is more likely to be one that was never set.
+const MOST_BYTES: usize = 4096;
+
+/// What each of some constants stands for.
+pub fn named<T: Copy>(what: &str, choices: &[(u32, T)], number: u32) -> Result<T, Failure> {
+    let found = choices.iter().find(|choice| choice.0 == number).map(|choice| choice.1);
+    found.ok_or_else(|| Failure::invalid(format!("{number} is no {what}")))
+}
+
+/// A step of a conversion. It is left out if both are NULL.
+#[repr(C)]
+pub struct RestrideFactor<'a> {
+    /// Numbers that broadcast, and are read where and when the copy runs.
+    tensor: Option<&'a DLTensor>,
+    /// Or else one number.
+    number: Option<&'a f64>,
+}
+
+/// A conversion computes `(x * scale + offset) / divisor`.
+#[repr(C)]
+pub struct RestrideConvertOptions<'a> {
+    size: usize,
+    scale: RestrideFactor<'a>,
+    offset: RestrideFactor<'a>,
+    divisor: RestrideFactor<'a>,
+    /// Makes NaN or infinity of what is too large for fp8, and not its largest finite value.
+    overflow: bool,
+}
+
+// SAFETY: it has numbers, bools and pointers that may be null.
+unsafe impl Options for RestrideConvertOptions<'_> {}
+
+/// The options of a conversion, with their tensors checked.
+pub struct Conversion {
+    factors: [(Option<Tensor>, Option<f64>); 3],
+    overflows: bool,
+}
+
+impl Conversion {
+    pub fn new(
+        call: &mut Call,
+        options: *const RestrideConvertOptions<'_>,
+    ) -> Result<Self, Failure> {
+        let RestrideConvertOptions { scale, offset, divisor, overflow, .. } =
+            Options::read(call, options)?;
+        let mut factor = |name, RestrideFactor { tensor, number }| match (tensor, number) {
+            (Some(_), Some(_)) => {
+                Err(Failure::invalid(format!("{name} has both a tensor and a number")))
+            }
+            _ => Ok((call.optional(name, tensor)?, number.copied())),
+        };
+        let factors = [
+            factor("the scale", scale)?,
+            factor("the offset", offset)?,
+            factor("the divisor", divisor)?,
+        ];
+        Ok(Self { factors, overflows: overflow })
+    }
+
+    pub fn options(&self) -> Result<ConvertOptions<'_>, Error> {
+        let setters = [ConvertOptions::scale, ConvertOptions::offset, ConvertOptions::divisor];
+        let mut options = ConvertOptions::new().saturate(!self.overflows);
+        for (set, (tensor, number)) in setters.into_iter().zip(&self.factors) {
+            let view = tensor.as_ref().map(Tensor::view).transpose()?;
+            if let Some(factor) = view.map(Factor::from).or(number.map(Factor::from)) {
+                options = set(options, factor);
+            }
+        }
+        Ok(options)
+    }
+}

@@ -1,0 +1,165 @@
+//! candle's copies, conversions, scans and KV-cache moves, by [`restride`].
+//!
+//! They run on the CPU, and with the feature `cuda` on the tensor's GPU. Each takes any layout in one
+//! pass. None has a gradient, so a tensor that tracks its operations is refused.
+//!
+//! ```
+//! use candle_core::{DType, Device, Tensor};
+//! use restride_candle::Restride;
+//!
+//! let pixels = Tensor::new(&[[1_u8, 2, 3], [4, 5, 6]], &Device::Cpu)?;
+//! let planes = pixels.t()?.fast_to_dtype(DType::F32)?;
+//! assert_eq!(planes.to_vec2::<f32>()?, [[1.0, 4.0], [2.0, 5.0], [3.0, 6.0]]);
+//! # Ok::<(), candle_core::Error>(())
+//! ```
+
+mod storage;
+
+use candle_core::shape::Dim;
+use candle_core::{DType, Result, Tensor, bail};
+use restride::untyped::{self, Operation};
+use restride::{Indexing, Padding, Scan, Stream};
+
+use self::storage::{Destination, Source, write};
+
+/// The methods for [`Tensor`]. Those named `fast_` do what candle's own do, and their results are
+/// contiguous.
+///
+/// For the moves of a KV cache, a slot counts through the cache's first `axes` axes in row-major
+/// order. So with two it is a block and a place in it; pass a cache of another order permuted. Slots
+/// have any shape, and are `u32`, `i32` or `i64`. A negative one is padding. One past the end is
+/// refused on the CPU, and skipped on a GPU.
+pub trait Restride: sealed::Sealed + Sized {
+    /// [`Tensor::contiguous`].
+    fn fast_contiguous(&self) -> Result<Self>;
+
+    /// [`Tensor::to_dtype`].
+    fn fast_to_dtype(&self, dtype: DType) -> Result<Self>;
+
+    /// [`Tensor::cat`], in one launch. The others convert to the first one's dtype.
+    fn fast_cat(tensors: &[impl AsRef<Self>], dim: impl Dim) -> Result<Self>;
+
+    /// [`Tensor::pad_with_zeros`].
+    fn fast_pad_with_zeros(&self, dim: impl Dim, left: usize, right: usize) -> Result<Self>;
+
+    /// [`Tensor::pad_with_same`].
+    fn fast_pad_with_same(&self, dim: impl Dim, left: usize, right: usize) -> Result<Self>;
+
+    /// [`Tensor::cumsum`], for integers too. `f16` and `bf16` add up in `f32`.
+    fn fast_cumsum(&self, dim: impl Dim) -> Result<Self>;
+
+    /// Writes `rows` to these slots of this cache, in its dtype.
+    fn write_slots(&self, slots: &Self, axes: usize, rows: &Self) -> Result<()>;
+
+    /// The rows at these slots of this cache. Those that are skipped are zeros.
+    fn read_slots(&self, slots: &Self, axes: usize) -> Result<Self>;
+
+    /// Copies slots within this cache. None that is read may be written too.
+    fn copy_slots(&self, from: &Self, to: &Self, axes: usize) -> Result<()>;
+}
+
+mod sealed {
+    pub trait Sealed {}
+
+    impl Sealed for super::Tensor {}
+}
+
+impl Restride for Tensor {
+    fn fast_contiguous(&self) -> Result<Self> {
+        self.fast_to_dtype(self.dtype())
+    }
+
+    fn fast_to_dtype(&self, dtype: DType) -> Result<Self> {
+        if dtype == self.dtype() && self.is_contiguous() {
+            return Ok(self.clone());
+        }
+        made(&[self], self.dims(), dtype, |srcs, dst, on| {
+            restride::assign(srcs[0].clone(), dst, on)
+        })
+    }
+
+    fn fast_cat(tensors: &[impl AsRef<Self>], dim: impl Dim) -> Result<Self> {
+        let tensors: Vec<_> = tensors.iter().map(AsRef::as_ref).collect();
+        let Some(first) = tensors.first() else { bail!("cat needs at least one tensor") };
+        let (axis, mut shape) = (dim.to_index(first.shape(), "cat")?, first.dims().to_vec());
+        shape[axis] = tensors.iter().map(|tensor| tensor.dim(axis)).sum::<Result<_>>()?;
+        made(&tensors, &shape, first.dtype(), |srcs, dst, on| restride::concat(srcs, dst, axis, on))
+    }
+
+    fn fast_pad_with_zeros(&self, dim: impl Dim, left: usize, right: usize) -> Result<Self> {
+        padded(self, dim, [left, right], Padding::Constant(&vec![0; self.dtype().size_in_bytes()]))
+    }
+
+    fn fast_pad_with_same(&self, dim: impl Dim, left: usize, right: usize) -> Result<Self> {
+        padded(self, dim, [left, right], Padding::Edge)
+    }
+
+    fn fast_cumsum(&self, dim: impl Dim) -> Result<Self> {
+        let axis = dim.to_index(self.shape(), "cumsum")?.into();
+        made(&[self], self.dims(), self.dtype(), |srcs, dst, on| {
+            untyped::scan(
+                (srcs[0].clone(), dst).into(),
+                axis,
+                Operation::Sum,
+                Scan::Inclusive,
+                None,
+                on,
+            )
+        })
+    }
+
+    fn write_slots(&self, slots: &Self, axes: usize, rows: &Self) -> Result<()> {
+        write(&[rows, slots], self, |srcs, cache, on| {
+            let slots = Indexing::new().dst(srcs[1].clone(), axes);
+            restride::convert_indexed(&srcs[..1], &mut [cache], slots, &[], on)
+        })
+    }
+
+    fn read_slots(&self, slots: &Self, axes: usize) -> Result<Self> {
+        let shape = [slots.dims(), self.dims().get(axes..).unwrap_or_default()].concat();
+        let rows = Self::zeros(shape, self.dtype(), self.device())?;
+        write(&[self, slots], &rows, |srcs, rows, on| {
+            let slots = Indexing::new().src(srcs[1].clone(), axes);
+            restride::copy_indexed(&srcs[..1], &mut [rows], slots, on)
+        })?;
+        Ok(rows)
+    }
+
+    fn copy_slots(&self, from: &Self, to: &Self, axes: usize) -> Result<()> {
+        write(&[from, to], self, |slots, cache, on| {
+            let slots = Indexing::new().src(slots[0].clone(), axes).dst(slots[1].clone(), axes);
+            restride::copy_indexed_within(&mut [cache], slots, on)
+        })
+    }
+}
+
+/// A new tensor on the first source's device, of which `work` must write every element.
+fn made(
+    srcs: &[&Tensor],
+    shape: &[usize],
+    dtype: DType,
+    work: impl Fn(
+        &[Source<'_>],
+        Destination<'_>,
+        &dyn Stream,
+    ) -> std::result::Result<(), restride::Error>,
+) -> Result<Tensor> {
+    restride::Layout::row_major(shape).map_err(candle_core::Error::wrap)?;
+    // SAFETY: it is returned only once all of it is written.
+    let result = unsafe { Tensor::empty(shape, dtype, srcs[0].device()) }?;
+    write(srcs, &result, work).map(|()| result)
+}
+
+fn padded(
+    tensor: &Tensor,
+    dim: impl Dim,
+    [left, right]: [usize; 2],
+    padding: Padding<&[u8]>,
+) -> Result<Tensor> {
+    let axis = dim.to_index(tensor.shape(), "pad")?;
+    let (mut shape, mut before) = (tensor.dims().to_vec(), vec![0; tensor.rank()]);
+    (shape[axis], before[axis]) = (shape[axis].saturating_add(left).saturating_add(right), left);
+    made(&[tensor], &shape, tensor.dtype(), |srcs, dst, on| {
+        untyped::pad(srcs[0].clone(), dst, &before, padding, on)
+    })
+}

@@ -1,0 +1,6 @@
+//! What the bindings share: DLPack's names, and GPUs that another library is using too.
+//!
+//! This crate has no stable interface.
+
+pub mod dlpack;
+pub mod gpu;
