@@ -55,7 +55,9 @@ pub unsafe fn move_run<const BYTES: usize, const COUNT: usize>(
             dst.add(at).cast::<MaybeUninit<[u8; BYTES]>>().write(piece);
         };
         match COUNT {
-            0 if run >= LONG_RUN => dst.copy_from_nonoverlapping(src, run),
+            0 if run >= LONG_RUN && !is_just_ahead(src, dst) => {
+                dst.copy_from_nonoverlapping(src, run)
+            }
             0 => {
                 // Stores that straddle two lines take twice as long.
                 move_piece(0);
@@ -70,6 +72,14 @@ pub unsafe fn move_run<const BYTES: usize, const COUNT: usize>(
         }
         move_piece(last);
     }
+}
+
+/// Whether the destination is less than a line past the source, modulo a page. Two allocations of one
+/// size often are, and on Zen 3 the C library's copy then runs several times slower than a plain loop.
+#[inline(always)]
+fn is_just_ahead(src: *const u8, dst: *mut u8) -> bool {
+    const PAGE: usize = 4096;
+    (1..CACHE_LINE).contains(&(dst.addr().wrapping_sub(src.addr()) % PAGE))
 }
 
 pub struct Runs<'a>(pub &'a Shape, pub Site);
