@@ -24,41 +24,54 @@ build() {
 step() { printf '\n== %s (at %d s)\n' "$1" $SECONDS; }
 suite() { "$folder/suite" --ignored --quiet "$@"; }
 
-# Compiling and checking take most of the time, so these run side by side, one for each word.
-each() { printf '%s\n' "${@:2}" | xargs -P "$(nproc)" -I {} bash -c "$1"; }
+# The tests that run under compute-sanitizer too, each after its number of cases.
+sanitized=(
+  "1000 copy::random_layouts_on_the_gpu"
+  "60 "{select::{runs_of_any_type,values_of_any_size,decoding},batch::{buffers,pages}}::gpu
+  "60 scan::"{an_operator_that_does_not_commute,bytes_by_wider_keys}::gpu
+  "60 "{axes::{narrow_integers,floats_that_are_whole},reduce::halves_are_rounded_once}::gpu
+  "100 "{lists::{random_pairs,joins_and_splits},remaps::{fills,pads}}::gpu
+  "40 indexed::"{random_indices,columns_and_caps}::gpu
+  "60 "{factors::layouts,routes::{reshapes,within_one_buffer}}::gpu
+)
+
+# sanitize TOOL CASES TEST
+sanitize() {
+  RESTRIDE_CASES=$2 compute-sanitizer --tool "$1" --error-exitcode 1 \
+    "$folder/suite" --ignored --quiet --exact "$3"
+}
+
+# Runs a command, and then prints all of its output at once.
+job() {
+  local output status=0
+  output=$(eval "$1" 2>&1) || status=$?
+  printf '\n-- %s: status %d after %d s\n%s\n' "$1" $status $SECONDS "$output"
+  return $((status != 0))
+}
+
+# Compiling and checking take most of the time, so commands run side by side.
+side_by_side() { printf '%s\0' "$@" | xargs -0 -n 1 -P "$(nproc)" bash -c 'job "$0"'; }
 
 run() {
   RESTRIDE_CACHE=$(mktemp -d)
   export RESTRIDE_CACHE folder NCCL_SOCKET_IFNAME=lo NCCL_IB_DISABLE=1
-  export -f suite
+  export -f suite sanitize job
   trap 'rm -rf "$RESTRIDE_CACHE"' EXIT
 
   step "16 threads from a cold cache"
   suite sixteen_threads
-  step "100,000 random layouts"
-  each 'RESTRIDE_SEED={} RESTRIDE_CASES=25000 suite random_layouts_on_the_gpu' {1..4}
-  step "every operation"
-  suite gpu --skip gpu:: --skip random_layouts_on_the_gpu
-  "$folder/workload-tests" --ignored --quiet
-  "$folder/layout-planner" bench --device cuda --cases tests/cases/*.jsonl
-  "$folder/kv_cache"
-  "$folder/halo"
   step "graphs, streams and memory, each in a process of its own"
   for test in $(suite --list gpu:: --skip sixteen_threads | grep -oP '.*(?=: test)'); do
     suite --exact "$test" --nocapture
   done
-  for tool in memcheck racecheck; do
-    step "compute-sanitizer $tool"
-    each "RESTRIDE_CASES=\$(dirname {}) compute-sanitizer --tool $tool --error-exitcode 1 \
-      \"\$folder/suite\" --ignored --quiet --exact \$(basename {})" \
-      1000/copy::random_layouts_on_the_gpu \
-      60/{select::{runs_of_any_type,values_of_any_size,decoding},batch::{buffers,pages}}::gpu \
-      60/scan::{an_operator_that_does_not_commute,bytes_by_wider_keys}::gpu \
-      60/{axes::{narrow_integers,floats_that_are_whole},reduce::halves_are_rounded_once}::gpu \
-      100/{lists::{random_pairs,joins_and_splits},remaps::{fills,pads}}::gpu \
-      40/indexed::{random_indices,columns_and_caps}::gpu \
-      60/{factors::layouts,routes::{reshapes,within_one_buffer}}::gpu
-  done
+  step "100,000 random layouts, every operation, and compute-sanitizer"
+  side_by_side \
+    "RESTRIDE_SEED="{1..4}" RESTRIDE_CASES=25000 suite random_layouts_on_the_gpu" \
+    "suite gpu --skip gpu:: --skip random_layouts_on_the_gpu" \
+    '"$folder/workload-tests" --ignored --quiet' \
+    '"$folder/layout-planner" bench --device cuda --cases tests/cases/*.jsonl' \
+    '"$folder/"'{kv_cache,halo} \
+    "${sanitized[@]/#/sanitize memcheck }" "${sanitized[@]/#/sanitize racecheck }"
   step passed
 }
 
