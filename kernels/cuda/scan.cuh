@@ -30,13 +30,7 @@ struct Scan {
   using Block = BlockScan<Running, typename Own::Before>;
   using Key = ItemOf<Equality>;
   using Mask = typename Tile<PER_THREAD>::Mask;
-
-  struct Operands {
-    Address keys, values, output;
-    // See Chain.
-    Address scratch;
-    u64 epoch;
-  };
+  using Operands = ScanOperands;
 
   struct Params {
     Extent keys, values, output;

@@ -2,7 +2,7 @@
 // results.
 #pragma once
 #include "accumulators.cuh"
-#include "prefix.cuh"
+#include "chain.cuh"
 
 enum class Start { Inclusive, InclusiveFrom, Exclusive };
 
@@ -13,7 +13,16 @@ struct Recipe {
   u64 initial[ITEM_BYTES <= 16 ? 2 : 32];
 };
 
-// `heads` has a bit for each of the thread's items that starts a segment.
+// The operands of each kernel of scans.
+struct ScanOperands {
+  Address keys, values, output;
+  // See Chain.
+  Address scratch;
+  u64 epoch;
+};
+
+// `tile` streams the thread's items out of `image`. `heads` has a bit for each of them that starts a
+// segment.
 template <class Accumulator, Start START>
 struct Segments {
   using Item = typename Accumulator::Item;
@@ -27,8 +36,8 @@ struct Segments {
     return {recipe.combine.template as<Accumulator>(), reinterpret<Item>(recipe.initial)};
   }
 
-  template <class Tile, class Mask>
-  DEVICE Fold<Running> fold(const Tile& tile, Shared image, Mask heads) const {
+  template <class Tile, class Image, class Mask>
+  DEVICE Fold<Running> fold(const Tile& tile, Image& image, Mask heads) const {
     Running running = {};
     tile.template stream_mine<Item, false>(image, [&](u32 k, const Item& item) {
       running = k > 0 || (heads & 1) ? step(running, item, heads >> k & 1) : combine.enter(item);
@@ -37,8 +46,8 @@ struct Segments {
   }
 
   // Replaces each item by its result.
-  template <class Tile, class Mask>
-  DEVICE void scan(const Tile& tile, Shared image, Mask heads, Before carry) const {
+  template <class Tile, class Image, class Mask>
+  DEVICE void scan(const Tile& tile, Image& image, Mask heads, Before carry) const {
     // Without an order to keep, the carry is where the running value starts.
     Running running, total;
     if constexpr (Accumulator::IN_ORDER) {
@@ -52,7 +61,11 @@ struct Segments {
       const Item before = is_head ? initial : combine.leave(total);
       running = total = step(running, item, is_head);
       is_open = is_open && !is_head;
-      if constexpr (Accumulator::IN_ORDER) total = is_open ? carried(carry, running) : running;
+      if constexpr (Accumulator::IN_ORDER) {
+        // A choice between two values that exist takes no branch.
+        const Running with_carry = carried(carry, running);
+        total = is_open ? with_carry : running;
+      }
       item = START == Start::Exclusive ? before : combine.leave(total);
     });
   }
@@ -66,7 +79,7 @@ struct Segments {
   }
 
   DEVICE Running carried(const Array<Running, LEVELS>& carry, Running own) const {
-    UNROLL for (const Running& level : carry.at) own = combine(level, own);
+    UNROLL for (u32 level = 0; level < LEVELS; level++) own = combine(carry.at[level], own);
     return own;
   }
 };

@@ -1,16 +1,8 @@
 // What the kernels over one-dimensional views share: a block takes a tile, and a thread PER_THREAD
 // items of it in a row. That many are an odd number of words, so threads meet in no bank.
 #pragma once
+#include "chain.cuh"
 #include "function.cuh"
-#include "prefix.cuh"
-
-struct Pace {
-  // Nanoseconds between two polls of the look-back.
-  u32 delay;
-  // A block has the tile so many later brought into L2. Every tile waits for the slowest load
-  // before it, and shared memory alone holds too few tiles to keep DRAM busy meanwhile.
-  u32 tiles_ahead;
-};
 
 template <u32 BITS>
 using MaskOf = Either<BITS <= 32, u32, Either<BITS <= 64, u64, u128>>;

@@ -86,13 +86,7 @@ struct Strips {
   using Running = typename Own::Running;
   using Before = typename Own::Before;
   using Key = ItemOf<Equality>;
-
-  struct Operands {
-    Address keys, values, output;
-    // See Chain.
-    Address scratch;
-    u64 epoch;
-  };
+  using Operands = ScanOperands;
 
   struct Params {
     // The first line.
@@ -126,7 +120,7 @@ struct Strips {
     constexpr u32 WARP_BYTES = 2 * sizeof(Words<Running>);
     const u64 block_bytes = round_up(p.strip.width * WARP_BYTES, LINE);
     const Address slots = at.scratch + strip * block_bytes + thread_index() / WARP * WARP_BYTES;
-    return {slots, u32(at.epoch), p.strip.delay, tile, u32(p.tiles), p.strips * block_bytes};
+    return {{slots, u32(at.epoch), p.strip.delay, tile, u32(p.tiles), WARP, p.strips * block_bytes}};
   }
 
   static DEVICE void run(const Operands& at, const Params& p) {
@@ -165,7 +159,7 @@ struct Strips {
     }
     const bool looks_back = p.tiles > 1 && line < lines;
     auto chain = chain_of(at, p, strip, tile);
-    if (looks_back) chain = chain.opened();
+    if (looks_back) chain.slots.find_epoch();
     await_copies();
     sync_block();
 

@@ -42,6 +42,11 @@ impl Accumulator {
     pub(crate) fn name(self) -> &'static str {
         if self.floats.is_some() { "Floats<First>" } else { "Direct<First>" }
     }
+
+    /// The same for so many lines side by side.
+    pub(crate) fn lanewise(self, vector: u8) -> String {
+        if vector == 1 { self.name().into() } else { format!("Lanewise<{}, {vector}>", self.name()) }
+    }
 }
 
 /// The template arguments that both kernels of scans have.
@@ -58,10 +63,7 @@ pub struct Segments {
 impl Segments {
     /// The arguments in C++, for so many lines side by side.
     pub(crate) fn arguments(self, vector: u8) -> String {
-        let accumulator = match (self.accumulator.name(), vector) {
-            (name, 1) => name.into(),
-            (name, _) => format!("Lanewise<{name}, {vector}>"),
-        };
+        let accumulator = self.accumulator.lanewise(vector);
         let equality = if self.equality.is_some() { "Second" } else { "None" };
         format!("{accumulator}, {equality}, Start::{:?}", self.start)
     }

@@ -17,7 +17,7 @@ macro_rules! headers {
 
 /// The name and text of each file that a [`Kernel::source`] may include.
 pub const HEADERS: &[(&str, &str)] = headers! {
-    accumulators batch cast column compact convert decode divide emitters entry format fp8 function
+    accumulators across batch cast chain column compact convert decode divide emitters entry format fp8 function
     gather index intrinsics list lookup markers memcpy numbers paged prefix reduce repeated rows
     scaled scan segments sequence strided strips table track transpose types vector walk weave
 };
@@ -39,6 +39,7 @@ pub enum Kernel {
     Compact { marker: Marker, emitter: Emitter, key: u16, value: u16, per_thread: u8 },
     Scan { segments: Segments, per_thread: u8, has_lines: bool },
     Strips { segments: Segments, vector: u8, max_rank: u8 },
+    Across { segments: Segments, vector: u8, rows: u8, max_rank: u8 },
     Reduce { accumulator: Accumulator, equality: Function, per_thread: u8 },
     Survey { length: u8, per_thread: u8 },
     Expand { key: u16, length: u8, per_thread: u8 },
@@ -159,6 +160,7 @@ impl Kernel {
             Self::Compact { marker, .. } => ("compact", [marker.function(), None]),
             Self::Scan { segments, .. } => ("scan", of_segments(segments)),
             Self::Strips { segments, .. } => ("strips", of_segments(segments)),
+            Self::Across { segments, .. } => ("across", of_segments(segments)),
             Self::Reduce { accumulator, equality, .. } => {
                 ("reduce", [Some(accumulator.operator), Some(equality)])
             }
@@ -234,6 +236,10 @@ impl fmt::Display for Kernel {
             }
             Self::Strips { segments, vector, max_rank } => {
                 write!(f, "Strips<{}, {max_rank}>", segments.arguments(vector))
+            }
+            Self::Across { segments: Segments { accumulator, start, .. }, vector, rows, max_rank } => {
+                let accumulator = accumulator.lanewise(vector);
+                write!(f, "Across<{accumulator}, Start::{start:?}, {rows}, {max_rank}>")
             }
             Self::Reduce { accumulator, per_thread, .. } => {
                 write!(f, "Reduce<{}, Second, {per_thread}>", accumulator.name())

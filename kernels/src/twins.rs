@@ -12,6 +12,7 @@ use crate::copy::transpose::{TransposeMap, TransposeParams, grid_rank, map_rank,
 use crate::copy::weave::{WeaveOperands, WeaveParams};
 use crate::instance::Segments;
 use crate::kernel::{Copier, Kernel, Table};
+use crate::sequence::across::AcrossParams;
 use crate::sequence::compact::{CompactOperands, CompactParams};
 use crate::sequence::decode::{ExpandOperands, ExpandParams, SurveyOperands, SurveyParams};
 use crate::sequence::reduce::{ReduceOperands, ReduceParams, runs_bytes};
@@ -50,6 +51,11 @@ impl Kernel {
             Self::Strips { segments: Segments { accumulator, .. }, vector, max_rank } => {
                 with_initial_words!(accumulator.operator.item, W => {
                     with_max_rank!(max_rank, N => of::<ScanOperands, StripsParams<N, W>>())
+                }) + &sized("Kernel::Running", usize::from(vector) * accumulator.running_bytes())
+            }
+            Self::Across { segments: Segments { accumulator, .. }, vector, max_rank, .. } => {
+                with_initial_words!(accumulator.operator.item, W => {
+                    with_max_rank!(max_rank, N => of::<ScanOperands, AcrossParams<N, W>>())
                 }) + &sized("Kernel::Running", usize::from(vector) * accumulator.running_bytes())
             }
             Self::Reduce { accumulator, .. } => {

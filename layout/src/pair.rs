@@ -1,5 +1,7 @@
 //! The two sides of a copy, and the passes that normalise them.
 
+use smallvec::smallvec;
+
 use crate::passes::{self, Dimension, Pass};
 use crate::rank::PerDim;
 use crate::{Layout, LayoutError};
@@ -50,6 +52,8 @@ pub struct Pair {
     batch: Dim,
     src_offset: isize,
     dst_offset: isize,
+    /// The product of the element and the extents, which planners ask for often.
+    bytes: usize,
 }
 
 /// A derived one would copy the dimensions one by one.
@@ -57,6 +61,23 @@ impl Clone for Pair {
     #[inline]
     fn clone(&self) -> Self {
         Self { dims: PerDim::from_slice(&self.dims), ..*self }
+    }
+
+    #[inline]
+    fn clone_from(&mut self, other: &Self) {
+        self.dims.clear();
+        other.dims.iter().for_each(|&dim| self.dims.push(dim));
+        self.place([other.src_offset, other.dst_offset], other.batch);
+        (self.src_element, self.element, self.bytes) =
+            (other.src_element, other.element, other.bytes);
+    }
+}
+
+/// The copy of one byte.
+impl Default for Pair {
+    #[inline]
+    fn default() -> Self {
+        Self::along(PerDim::new(), [1, 1])
     }
 }
 
@@ -73,26 +94,27 @@ impl Pair {
 
     /// Like [`Pair::new`], with an element size for each side. Where those differ, passes keep the
     /// moves of whole elements.
-    pub fn converting(
+    #[inline]
+    pub fn converting(src: (&Layout, usize), dst: (&Layout, usize)) -> Result<Self, LayoutError> {
+        let mut pair = Self::default();
+        pair.become_converting(src, dst)?;
+        Ok(pair)
+    }
+
+    /// [`Pair::converting`] in place, since a pair takes as long to move as to make.
+    pub fn become_converting(
+        &mut self,
         (src, src_element): (&Layout, usize),
         (dst, element): (&Layout, usize),
-    ) -> Result<Self, LayoutError> {
-        let broadcast =
-            (src.shape() != dst.shape()).then(|| src.broadcast_strides(dst.shape())).transpose()?;
-        let src_strides = broadcast.as_deref().unwrap_or(src.strides());
-        let (mut dims, batch) = (PerDim::new(), Self::ONCE);
-        if dst.is_empty() || element.min(src_element) == 0 {
-            dims.push(Dim { extent: 0, src: 1, dst: 1 });
-            return Ok(Self {
-                src_element: 1,
-                element: 1,
-                dims,
-                batch,
-                src_offset: 0,
-                dst_offset: 0,
-            });
+    ) -> Result<(), LayoutError> {
+        let is_broadcast = !src.shape().iter().eq(dst.shape());
+        let broadcast = is_broadcast.then(|| src.broadcast_strides(dst.shape())).transpose()?;
+        let (src_strides, len) = (broadcast.as_deref().unwrap_or(src.strides()), dst.len());
+        if len == 0 || element.min(src_element) == 0 {
+            *self = Self::along(smallvec![Dim { extent: 0, src: 1, dst: 1 }], [1, 1]);
+            return Ok(());
         }
-        let most = src.span().end.max(dst.span().end).max(dst.len());
+        let most = src.span().end.max(dst.span().end).max(len);
         if most
             .checked_mul(element.max(src_element))
             .is_none_or(|bytes| bytes > isize::MAX as usize)
@@ -101,17 +123,21 @@ impl Pair {
         }
         // Only a stride that is never taken can overflow now.
         let bytes = |stride: isize, size: usize| stride.checked_mul(size as isize).unwrap_or(0);
+        self.dims.clear();
         for ((extent, dst), &src) in dst.axes().zip(src_strides) {
-            dims.push(Dim { extent, src: bytes(src, src_element), dst: bytes(dst, element) });
+            self.dims.push(Dim { extent, src: bytes(src, src_element), dst: bytes(dst, element) });
         }
-        let src_offset = (src.offset() * src_element) as isize;
-        let dst_offset = (dst.offset() * element) as isize;
-        Ok(Self { src_element, element, dims, batch, src_offset, dst_offset })
+        let offsets = [src.offset() * src_element, dst.offset() * element];
+        self.place(offsets.map(|offset| offset as isize), Self::ONCE);
+        (self.src_element, self.element, self.bytes) = (src_element, element, len * element);
+        Ok(())
     }
 
     /// The copy along dimensions that are known to stay in range, from offsets of 0.
+    #[inline]
     pub(crate) fn along(dims: PerDim<Dim>, [src_element, element]: [usize; 2]) -> Self {
-        Self { src_element, element, dims, batch: Self::ONCE, src_offset: 0, dst_offset: 0 }
+        let bytes = dims.iter().fold(element, |bytes, dim| bytes * dim.extent);
+        Self { src_element, element, dims, batch: Self::ONCE, src_offset: 0, dst_offset: 0, bytes }
     }
 
     /// The same copy with index zero at these byte offsets, such as its addresses in memory.
@@ -126,6 +152,12 @@ impl Pair {
     #[must_use]
     pub fn batched(self, batch: Dim) -> Self {
         Self { batch, ..self }
+    }
+
+    /// [`Pair::at`] and [`Pair::batched`], in place.
+    #[inline]
+    pub fn place(&mut self, [src_offset, dst_offset]: [isize; 2], batch: Dim) {
+        (self.src_offset, self.dst_offset, self.batch) = (src_offset, dst_offset, batch);
     }
 
     /// What [`Pair::batched`] set, or else an extent of 1 with strides of 0.
@@ -167,7 +199,7 @@ impl Pair {
     /// The number of bytes that the copy writes.
     #[inline]
     pub fn bytes(&self) -> usize {
-        self.dims.iter().fold(self.element, |bytes, dim| bytes * dim.extent)
+        self.bytes
     }
 
     /// The smallest range of byte offsets that holds the source of a copy that is not empty.
@@ -204,11 +236,17 @@ impl Pair {
     #[must_use]
     #[inline]
     pub fn normalize(mut self) -> Self {
-        Pass::ALL.iter().for_each(|&pass| self.apply(pass));
+        self.apply_all();
         self
     }
 
+    /// The same in place.
+    pub fn apply_all(&mut self) {
+        Pass::ALL.iter().for_each(|&pass| self.apply(pass));
+    }
+
     /// Runs one pass.
+    #[inline]
     pub fn apply(&mut self, pass: Pass) {
         if pass == Pass::Widen {
             return self.widen(Self::WIDEST_WORD);
@@ -270,6 +308,7 @@ impl Pair {
     #[must_use]
     pub fn truncated(mut self, k: usize, extent: usize) -> Self {
         self.dims[k].extent = self.dims[k].extent.min(extent);
+        self.bytes = self.dims.iter().fold(self.element, |bytes, dim| bytes * dim.extent);
         self
     }
 

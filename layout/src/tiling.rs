@@ -73,6 +73,7 @@ pub fn even_length(extent: usize, most: usize) -> usize {
 impl Pair {
     /// The dimensions that move through the source, as indices into [`Pair::dims`], innermost
     /// first. Broadcast dimensions are left out.
+    #[inline]
     pub fn src_order(&self) -> PerDim<usize> {
         let (dims, mut order) = (self.dims(), PerDim::new());
         (0..dims.len()).filter(|&k| dims[k].src != 0).for_each(|k| order.push(k));
@@ -105,8 +106,23 @@ impl Pair {
         let mut dst = Row { whole: lean[0], open: &IN_ORDER[..dims.len()] };
         let mut src = Row { whole: lean[1], open: src_order };
         loop {
-            let is_src_shorter = src.length(dims, extents) < dst.length(dims, extents);
-            let shorter = if is_src_shorter { &mut src } else { &mut dst };
+            let (src_length, dst_length) = (src.length(dims, extents), dst.length(dims, extents));
+            // While neither side is twice as long they double by turns, which this does at once.
+            if let (&[a, ..], &[b, ..]) = (src.open, dst.open)
+                && a != b
+                && dst_length <= 2 * src_length
+                && src_length < 2 * dst_length
+            {
+                let spare = |k: usize| least_doublings(2 * extents[k], dims[k].extent);
+                let turns = spare(a).min(spare(b)).min(least_doublings(volume, capacity) / 2);
+                if turns > 0 {
+                    extents[a] <<= turns;
+                    extents[b] <<= turns;
+                    volume <<= 2 * turns;
+                    continue;
+                }
+            }
+            let shorter = if src_length < dst_length { &mut src } else { &mut dst };
             let Some(&k) = shorter.open.first() else { return result };
 
             let (extent, length) = (dims[k].extent, extents[k]);
@@ -125,6 +141,12 @@ impl Pair {
             }
         }
     }
+}
+
+/// `from` can double at least so many times, and stay within `most`.
+#[inline]
+fn least_doublings(from: usize, most: usize) -> u32 {
+    most.max(1).ilog2().saturating_sub(from.next_power_of_two().ilog2())
 }
 
 /// The dimensions of a sorted pair, in the destination's order.

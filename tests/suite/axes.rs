@@ -185,12 +185,15 @@ fn is_trustworthy(line: &[(f32, f32)]) -> Result<(), String> {
     Ok(())
 }
 
-/// One line, and lines that interleave. Under these settings each has many groups of tiles.
+/// One line, two that interleave, and unless they are very long so many as fill most of a warp. Under
+/// these settings each has many groups of tiles.
 fn long_lines<T: Item + Pod>(
     (machine, settings): (&dyn Machine, &str),
     line: &[T],
     operator: impl Operator<T> + Copy,
 ) -> Vec<Vec<(T, T)>> {
+    let longest = if settings == SMALL_TILES { 6000 } else { 300_000 };
+    let wide = (line.len() <= longest).then_some(80 / size_of::<T>().min(4));
     let mut draw = Draw::new(line.len(), 1);
     draw.settings = settings.into();
     let of_width = |width| {
@@ -199,7 +202,7 @@ fn long_lines<T: Item + Pod>(
         let items = line.iter().flat_map(|&item| std::iter::repeat_n(item, width)).collect_vec();
         axes.results((machine, &draw), &items, operator)
     };
-    [1, 2].into_iter().flat_map(of_width).collect()
+    [1, 2].into_iter().chain(wide).flat_map(of_width).collect()
 }
 
 const SMALL_TILES: &str = "scan_threads=64,scan_thread_bytes=32";
@@ -207,7 +210,10 @@ const SMALL_TILES: &str = "scan_threads=64,scan_thread_bytes=32";
 fn long_sums_never_fall(machine: &dyn Machine, (len, settings): (usize, &str)) {
     let line =
         (0..len).map(|k| if k % 16 == 0 { 0.0 } else { 0.1 * (1 + k % 3) as f32 }).collect_vec();
-    long_lines((machine, settings), &line, Sum).iter().for_each(|it| is_trustworthy(it).unwrap());
+    for line in [&line[..], &line[..len / 20]] {
+        let sums = long_lines((machine, settings), line, Sum);
+        sums.iter().for_each(|it| is_trustworthy(it).unwrap());
+    }
 }
 on_every_machine!(
     long_sums_never_fall,

@@ -163,6 +163,18 @@ fn a_kernel_gets_the_gpus_address_of_write_combined_memory() {
 }
 
 #[test]
+fn the_driver_is_not_asked_where_an_empty_buffer_lies() {
+    with_fake_driver(USUAL, |driver| {
+        let stream = open(0).unwrap().default_stream();
+        let [mut items] = slices(&stream);
+        // SAFETY: it has no bytes.
+        let empty = unsafe { Buffer::from_raw(Place::Pinned, std::ptr::dangling(), 0) };
+        assert_eq!(copy(empty, &mut items.slice_mut(..0), &stream), Ok(()));
+        assert_eq!(driver.calls("cuMemHostGetDevicePointer_v2"), 0);
+    });
+}
+
+#[test]
 fn no_call_breaks_another_threads_capture() {
     with_fake_driver(&[&[], &[("FAKE_POOLS", "0")]], |_| {
         let [captured, stream] = [(); 2].map(|()| open(0).unwrap().new_stream().unwrap());

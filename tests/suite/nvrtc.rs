@@ -34,6 +34,10 @@ fn other_kernels() -> Vec<Kernel> {
         let segments = Segments { accumulator, equality, start: Start::Exclusive };
         Kernel::Strips { segments, vector, max_rank: 4 }
     };
+    let across = |accumulator, vector| {
+        let segments = Segments { accumulator, equality: None, start: Start::InclusiveFrom };
+        Kernel::Across { segments, vector, rows: 4, max_rank: 4 }
+    };
     let batch = |checked, per_thread| Kernel::Batch {
         offset: 8,
         length: 4,
@@ -94,6 +98,8 @@ fn other_kernels() -> Vec<Kernel> {
         scan(floats(<Product as Operator<Complex<f64>>>::CUDA, 16, 24), None, Start::Inclusive),
         scan(direct(Then::CUDA, 12), None, Start::InclusiveFrom),
         strips(floats(sum, 2, 4), None, 8),
+        across(floats(sum, 2, 4), 2),
+        across(direct(Then::CUDA, 12), 1),
         strips(direct(Then::CUDA, 12), Some(equal), 1),
         Kernel::Reduce { accumulator: floats(product, 2, 16), equality: equal, per_thread: 8 },
         Kernel::Survey { length: 4, per_thread: 6 },

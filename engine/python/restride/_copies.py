@@ -5,7 +5,7 @@ from typing import overload
 from . import _native
 from ._backend import backend
 from ._libraries import NUMPY_ARRAYS, empty, shape_of
-from ._types import A, Array, Factor, Options, Source
+from ._types import A, Array, Buffer, D, Factor, Options, Source
 
 
 def copy(
@@ -67,13 +67,20 @@ def explain(
     return _native.explain(src, dst, None if is_plain else (scale, offset, divisor, bool(saturate)))
 
 
-def contiguous(src: A, dtype: object = None, stream: object = None) -> A:
+@overload
+def contiguous(src: A, dtype: object = None, stream: object = None) -> A: ...
+@overload
+def contiguous(src: Buffer, dtype: str | None = None, stream: None = None) -> memoryview: ...
+def contiguous(src: Array, dtype: object = None, stream: object = None) -> Array:
     """A new row-major array of `src`'s library and device, with its elements as `dtype`.
+
+    For a buffer such as `bytes` that is a `memoryview`, and `dtype` a format of `struct`. JAX lets
+    nobody write its arrays, and so is refused.
 
     >>> restride.contiguous(np.array([[1, 2], [3, 4]]).T, np.float16).ravel(order="K").tolist()
     [1.0, 3.0, 2.0, 4.0]
     """
-    dst: A = empty(src, shape_of(src), dtype)
+    dst: Array = empty(src, shape_of(src), dtype)
     backend().copy(src, dst, stream, None)
     return dst
 
@@ -93,7 +100,11 @@ def rearrange(
     src: A, pattern: str, dst: None = None, stream: object = None, **extents: int
 ) -> A: ...
 @overload
-def rearrange(src: Array, pattern: str, dst: A, stream: object = None, **extents: int) -> A: ...
+def rearrange(
+    src: Buffer, pattern: str, dst: None = None, stream: None = None, **extents: int
+) -> memoryview: ...
+@overload
+def rearrange(src: Array, pattern: str, dst: D, stream: object = None, **extents: int) -> D: ...
 def rearrange(
     src: Array, pattern: str, dst: Array | None = None, stream: object = None, **extents: int
 ) -> Array:

@@ -2,6 +2,7 @@
 
 import enum
 import math
+import struct
 import sys
 from collections.abc import Sequence
 from typing import Any
@@ -93,17 +94,42 @@ def _merged(ranges: list[tuple[int, int]]) -> list[tuple[int, int]]:
     return runs
 
 
+def _described(array: Any) -> Any:
+    """What has an array's shape: itself, or else the view of a buffer."""
+    if hasattr(array, "shape") and hasattr(array, "dtype"):
+        return array
+    try:
+        return memoryview(array)
+    except TypeError:
+        name = type(array).__name__
+        problem = f"{name} is of no library that makes arrays: pass numpy.asarray of it"
+        raise TypeError(problem) from None
+
+
 def shape_of(array: Any) -> Sequence[int]:
     """Refuses what is no array of a library that can make another."""
-    if not hasattr(array, "shape") or not hasattr(array, "dtype"):
-        name = type(array).__name__
-        raise TypeError(f"{name} is of no library that makes arrays: pass numpy.asarray of it")
-    shape: Sequence[int] = array.shape
+    shape: Sequence[int] = _described(array).shape
     return shape
+
+
+def _empty_buffer(code: Any, shape: Sequence[int]) -> memoryview:
+    """`code` is a format of the `struct` module."""
+    if 0 in shape and len(shape) > 1:
+        raise ValueError("a memoryview of several axes cannot be empty: pass numpy.asarray of it")
+    try:
+        items = memoryview(bytearray(math.prod(shape) * struct.calcsize(code)))
+        view: memoryview = items.cast(code, [*shape]) if items else items.cast(code)
+    except (TypeError, ValueError, struct.error):
+        problem = f"a new memoryview needs a format of one letter, such as 'f', and not {code!r}"
+        raise TypeError(problem) from None
+    return view
 
 
 def empty(like: Any, shape: Sequence[int], dtype: object) -> Any:
     """A new row-major array of the same library and device."""
+    like = _described(like)
+    if isinstance(like, memoryview):
+        return _empty_buffer(like.format if dtype is None else dtype, shape)
     dtype = like.dtype if dtype is None else dtype
     kind = type(like)
     if is_a(kind, "torch", "Tensor"):

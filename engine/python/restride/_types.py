@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeAlias, TypeVar
 
 if TYPE_CHECKING:
-    from typing_extensions import Buffer
+    from typing_extensions import Buffer as Buffer
 else:
     Buffer = bytes | bytearray | memoryview
 
@@ -31,7 +31,9 @@ Operation: TypeAlias = Literal["sum", "product", "min", "max"]
 Mode: TypeAlias = Literal["constant", "edge", "reflect", "symmetric", "wrap"]
 Comparison: TypeAlias = Literal["<", "<=", "==", "!=", ">=", ">"]
 
-A = TypeVar("A", bound=Array)
+# An array of a library, and any destination.
+A = TypeVar("A", bound=SupportsDLPack)
+D = TypeVar("D", bound=Array)
 
 # The offsets of a part of a tensor, and its shape.
 Box: TypeAlias = tuple[Sequence[int], Sequence[int]]

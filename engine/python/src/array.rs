@@ -5,7 +5,7 @@ use std::ptr::with_exposed_provenance_mut;
 
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
-use restride::{Buffer, BufferMut, Dtype, InOut, Layout, Place, Untyped, View, ViewMut, in_place};
+use restride::{LayoutError, Buffer, BufferMut, Dtype, InOut, Layout, Place, Untyped, View, ViewMut, in_place};
 use smallvec::SmallVec;
 
 use crate::element::{Element, no_conversion};
@@ -59,19 +59,14 @@ impl Array<'_> {
     }
 
     /// The layout, the size of its elements, and the start and the bytes of its buffer.
-    #[inline]
+    #[inline(always)]
     fn memory(&self, taken: &Taken) -> PyResult<(Layout, usize, *mut u8, usize)> {
         let (layout, size, origin) = if let Taken::Part(part) = taken {
-            let shape = [&self.shape[..], &[part.len()]].concat();
-            (
-                Layout::strided(shape, [&self.strides[..], &[1]].concat()),
-                1,
-                self.origin + part.start,
-            )
+            (self.layout_of_part(part.len()), 1, self.origin + part.start)
         } else if self.has_whole_strides() {
             let (size, mut strides) = (self.element.size(), PerAxis::from_slice(&self.strides));
             strides.iter_mut().for_each(|stride| *stride /= size as isize);
-            (Layout::strided(&self.shape, strides), size, self.origin)
+            (Layout::strided(&self.shape, &strides), size, self.origin)
         } else {
             let problem = "the strides of an array are not whole elements; copy it first";
             return Err(PyValueError::new_err(problem));
@@ -80,6 +75,12 @@ impl Array<'_> {
         let start = origin.wrapping_sub(layout.offset().wrapping_mul(size));
         let bytes = layout.span().end.saturating_mul(size);
         Ok((layout, size, with_exposed_provenance_mut(start), bytes))
+    }
+
+    /// In bytes, with a last axis for so many of each element.
+    #[cold]
+    fn layout_of_part(&self, bytes: usize) -> Result<Layout, LayoutError> {
+        Layout::strided([&self.shape[..], &[bytes]].concat(), [&self.strides[..], &[1]].concat())
     }
 
     #[inline]

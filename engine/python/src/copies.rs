@@ -15,7 +15,7 @@ use crate::small::copy_if_small;
 use crate::value::{element_bytes, scalar};
 
 /// The source and the destination of a copy.
-#[inline]
+#[inline(always)]
 fn import<'py>(
     call: &mut Call<'py>,
     (src, dst): (&Object<'py>, &Object<'py>),
@@ -31,16 +31,22 @@ fn import<'py>(
     Ok((from, to))
 }
 
-type Views<'a> = (View<'a, Untyped>, ViewMut<'a, Untyped>);
+/// The views of each part of a copy.
+type Parts<'a> = SmallVec<[(View<'a, Untyped>, ViewMut<'a, Untyped>); 1]>;
 
-/// The views of each part of a copy. Arrays of one dtype are copied as bytes, whatever it is.
+fn parts<'a>(src: &'a Array<'_>, dst: &'a Array<'_>, is_scaled: bool) -> PyResult<Parts<'a>> {
+    let mut parts = Parts::new();
+    add_parts(src, dst, is_scaled, &mut parts).map(|()| parts)
+}
+
+/// Arrays of one dtype are copied as bytes, whatever it is.
 #[inline]
-fn parts<'a>(
+fn add_parts<'a>(
     src: &'a Array<'_>,
     dst: &'a Array<'_>,
     is_scaled: bool,
-) -> PyResult<SmallVec<[Views<'a>; 1]>> {
-    let mut parts = SmallVec::new();
+    parts: &mut Parts<'a>,
+) -> PyResult<()> {
     let mut add = |from: &Taken, to: &Taken| -> PyResult<()> {
         parts.push((src.view_as(from)?, dst.view_mut_as(to)?));
         Ok(())
@@ -58,7 +64,7 @@ fn parts<'a>(
         let whole = Taken::Part(0..dst.element.size());
         add(&whole, &whole)?;
     }
-    Ok(parts)
+    Ok(())
 }
 
 #[inline]
@@ -68,12 +74,12 @@ fn converts(src: &Array<'_>, dst: &Array<'_>, is_scaled: bool) -> bool {
 
 #[inline]
 fn assign(
-    parts: SmallVec<[Views<'_>; 1]>,
+    parts: &mut Parts<'_>,
     options: Option<&ConvertOptions<'_>>,
     on: &dyn Stream,
 ) -> Result<(), Error> {
     let options = options.unwrap_or(const { &ConvertOptions::new() });
-    parts.into_iter().try_for_each(|(src, dst)| untyped::assign(src, dst, options, on))
+    parts.drain(..).try_for_each(|(src, dst)| untyped::assign(src, dst, options, on))
 }
 
 /// A scalar travels in the kernel's parameters, where a CUDA graph can keep it. Only a copy can leave
@@ -131,8 +137,9 @@ fn copy_arrays<'py>(
             .map(drop);
     }
     let options = imported.as_deref().map(Options::views).transpose()?;
-    let parts = parts(&from, &to, is_scaled)?;
-    call.run(|on| assign(parts, options.as_deref(), on))
+    let mut parts = Parts::new();
+    add_parts(&from, &to, is_scaled, &mut parts)?;
+    call.run(|on| assign(&mut parts, options.as_deref(), on))
 }
 
 /// No layout says where the numbers of a packed record's field lie.
@@ -150,9 +157,9 @@ pub fn explain<'py>(
     let mut call = Call::new(src.py(), None)?;
     let (src, dst) = import(&mut call, (src, dst), options.is_some())?;
     let imported = options.map(|given| Options::import(&mut call, &given)).transpose()?;
-    let parts = parts(&src, &dst, imported.as_ref().is_some_and(|options| options.is_scaled()))?;
+    let mut parts = parts(&src, &dst, imported.as_ref().is_some_and(|options| options.is_scaled()))?;
     let options = imported.as_deref().map(Options::views).transpose()?;
-    call.explain(|on| assign(parts, options.as_deref(), on))
+    call.explain(|on| assign(&mut parts, options.as_deref(), on))
 }
 
 #[pyfunction]
@@ -210,6 +217,6 @@ pub fn rearrange<'py>(
     for (array, layout) in [&mut src, &mut dst].into_iter().zip(aligned) {
         (array.shape, array.strides) = (layout.shape().into(), layout.strides().into());
     }
-    let parts = parts(&src, &dst, false)?;
-    call.run(|on| assign(parts, None, on))
+    let mut parts = parts(&src, &dst, false)?;
+    call.run(|on| assign(&mut parts, None, on))
 }

@@ -102,4 +102,13 @@ def test_a_buffer_that_does_not_fit_is_refused():
         with pytest.raises(TypeError, match="holds no numbers"):
             restride.copy(memoryview(np.zeros(2, dtype)), np.zeros(2))
     with pytest.raises(TypeError, match=r"numpy\.asarray"):
-        restride.contiguous(b"ab")
+        restride.contiguous([1, 2])
+    with pytest.raises(TypeError, match="format of one letter"):
+        restride.contiguous(b"ab", np.float32)
+
+
+def test_a_buffer_gives_a_new_memoryview():
+    assert restride.contiguous(memoryview(b"abcd")[::-2]) == b"db"
+    assert restride.contiguous(b"\1\2", "f").tolist() == [1.0, 2.0]
+    assert restride.contiguous(b"", "f").tolist() == []
+    assert restride.rearrange(b"\0\1\2\3", "(a b) -> b a", a=2).tolist() == [[0, 2], [1, 3]]

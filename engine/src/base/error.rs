@@ -1,7 +1,7 @@
 //! The crate's one error.
 
 use restride_kernels::Dtype;
-use restride_layout::LayoutError;
+use restride_layout::{Layout, LayoutError};
 
 use super::place::Place;
 
@@ -249,6 +249,14 @@ impl Error {
         second: (&'static str, usize),
     ) -> Result<(), Self> {
         if first.1 == second.1 { Ok(()) } else { Err(Self::LengthMismatch { first, second }) }
+    }
+
+    /// The extent and the stride of a layout that must have one dimension.
+    pub(crate) fn only_axis(layout: &Layout) -> Result<(usize, isize), Self> {
+        match (layout.shape(), layout.strides()) {
+            (&[extent], &[stride]) => Ok((extent, stride)),
+            _ => Err(Self::NotOneDimensional { layout: layout.to_string() }),
+        }
     }
 
     pub(crate) fn check_limit(what: &'static str, needed: usize, limit: usize) -> Result<(), Self> {

@@ -290,6 +290,8 @@ families! {
             threads = 256, "scan_threads", Powers(32, 512);
             /// the most input that such a thread takes.
             thread_bytes = 176, "scan_thread_bytes", UpTo(512);
+            /// the word of a thread, where each scans long lines of its own that lie side by side.
+            across_word = 4, "scan_across_word", Powers(1, 16);
         }
         constants {
             /// The most threads of a block.

@@ -50,16 +50,22 @@ static SLOTS: LazyLock<Mutex<Slots>> = LazyLock::new(Mutex::default);
 #[inline]
 fn find_or_load(context: &CudaContext, kernel: &Kernel) -> Result<Loaded, Error> {
     thread_local! {
-        /// What the thread has asked for before. It takes no lock.
-        static SEEN: RefCell<FxHashMap<(usize, Kernel), Loaded>> = RefCell::default();
+        /// What the thread has asked for before, by GPU. It takes no lock.
+        static SEEN: RefCell<Vec<FxHashMap<Kernel, Loaded>>> = RefCell::default();
     }
-    let key = (context.ordinal(), *kernel);
+    let gpu = context.ordinal();
     // A thread that is ending may have lost its table.
-    if let Ok(Some(loaded)) = SEEN.try_with(|seen| seen.borrow().get(&key).copied()) {
+    if let Ok(Some(loaded)) = SEEN.try_with(|seen| seen.borrow().get(gpu)?.get(kernel).copied()) {
         return Ok(loaded);
     }
     let loaded = find_or_load_shared(context, kernel)?;
-    SEEN.try_with(|seen| seen.borrow_mut().insert(key, loaded)).ok();
+    let remember = |seen: &RefCell<Vec<FxHashMap<_, _>>>| {
+        let mut seen = seen.borrow_mut();
+        let gpus = seen.len().max(gpu + 1);
+        seen.resize_with(gpus, Default::default);
+        seen[gpu].insert(*kernel, loaded);
+    };
+    SEEN.try_with(remember).ok();
     Ok(loaded)
 }
 

@@ -145,7 +145,7 @@ impl Step {
             Pass::ALL.iter().scan(copy.given.clone(), |pair, &pass| {
                 pair.apply(pass);
                 // How far it widens depends on where the buffers start, which only the plan knows.
-                let shown = if pass == Pass::Widen { &copy.pair } else { &*pair };
+                let shown = if pass == Pass::Widen { &copy.normal.pair } else { &*pair };
                 Some((pass, shown.clone().at(pair.src_offset(), pair.dst_offset())))
             })
         })
@@ -165,7 +165,7 @@ impl Step {
         let (launch, [load_bytes, store_bytes]) = match &self.work {
             Work::Launch(launch) => (&**launch, [VECTOR; 2]),
             Work::Copy(copy) => match &copy.method {
-                Method::Launch(launch, _) => (launch, access_bytes(&copy.pair, launch.kernel)),
+                Method::Launch(launch, _) => (launch, access_bytes(&copy.normal.pair, launch.kernel)),
                 _ => return None,
             },
             Work::Host(_) | Work::Wire(_) => return None,
@@ -181,7 +181,7 @@ impl Step {
             Work::Host(simd) => (*simd, "items", false),
             Work::Copy(copy) => match &copy.method {
                 Method::Host(tiling, _) => {
-                    (tiling.simd, tiling.describe(&copy.pair), tiling.streams)
+                    (tiling.simd, tiling.describe(&copy.normal.pair), tiling.streams)
                 }
                 _ => return None,
             },
@@ -225,7 +225,7 @@ impl fmt::Display for Step {
         self.copy().map_or(Ok(()), |copy| writeln!(f, "{:<14}{}", "given", copy.given))?;
         self.passes().try_for_each(|(pass, pair)| writeln!(f, "{:<14}{pair}", pass.name()))?;
         write!(f, "kernel        {}: {}", self.kernel(), self.reason())?;
-        if let Some(conversion) = self.copy().and_then(|copy| copy.conversion) {
+        if let Some(conversion) = self.copy().and_then(|copy| copy.normal.conversion) {
             write!(f, "\nconversion    {conversion}")?;
         }
         if let Work::Wire([sent, received]) = self.work {

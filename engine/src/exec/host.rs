@@ -28,16 +28,16 @@ pub unsafe fn copy_pair<'a>(
     (sides, moved): ([isize; 2], PerFactor<isize>),
     threads: Threads,
 ) {
-    let converting = copy.conversion.as_ref().map(|conversion| {
+    let converting = copy.normal.conversion.as_ref().map(|conversion| {
         let located = |factors: &'a Factors| {
             (factors, std::array::from_fn(|k| at.of(factors.origins[k] + moved[k])))
         };
-        Converting { conversion, factors: copy.factors.as_deref().map(located) }
+        Converting { conversion, factors: copy.normal.factors.as_deref().map(located) }
     });
     let reads_gaps = at.may_read_gaps(copy.src, copy.dst);
     // SAFETY: the caller's promise carries over.
     unsafe {
-        host::copy(&copy.pair, converting, tiling, threads, ends(copy, at, sides), reads_gaps)
+        host::copy(&copy.normal.pair, converting, tiling, threads, ends(copy, at, sides), reads_gaps)
     }
 }
 
@@ -49,7 +49,7 @@ pub unsafe fn copy_rows(
     at: &Addresses<'_>,
     threads: Threads,
 ) {
-    let pair = &copy.pair;
+    let pair = &copy.normal.pair;
     // SAFETY: the caller's promise carries over. Two rows of one array are the same or lie apart.
     let copy_batch = |rows: &Rows, threads: Threads| unsafe {
         if how.by_runs {

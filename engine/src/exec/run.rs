@@ -124,8 +124,11 @@ impl Runner<'_> {
 
     #[inline]
     unsafe fn launch(&self, launch: &Launch, plan: &Plan, at: &Addresses<'_>) -> Result<(), Error> {
-        let mut operands = SmallVec::<[u64; 8]>::new();
-        launch.operands.iter().for_each(|&operand| operands.push(at.of(operand)));
+        let mut operands = SmallVec::<[u64; 8]>::from_buf([0; 8]);
+        operands.resize(launch.operands.len(), 0);
+        for (address, &operand) in operands.iter_mut().zip(&launch.operands) {
+            *address = at.of(operand);
+        }
         // SAFETY: see `steps`.
         let run = |operands: &[u64]| unsafe {
             self.gpu().launch(launch, operands, plan.params.of(launch))
@@ -139,7 +142,7 @@ impl Runner<'_> {
 
     #[inline]
     unsafe fn copy(&self, copy: &KernelPlan, plan: &Plan, at: &Addresses<'_>) -> Result<(), Error> {
-        let pair = &copy.pair;
+        let pair = &copy.normal.pair;
         // SAFETY: see `steps`. Each row that exists is a part of its view.
         unsafe {
             match &copy.method {

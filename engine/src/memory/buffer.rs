@@ -65,8 +65,11 @@ impl<'a> Memory<'a> {
         let cuda =
             device.filter(|device| device.place().reaches(self.place)).and_then(Device::cuda);
         let buffer = match (&self.handle, cuda) {
-            // What the driver did not pin itself, a GPU reaches at the same address or not at all.
-            (&Handle::Address(address), Some(cuda)) if self.place == Place::Pinned => {
+            // What the driver did not pin itself, a GPU reaches at the same address or not at all. An
+            // empty buffer may start anywhere, and compute-sanitizer reports a look-up that fails.
+            (&Handle::Address(address), Some(cuda))
+                if self.place == Place::Pinned && self.bytes > 0 =>
+            {
                 return Ok((address_on_gpu(address, cuda).unwrap_or(address), None));
             }
             (&Handle::Address(address), _) => return Ok((address, None)),

@@ -125,7 +125,6 @@ impl About {
 struct Held<'a> {
     footprint: Footprint<'a>,
     usage: Use,
-    _guard: Option<Guard<'a>>,
 }
 
 /// They must outlive the queueing of the call's work.
@@ -137,14 +136,15 @@ pub struct Leases<'a> {
     /// Whether any of those must meet no other.
     has_exclusive: bool,
     bindings: SmallVec<[Binding; 6]>,
+    guards: SmallVec<[Guard<'a>; 6]>,
 }
 
 impl<'a> Leases<'a> {
     #[inline]
     pub fn new(tenant: Tenant<'a>) -> Self {
         let overlap_remedy = "write to a separate buffer, and then copy back from that";
-        let (held, bindings) = (SmallVec::new(), SmallVec::new());
-        Self { tenant, overlap_remedy, held, has_exclusive: false, bindings }
+        let (held, bindings, guards) = (SmallVec::new(), SmallVec::new(), SmallVec::new());
+        Self { tenant, overlap_remedy, held, has_exclusive: false, bindings, guards }
     }
 
     /// Where the call runs.
@@ -163,8 +163,11 @@ impl<'a> Leases<'a> {
     #[inline(always)]
     pub fn read(&mut self, view: &'a View<'_, Untyped>) -> Result<ReadLease<'a>, Error> {
         let AnyView { memory, layout, element, .. } = &view.0;
-        let access = self.has_address(memory).then(|| memory.access(self.tenant.device()));
-        self.hold(About::of(&view.0), (layout, *element), access, Use::Read)
+        let mut base = None;
+        if self.has_address(memory) {
+            base = Some(self.guarded(memory.access(self.tenant.device())?));
+        }
+        self.hold(About::of(&view.0), (layout, *element), base, Use::Read)
     }
 
     /// Orders the stream after all other uses of a view's buffer. The view must meet no other.
@@ -268,12 +271,8 @@ impl<'a> Leases<'a> {
     /// A column's length, its stride in bytes, and the size of its items.
     fn check_column(&self, view: &AnyView<'_>) -> Result<(usize, isize, usize), Error> {
         self.check_items(view)?;
-        match (view.layout.shape(), view.layout.strides(), view.element) {
-            (&[len], &[stride], item) => {
-                Ok((len, if len > 1 { stride } else { 1 } * item as isize, item))
-            }
-            _ => Err(Error::NotOneDimensional { layout: view.layout.to_string() }),
-        }
+        let ((len, stride), item) = (Error::only_axis(&view.layout)?, view.element);
+        Ok((len, if len > 1 { stride } else { 1 } * item as isize, item))
     }
 
     /// Only a planner does without.
@@ -290,8 +289,20 @@ impl<'a> Leases<'a> {
     ) -> Result<WriteLease<'a>, Error> {
         let (about, device) = (About::of(&view.0), self.tenant.device());
         let AnyView { memory, layout, element, .. } = &mut view.0;
-        let access = self.has_address(memory).then(move || memory.access_mut(device));
-        self.hold(about, (layout, *element), access, usage)
+        let mut base = None;
+        if self.has_address(memory) {
+            base = Some(self.guarded(memory.access_mut(device)?));
+        }
+        self.hold(about, (layout, *element), base, usage)
+    }
+
+    /// Keeps the guard, and gives the address.
+    #[inline(always)]
+    fn guarded(&mut self, (address, guard): Access<'a>) -> u64 {
+        if let Some(guard) = guard {
+            self.guards.push(guard);
+        }
+        address
     }
 
     #[cold]
@@ -306,10 +317,9 @@ impl<'a> Leases<'a> {
         &mut self,
         About { place, owns_gaps, bytes, format }: About,
         (layout, element): (&'a Layout, usize),
-        access: Option<Result<Access<'a>, Error>>,
+        base: Option<u64>,
         usage: Use,
     ) -> Result<Lease<'a, S>, Error> {
-        let (base, guard) = access.transpose()?.unzip();
         let footprint = Footprint { layout, element, base, buffer_bytes: bytes };
         let clashes = |other: &&Held<'_>| {
             [other.usage, usage].contains(&Use::Write) && !footprint.lies_apart(&other.footprint)
@@ -321,7 +331,7 @@ impl<'a> Leases<'a> {
             return Err(self.aliased(other.footprint.layout, layout));
         }
         let slot = Slot::Lease(self.bindings.len() as u32).into();
-        self.held.push(Held { footprint, usage, _guard: guard.flatten() });
+        self.held.push(Held { footprint, usage });
         self.bindings.push(Binding { address: footprint.origin(), owns_gaps });
         Ok(Lease { slot, place, format, footprint })
     }

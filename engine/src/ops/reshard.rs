@@ -78,9 +78,7 @@ pub(super) fn end_to_end(
     name: &str,
     transfers: &[Transfer],
 ) -> Result<Vec<Layout>, Error> {
-    let &[len] = buffer.shape() else {
-        return Err(Error::NotOneDimensional { layout: buffer.to_string() });
-    };
+    let (len, _) = Error::only_axis(buffer)?;
     let needed = transfers.iter().fold(0_usize, |sum, it| sum.saturating_add(it.region().len()));
     if needed > len {
         return Err(Error::OutOfBounds { layout: name.into(), needed, len });

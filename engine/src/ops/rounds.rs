@@ -1,7 +1,7 @@
 //! A whole resharding over a wire, in rounds that each fit a bounded scratch.
 
 use itertools::Itertools;
-use restride_kernels::{LINE, Operand, Slot, WriteSlot};
+use restride_kernels::{LINE, ReadSlot, Slot, WriteSlot};
 use restride_layout::{Exchange, Layout, Region, Transfer};
 
 use super::copy::bind_converting;
@@ -129,20 +129,14 @@ impl Carried {
             .iter()
             .map(|[own, packed]| piece(1, in_scratch(back, packed).into(), whole.dst.through(own)));
 
-        let message = |is_sent, origin: Operand, Run { peer, elements, .. }: &Run| Message {
-            peer: *peer,
-            origin,
-            bytes: elements.len() * self.element,
-            is_sent,
+        let message = |run: &'a Run, is_sent, view: BoundView<'_, ReadSlot>, block| {
+            let Run { peer, ref elements, is_in_view } = *run;
+            let memory = if is_in_view { view } else { in_scratch(block, elements).into() };
+            let origin = memory.through(elements).origin.into();
+            Message { peer, origin, bytes: elements.len() * self.element, is_sent }
         };
-        let sends = sent.runs.iter().map(|run| match run.is_in_view {
-            true => message(true, whole.src.through(&run.elements).origin.into(), run),
-            false => message(true, in_scratch(out, &run.elements).origin.into(), run),
-        });
-        let receives = received.runs.iter().map(|run| match run.is_in_view {
-            true => message(false, whole.dst.through(&run.elements).origin.into(), run),
-            false => message(false, in_scratch(back, &run.elements).origin.into(), run),
-        });
+        let sends = sent.runs.iter().map(|run| message(run, true, whole.src, out));
+        let receives = received.runs.iter().map(|run| message(run, false, whole.dst.into(), back));
         let messages = sends.chain(receives).collect();
         Round { pack: pack.collect(), messages, meanwhile: Vec::new(), unpack: unpack.collect() }
     }

@@ -51,10 +51,7 @@ pub fn scan(
     keys: Option<Keys<'_>>,
     backend: Backend<'_>,
 ) -> Result<(), Error> {
-    let length = |view: &AnyView<'_>| match view.layout.shape() {
-        &[len] => Ok(len),
-        _ => Err(Error::NotOneDimensional { layout: view.layout.to_string() }),
-    };
+    let length = |view: &AnyView<'_>| Error::only_axis(&view.layout).map(|(len, _)| len);
     let (values, outputs) = (length(items.source())?, length(&items.output.0)?);
     if let Some((keys, _)) = &keys {
         Error::check_lengths(("keys", length(&keys.0)?), ("values", values))?;

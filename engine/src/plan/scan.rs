@@ -1,6 +1,6 @@
 //! A scan along an axis: its lines, and the kernel that suits how they lie.
 
-use restride_kernels::sequence::{LineDim, Recipe, Scan, Strips};
+use restride_kernels::sequence::{Across, LineDim, Recipe, Scan, Strips};
 use restride_kernels::{Column, MAX_SHARED, ReadSlot, SECTOR, VECTOR, WARP, alignment};
 use restride_layout::{Layout, Zip};
 
@@ -46,7 +46,14 @@ impl Request for AxisScan<'_> {
         if scan.is_one_column() {
             return scan_column(&scan, policy, plan);
         }
-        let strips = strips(&scan, (self.items.src.skew | output.skew) as isize, policy);
+        let skews = (self.items.src.skew | output.skew) as isize;
+        if let Some(across) = across(&scan, skews, policy) {
+            let (launch, scratch) = across.launch(&scan, &mut plan.params);
+            plan.scratch = scratch;
+            let reason = "long lines lie side by side, and each lane scans one in its registers";
+            return plan.launch(Choice { kernel: CopyKernel::Strips, reason }, launch);
+        }
+        let strips = strips(&scan, skews, policy);
         let reason = match strips.tiles(&scan) {
             1 => "each block holds some lines whole",
             _ => "each block takes a tile of some lines, and each of those looks back by itself",
@@ -104,9 +111,26 @@ fn reads_across_sectors(scan: &Scan) -> bool {
     taken >= SECTOR && dims().map(step).any(|other| (1..taken).contains(&other))
 }
 
-/// `skews` has the low bits of the addresses of index zero, in the values and in the output.
+/// `None` unless lines without keys lie side by side, fill most of a warp, and are at least a tile
+/// long. `skews` has the low bits of the addresses of index zero, in the values and in the output.
+fn across(scan: &Scan, skews: isize, policy: &Policy) -> Option<Across> {
+    let (own, vector) = (&policy.scan, vector(scan, skews, policy.scan.across_word, policy));
+    let (item, lines) = (vector * scan.values.item, scan.line_count() / vector);
+    let (warps, rows) = (own.threads / WARP, (own.thread_bytes / item).max(1));
+    let rows = (1 << rows.ilog2()).min(Across::MOST_ROWS);
+    let suits = scan.lines_interleave()
+        && scan.keys.item == 0
+        && alignment(skews, VECTOR) >= alignment(scan.values.item as isize, VECTOR)
+        && scan.recipe.segments.accumulator.running_bytes() <= own.running_bytes
+        && 2 * lines > WARP
+        && scan.values.len >= warps * rows;
+    let of_all_strips = lines.saturating_mul(item * warps * rows);
+    let ahead = policy.sequence.prefetch_bytes / of_all_strips;
+    suits.then_some(Across { vector, warps, rows, delay: policy.sequence.poll_delay, ahead })
+}
+
 fn strips(scan: &Scan, skews: isize, policy: &Policy) -> Strips {
-    let (len, own, vector) = (scan.values.len, &policy.scan, vector(scan, skews, policy));
+    let (len, own, vector) = (scan.values.len, &policy.scan, vector(scan, skews, VECTOR, policy));
     let (item, lines) = (vector * scan.values.item, scan.line_count() / vector);
     // Narrow items in narrow strips would leave most of a line of the caches to other blocks.
     let widening = if scan.lines_interleave() && item < VECTOR { 2 } else { 1 };
@@ -130,11 +154,12 @@ fn strips(scan: &Scan, skews: isize, policy: &Policy) -> Strips {
     strips
 }
 
-/// How many lines go as one. They must lie side by side in aligned words, and have the same keys.
-fn vector(scan: &Scan, skews: isize, policy: &Policy) -> usize {
+/// How many lines go as one word of at most `widest` bytes. They must lie side by side in aligned
+/// words, and have the same keys.
+fn vector(scan: &Scan, skews: isize, widest: usize, policy: &Policy) -> usize {
     let (item, running) = (scan.values.item, scan.recipe.segments.accumulator.running_bytes());
     let Some((&(extent, across), outer)) = scan.lines.split_first() else { return 1 };
-    let vector = (VECTOR / item).min(policy.scan.running_bytes / running);
+    let vector = (widest / item).min(policy.scan.running_bytes / running);
     let along = if scan.values.len > 1 { scan.values.stride | scan.output.stride } else { 0 };
     let steps = outer.iter().fold(skews | along, |bits, &(_, [_, src, dst])| bits | src | dst);
     let suits = (vector * item).is_power_of_two()

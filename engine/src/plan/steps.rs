@@ -6,12 +6,11 @@ use restride_kernels::batch::Batch;
 use restride_kernels::copy::Indices;
 use restride_kernels::host::{Bundle, Shift, Simd, Tiling};
 use restride_kernels::sequence::{Compact, Decode, Reduce, Scan};
-use restride_kernels::{
-    Conversion, Factors, Launch, Operand, Params, ReadSlot, Scratch, WriteSlot,
-};
+use restride_kernels::{Launch, Operand, Params, ReadSlot, Scratch, WriteSlot};
 use restride_layout::{Pair, PerDim, Zip};
 use smallvec::SmallVec;
 
+use super::copy::normal::Normal;
 use crate::base::error::Error;
 use crate::base::names::{CopyKernel, Route};
 use crate::base::target::PlanContext;
@@ -70,10 +69,8 @@ pub struct Choice {
 #[derive(Clone, Debug)]
 pub struct KernelPlan {
     pub given: Pair,
-    /// Normalised, with offsets that count from `src` and `dst`.
-    pub pair: Pair,
-    pub conversion: Option<Conversion>,
-    pub factors: Option<Box<Factors>>,
+    /// Its offsets count from `src` and `dst`.
+    pub normal: Normal,
     pub src: ReadSlot,
     pub dst: WriteSlot,
     pub choice: Choice,

@@ -56,6 +56,7 @@ pub(super) struct SharedMap {
 
 impl Tile {
     /// Lays out the images of tiles with these cuts. `src_order` is the pair's.
+    #[inline]
     pub fn new(pair: &Pair, src_order: &[usize], cuts: PerDim<Cut>, is_staged: bool) -> Self {
         let (dims, all) = (pair.dims(), &cuts[..]);
         let mut rows = PerDim::new();
@@ -95,11 +96,13 @@ impl Tile {
     }
 
     /// The number of tiles.
+    #[inline]
     pub fn count(&self) -> usize {
         self.cuts.iter().map(|cut| cut.count()).product()
     }
 
     /// The elements of one tile.
+    #[inline]
     pub fn volume(&self) -> usize {
         self.cuts.iter().map(|cut| cut.length()).product()
     }
@@ -110,10 +113,12 @@ impl Tile {
     }
 
     /// The shared memory of a block.
+    #[inline]
     pub fn shared_bytes(&self) -> usize {
         self.shared_map().end
     }
 
+    #[inline]
     pub(super) fn shared_map(&self) -> SharedMap {
         const PLACE_BYTES: usize = 32;
         const ENTRY_BYTES: usize = 8;

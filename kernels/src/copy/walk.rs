@@ -23,6 +23,7 @@ pub struct Groups {
 
 impl Groups {
     /// The words of a group.
+    #[inline]
     pub fn size(&self) -> usize {
         self.words.iter().map(|dim| dim.extent).product()
     }

@@ -1,5 +1,6 @@
 //! The kernels that go through items in order: select, scan, reduce and run-length coding.
 
+pub(crate) mod across;
 pub(crate) mod compact;
 pub(crate) mod decode;
 pub(crate) mod reduce;
@@ -7,6 +8,7 @@ pub(crate) mod scan;
 pub(crate) mod strips;
 pub(crate) mod tiles;
 
+pub use across::Across;
 pub use compact::Compact;
 pub use decode::{Decode, Path};
 pub use reduce::Reduce;

@@ -116,6 +116,15 @@ impl Scan {
         self.lines.iter().map(|&(extent, _)| extent).product()
     }
 
+    /// Its `lines`, where so many neighbours go as one.
+    pub(super) fn lines_of_vectors(&self, vector: usize) -> PerDim<LineDim> {
+        let mut dims = self.lines.clone();
+        if let Some((extent, strides)) = dims.first_mut() {
+            (*extent, *strides) = (*extent / vector, strides.map(|it| it * vector as isize));
+        }
+        dims
+    }
+
     /// The number of items in all lines.
     pub fn item_count(&self) -> usize {
         self.line_count() * self.values.len

@@ -78,10 +78,7 @@ impl Strips {
         let (strips, segments) = (lines.div_ceil(width), scan.recipe.segments);
         debug_assert!((width * lanes).is_multiple_of(WARP) && (tiles == 1 || lanes == WARP));
 
-        let mut dims = scan.lines.clone();
-        if let Some((extent, strides)) = dims.first_mut() {
-            (*extent, *strides) = (*extent / vector, strides.map(|it| it * vector as isize));
-        }
+        let dims = scan.lines_of_vectors(vector);
         let of_items = dims.iter().map(|&(extent, [_, src, dst])| Dim { extent, src, dst });
         let of_keys = carries(dims.iter().map(|&(extent, [keys, ..])| (extent, [keys])));
         let strip = Strip {
@@ -120,6 +117,6 @@ impl Strips {
             params,
         };
         let of_block = width * tagged_bytes(vector * segments.accumulator.running_bytes());
-        (launch, chain(tiles, strips.saturating_mul(of_block.next_multiple_of(LINE))))
+        (launch, chain(tiles, WARP, strips.saturating_mul(of_block.next_multiple_of(LINE))))
     }
 }

@@ -1,4 +1,4 @@
-//! The twins of `sequence.cuh` and `prefix.cuh`: tiles, their shared memory and their look-back.
+//! The twins of `sequence.cuh`, `prefix.cuh` and `chain.cuh`: tiles, their shared memory and their look-back.
 
 use crate::hardware::{LINE, VECTOR, WARP};
 use crate::kernel::Kernel;
@@ -78,7 +78,7 @@ impl Tiles {
 
     /// The slots of a `Chain` of values of this size.
     pub(super) fn chain(&self, value: usize) -> Scratch {
-        chain(self.count, tagged_bytes(value).next_multiple_of(LINE))
+        chain(self.count, WARP, tagged_bytes(value).next_multiple_of(LINE))
     }
 
     pub(super) fn launch(
@@ -99,9 +99,9 @@ impl Tiles {
     }
 }
 
-/// The scratch of a `Chain` of so many tiles, whose slots lie at this pitch.
-pub(super) fn chain(tiles: usize, pitch: usize) -> Scratch {
-    let slots = if tiles == 1 { 0 } else { tiles + tiles / WARP };
+/// The scratch of the `Slots` of so many tiles, which lie at this pitch.
+pub(super) fn chain(tiles: usize, group_size: usize, pitch: usize) -> Scratch {
+    let slots = if tiles == 1 { 0 } else { tiles + tiles / group_size };
     Scratch::Tagged(slots.saturating_mul(pitch))
 }
 
@@ -117,7 +117,12 @@ pub(crate) fn arena<const N: usize>(sizes: [usize; N]) -> usize {
 
 /// The shared memory of a `BlockScan` of values of this size.
 pub(crate) fn block_scan_bytes(value: usize) -> usize {
-    MAX_WARPS * (value.next_multiple_of(4) + 4)
+    MAX_WARPS * fold_bytes(value)
+}
+
+/// What the `Fold` of a value of this size takes in shared memory.
+pub(super) fn fold_bytes(value: usize) -> usize {
+    value.next_multiple_of(4) + 4
 }
 
 /// The bytes of an `Arena` that has handed out `fixed`, and then images of `(item, count)`. It skips

@@ -85,6 +85,26 @@ fn graphs_replay_with_automatic_and_lent_scratch() {
 
 #[test]
 #[ignore = "needs a GPU"]
+fn a_graph_scans_the_columns_of_each_new_matrix() {
+    let stream = gpu();
+    for shape @ [rows, columns] in [[30_000, 3], [30_000, 100]] {
+        let (layout, len) = (Layout::row_major(shape).unwrap(), rows * columns);
+        let mut items = stream.upload(&vec![0; 4 * len], 0);
+        let graph = capture(&stream, || {
+            let matrix = ViewMut::new(items.buffer_mut::<u32>(), layout).unwrap();
+            restride::scan_along(in_place(matrix), 0, Sum, Scan::Inclusive, &stream).unwrap();
+        });
+        for item in 1..6 {
+            items.overwrite(bytemuck::cast_slice(&vec![item; len]));
+            graph.launch().unwrap();
+            let wanted = (0..len).map(|k| item * (1 + k / columns) as u32);
+            assert!(items.download::<u32>().into_iter().eq(wanted), "{shape:?} of {item}");
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs a GPU"]
 fn another_stream_may_fill_the_gpu() {
     let stream = gpu();
     let done = AtomicBool::new(false);

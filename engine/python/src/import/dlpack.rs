@@ -4,8 +4,8 @@ use dlpark::DlpackFlags;
 use dlpark::ffi::DLDeviceType;
 use dlpark::python::consumer::exchange::ExchangeApi;
 use dlpark::python::{ImportedDlpack, from_dlpack};
+use dlpark::tensor::TensorRef;
 use pyo3::exceptions::{PyBufferError, PyTypeError, PyValueError};
-use pyo3::intern;
 use pyo3::prelude::*;
 use restride::Place;
 use restride_foreign::dlpack;
@@ -15,33 +15,10 @@ use crate::array::{Array, PerAxis};
 use crate::element::Element;
 use crate::error::raise;
 
-/// The table skips the checks that `Tensor.__dlpack__` makes. A tensor that would fail one goes that
-/// way, for its error.
-#[inline]
-pub fn from_torch<'py>(tensor: &Bound<'py, PyAny>, is_written: bool) -> PyResult<Imported<'py>> {
-    let py = tensor.py();
-    let is_plain = !tensor.getattr(intern!(py, "requires_grad"))?.is_truthy()?
-        && !tensor.call_method0(intern!(py, "is_neg"))?.is_truthy()?;
-    match is_plain.then(|| from_table(tensor, is_written)) {
-        Some(Ok(imported))
-            if imported.array.element.dtype().is_some_and(|dtype| !dtype.is_complex()) =>
-        {
-            Ok(imported)
-        }
-        Some(Ok(imported)) if !tensor.call_method0("is_conj")?.is_truthy()? => Ok(imported),
-        _ => from_capsule(tensor, is_written, None),
-    }
-}
-
 pub fn from_exchange<'py>(object: &Bound<'py, PyAny>, is_written: bool) -> PyResult<Imported<'py>> {
     if is_written {
         object.py().import("restride._dlpack")?.call_method1("check_writable", (object,))?;
     }
-    from_table(object, is_written)
-}
-
-#[inline]
-fn from_table<'py>(object: &Bound<'py, PyAny>, is_written: bool) -> PyResult<Imported<'py>> {
     let Some(table) = ExchangeApi::from_object(object.as_borrowed())? else {
         return from_capsule(object, is_written, None);
     };
@@ -80,30 +57,51 @@ fn imported<'py>(
     if is_written && flags.contains(DlpackFlags::IS_COPIED) {
         return Err(PyBufferError::new_err("the destination's library exported only a copy of it"));
     }
-    let invalid = |error: dlpark::tensor::Error| PyValueError::new_err(error.to_string());
-    let descriptor = tensor.validate().map_err(invalid)?;
-    let shape: PerAxis<_> = descriptor.shape().iter().map(|&extent| extent as usize).collect();
+    let is_padded = flags.contains(DlpackFlags::IS_SUBBYTE_TYPE_PADDED);
+    let array = array_of(&tensor.validate().map_err(invalid)?, is_padded, device)?;
+    let stream = matches!(array.place, Place::Gpu(_)).then_some(ordering);
+    Ok(Imported { array, owner: Owner::Tensor(tensor), stream })
+}
+
+pub fn invalid(error: dlpark::tensor::Error) -> PyErr {
+    PyValueError::new_err(error.to_string())
+}
+
+/// If `is_padded`, each number of under 8 bits takes a byte.
+#[inline(always)]
+pub fn array_of<'py>(
+    descriptor: &TensorRef<'_>,
+    is_padded: bool,
+    device: Option<(DLDeviceType, i32)>,
+) -> PyResult<Array<'py>> {
+    let shape = per_axis(descriptor.shape(), |extent| extent as usize);
     if descriptor.data_ptr().is_null() && !shape.contains(&0) {
         return Err(PyBufferError::new_err("an array has elements, but no memory for them"));
     }
 
     let dtype = descriptor.dtype();
-    let is_padded = flags.contains(DlpackFlags::IS_SUBBYTE_TYPE_PADDED);
     let lane_bits = usize::from(dtype.bits).next_multiple_of(if is_padded { 8 } else { 1 });
     let bits = lane_bits * usize::from(dtype.lanes);
     if !bits.is_multiple_of(8) {
         return Err(PyTypeError::new_err("an element must be whole bytes"));
     }
     // CuPy divides a negative stride of bytes as if it were unsigned. Wrapping undoes that.
-    let in_bytes = |&stride: &i64| (stride as isize).wrapping_mul(bits as isize / 8);
-    let strides = descriptor.strides_or_compact().map_err(invalid)?.iter().map(in_bytes).collect();
+    let in_bytes = |stride: i64| (stride as isize).wrapping_mul(bits as isize / 8);
+    let strides = per_axis(&descriptor.strides_or_compact().map_err(invalid)?, in_bytes);
 
     let origin = descriptor.data_ptr().expose_provenance() + descriptor.byte_offset() as usize;
     let own = descriptor.device();
     let place = place(device.unwrap_or((own.device_type, own.device_id)), origin)?;
-    let array = Array { origin, shape, strides, element: Element::Named(dtype, bits / 8), place };
-    let stream = matches!(place, Place::Gpu(_)).then_some(ordering);
-    Ok(Imported { array, owner: Owner::Tensor(tensor), stream })
+    Ok(Array { origin, shape, strides, element: Element::Named(dtype, bits / 8), place })
+}
+
+/// Collecting them would take as long as all the rest of an import.
+#[inline(always)]
+fn per_axis<T: Copy + Default>(numbers: &[i64], convert: impl Fn(i64) -> T) -> PerAxis<T> {
+    let mut all = PerAxis::from_buf([T::default(); 8]);
+    all.resize(numbers.len(), T::default());
+    all.iter_mut().zip(numbers).for_each(|(own, &number)| *own = convert(number));
+    all
 }
 
 fn place(device: (DLDeviceType, i32), address: usize) -> PyResult<Place> {

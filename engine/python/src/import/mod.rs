@@ -2,13 +2,17 @@
 
 mod dlpack;
 mod imported;
+mod torch;
+
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 
 use numpy::npyffi::{NPY_ARRAY_WRITEABLE, PyArrayObject_fields};
 use numpy::{PyUntypedArray, PyUntypedArrayMethods};
 use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
-use pyo3::types::PyDict;
+use pyo3::types::{PyDict, PyType};
 use restride::Place;
 
 use self::imported::read_only;
@@ -37,22 +41,36 @@ impl Way {
     #[inline]
     pub fn of(object: &Bound<'_, PyAny>) -> PyResult<Self> {
         use Way::*;
+        const WAYS: [Way; 8] = [NumPy, Torch, CuPy, Exchange, TorchCapsule, Scalar, NumPyScalar, Other];
+        /// The address of a class that was met lately, with its way's number in the low bits.
+        static RECENT: [AtomicUsize; 64] = [const { AtomicUsize::new(0) }; 64];
+        let class = object.get_type_ptr().addr();
+        debug_assert!(class.is_multiple_of(WAYS.len()));
+        let recent = &RECENT[class / 16 % RECENT.len()];
+        if let Some(&way) = WAYS.get(recent.load(Relaxed) ^ class) {
+            return Ok(way);
+        }
+        let number = Self::number_of(object.get_type())?;
+        recent.store(class | number, Relaxed);
+        Ok(WAYS[number])
+    }
+
+    /// It keeps the class alive, so that no other gets its address.
+    #[cold]
+    fn number_of(class: Bound<'_, PyType>) -> PyResult<usize> {
         static KNOWN: PyOnceLock<Py<PyDict>> = PyOnceLock::new();
-        let (py, class) = (object.py(), object.get_type());
+        let py = class.py();
         let known = KNOWN.get_or_init(py, || PyDict::new(py).unbind()).bind(py);
-        let number = match known.get_item(&class)? {
-            Some(number) => number,
-            None => {
-                let number = py.import("restride._libraries")?.call_method1("way_of", (&class,))?;
-                known.set_item(class, &number).map(|()| number)?
-            }
-        };
-        let ways = [NumPy, Torch, CuPy, Exchange, TorchCapsule, Scalar, NumPyScalar, Other];
-        Ok(ways[number.extract::<usize>()?])
+        if let Some(number) = known.get_item(&class)? {
+            return number.extract();
+        }
+        let number = py.import("restride._libraries")?.call_method1("way_of", (&class,))?;
+        known.set_item(class, &number)?;
+        number.extract()
     }
 
     /// `stream` is the call's, if that is known yet.
-    #[inline]
+    #[inline(always)]
     pub fn import<'py>(
         self,
         object: &Bound<'py, PyAny>,
@@ -66,7 +84,7 @@ impl Way {
                 from_numpy(&object.call_method0("__array__")?, false)
             }
             Self::CuPy => from_cupy(object),
-            Self::Torch => dlpack::from_torch(object, is_written),
+            Self::Torch => torch::from_torch(object, is_written),
             Self::Exchange => dlpack::from_exchange(object, is_written),
             _ if object.hasattr(intern!(py, "__dlpack_device__"))? && self != Self::NumPyScalar => {
                 dlpack::from_capsule(object, is_written, stream)

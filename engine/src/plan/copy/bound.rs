@@ -58,6 +58,14 @@ impl<'a> BoundCopy<'a> {
     /// The pair as it was given. Elements that are not converted must have one size.
     #[inline(always)]
     pub fn pair(&self) -> Result<Pair, Error> {
+        let mut pair = Pair::default();
+        self.write_pair(&mut pair)?;
+        Ok(pair)
+    }
+
+    /// The same in place.
+    #[inline(always)]
+    pub fn write_pair(&self, pair: &mut Pair) -> Result<(), Error> {
         let (src, dst) = (self.src.element, self.dst.element);
         if src != dst && self.conversion.is_none() {
             return Err(Error::ElementMismatch { src, dst });
@@ -65,9 +73,21 @@ impl<'a> BoundCopy<'a> {
         if src == 0 {
             return Err(Error::EmptyElement);
         }
-        let pair = Pair::converting((self.src.layout, src), (self.dst.layout, dst))?;
-        let Repeats { count: extent, steps: [src, dst] } = self.repeats;
-        Ok(pair.batched(Dim { extent, src, dst }))
+        Ok(pair.become_converting((self.src.layout, src), (self.dst.layout, dst))?)
+    }
+
+    /// How far each side's index zero is past the start of its sector.
+    #[inline]
+    pub fn skews(&self) -> [isize; 2] {
+        [self.src.skew as isize, self.dst.skew as isize]
+    }
+}
+
+impl Repeats {
+    #[inline]
+    pub fn as_dim(self) -> Dim {
+        let Self { count: extent, steps: [src, dst] } = self;
+        Dim { extent, src, dst }
     }
 }
 

@@ -177,6 +177,9 @@ fn revisits_lines(pair: &Pair, policy: &ChoicePolicy) -> bool {
 /// Whether `kernel` should fetch early the sectors that it writes only in part. L2 must read those
 /// from DRAM, unless it has them.
 pub fn prefetches(pair: &Pair, kernel: CopyKernel, dst: Residence, policy: &Policy) -> bool {
+    if policy.flat.prefetch == 0 || dst != Residence::Own || is_cached(pair, &policy.choice) {
+        return false;
+    }
     let (run, inner) = pair.dst_run();
     let outer = &pair.dims()[inner..];
     let ends = outer.iter().fold(pair.dst_offset() | run as isize, |bits, dim| bits | dim.dst);
@@ -187,9 +190,5 @@ pub fn prefetches(pair: &Pair, kernel: CopyKernel, dst: Residence, policy: &Poli
         CopyKernel::Memcpy => run <= pair.shared_run().0.max(SECTOR),
         _ => run <= pair.shared_run().0.clamp(SECTOR, policy.choice.long_run.max(SECTOR)),
     };
-    policy.flat.prefetch == 1
-        && dst == Residence::Own
-        && !is_cached(pair, &policy.choice)
-        && has_partial_sectors
-        && fetches_little_else
+    has_partial_sectors && fetches_little_else
 }

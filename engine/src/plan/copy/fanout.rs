@@ -16,6 +16,9 @@ pub(super) fn fan_out(
     policy: &FanoutPolicy,
 ) -> Option<(Pair, Fanout)> {
     let pair = pieces.pair;
+    if pair.dims().iter().all(|dim| dim.src != 0) {
+        return None;
+    }
     let most = (total_bytes(pair) / policy.least_bytes.max(1)).min(policy.stores);
     if most < 2 {
         return None;

@@ -4,7 +4,7 @@ use restride_kernels::copy::{
     Flat, Gathering, Indices, Pieces, gather, memcpy, nothing, strided, transpose,
 };
 use restride_kernels::{Params, SECTOR};
-use restride_layout::Pair;
+use restride_layout::{Pair, PerDim};
 
 use super::bound::BoundCopy;
 use super::choice::{choose, goes_by_words, prefetches, total_bytes};
@@ -16,7 +16,7 @@ use crate::base::error::Error;
 use crate::base::names::CopyKernel;
 use crate::base::policy::{FlatPolicy, Policy};
 use crate::base::target::PlanContext;
-use crate::plan::steps::{KernelPlan, Method, Plan, Step, check_grid};
+use crate::plan::steps::{Choice, KernelPlan, Method, Plan, Step, check_grid};
 
 /// Adds the step that makes `copy` where `context` runs, once or for each pair of `rows`. Gives
 /// its kernel.
@@ -27,72 +27,78 @@ pub(super) fn plan_kernel(
     context: PlanContext<'_>,
     plan: &mut Plan,
 ) -> Result<CopyKernel, Error> {
-    let (policy, given) = (context.policy, copy.pair()?);
-    let normal = Normal::new(copy, &given, !context.is_host())?;
-    let usual = choose(&normal, copy, context);
-    let indices = rows.map(|rows| &rows.indices);
-    let gathering = match indices.filter(|_| !context.is_host()) {
-        Some(indices) => rows::gathering(&normal, indices, usual.kernel, policy)?,
-        None => None,
-    };
-    let choice = gathering.map_or(usual, |(choice, _)| choice);
-    let host_rows = rows.filter(|_| context.is_host());
-    let host_rows =
-        host_rows.map(|rows| rows::on_host(&normal, rows, choice.kernel, policy).into());
-    let Normal { pair, conversion, factors, copies } = normal;
-    tracing::trace!(%choice.kernel, choice.reason, bytes = pair.bytes(), "planned a copy");
-
+    // A step takes as long to move as to plan, so it is filled where it lies.
     let (src, dst) = (copy.src.sector(), copy.dst.sector());
-    let pieces = Pieces {
-        conversion: conversion.as_ref(),
-        factors: factors.as_deref(),
-        copies,
-        indices,
-        page_threads: policy.flat.threads,
-        ..Pieces::plain(&pair, src, dst)
-    };
-    let method = match (context.multiprocessors, gathering.zip(indices)) {
-        (None, _) if pair.bytes() == 0 && rows.is_none() => Method::Nothing,
-        (None, _) => {
-            let tiling = host::tiling(&pair, choice.kernel, conversion.is_some(), &policy.host);
-            Method::Host(tiling, host_rows)
-        }
-        (_, Some(((_, how), indices))) => {
-            by_gathering(&pieces, indices, how, policy, &mut plan.params)
-        }
-        (Some(count), None) => {
-            on_gpu(&pieces, choice.kernel, copy, (count, policy), &mut plan.params)?
-        }
-    };
-    if let Method::Launch(launch, _) = &method {
-        check_grid(launch.blocks)?;
-    }
     plan.steps.push(Step::Copy(KernelPlan {
-        given,
-        pair,
-        conversion,
-        factors,
+        given: Pair::default(),
+        normal: Normal::of(Pair::default(), copy),
         src,
         dst,
-        choice,
-        method,
+        choice: Choice { kernel: CopyKernel::Memcpy, reason: "" },
+        method: Method::Nothing,
     }));
-    Ok(choice.kernel)
+    let Some(Step::Copy(KernelPlan { given, normal, choice, method, .. })) = plan.steps.last_mut()
+    else {
+        unreachable!("it was just added")
+    };
+    copy.write_pair(given)?;
+    normal.pair.clone_from(given);
+    normal.simplify(copy, !context.is_host())?;
+
+    let (policy, usual) = (context.policy, choose(normal, copy, context));
+    let indices = rows.map(|rows| &rows.indices);
+    let gathering = match indices.filter(|_| !context.is_host()) {
+        Some(indices) => rows::gathering(normal, indices, usual.kernel, policy)?,
+        None => None,
+    };
+    *choice = gathering.map_or(usual, |(choice, _)| choice);
+    let (pair, kernel) = (&normal.pair, choice.kernel);
+    tracing::trace!(%kernel, choice.reason, bytes = pair.bytes(), "planned a copy");
+
+    let pieces = Pieces {
+        conversion: normal.conversion.as_ref(),
+        factors: normal.factors.as_deref(),
+        copies: normal.copies,
+        indices,
+        page_threads: policy.flat.threads,
+        ..Pieces::plain(pair, src, dst)
+    };
+    match (context.multiprocessors, gathering.zip(indices)) {
+        (None, _) if pair.bytes() == 0 && rows.is_none() => {}
+        (None, _) => {
+            let tiling = host::tiling(pair, kernel, normal.conversion.is_some(), &policy.host);
+            let rows = rows.map(|rows| rows::on_host(normal, rows, kernel, policy).into());
+            *method = Method::Host(tiling, rows);
+        }
+        (_, Some(((_, how), indices))) => {
+            *method = by_gathering(&pieces, indices, how, policy, &mut plan.params);
+        }
+        (Some(count), None) => {
+            on_gpu(&pieces, kernel, copy, (count, policy), (method, &mut plan.params))?;
+        }
+    }
+    if let Method::Launch(launch, _) = method {
+        check_grid(launch.blocks)?;
+    }
+    Ok(kernel)
 }
 
+/// Sets `method`, unless there is nothing to do.
 #[inline(always)]
 fn on_gpu(
     pieces: &Pieces<'_>,
     kernel: CopyKernel,
     copy: &BoundCopy<'_>,
     (multiprocessors, policy): (usize, &Policy),
-    params: &mut Params,
-) -> Result<Method, Error> {
+    (method, params): (&mut Method, &mut Params),
+) -> Result<(), Error> {
     let pair = pieces.pair;
     if pair.bytes() == 0 || pair.batch().extent == 0 {
         let counts = |it: &Indices| it.skipped.is_some() && it.pairs() + it.missing > 0;
-        let launch = pieces.indices.is_some_and(counts).then(|| nothing(pieces, params));
-        return Ok(launch.map_or(Method::Nothing, |launch| Method::Launch(launch, None)));
+        if pieces.indices.is_some_and(counts) {
+            *method = Method::Launch(nothing(pieces, params), None);
+        }
+        return Ok(());
     }
     let kernel = match kernel {
         CopyKernel::Memcpy if goes_by_words(pair, copy, &policy.choice) => CopyKernel::Generic,
@@ -110,7 +116,7 @@ fn on_gpu(
     };
 
     let flat = |per_thread| flat(pieces.pair, per_thread, prefetch, &policy.flat);
-    Ok(match kernel {
+    *method = match kernel {
         CopyKernel::Dma => Method::Dma,
         CopyKernel::Memcpy => {
             Method::Launch(memcpy(pieces, flat(policy.flat.memcpy_vectors), params), None)
@@ -119,14 +125,16 @@ fn on_gpu(
             let tile = tile::tile(pieces.pair, multiprocessors, policy);
             check_grid(tile.count())?;
             let how = tile::transposition(pieces, &tile, prefetch, &policy.transpose);
-            let extents = tile.cuts.iter().map(|cut| cut.length()).collect();
+            let mut extents = PerDim::new();
+            tile.cuts.iter().for_each(|cut| extents.push(cut.length()));
             Method::Launch(transpose(pieces, &how, params), Some(extents))
         }
         _ => {
             let words = words_of_a_thread(pieces, &policy.flat);
             Method::Launch(strided(pieces, flat(words), params), None)
         }
-    })
+    };
+    Ok(())
 }
 
 #[inline(never)]

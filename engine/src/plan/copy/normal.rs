@@ -6,6 +6,7 @@ use restride_layout::{Layout, Pair, Pass, Zip};
 use super::bound::{BoundCopy, FactorViews};
 use crate::base::error::Error;
 
+#[derive(Clone, Debug)]
 pub struct Normal {
     /// Its offsets count from the start of each side's sector.
     pub pair: Pair,
@@ -16,31 +17,34 @@ pub struct Normal {
 }
 
 impl Normal {
-    /// `given` is the copy's pair.
+    /// The copy as it was given. It is large, so it is simplified where it lies.
     #[inline(always)]
-    pub fn new(copy: &BoundCopy<'_>, given: &Pair, is_for_gpu: bool) -> Result<Self, Error> {
-        let mut normal = Self::word_for_word(copy, given, is_for_gpu)?;
-        if is_for_gpu && normal.factors.as_ref().is_none_or(|factors| factors.is_steady(0)) {
-            normal.copies = normal.grow_element(Pair::splat);
+    pub fn of(given: Pair, copy: &BoundCopy<'_>) -> Self {
+        Self { pair: given, conversion: copy.conversion, factors: None, copies: 1 }
+    }
+
+    #[inline(always)]
+    pub fn simplify(&mut self, copy: &BoundCopy<'_>, is_for_gpu: bool) -> Result<(), Error> {
+        self.simplify_word_for_word(copy, is_for_gpu)?;
+        if is_for_gpu && self.factors.as_ref().is_none_or(|factors| factors.is_steady(0)) {
+            self.copies = self.grow_element(Pair::splat);
         }
-        Ok(normal)
+        Ok(())
     }
 
     /// The same, but each word of the destination is made of one of the source.
     #[inline(always)]
-    pub fn word_for_word(
+    pub fn simplify_word_for_word(
+        &mut self,
         copy: &BoundCopy<'_>,
-        given: &Pair,
         is_for_gpu: bool,
-    ) -> Result<Self, Error> {
-        let pair = given.clone().at(copy.src.skew as isize, copy.dst.skew as isize);
-        let mut normal = Self { pair, conversion: copy.conversion, factors: None, copies: 1 };
-        if copy.conversion.is_some() && given.bytes() > 0 {
-            normal.keep_numbers_whole(copy, is_for_gpu)?;
-        } else {
-            Pass::ALL.iter().for_each(|&pass| normal.pair.apply(pass));
+    ) -> Result<(), Error> {
+        self.pair.place(copy.skews(), copy.repeats.as_dim());
+        if copy.conversion.is_some() && self.pair.bytes() > 0 {
+            return self.keep_numbers_whole(copy, is_for_gpu);
         }
-        Ok(normal)
+        self.pair.apply_all();
+        Ok(())
     }
 
     /// Whether a kernel may treat it as rows of bytes.

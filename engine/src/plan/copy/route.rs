@@ -130,7 +130,8 @@ fn gains_from_relay(copy: &BoundCopy<'_>, context: PlanContext<'_>) -> Result<bo
     if copy.src.residence == copy.dst.residence || copy.factors.is_some() {
         return Ok(false);
     }
-    let normal = Normal::new(copy, &copy.pair()?, true)?;
+    let mut normal = Normal::of(copy.pair()?, copy);
+    normal.simplify(copy, true)?;
     let is_tiled = choose(&normal, copy, context).kernel == CopyKernel::Transpose;
     Ok(is_tiled && normal.pair.bytes() > context.policy.transfer.relay_bytes)
 }

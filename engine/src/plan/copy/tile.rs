@@ -11,19 +11,14 @@ use super::walk::{groups, walk};
 use crate::base::policy::{Policy, TileCost, TransposePolicy};
 
 /// The tile of a normalised pair that has a dimension.
+#[inline(always)]
 pub(super) fn tile(pair: &Pair, multiprocessors: usize, policy: &Policy) -> Tile {
     let (is_direct, policy) = (is_direct(pair, policy), &policy.transpose);
     let tiler = Tiler { pair, src_order: pair.src_order(), is_direct, policy };
-    let mut recipe = tiler.usual_recipe(multiprocessors);
+    let recipe = tiler.usual_recipe(multiprocessors);
     let mut tile = tiler.lay_out(recipe);
-    // Padding and the tables of rows can make a tile much larger than its payload.
-    while tile.shared_bytes() > MAX_SHARED {
-        debug_assert!(recipe.capacity > 1, "one element always fits");
-        recipe.capacity = recipe.capacity * 3 / 4;
-        tile = tiler.lay_out(recipe);
-    }
-    if tiler.is_worth_a_search(&tile) {
-        tiler.search(recipe, &mut tile);
+    if tile.shared_bytes() > MAX_SHARED || tiler.is_worth_a_search(&tile) {
+        tiler.improve(recipe, &mut tile);
     }
     tile
 }
@@ -122,6 +117,7 @@ impl Tiler<'_> {
     }
 
     /// A dimension of about two tiles goes in whole, while the tile stays within `limit` elements.
+    #[inline(always)]
     fn cuts_near(&self, extents: &[usize], limit: usize) -> PerDim<Cut> {
         let mut volume: usize = extents.iter().product();
         let mut cuts = PerDim::new();
@@ -136,6 +132,20 @@ impl Tiler<'_> {
             cuts.push(Cut::new(dim.extent, length, 0));
         }
         cuts
+    }
+
+    /// Makes `tile` fit, and then searches if that is worth it.
+    #[inline(never)]
+    fn improve(&self, mut recipe: Recipe, tile: &mut Tile) {
+        // Padding and the tables of rows can make a tile much larger than its payload.
+        while tile.shared_bytes() > MAX_SHARED {
+            debug_assert!(recipe.capacity > 1, "one element always fits");
+            recipe.capacity = recipe.capacity * 3 / 4;
+            *tile = self.lay_out(recipe);
+        }
+        if self.is_worth_a_search(tile) {
+            self.search(recipe, tile);
+        }
     }
 
     /// Rows that end inside sectors are the slowest thing to write, but a search takes the host

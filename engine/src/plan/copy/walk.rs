@@ -4,7 +4,7 @@
 //! 64 x 64 single words, 256 threads share each line in 4 parts. Those come first in the box, so a warp
 //! is 4 words of 8 rows, and is spread over the banks in both images.
 
-use itertools::{Itertools, iproduct};
+use itertools::{Itertools, iproduct, izip};
 use restride_kernels::copy::{BATCH_WORDS, Groups, MAX_LAPS, Pieces, Tile, Walk};
 use restride_kernels::{VECTOR, WARP};
 use restride_layout::{Dim, Pair, PerDim};
@@ -40,14 +40,12 @@ enum Order {
 
 /// The largest groups in which a tile's words lie aligned in the source's image. They keep out of
 /// the destination's first warp of words, which are better stored side by side.
+#[inline(always)]
 pub(super) fn groups(pair: &Pair, tile: &Tile, most: usize) -> Groups {
-    let pitches = tile.src.pitches.iter().zip(&tile.dst.pitches);
-    let dims = tile.cuts.iter().zip(pitches).map(|(cut, (&src, &dst))| Dim {
-        extent: cut.length(),
-        src,
-        dst,
-    });
-    let mut groups = Groups { words: PerDim::new(), dims: dims.collect() };
+    let mut groups = Groups { words: PerDim::new(), dims: PerDim::new() };
+    for (cut, &src, &dst) in izip!(&tile.cuts, &tile.src.pitches, &tile.dst.pitches) {
+        groups.dims.push(Dim { extent: cut.length(), src, dst });
+    }
     let starts = pair.src_offset() | tile.src.alignment as isize;
     let mut bytes = pair.src_element() as isize;
     while bytes < VECTOR as isize && 2 * groups.size() <= most.min(BATCH_WORDS) {
@@ -133,18 +131,26 @@ impl Walker<'_> {
         if self.pieces.is_steady(k) { 1 } else { UNSTEADY_COST }
     }
 
-    /// A walk on which enough threads take turns to fill the block.
-    fn along(&self, along: usize, order: Order) -> Walk {
-        let (dims, leads) = (self.dims, order == Order::Leading);
-        let length = dims[along].extent;
-        let to_fill = self.threads * length / volume(dims);
+    /// The threads that take turns on a dimension, so as to fill the block. The dimensions before
+    /// it have the volume `inside`, and all but itself have `others`.
+    #[inline]
+    fn parts(&self, length: usize, [inside, others]: [usize; 2], order: Order) -> usize {
         let least = match order {
             // A warp's stores to global memory must lie side by side.
-            _ if !self.is_staged => WARP.div_ceil(volume(&dims[..along])),
+            _ if !self.is_staged && inside < WARP => WARP.div_ceil(inside),
             Order::Leading => LEADING_PARTS,
             _ => 1,
         };
-        let parts = to_fill.max(least).min(length);
+        let to_fill = if others < self.threads { self.threads / others } else { 1 };
+        to_fill.max(least).min(length)
+    }
+
+    #[inline]
+    fn along(&self, along: usize, order: Order) -> Walk {
+        let (dims, leads) = (self.dims, order == Order::Leading);
+        let inside = volume(&dims[..along]);
+        let volumes = [inside, inside * volume(&dims[along + 1..])];
+        let parts = self.parts(dims[along].extent, volumes, order);
 
         let mut starts = PerDim::new();
         for (k, dim) in dims.iter().enumerate() {
@@ -169,12 +175,19 @@ impl Walker<'_> {
 
     /// Threads lie as the destination does, and walk where they have the fewest walks to start.
     fn direct(&self) -> Walk {
-        let walks = (0..self.dims.len()).rev().map(|along| self.along(along, Order::Destination));
-        let rounds = |walk: &Walk| {
-            let words = self.steps(walk) * self.group * self.word_cost(walk.along);
-            count(walk).div_ceil(self.threads) * (WALK_CYCLES + words)
-        };
-        let mut walk = walks.min_by_key(rounds).expect("a pair that is tiled has a dimension");
+        let (all, mut inside) = (volume(self.dims), 1);
+        let (mut along, mut least_cycles) = (0, usize::MAX);
+        for (k, &Dim { extent, .. }) in self.dims.iter().enumerate() {
+            let others = all / extent;
+            let parts = self.parts(extent, [inside, others], Order::Destination);
+            let words = extent.div_ceil(parts) * self.group * self.word_cost(k);
+            let cycles = (others * parts).div_ceil(self.threads) * (WALK_CYCLES + words);
+            if cycles <= least_cycles {
+                (along, least_cycles) = (k, cycles);
+            }
+            inside *= extent;
+        }
+        let mut walk = self.along(along, Order::Destination);
         self.add_laps(&mut walk);
         walk
     }

@@ -15,7 +15,9 @@ pub const PATTERN_BYTES: usize = 8;
 /// `None` if the copy is empty.
 #[inline]
 pub fn of_copy(copy: &BoundCopy<'_>, is_for_gpu: bool) -> Result<Option<Part>, Error> {
-    let Normal { pair, conversion, .. } = Normal::word_for_word(copy, &copy.pair()?, is_for_gpu)?;
+    let mut normal = Normal::of(copy.pair()?, copy);
+    normal.simplify_word_for_word(copy, is_for_gpu)?;
+    let Normal { pair, conversion, .. } = normal;
     let (src, dst) = (Source::Memory(copy.src.sector()), copy.dst.sector());
     Ok((pair.bytes() > 0).then_some(Part { pair, conversion, src, dst }))
 }
