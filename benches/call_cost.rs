@@ -1,4 +1,4 @@
-//! The host's time for one warm `copy` of a shape that it has not seen, beside the launch of an
+//! The host's time for one warm `copy` whose shape differs from the last, beside the launch of an
 //! empty kernel. A call includes making both views. Needs a GPU.
 
 use std::error::Error;
@@ -11,6 +11,7 @@ use restride::{CopyPlan, Layout, LayoutError, Target, View, ViewMut};
 /// Few enough calls that the driver's queue never fills.
 const BATCH: usize = 100;
 const BATCHES: usize = 41;
+const ROUNDS: usize = 3;
 
 /// The source of a family of copies to row-major, for a sequence of this length.
 type Family = fn(usize) -> Result<Layout, LayoutError>;
@@ -23,25 +24,26 @@ const FAMILIES: [(&str, Family); 5] = [
     ("rank 8", |s| Layout::row_major([2, 3, s, 2, 3, 2, 2, 3])?.permute([7, 2, 5, 0, 3, 6, 1, 4])),
 ];
 
-/// Every length up to 4100 comes once, and each batch spans them.
+/// Every length up to 4100 comes once in a round, and each batch spans them.
 fn length(batch: usize, call: usize) -> usize {
     1 + batch + call * BATCHES
 }
 
-/// Microseconds for a call: the median over batches, each of which starts on an idle stream.
+/// Microseconds for a call in one batch, which starts on an idle stream.
 fn microseconds(
     stream: &CudaStream,
     mut call: impl FnMut(usize) -> Result<(), Box<dyn Error>>,
 ) -> Result<f64, Box<dyn Error>> {
-    let mut times = Vec::new();
-    for batch in 0..BATCHES {
-        stream.synchronize()?;
-        let start = Instant::now();
-        (0..BATCH).try_for_each(|k| call(length(batch, k)))?;
-        times.push(start.elapsed().as_secs_f64() * 1e6 / BATCH as f64);
-    }
-    times.sort_by(f64::total_cmp);
-    Ok(times[BATCHES / 2])
+    stream.synchronize()?;
+    let start = Instant::now();
+    (0..BATCH).try_for_each(&mut call)?;
+    Ok(start.elapsed().as_secs_f64() * 1e6 / BATCH as f64)
+}
+
+fn median(numbers: impl Iterator<Item = f64>) -> f64 {
+    let mut all: Vec<_> = numbers.collect();
+    all.sort_by(f64::total_cmp);
+    all[all.len() / 2]
 }
 
 fn main() -> Result<(), Box<dyn Error>> {
@@ -64,33 +66,32 @@ fn main() -> Result<(), Box<dyn Error>> {
     for (name, family) in FAMILIES {
         let layouts =
             |length| family(length).and_then(|src| Ok((Layout::row_major(src.shape())?, src)));
-        let mut copy = |(dst, src)| {
-            Ok(restride::copy(View::new(&input, src)?, ViewMut::new(&mut output, dst)?, &stream)?)
-        };
-        let with_layouts = microseconds(&stream, |length| copy(layouts(length)?))?;
-        let mut made = (0..BATCHES * BATCH)
-            .map(|call| layouts(length(call / BATCH, call % BATCH)))
-            .collect::<Result<Vec<_>, _>>()?
-            .into_iter();
-        let call =
-            microseconds(&stream, |_| copy(made.next().expect("there is a pair for each call")))?;
         let (src, dst) = (family(2048)?, Layout::row_major(family(2048)?.shape())?);
         let plan = CopyPlan::new(&src, &dst, size_of::<u16>(), &Target::of(&stream)?)?;
-        let planned = microseconds(&stream, |_| {
-            Ok(plan.run(
-                View::new(&input, src.clone())?,
-                ViewMut::new(&mut output, dst.clone())?,
-                &stream,
-            )?)
-        })?;
-        let launch = microseconds(&stream, |_| {
-            let function = empty.cu_function();
-            let one = (1, 1, 1);
-            let stream = stream.cu_stream();
-            // SAFETY: the kernel takes no arguments and does nothing.
-            Ok(unsafe { result::launch_kernel(function, one, one, 0, stream, &mut []) }?)
-        })?;
-        let [call, with_layouts, planned] = [call, with_layouts, planned].map(|time| time - launch);
+        let mut turns = Vec::new();
+        // A launch's own time drifts by more than the rest takes, so the four go by turns.
+        for batch in (0..BATCHES).cycle().take(ROUNDS * BATCHES) {
+            let mut copy = |(dst, src)| {
+                let (src, dst) = (View::new(&input, src)?, ViewMut::new(&mut output, dst)?);
+                Ok(restride::copy(src, dst, &stream)?)
+            };
+            let made = (0..BATCH).map(|k| layouts(length(batch, k)));
+            let mut made = made.collect::<Result<Vec<_>, _>>()?.into_iter();
+            let call = microseconds(&stream, |_| copy(made.next().expect("each call has a pair")))?;
+            let with_layouts = microseconds(&stream, |k| copy(layouts(length(batch, k))?))?;
+            let planned = microseconds(&stream, |_| {
+                let src = View::new(&input, src.clone())?;
+                Ok(plan.run(src, ViewMut::new(&mut output, dst.clone())?, &stream)?)
+            })?;
+            let launch = microseconds(&stream, |_| {
+                let (function, one, stream) = (empty.cu_function(), (1, 1, 1), stream.cu_stream());
+                // SAFETY: the kernel takes no arguments and does nothing.
+                Ok(unsafe { result::launch_kernel(function, one, one, 0, stream, &mut []) }?)
+            })?;
+            turns.push([launch, call - launch, with_layouts - launch, planned - launch]);
+        }
+        let [launch, call, with_layouts, planned] =
+            [0, 1, 2, 3].map(|k| median(turns.iter().map(|turn| turn[k])));
         println!("{name:<26}{launch:12.2}{call:+11.2}{with_layouts:+14.2}{planned:+11.2}");
     }
     Ok(())

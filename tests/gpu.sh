@@ -58,20 +58,22 @@ run() {
   export -f suite sanitize job
   trap 'rm -rf "$RESTRIDE_CACHE"' EXIT
 
+  step "100,000 random layouts, and every operation"
+  side_by_side \
+    "RESTRIDE_SEED="{1..5}" RESTRIDE_CASES=20000 suite random_layouts_on_the_gpu" \
+    "suite all_values_on_the_gpu" "suite axes:: reduce::" \
+    "suite gpu --skip={gpu::,axes::,reduce::,random_layouts_on_the_gpu,all_values}" \
+    '"$folder/workload-tests" --ignored --quiet' \
+    '"$folder/layout-planner" bench --device cuda --cases tests/cases/*.jsonl' \
+    '"$folder/"'{kv_cache,halo}
+  step compute-sanitizer
+  side_by_side "${sanitized[@]/#/sanitize memcheck }" "${sanitized[@]/#/sanitize racecheck }"
   step "16 threads from a cold cache"
-  suite sixteen_threads
+  RESTRIDE_CACHE=$RESTRIDE_CACHE/cold suite sixteen_threads
   step "graphs, streams and memory, each in a process of its own"
   for test in $(suite --list gpu:: --skip sixteen_threads | grep -oP '.*(?=: test)'); do
     suite --exact "$test" --nocapture
   done
-  step "100,000 random layouts, every operation, and compute-sanitizer"
-  side_by_side \
-    "RESTRIDE_SEED="{1..4}" RESTRIDE_CASES=25000 suite random_layouts_on_the_gpu" \
-    "suite gpu --skip gpu:: --skip random_layouts_on_the_gpu" \
-    '"$folder/workload-tests" --ignored --quiet' \
-    '"$folder/layout-planner" bench --device cuda --cases tests/cases/*.jsonl' \
-    '"$folder/"'{kv_cache,halo} \
-    "${sanitized[@]/#/sanitize memcheck }" "${sanitized[@]/#/sanitize racecheck }"
   step passed
 }
 

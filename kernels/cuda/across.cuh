@@ -53,21 +53,22 @@ struct Stack {
   template <class Operator>
   DEVICE Fold<T> fold(u32 count, Operator combine) const {
     auto all = Fold<T>::load(first);
-    NO_UNROLL for (u32 k = 1; k < count; k++)
-      all = Fold<T>::load(first + k * WARP_BYTES).after(all, combine);
+    NO_UNROLL for (u32 k = 1; k < count; k++) all =
+        Fold<T>::load(first + k * WARP_BYTES).after(all, combine);
     return all;
   }
 };
 
 template <class Accumulator, Start START, u32 ROWS, u32 MAX_RANK>
 struct Across {
-  static constexpr u32 MAX_THREADS = MAX_WARPS * WARP;
   using Own = Segments<Accumulator, START>;
   using Item = typename Own::Item;
   using Running = typename Own::Running;
   using Before = typename Own::Before;
   using Watch = typename Slots<Running>::Watch;
   using Operands = ScanOperands;
+  // More than a block has. It keeps a thread to 64 or 80 registers, and so more tiles in flight.
+  static constexpr u32 MAX_THREADS = sizeof(Running) <= 4 ? 1024 : 768;
 
   struct Params {
     // The first line. Its items are aligned.
@@ -99,13 +100,9 @@ struct Across {
           [&](u32 k) { prefetch_to_l2(ahead + k * p.values.stride); });
     }
     constexpr u32 LANE_BYTES = 2 * sizeof(Words<Running>);
-    Slots<Running> slots = {at.scratch + line * LANE_BYTES,
-                            u32(at.epoch),
-                            p.pace.delay,
-                            tile,
-                            u32(p.tiles),
-                            warps,
-                            p.strips * WARP * LANE_BYTES};
+    Slots<Running> slots = {
+        at.scratch + line * LANE_BYTES, u32(at.epoch), p.pace.delay, tile, u32(p.tiles), warps,
+        p.strips * WARP * LANE_BYTES};
     slots.find_epoch();
 
     const auto own = Own::of(p.recipe);

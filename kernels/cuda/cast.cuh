@@ -64,6 +64,12 @@ DEVICE To saturate(From value) {
   return value != value ? 0 : lesser<Wide>(greater<Wide>(wide, LEAST), MOST);
 }
 
+template <class Float>
+constexpr u64 QUIET_NAN = IS_SAME<Float, f16>    ? 0x7e00
+                          : IS_SAME<Float, bf16> ? 0x7fc0
+                          : IS_SAME<Float, f32>  ? 0x7fc00000
+                                                 : 0x7ff8ull << 48;
+
 // Rust's `as`. Every NaN becomes the same one.
 template <class To, class From>
 DEVICE To cast(From number) {
@@ -77,12 +83,8 @@ DEVICE To cast(From number) {
   } else if constexpr (IS_FP8<To>) {
     return To(round_to_odd(value));
   } else if constexpr (IS_FLOAT<To>) {
-    constexpr u64 QUIET_NAN = IS_SAME<To, f16>    ? 0x7e00
-                              : IS_SAME<To, bf16> ? 0x7fc0
-                              : IS_SAME<To, f32>  ? 0x7fc00000
-                                                  : 0x7ff8ull << 48;
     const To rounded = IS_HALF<To> ? To(round_to_odd(value)) : To(value);
-    return reinterpret<To>(value != value ? WordOf<sizeof(To)>(QUIET_NAN)
+    return reinterpret<To>(value != value ? WordOf<sizeof(To)>(QUIET_NAN<To>)
                                           : reinterpret<WordOf<sizeof(To)>>(rounded));
   } else if constexpr (IS_FLOAT<decltype(parts.first)>) {
     return saturate<To>(value);
@@ -91,16 +93,27 @@ DEVICE To cast(From number) {
   }
 }
 
+// `round` makes a word of two `To` from two f32.
+template <class To, class From, u32 COUNT, class Round>
+DEVICE Array<To, COUNT> cast_in_twos(Array<From, COUNT> numbers, Round round) {
+  const auto single = [&](u32 k) { return round_to_odd(parts_of(numbers.at[k]).first); };
+  Array<WordOf<2 * sizeof(To)>, COUNT / 2> twos;
+  UNROLL for (u32 k = 0; k < COUNT / 2; k++) twos.at[k] = round(single(2 * k), single(2 * k + 1));
+  return reinterpret<Array<To, COUNT>>(twos);
+}
+
+// Where it can, one instruction rounds two numbers and packs them.
 template <class To, class From, u32 COUNT>
 DEVICE Array<To, COUNT> cast_all(Array<From, COUNT> numbers) {
 #ifdef HAS_FP8_INSTRUCTIONS
-  // One instruction rounds two numbers, and packs them.
-  if constexpr (IS_SAME<To, f8e4m3> && COUNT % 2 == 0) {
-    const auto single = [&](u32 k) { return round_to_odd(parts_of(numbers.at[k]).first); };
-    Array<u16, COUNT / 2> twos;
-    UNROLL for (u32 k = 0; k < COUNT / 2; k++) twos.at[k] =
-        round_to_e4m3(single(2 * k), single(2 * k + 1));
-    return reinterpret<Array<To, COUNT>>(twos);
+  if constexpr (IS_SAME<To, f8e4m3> && COUNT % 2 == 0)
+    return cast_in_twos<To>(numbers, [](f32 low, f32 high) { return round_to_e4m3(low, high); });
+#endif
+#ifdef HAS_PAIRED_HALVES
+  if constexpr (IS_HALF<To> && COUNT % 2 == 0) {
+    return cast_in_twos<To>(numbers, [](f32 low, f32 high) {
+      return round_two<IS_SAME<To, bf16>>(low, high, QUIET_NAN<To>);
+    });
   }
 #endif
   Array<To, COUNT> results;

@@ -77,6 +77,16 @@ struct Convert {
   }
 };
 
+// `Move` for words that are so many times as wide. Only some have any but their own.
+template <class Move, u32 TIMES>
+struct Widened {
+  using Type = typename Move::template Wider<TIMES>;
+};
+template <class Move>
+struct Widened<Move, 1> {
+  using Type = Move;
+};
+
 // A word of the destination is COPIES of what `Move` makes of the source's.
 template <class Move, u32 COPIES>
 struct Splat {

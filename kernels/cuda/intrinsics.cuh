@@ -230,6 +230,23 @@ DEVICE u16 round_to_bfloat(f32 value) {
 #endif
 }
 
+#if __CUDA_ARCH__ >= 900
+#define HAS_PAIRED_HALVES
+
+// Two bf16 or two f16. The hardware makes 0x7fff of every NaN, which as a signed integer is the
+// only result above `nan`.
+template <bool IS_BFLOAT>
+DEVICE u32 round_two(f32 low, f32 high, u16 nan) {
+  u32 two;
+  if constexpr (IS_BFLOAT)
+    asm("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(two) : "f"(high), "f"(low));
+  else
+    asm("cvt.rn.f16x2.f32 %0, %1, %2;" : "=r"(two) : "f"(high), "f"(low));
+  asm("min.s16x2 %0, %0, %1;" : "+r"(two) : "r"(nan * 0x10001u));
+  return two;
+}
+#endif
+
 #if __CUDA_ARCH__ >= 890
 #define HAS_FP8_INSTRUCTIONS
 

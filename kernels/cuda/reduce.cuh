@@ -25,85 +25,99 @@ struct Reduce {
   };
 
   // Of some items: the fold since their last head, and how many heads they have.
+  template <class Heads>
   struct Runs {
     Running last;
-    u64 heads;
+    Heads heads;
   };
+  using InTile = Runs<u32>;
+  using InGrid = Runs<u64>;
 
   struct Then {
     Accumulator combine;
 
-    DEVICE Runs operator()(Runs a, Runs b) const {
+    template <class Heads>
+    DEVICE Runs<Heads> operator()(Runs<Heads> a, Runs<Heads> b) const {
       return {b.heads ? b.last : combine(a.last, b.last), a.heads + b.heads};
     }
   };
 
-  // The heads before the tile, and those in it.
-  struct Counts {
-    u64 earlier, own;
-  };
-
+  // Only a tile's first head ends a run that began before it. So all else is done while the tiles
+  // before it finish, and the thread with that head keeps its part of that run until then.
   static DEVICE void run(const Operands& at, const Params& p) {
     await_previous_grid();
     const auto tile = Tile<PER_THREAD>::of(p.values.length);
     const auto combine = p.combine.template as<Accumulator>();
-    const Column<sizeof(Item)> totals = {at.totals, p.totals};
+    const Then then = {combine};
     Arena arena;
-    const Shared carry = arena.take(sizeof(Runs)),
-                 slots = arena.take(BlockScan<Runs>::SHARED_BYTES);
-    const Shared mailbox = arena.take(sizeof(Counts));
+    const Shared carry = arena.take(sizeof(InGrid)),
+                 slots = arena.take(BlockScan<InTile>::SHARED_BYTES);
+    const Shared own_heads = arena.take(sizeof(u32));
     const Shared list = arena.take_image(ListsPlaces::ENTRY_BYTES, tile.capacity);
     const Shared values = arena.take_image(sizeof(Item), tile.capacity);
     const Shared keys = arena.take_image(sizeof(Key), tile.capacity);
 
-    tile.load(Column<sizeof(Item)>{at.values, p.values}, values, p.pace);
-    tile.template load<1>(Column<sizeof(Key)>{at.keys, p.keys}, keys, p.pace);
-    const auto chain = Chain<Runs>::open(at.scratch, at.epoch, p.pace.delay);
-    Column<sizeof(Item)>::await_tile(values);
-    Column<sizeof(Key)>::await_tile(keys);
+    const Column<sizeof(Item)> all_values = {at.values, p.values}, totals = {at.totals, p.totals};
+    const Column<sizeof(Key)> all_keys = {at.keys, p.keys};
+    tile.load(all_values, values, p.pace);
+    tile.template load<1>(all_keys, keys, p.pace);
+    const auto chain = Chain<InGrid>::open(at.scratch, at.epoch, p.pace.delay);
+    all_values.await_tile(values);
+    all_keys.await_tile(keys);
     sync_block();
 
+    // Each head after a thread's first ends a run of its own.
     const auto heads = tile.heads(keys, p.equal.template as<Equality>());
-    const auto step = [&](Running running, Item item, bool starts) {
-      return starts ? combine.enter(item) : combine(running, combine.enter(item));
-    };
-    Runs mine = {};
+    const auto later_heads = heads & (heads - 1), first_head = heads ^ later_heads;
+    InTile mine = {};
+    Running opening = {};
+    tile.template stream_mine<Item, true>(values, [&](u32 k, Item& item) {
+      const Running next = combine.enter(item);
+      item = combine.leave(mine.last);
+      opening = first_head >> k & 1 ? mine.last : opening;
+      mine.last = k == 0 || (heads >> k & 1) ? next : combine(mine.last, next);
+    });
     UNROLL for (u32 word : reinterpret<Words<decltype(+heads)>>(heads).at) mine.heads +=
         count_ones(word);
-    tile.template stream_mine<Item, false>(values, [&](u32 k, const Item& item) {
-      mine.last = step(mine.last, item, k == 0 || (heads >> k & 1));
-    });
-    const bool is_first = tile.first + tile.my_first == 0;
-    const auto block =
-        BlockScan<Runs>::of({mine, is_first || tile.my_count == 0}, Then{combine}, slots);
-    const u32 listed = thread_index() ? block.before.value.heads : 0;
-    const Runs before = chain.before_thread(block, Then{combine}, carry);
+    const auto block = BlockScan<InTile>::of({mine, tile.my_count == 0}, then, slots);
+    const Fold<InGrid> total = {{block.total.value.last, block.total.value.heads},
+                                block.total.closed || block_index() == 0};
+    if (thread_index() < WARP) chain.announce(total);
 
-    ListsPlaces::list(Input<PER_THREAD>{tile}, heads, list, listed, tile.capacity);
-    Running running = before.last;
-    tile.template stream_mine<Item, true>(values, [&](u32 k, Item& item) {
-      const Item ended = combine.leave(running);
-      running = step(running, item, heads >> k & 1);
-      item = ended;
-    });
-    if (tile.my_count > 0 && tile.my_first + tile.my_count == tile.count) {
-      const Counts counts = {is_first ? 0 : before.heads - listed, listed + mine.heads};
-      store_shared_words(mailbox, counts);
-      if (tile.is_last()) {
-        const u64 all = counts.earlier + counts.own;
-        if (all <= p.totals.length) totals.set(all - 1, combine.leave(running));
-        store(at.count, all);
-      }
+    const bool follows = thread_index() > 0, has_opening = !(heads & 1);
+    const InTile before = follows ? block.before.value : InTile{};
+    ListsPlaces::list(Input<PER_THREAD>{tile}, heads, list, before.heads, tile.capacity);
+    if (heads && follows) opening = has_opening ? combine(before.last, opening) : before.last;
+    if (heads && before.heads > 0) {
+      const u32 place = load_shared<u16>(list + ListsPlaces::ENTRY_BYTES * before.heads);
+      store_shared_words(values + place * sizeof(Item), combine.leave(opening));
+    }
+    const bool is_last = tile.my_count > 0 && tile.my_first + tile.my_count == tile.count;
+    if (is_last) store_shared(own_heads, before.heads + mine.heads);
+    if (thread_index() < WARP) {
+      const InGrid earlier = chain.look_back(total, then);
+      if (thread_index() == 0) store_shared_words(carry, block_index() ? earlier : InGrid{});
     }
     sync_block();
 
-    const auto [earlier, own] = load_shared_words<Counts>(mailbox);
-    Marks<Count>{list, u32(own), tile.first, {earlier}}.gather(
+    const auto earlier = load_shared_words<InGrid>(carry);
+    const u32 count = load_shared<u32>(own_heads);
+    const auto put_total = [&](u64 run, Running fold) {
+      if (run < p.totals.length) totals.set(run, combine.leave(fold));
+    };
+    if (heads && before.heads == 0 && block_index() > 0) {
+      const bool has_part = follows || has_opening;
+      put_total(earlier.heads - 1, has_part ? combine(earlier.last, opening) : earlier.last);
+    }
+    if (is_last && tile.is_last()) {
+      const InTile own = follows ? then(before, mine) : mine;
+      put_total(earlier.heads + count - 1, count ? own.last : combine(earlier.last, own.last));
+      store(at.count, earlier.heads + count);
+    }
+    if (count == 0) return;
+    Marks<Count>{list, count, tile.first, {earlier.heads}}.gather(
         keys, Column<sizeof(Key)>{at.first_keys, p.first_keys});
-    // The very first head ends no run.
-    const u32 idle = block_index() == 0;
-    Marks<Count>{
-        list + idle * ListsPlaces::ENTRY_BYTES, u32(own) - idle, tile.first, {earlier + idle - 1}}
-        .gather(values, totals);
+    Marks<Count>{list + ListsPlaces::ENTRY_BYTES, count - 1, tile.first, {earlier.heads}}.gather(
+        values, totals);
   }
 };

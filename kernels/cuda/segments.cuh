@@ -21,8 +21,8 @@ struct ScanOperands {
   u64 epoch;
 };
 
-// `tile` streams the thread's items out of `image`. `heads` has a bit for each of them that starts a
-// segment.
+// `tile` streams the thread's items out of `image`. `heads` has a bit for each of them that starts
+// a segment.
 template <class Accumulator, Start START>
 struct Segments {
   using Item = typename Accumulator::Item;

@@ -120,7 +120,8 @@ struct Strips {
     constexpr u32 WARP_BYTES = 2 * sizeof(Words<Running>);
     const u64 block_bytes = round_up(p.strip.width * WARP_BYTES, LINE);
     const Address slots = at.scratch + strip * block_bytes + thread_index() / WARP * WARP_BYTES;
-    return {{slots, u32(at.epoch), p.strip.delay, tile, u32(p.tiles), WARP, p.strips * block_bytes}};
+    return {
+        {slots, u32(at.epoch), p.strip.delay, tile, u32(p.tiles), WARP, p.strips * block_bytes}};
   }
 
   static DEVICE void run(const Operands& at, const Params& p) {

@@ -21,17 +21,22 @@
 // Unless STAGED, there is no second image: words go from the first straight to the destination.
 // That suits rows that are short or have gaps, since a warp then writes each sector at one time.
 //
+// Narrow words would take two accesses each. Where alignment allows, a thread loads GROUP of them
+// as one from each of PACK rows, transposes those in its registers, and stores GROUP packs.
+//
 // The tile's shape is a run-time value, so one kernel for each word size serves every layout.
 #pragma once
 #include "convert.cuh"
 #include "vector.cuh"
 #include "walk.cuh"
 
-template <class Move, u32 GROUP, bool STAGED, u32 MAX_RANK>
+template <class Move, u32 GROUP, u32 PACK, bool STAGED, u32 MAX_RANK>
 struct Transpose {
   using From = typename Move::From;
   using To = typename Move::To;
   using Group = WordOf<GROUP * sizeof(From)>;
+  using PackMove = typename Widened<Move, PACK>::Type;
+  using Pack = typename PackMove::To;
   using Operands = Ends;
   static constexpr u32 MAX_THREADS = 512;
   // No tile has more words than 2^16.
@@ -192,7 +197,7 @@ struct Transpose {
     }
   }
 
-  // Gives `put` each word of an image, with its address counted from `origin`. A few groups are
+  // Gives `put` each pack of an image, with its address counted from `origin`. A few groups are
   // loaded before any is put, to overlap the latencies.
   template <class Origin, class Scaler, class Put>
   static DEVICE void permute(const Params& p, u32 tile, Shared image, Origin origin, Scaler scaler,
@@ -202,13 +207,19 @@ struct Transpose {
       const auto steps =
           prepared.at([&](const FactorMap& map) { return map.locate(p, tile, walk); });
       return [&, steps](auto batch, Hop first, u32 steps_before) {
-        constexpr u32 GROUPS = sizeof(batch) / sizeof(Group);
-        UNROLL for (u32 k = 0; k < GROUPS; k++) batch.at[k] =
-            load_shared<Group>(first.from + p.walk.batch.from[k]);
-        const auto words =
-            Move::convert(reinterpret<Array<From, GROUPS * GROUP>>(batch), steps, steps_before);
-        UNROLL for (u32 k = 0; k < GROUPS * GROUP; k++)
-            put(origin + first.to + p.walk.batch.to[k], words.at[k]);
+        constexpr u32 GROUPS = sizeof(batch) / sizeof(Group), PACKS = GROUPS * GROUP;
+        Array<From, PACKS * PACK> words;
+        UNROLL for (u32 row = 0; row < PACK; row++) {
+          const Shared from = first.from + row * p.walk.pack_step;
+          UNROLL for (u32 k = 0; k < GROUPS; k++) batch.at[k] =
+              load_shared<Group>(from + p.walk.batch.from[k]);
+          const auto loaded = reinterpret<Array<From, PACKS>>(batch);
+          UNROLL for (u32 k = 0; k < PACKS; k++) words.at[k * PACK + row] = loaded.at[k];
+        }
+        const auto packs = PackMove::convert(
+            reinterpret<Array<typename PackMove::From, PACKS>>(words), steps, steps_before);
+        UNROLL for (u32 k = 0; k < PACKS; k++)
+            put(origin + first.to + p.walk.batch.to[k], packs.at[k]);
       };
     });
   }
@@ -299,7 +310,7 @@ struct Transpose {
 
     if constexpr (STAGED) {
       permute(p, team.index, src_row, dst_row, scaler,
-              [](Shared to, To word) { store_shared(to, word); });
+              [](Shared to, Pack pack) { store_shared(to, pack); });
       sync_block();
       p.fanout.for_each([&](u64 offset) {
         const Row first = {dst_row, tile.dst + offset};
@@ -309,7 +320,7 @@ struct Transpose {
     } else {
       p.fanout.for_each([&](u64 offset) {
         permute(p, team.index, src_row, tile.dst + offset, scaler,
-                [](Address to, To word) { store(to, word); });
+                [](Address to, Pack pack) { store(to, pack); });
       });
     }
   }

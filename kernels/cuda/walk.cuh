@@ -31,7 +31,9 @@ struct Walk {
     u32 to[BATCH_WORDS];
   };
 
-  u32 walks, rank, steps, longer, lap_count, unused;
+  u32 walks, rank, steps, longer, lap_count;
+  // From a group to that of the next word of its packs.
+  Shared pack_step;
   Hop step;
   Batch batch;
   Hop laps[MAX_LAPS];

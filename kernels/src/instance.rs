@@ -45,7 +45,11 @@ impl Accumulator {
 
     /// The same for so many lines side by side.
     pub(crate) fn lanewise(self, vector: u8) -> String {
-        if vector == 1 { self.name().into() } else { format!("Lanewise<{}, {vector}>", self.name()) }
+        if vector == 1 {
+            self.name().into()
+        } else {
+            format!("Lanewise<{}, {vector}>", self.name())
+        }
     }
 }
 

@@ -63,7 +63,7 @@ pub enum Copier {
     Memcpy { shifted: bool, index: u8, vectors_per_thread: u8, max_rank: u8 },
     Strided { word: Word, index: u8, words_per_thread: u8, max_rank: u8 },
     Gather { word: Word, index: u8, words_per_thread: u8, staged: bool, max_rank: u8 },
-    Transpose { word: Word, group: u8, staged: bool, max_rank: u8 },
+    Transpose { word: Word, group: u8, pack: u8, staged: bool, max_rank: u8 },
 }
 
 /// Where the list kernel has its pieces. See `table.cuh`.
@@ -237,7 +237,12 @@ impl fmt::Display for Kernel {
             Self::Strips { segments, vector, max_rank } => {
                 write!(f, "Strips<{}, {max_rank}>", segments.arguments(vector))
             }
-            Self::Across { segments: Segments { accumulator, start, .. }, vector, rows, max_rank } => {
+            Self::Across {
+                segments: Segments { accumulator, start, .. },
+                vector,
+                rows,
+                max_rank,
+            } => {
                 let accumulator = accumulator.lanewise(vector);
                 write!(f, "Across<{accumulator}, Start::{start:?}, {rows}, {max_rank}>")
             }
@@ -268,8 +273,8 @@ impl fmt::Display for Copier {
                 let index = bits(index);
                 write!(f, "Gather<{word}, {index}, {words_per_thread}, {staged}, {max_rank}>")
             }
-            Self::Transpose { word, group, staged, max_rank } => {
-                write!(f, "Transpose<{word}, {group}, {staged}, {max_rank}>")
+            Self::Transpose { word, group, pack, staged, max_rank } => {
+                write!(f, "Transpose<{word}, {group}, {pack}, {staged}, {max_rank}>")
             }
         }
     }

@@ -61,7 +61,7 @@ impl Kernel {
             Self::Reduce { accumulator, .. } => {
                 let bytes = runs_bytes(accumulator);
                 of::<ReduceOperands, ReduceParams>()
-                    + &format!("static_assert(sizeof(Kernel::Runs) <= {bytes});\n")
+                    + &format!("static_assert(sizeof(Kernel::InGrid) <= {bytes});\n")
             }
             Self::Survey { .. } => of::<SurveyOperands, SurveyParams>(),
             Self::Expand { .. } => of::<ExpandOperands, ExpandParams>(),

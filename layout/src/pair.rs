@@ -312,6 +312,26 @@ impl Pair {
         self
     }
 
+    /// The same moves, with dimension `k` as two: `length` indices, and then their repeats.
+    ///
+    /// ```text
+    /// (12,5):(5,1) -> (12,5):(1,12)    by 4 on 0    (4,3,5):(5,20,1) -> (4,3,5):(1,4,12)
+    /// ```
+    ///
+    /// # Panics
+    ///
+    /// Unless `length` divides the extent.
+    #[must_use]
+    #[inline]
+    pub fn divided(mut self, k: usize, length: usize) -> Self {
+        let Dim { extent, src, dst } = self.dims[k];
+        assert!(length > 0 && extent.is_multiple_of(length), "{length} does not divide {extent}");
+        let [src, dst] = [src, dst].map(|stride| stride.wrapping_mul(length as isize));
+        self.dims[k].extent = length;
+        self.dims.insert(k + 1, Dim { extent: extent / length, src, dst });
+        self
+    }
+
     /// Makes each side's element as many of its elements side by side as keep both aligned, up to
     /// `widest` bytes. They are taken from the first dimension, which is removed if none is left.
     ///

@@ -118,6 +118,19 @@ fn a_splat_writes_the_same_bytes_from_the_same_elements() {
 }
 
 #[test]
+fn a_divided_pair_has_the_same_moves() {
+    check(|(dst, seed): (Small, Seed)| {
+        let pair = pair_with(&dst, seed);
+        for (k, dim) in pair.dims().iter().enumerate() {
+            for length in (1..=dim.extent).filter(|&length| dim.extent.is_multiple_of(length)) {
+                let divided = pair.clone().divided(k, length);
+                assert_eq!((moves(&divided), divided.bytes()), (moves(&pair), pair.bytes()));
+            }
+        }
+    });
+}
+
+#[test]
 fn a_truncated_pair_has_the_first_indices() {
     check(|(dst, seed, extent): (Small, Seed, u8)| {
         let (pair, extent) = (pair_with(&dst, seed), usize::from(extent % 4));

@@ -30,6 +30,7 @@ pub fn every_kernel() -> impl Iterator<Item = Kernel> {
         .chain(strided)
         .chain(transpose.map(|(word, staged, max_rank)| Copier::Transpose {
             group: 1,
+            pack: 1,
             word,
             staged,
             max_rank,
@@ -83,6 +84,10 @@ fn random_layouts_reach_every_kernel_on_the_emulator() {
     check(5000, |recipe: &Recipe| recipe.check(&emulator));
     let launched = emulator.launched();
     assert_eq!(every_kernel().find(|kernel| !launched.contains(kernel)), None);
+    for staged in [false, true] {
+        let is_packed = |kernel: &Kernel| matches!(kernel, &Kernel::Copy(Copier::Transpose { pack: 2.., staged: it, .. }) if it == staged);
+        assert!(launched.iter().any(is_packed), "no packs, staged: {staged}");
+    }
     for name in ["Strided<Splat", "Transpose<Splat"] {
         assert!(launched.iter().any(|kernel| kernel.to_string().starts_with(name)), "no {name}");
     }

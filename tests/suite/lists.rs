@@ -1,7 +1,10 @@
 //! Lists of copies, joins and splits.
 
 use itertools::Itertools;
-use restride::{Buffer, BufferMut, CopyKernel, Error, Host, Layout, LayoutError, Place, Planned};
+use restride::layout::{Placement, Region};
+use restride::{
+    Buffer, BufferMut, CopyKernel, Error, Host, Layout, LayoutError, Place, Planned, Reshard,
+};
 use restride::{Plans, Slice, Stream, Target, View, ViewMut, concat, copy_many, explain, split};
 use restride_kernels::Kernel;
 use restride_tests::emulator::Emulator;
@@ -81,6 +84,35 @@ fn joins_and_splits(machine: &dyn Machine, cases: u64) {
     });
 }
 on_every_machine!(joins_and_splits, host: 600, emulator: 300, gpu: 3000);
+
+/// The slices of one array along an axis go to those of another, with a few left out.
+fn even_slices(machine: &dyn Machine, cases: u64) {
+    check(cases, |&seed: &Seed| {
+        let mut scene = Scene::new(machine, seed);
+        let ([from, to], rank) = (scene.elements(), scene.rng.usize(1..=3));
+        let (mut shape, axis) = (scene.shape(rank, 200), scene.rng.usize(..rank));
+        shape[axis] = scene.rng.usize(15..60);
+        let whole = [scene.source(&shape, from), scene.tensor(&shape, to)];
+        let whole = whole.map(|side| side.with(side.layout.broadcast(&shape).unwrap()));
+        let kept = (0..shape[axis]).filter(|_| scene.rng.u8(..30) > 0).collect_vec();
+        let slices =
+            |k| whole.each_ref().map(|side| side.with(side.layout.select(axis, k).unwrap()));
+        check_pairs(scene, &kept.into_iter().map(slices).collect_vec())
+    });
+}
+on_every_machine!(even_slices, host: 300, emulator: 60, gpu: 300);
+
+#[test]
+fn pieces_that_are_alike_and_evenly_spaced_are_one_copy() {
+    let ranks = 1024;
+    let boxes =
+        |axis| Region::of_mesh(&[ranks << 8, ranks << 6], &[ranks], &[Placement::Shard(axis)]);
+    let plan = Reshard::new(&boxes(0).unwrap(), &boxes(1).unwrap(), 0).unwrap();
+    let ((src, _), (_, send)) = (on_gpu("(256,65536)"), on_gpu("(16777216)"));
+    let explanation = explain(&Target::h100(), |dry| plan.pack(src, send, dry)).unwrap();
+    let [step] = explanation.steps() else { panic!("{explanation}") };
+    assert_eq!(step.passes().last().unwrap().1.bytes(), 4 * 256 * 64 * (ranks - 1));
+}
 
 #[test]
 fn random_joins_reach_each_weave_and_each_table() {

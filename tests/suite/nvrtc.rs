@@ -51,7 +51,7 @@ fn other_kernels() -> Vec<Kernel> {
     };
     let conversion = |from, to, real: Option<Dtype>| {
         let word = word(Format::new(from, true), to, false);
-        let copier = Copier::Transpose { word, group: 1, staged: true, max_rank: 9 };
+        let copier = Copier::Transpose { word, group: 1, pack: 1, staged: true, max_rank: 9 };
         let view = FactorKind::View(Format::new(Dtype::Bf16, false));
         let (kinds, varies) = ([view, FactorKind::Constant, view], Varies::ByPlace);
         real.map_or(Kernel::Copy(copier), |real| Kernel::Scaled {
@@ -112,6 +112,7 @@ fn other_kernels() -> Vec<Kernel> {
         batch(true, 4),
         batch(false, 1),
         Kernel::Paged(Copier::Transpose {
+            pack: 2,
             word: Word::kept(2),
             group: 2,
             staged: true,

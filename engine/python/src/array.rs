@@ -5,7 +5,9 @@ use std::ptr::with_exposed_provenance_mut;
 
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
-use restride::{LayoutError, Buffer, BufferMut, Dtype, InOut, Layout, Place, Untyped, View, ViewMut, in_place};
+use restride::{
+    Buffer, BufferMut, Dtype, InOut, Layout, LayoutError, Place, Untyped, View, ViewMut, in_place,
+};
 use smallvec::SmallVec;
 
 use crate::element::{Element, no_conversion};

@@ -157,7 +157,8 @@ pub fn explain<'py>(
     let mut call = Call::new(src.py(), None)?;
     let (src, dst) = import(&mut call, (src, dst), options.is_some())?;
     let imported = options.map(|given| Options::import(&mut call, &given)).transpose()?;
-    let mut parts = parts(&src, &dst, imported.as_ref().is_some_and(|options| options.is_scaled()))?;
+    let mut parts =
+        parts(&src, &dst, imported.as_ref().is_some_and(|options| options.is_scaled()))?;
     let options = imported.as_deref().map(Options::views).transpose()?;
     call.explain(|on| assign(&mut parts, options.as_deref(), on))
 }

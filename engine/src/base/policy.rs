@@ -74,6 +74,8 @@ families! {
         constants {
             /// Up to this part of the destination may be written twice.
             overlap_divisor: usize = 16;
+            /// Parts that end inside lines must be so many times as long as `fanout_run`.
+            ragged_times: usize = 4;
         }
     }
 
@@ -107,8 +109,12 @@ families! {
             direct_thread_bytes = 32, "direct_thread_bytes", Any;
             /// the most words that a thread reads from a tile with one access.
             group = 8, "tile_group", Powers(1, 8);
+            /// in a copy of so many bytes it also stores several narrow words as one: a pack.
+            pack_bytes = 2 << 20, "tile_pack_bytes", Any;
         }
         constants {
+            /// The size of a pack. Wider ones cost more in registers than they save.
+            pack_word: usize = 4;
             /// A small copy is cut finely enough to give each multiprocessor so many tiles.
             tiles_per_multiprocessor: usize = 4;
             /// The fewest and the most threads of a block.
@@ -179,6 +185,8 @@ families! {
             weave_tile_bytes = 36 << 10, "weave_tile_bytes", UpTo(48 << 10);
         }
         constants {
+            /// So many pieces that are alike and evenly spaced become one copy.
+            least_stacked: usize = 16;
             /// Runs at multiples of so many bytes count as aligned: DRAM moves that much at a time.
             seam_bytes: usize = 64;
             /// The longest row of pieces that are moved together.
@@ -290,14 +298,16 @@ families! {
             threads = 256, "scan_threads", Powers(32, 512);
             /// the most input that such a thread takes.
             thread_bytes = 176, "scan_thread_bytes", UpTo(512);
-            /// the word of a thread, where each scans long lines of its own that lie side by side.
-            across_word = 4, "scan_across_word", Powers(1, 16);
         }
         constants {
             /// The most threads of a block.
             most_threads: usize = 512;
             /// Neighbouring threads load so many bytes of one line, if it has them.
             run_bytes: usize = 64;
+            /// The word of a thread, where each scans long lines of its own that lie side by side.
+            across_word: usize = 4;
+            /// Such a scan fetches whole rows of tiles ahead, up to so many times `prefetch_bytes`.
+            across_prefetches: usize = 3;
             /// The most that a thread's running values take, where it scans lines side by side.
             running_bytes: usize = 32;
         }

@@ -165,7 +165,9 @@ impl Step {
         let (launch, [load_bytes, store_bytes]) = match &self.work {
             Work::Launch(launch) => (&**launch, [VECTOR; 2]),
             Work::Copy(copy) => match &copy.method {
-                Method::Launch(launch, _) => (launch, access_bytes(&copy.normal.pair, launch.kernel)),
+                Method::Launch(launch, _) => {
+                    (launch, access_bytes(&copy.normal.pair, launch.kernel))
+                }
                 _ => return None,
             },
             Work::Host(_) | Work::Wire(_) => return None,
@@ -201,7 +203,9 @@ fn access_bytes(pair: &Pair, kernel: Kernel) -> [usize; 2] {
         Some(Copier::Strided { .. } | Copier::Gather { .. }) => {
             [pair.src_element(), pair.element()]
         }
-        Some(Copier::Transpose { staged: false, .. }) => [VECTOR, pair.element()],
+        Some(Copier::Transpose { staged: false, pack, .. }) => {
+            [VECTOR, usize::from(pack) * pair.element()]
+        }
         _ if pair.dst_run().0 < VECTOR => [VECTOR, pair.element()],
         _ => [VECTOR; 2],
     }

@@ -37,7 +37,14 @@ pub unsafe fn copy_pair<'a>(
     let reads_gaps = at.may_read_gaps(copy.src, copy.dst);
     // SAFETY: the caller's promise carries over.
     unsafe {
-        host::copy(&copy.normal.pair, converting, tiling, threads, ends(copy, at, sides), reads_gaps)
+        host::copy(
+            &copy.normal.pair,
+            converting,
+            tiling,
+            threads,
+            ends(copy, at, sides),
+            reads_gaps,
+        )
     }
 }
 

@@ -36,6 +36,8 @@ pub struct Tile {
     /// Whether words pass through a second image. If not, the tile must span under 4 GiB of the
     /// destination.
     pub is_staged: bool,
+    /// Whether it has the first dimension whole, and that is stored as one aligned word: a pack.
+    pub is_packed: bool,
     /// How far into its source row the tile's index zero lies, which is not 0 after a flip.
     pub(super) first_word: usize,
     /// The aligned vectors that hold a source row, wherever it starts.
@@ -57,7 +59,13 @@ pub(super) struct SharedMap {
 impl Tile {
     /// Lays out the images of tiles with these cuts. `src_order` is the pair's.
     #[inline]
-    pub fn new(pair: &Pair, src_order: &[usize], cuts: PerDim<Cut>, is_staged: bool) -> Self {
+    pub fn new(
+        pair: &Pair,
+        src_order: &[usize],
+        cuts: PerDim<Cut>,
+        is_staged: bool,
+        is_packed: bool,
+    ) -> Self {
         let (dims, all) = (pair.dims(), &cuts[..]);
         let mut rows = PerDim::new();
         let mut row_bytes = pair.src_element();
@@ -75,7 +83,7 @@ impl Tile {
         let skew = worst_skew(pair.src_offset() - first_word as isize, period as isize, VECTOR);
         let src_vectors = (skew + row_bytes).div_ceil(VECTOR);
         let (pitches, count, bytes) =
-            stack(dims, &cuts, &rows, |dim| dim.src, src_vectors * VECTOR);
+            stack(dims, &cuts, (&rows, is_packed), |dim| dim.src, src_vectors * VECTOR);
         let src = Image { row_bytes, rows, alignment: period, count, pitches, bytes };
 
         let run_dims = pair.dst_run().1;
@@ -88,11 +96,11 @@ impl Tile {
         if !is_staged {
             rows.clear();
         }
-        let (pitches, count, bytes) = stack(dims, &cuts, &rows, |dim| dim.dst, row_bytes);
+        let (pitches, count, bytes) = stack(dims, &cuts, (&rows, false), |dim| dim.dst, row_bytes);
         let (count, bytes) = if is_staged { (count, bytes) } else { (0, 0) };
         let dst = Image { row_bytes, rows, alignment, count, pitches, bytes };
 
-        Self { cuts, src, dst, is_staged, first_word, src_vectors, cut_dim }
+        Self { cuts, src, dst, is_staged, is_packed, first_word, src_vectors, cut_dim }
     }
 
     /// The number of tiles.
@@ -131,12 +139,13 @@ impl Tile {
     }
 }
 
-/// Stacks rows that each take `room` bytes, in destination order as a warp meets them. Gives the
-/// pitches, the number of rows, and the bytes of them all.
+/// Stacks rows that each take `room` bytes, in destination order as a warp meets them. The words of
+/// a pack are one thread's, so their dimension comes last. Gives the pitches, the number of rows, and
+/// the bytes of them all.
 fn stack(
     dims: &[Dim],
     cuts: &[Cut],
-    rows: &[usize],
+    (rows, is_packed): (&[usize], bool),
     stride: impl Fn(&Dim) -> isize,
     room: usize,
 ) -> (PerDim<isize>, usize, usize) {
@@ -144,8 +153,11 @@ fn stack(
     let mut bytes = room;
     let mut count = 1;
     let is_row = rows.iter().fold(0_u128, |set, k| set | 1 << k);
-    for (k, (pitch, dim)) in pitches.iter_mut().zip(dims).enumerate() {
-        *pitch = stride(dim);
+    let (all, first) = (&mut pitches[..], usize::from(is_packed));
+    for turn in first..first + dims.len() {
+        let k = if turn < dims.len() { turn } else { 0 };
+        let pitch = &mut all[k];
+        *pitch = stride(&dims[k]);
         if is_row >> k & 1 == 1 {
             let mut apart = bytes + (*pitch as usize).wrapping_sub(bytes) % VECTOR;
             // Rows an odd number of vectors apart fall in different banks.

@@ -22,7 +22,7 @@ pub struct Transposition<'a> {
     /// must reach the next sector from wherever a row may be cut.
     pub tile: &'a Tile,
     /// The words of one that are read together.
-    pub groups: Groups,
+    pub groups: &'a Groups,
     /// How a block's threads share those.
     pub walk: Walk,
     /// Which block takes which.
@@ -129,13 +129,14 @@ pub fn transpose(pieces: &Pieces<'_>, how: &Transposition<'_>, params: &mut Para
             swizzled: swizzled_blocks(tile, &how.grid) as u32,
             grid_rank: how.grid.order.len() as u32,
             load: Load::new(pair, how, &shared),
-            walk: WalkParams::new(&how.groups, &how.walk),
+            walk: WalkParams::new(how.groups, &how.walk),
             store: Store::new(pair, how, &shared),
             grid: padded(how.grid.order.iter().map(|&k| GridDim::new(pair, tile, k))),
         };
         let (word, max_rank) = (pieces.word(), MAX_RANK as u8);
+        let (group, pack) = (how.groups.size() as u8, how.groups.pack.extent as u8);
         let teams = Teams {
-            copier: Copier::Transpose { word, group: how.groups.size() as u8, staged: tile.is_staged, max_rank },
+            copier: Copier::Transpose { word, group, pack, staged: tile.is_staged, max_rank },
             count: tile.count(),
             size: how.threads,
             shared_bytes: shared.end,

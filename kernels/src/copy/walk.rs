@@ -17,8 +17,18 @@ pub const BATCH_WORDS: usize = 8;
 pub struct Groups {
     /// The box of one group's words, in the source's order.
     pub words: PerDim<Dim>,
-    /// The box of the groups, with a dimension for each of the pair's.
+    /// The groups that a thread loads together, to store a word of each as one.
+    pub pack: Dim,
+    /// The box of those sets of groups, with a dimension for each of the pair's.
     pub dims: PerDim<Dim>,
+}
+
+/// Single words, and no dimensions yet.
+impl Default for Groups {
+    #[inline]
+    fn default() -> Self {
+        Self { words: PerDim::new(), pack: Dim { extent: 1, src: 0, dst: 0 }, dims: PerDim::new() }
+    }
 }
 
 impl Groups {
@@ -50,7 +60,7 @@ twins! {
         steps: u32,
         longer: u32,
         lap_count: u32,
-        unused: u32,
+        pack_step: u32,
         step: Hop,
         batch: Batch,
         laps: [Hop; MAX_LAPS],
@@ -117,7 +127,7 @@ impl<const RANK: usize> WalkParams<RANK> {
             steps: (along.extent / walk.parts) as u32,
             longer: (along.extent % walk.parts) as u32,
             lap_count: lap_count as u32,
-            unused: 0,
+            pack_step: groups.pack.src as u32,
             step: Hop::new(src, dst),
             batch: Batch {
                 from: padded(words.iter().step_by(size).map(|hop| hop.from)),

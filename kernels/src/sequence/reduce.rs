@@ -9,9 +9,6 @@ use crate::launch::{Launch, Params, Scratch};
 use crate::operand::{Column, ReadSlot, Slot, WriteSlot};
 use crate::twin::{operands, twins};
 
-/// The size of `Counts`.
-const COUNTS_BYTES: usize = 16;
-
 /// The first key and the fold of each run of keys. Each function comes with its fields.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Reduce {
@@ -55,7 +52,7 @@ twins! {
     }
 }
 
-/// The most that `Runs` takes, however its running value is aligned.
+/// The most that its `Runs` take, however its running value is aligned.
 pub(crate) fn runs_bytes(accumulator: Accumulator) -> usize {
     let (running, count) = (accumulator.running_bytes(), size_of::<u64>());
     let unit = alignment(running as isize, VECTOR).max(count);
@@ -66,7 +63,7 @@ impl Reduce {
     /// What a block keeps in shared memory.
     pub fn footprint(&self) -> Footprint {
         let runs = runs_bytes(self.accumulator.0);
-        let fixed = arena([runs, block_scan_bytes(runs), COUNTS_BYTES]);
+        let fixed = arena([runs, block_scan_bytes(runs), size_of::<u32>()]);
         Footprint { items: [self.keys.item, self.values.item], entry: size_of::<u16>(), fixed }
     }
 

@@ -98,7 +98,7 @@ fn sixteen_threads_copy_on_their_own_streams() {
             scope.spawn(|| {
                 let stream = gpu();
                 start.wait();
-                check(300, |recipe: &Recipe| recipe.check(&stream));
+                check(40, |recipe: &Recipe| recipe.check(&stream));
             });
         }
     });

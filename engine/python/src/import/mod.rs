@@ -41,7 +41,8 @@ impl Way {
     #[inline]
     pub fn of(object: &Bound<'_, PyAny>) -> PyResult<Self> {
         use Way::*;
-        const WAYS: [Way; 8] = [NumPy, Torch, CuPy, Exchange, TorchCapsule, Scalar, NumPyScalar, Other];
+        const WAYS: [Way; 8] =
+            [NumPy, Torch, CuPy, Exchange, TorchCapsule, Scalar, NumPyScalar, Other];
         /// The address of a class that was met lately, with its way's number in the low bits.
         static RECENT: [AtomicUsize; 64] = [const { AtomicUsize::new(0) }; 64];
         let class = object.get_type_ptr().addr();

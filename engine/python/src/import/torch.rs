@@ -25,7 +25,8 @@ pub fn from_torch<'py>(tensor: &Bound<'py, PyAny>, is_written: bool) -> PyResult
         return from_capsule(tensor, is_written, None);
     };
     // SAFETY: a description holds until Python code runs again.
-    let array = array_of(&unsafe { TensorRef::from_raw(&description) }.map_err(invalid)?, false, None)?;
+    let array =
+        array_of(&unsafe { TensorRef::from_raw(&description) }.map_err(invalid)?, false, None)?;
     if array.element.dtype().is_none_or(Dtype::is_complex)
         && tensor.call_method0(intern!(py, "is_conj"))?.is_truthy()?
     {
@@ -41,7 +42,9 @@ fn table(tensor: &Bound<'_, PyAny>) -> PyResult<Option<&'static DLPackExchangeAP
     let &address = ADDRESS.get_or_try_init(tensor.py(), || {
         let capsule = tensor.get_type().getattr("__dlpack_c_exchange_api__")?;
         let capsule = capsule.cast::<PyCapsule>()?;
-        PyResult::Ok(capsule.pointer_checked(Some(c"dlpack_exchange_api"))?.expose_provenance().get())
+        PyResult::Ok(
+            capsule.pointer_checked(Some(c"dlpack_exchange_api"))?.expose_provenance().get(),
+        )
     })?;
     // SAFETY: DLPack has a table last as long as the process.
     let table = unsafe { &*std::ptr::with_exposed_provenance::<DLPackExchangeAPI>(address) };

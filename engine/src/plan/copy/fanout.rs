@@ -1,7 +1,7 @@
 //! How a GPU shares the loads of a broadcast among its stores.
 
-use restride_kernels::alignment;
 use restride_kernels::copy::{Fanout, Pieces};
+use restride_kernels::{LINE, alignment};
 use restride_layout::{Cut, Dim, Pair};
 
 use super::choice::total_bytes;
@@ -36,7 +36,10 @@ pub(super) fn fan_out(
 fn cut(dim: Dim, most: usize, unit: usize, policy: &FanoutPolicy) -> Option<Cut> {
     // So many indices make whole units.
     let quantum = unit / alignment(dim.dst, unit);
-    let shortest = dim.extent.div_ceil(most).max(policy.least_run.div_ceil(dim.dst as usize));
+    let is_ragged = !dim.extent.wrapping_mul(dim.dst as usize).is_multiple_of(LINE);
+    let least_run =
+        policy.least_run.saturating_mul(if is_ragged { policy.ragged_times } else { 1 });
+    let shortest = dim.extent.div_ceil(most).max(least_run.div_ceil(dim.dst as usize));
     let (step, halo) = (shortest.next_multiple_of(quantum), dim.extent % quantum);
     let cuts = [step, step + quantum].map(|step| Cut::new(dim.extent, step + halo, halo));
     let overlaps_little =

@@ -1,7 +1,7 @@
 //! One kernel's copy.
 
 use restride_kernels::copy::{
-    Flat, Gathering, Indices, Pieces, gather, memcpy, nothing, strided, transpose,
+    Flat, Gathering, Groups, Indices, Pieces, gather, memcpy, nothing, strided, transpose,
 };
 use restride_kernels::{Params, SECTOR};
 use restride_layout::{Pair, PerDim};
@@ -10,7 +10,9 @@ use super::bound::BoundCopy;
 use super::choice::{choose, goes_by_words, prefetches, total_bytes};
 use super::fanout::fan_out;
 use super::normal::Normal;
+use super::pack::{Packed, pack_size};
 use super::rows::{self, Rows};
+use super::walk::find_groups;
 use super::{host, tile};
 use crate::base::error::Error;
 use crate::base::names::CopyKernel;
@@ -122,18 +124,44 @@ fn on_gpu(
             Method::Launch(memcpy(pieces, flat(policy.flat.memcpy_vectors), params), None)
         }
         CopyKernel::Transpose => {
-            let tile = tile::tile(pieces.pair, multiprocessors, policy);
-            check_grid(tile.count())?;
-            let how = tile::transposition(pieces, &tile, prefetch, &policy.transpose);
-            let mut extents = PerDim::new();
-            tile.cuts.iter().for_each(|cut| extents.push(cut.length()));
-            Method::Launch(transpose(pieces, &how, params), Some(extents))
+            return by_tiles(pieces, prefetch, (multiprocessors, policy), (method, params));
         }
         _ => {
             let words = words_of_a_thread(pieces, &policy.flat);
             Method::Launch(strided(pieces, flat(words), params), None)
         }
     };
+    Ok(())
+}
+
+#[inline(never)]
+fn by_tiles(
+    pieces: &Pieces<'_>,
+    prefetch: bool,
+    (multiprocessors, policy): (usize, &Policy),
+    (method, params): (&mut Method, &mut Params),
+) -> Result<(), Error> {
+    let (packed, pack) = (&mut None, pack_size(pieces, &policy.transpose));
+    let mut pieces = *pieces;
+    let mut is_divided = false;
+    if pack > 1 {
+        let packed = packed.insert(Packed::new(&pieces, pack));
+        (pieces.pair, pieces.factors) = (&packed.pair, packed.factors.as_ref());
+        is_divided = packed.is_divided;
+    }
+    let tile = tile::tile(pieces.pair, pack > 1, multiprocessors, policy);
+    check_grid(tile.count())?;
+    let mut groups = Groups::default();
+    find_groups(&pieces, &tile, &policy.transpose, &mut groups);
+    let how = tile::transposition(&pieces, (&tile, &groups), prefetch, &policy.transpose);
+
+    let mut extents = PerDim::new();
+    tile.cuts.iter().for_each(|cut| extents.push(cut.length()));
+    if is_divided {
+        let packs = extents.remove(1);
+        extents[0] *= packs;
+    }
+    *method = Method::Launch(transpose(&pieces, &how, params), Some(extents));
     Ok(())
 }
 

@@ -10,6 +10,7 @@ pub mod indexed;
 mod kernel;
 pub(super) mod normal;
 pub mod overlap;
+mod pack;
 pub mod route;
 mod rows;
 mod tile;

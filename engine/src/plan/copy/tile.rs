@@ -1,20 +1,21 @@
 //! The size and shape of the transpose kernel's tile.
 
 use itertools::iproduct;
-use restride_kernels::copy::{Pieces, Tile, Transposition};
-use restride_kernels::{Factors, LINE, MAX_SHARED, SECTOR, alignment};
+use restride_kernels::copy::{Groups, Pieces, Tile, Transposition};
+use restride_kernels::{LINE, MAX_SHARED, SECTOR, alignment};
 use restride_layout::{Cut, Dim, Pair, PerDim, even_length};
 
 use super::choice::{is_cached, total_bytes};
 use super::grid::grid;
-use super::walk::{groups, walk};
+use super::walk::walk;
 use crate::base::policy::{Policy, TileCost, TransposePolicy};
 
-/// The tile of a normalised pair that has a dimension.
+/// The tile of a normalised pair that has a dimension. If `is_packed`, the first is one word of the
+/// destination.
 #[inline(always)]
-pub(super) fn tile(pair: &Pair, multiprocessors: usize, policy: &Policy) -> Tile {
+pub(super) fn tile(pair: &Pair, is_packed: bool, multiprocessors: usize, policy: &Policy) -> Tile {
     let (is_direct, policy) = (is_direct(pair, policy), &policy.transpose);
-    let tiler = Tiler { pair, src_order: pair.src_order(), is_direct, policy };
+    let tiler = Tiler { pair, src_order: pair.src_order(), is_direct, is_packed, policy };
     let recipe = tiler.usual_recipe(multiprocessors);
     let mut tile = tiler.lay_out(recipe);
     if tile.shared_bytes() > MAX_SHARED || tiler.is_worth_a_search(&tile) {
@@ -27,7 +28,7 @@ pub(super) fn tile(pair: &Pair, multiprocessors: usize, policy: &Policy) -> Tile
 #[inline]
 pub(super) fn transposition<'a>(
     pieces: &Pieces<'_>,
-    tile: &'a Tile,
+    (tile, groups): (&'a Tile, &'a Groups),
     prefetch: bool,
     policy: &TransposePolicy,
 ) -> Transposition<'a> {
@@ -36,13 +37,11 @@ pub(super) fn transposition<'a>(
         if tile.is_staged { policy.thread_bytes } else { policy.direct_thread_bytes };
     let threads = tile.volume() * mean_element(pair) / thread_bytes.max(1);
     let threads = threads.next_power_of_two().clamp(policy.threads.0, policy.threads.1);
-    let has_uniform_factors = pieces.factors.is_none_or(Factors::is_uniform);
-    let groups = groups(pair, tile, if has_uniform_factors { policy.group } else { 1 });
     Transposition {
         tile,
         is_dense: is_dense(pair, policy),
         prefetch,
-        walk: walk(pieces, tile, &groups, threads, policy),
+        walk: walk(pieces, tile, groups, threads, policy),
         groups,
         grid: grid(pair, tile, policy),
         threads,
@@ -88,6 +87,7 @@ struct Tiler<'a> {
     pair: &'a Pair,
     src_order: PerDim<usize>,
     is_direct: bool,
+    is_packed: bool,
     policy: &'a TransposePolicy,
 }
 
@@ -113,7 +113,9 @@ impl Tiler<'_> {
         if is_staged {
             add_halo(pair, &mut cuts, recipe.halo_percent);
         }
-        Tile::new(pair, &self.src_order, cuts, is_staged)
+        // Something must be left to walk along.
+        let is_packed = self.is_packed && cuts.len() > 1 && cuts[0].count() == 1;
+        Tile::new(pair, &self.src_order, cuts, is_staged, is_packed)
     }
 
     /// A dimension of about two tiles goes in whole, while the tile stays within `limit` elements.
@@ -239,6 +241,7 @@ fn balance(dim: &Dim, length: usize, policy: &TransposePolicy) -> usize {
 
 #[cfg(test)]
 pub(super) mod tests {
+    use super::super::walk::find_groups;
     use super::*;
 
     const POLICY: &TransposePolicy = &Policy::DEFAULT.transpose;
@@ -252,7 +255,10 @@ pub(super) mod tests {
 
     pub fn planned(pair: &Pair) -> Transposition<'static> {
         let pieces = Pieces::plain(pair, Default::default(), Default::default());
-        transposition(&pieces, Box::leak(tile(pair, 132, &Policy::DEFAULT).into()), false, POLICY)
+        let tile = Box::leak(tile(pair, false, 132, &Policy::DEFAULT).into());
+        let groups = Box::leak(Groups::default().into());
+        find_groups(&pieces, tile, POLICY, groups);
+        transposition(&pieces, (tile, groups), false, POLICY)
     }
 
     fn lengths(src: &str) -> Vec<usize> {

@@ -6,8 +6,8 @@
 
 use itertools::{Itertools, iproduct, izip};
 use restride_kernels::copy::{BATCH_WORDS, Groups, MAX_LAPS, Pieces, Tile, Walk};
-use restride_kernels::{VECTOR, WARP};
-use restride_layout::{Dim, Pair, PerDim};
+use restride_kernels::{Factors, VECTOR, WARP};
+use restride_layout::{Dim, PerDim};
 
 use super::choice::total_bytes;
 use crate::base::policy::TransposePolicy;
@@ -38,11 +38,17 @@ enum Order {
     Mixed,
 }
 
-/// The largest groups in which a tile's words lie aligned in the source's image. They keep out of
-/// the destination's first warp of words, which are better stored side by side.
+/// Makes `groups` the largest in which a tile's words lie aligned in the source's image. They keep
+/// out of the destination's first warp of words, which are better stored side by side.
 #[inline(always)]
-pub(super) fn groups(pair: &Pair, tile: &Tile, most: usize) -> Groups {
-    let mut groups = Groups { words: PerDim::new(), dims: PerDim::new() };
+pub(super) fn find_groups(
+    pieces: &Pieces<'_>,
+    tile: &Tile,
+    policy: &TransposePolicy,
+    groups: &mut Groups,
+) {
+    let pair = pieces.pair;
+    let most = if pieces.factors.is_none_or(Factors::is_uniform) { policy.group } else { 1 };
     for (cut, &src, &dst) in izip!(&tile.cuts, &tile.src.pitches, &tile.dst.pitches) {
         groups.dims.push(Dim { extent: cut.length(), src, dst });
     }
@@ -63,7 +69,10 @@ pub(super) fn groups(pair: &Pair, tile: &Tile, most: usize) -> Groups {
         groups.words.push(Dim { extent: 2, src, dst });
         bytes *= 2;
     }
-    groups
+    if tile.is_packed {
+        groups.pack = groups.dims[0];
+        groups.dims[0].extent = 1;
+    }
 }
 
 /// The usual walk goes along the longest dimension. A large copy tries some others.
@@ -75,14 +84,22 @@ pub(super) fn walk(
     policy: &TransposePolicy,
 ) -> Walk {
     let (pair, dims) = (pieces.pair, &groups.dims[..]);
-    let walker = Walker { pieces, dims, group: groups.size(), is_staged: tile.is_staged, threads };
+    let walker = Walker {
+        pieces,
+        dims,
+        group: groups.size(),
+        pack: groups.pack.extent,
+        is_staged: tile.is_staged,
+        threads,
+    };
     if !tile.is_staged {
         return walker.direct();
     }
     let longest = walker.longest(None).expect("a pair that is tiled has a dimension");
+    let goes_by_words = walker.group * walker.pack == 1;
     let usual =
-        walker.along(longest, if walker.group > 1 { Order::Destination } else { Order::Leading });
-    if (walker.group == 1 && is_matrix(&usual)) || total_bytes(pair) < policy.search_bytes {
+        walker.along(longest, if goes_by_words { Order::Leading } else { Order::Destination });
+    if (goes_by_words && is_matrix(&usual)) || total_bytes(pair) < policy.search_bytes {
         return usual;
     }
 
@@ -116,6 +133,8 @@ struct Walker<'a> {
     dims: &'a [Dim],
     /// The words of a group.
     group: usize,
+    /// The groups of a step.
+    pack: usize,
     is_staged: bool,
     threads: usize,
 }
@@ -180,7 +199,7 @@ impl Walker<'_> {
         for (k, &Dim { extent, .. }) in self.dims.iter().enumerate() {
             let others = all / extent;
             let parts = self.parts(extent, [inside, others], Order::Destination);
-            let words = extent.div_ceil(parts) * self.group * self.word_cost(k);
+            let words = extent.div_ceil(parts) * self.group * self.pack * self.word_cost(k);
             let cycles = (others * parts).div_ceil(self.threads) * (WALK_CYCLES + words);
             if cycles <= least_cycles {
                 (along, least_cycles) = (k, cycles);
@@ -225,12 +244,16 @@ impl Walker<'_> {
     /// Roughly the cycles that a multiprocessor spends on one tile's walks.
     fn cycles(&self, walk: &Walk) -> usize {
         let lanes = || walk.starts.iter().map(|&(extent, k)| (extent, self.dims[k]));
-        let load = bank_cycles(
-            lanes().map(|(n, dim)| (n, dim.src)),
-            self.group * self.pieces.pair.src_element(),
-        );
+        let load = self.pack
+            * bank_cycles(
+                lanes().map(|(n, dim)| (n, dim.src)),
+                self.group * self.pieces.pair.src_element(),
+            );
         let store = self.group
-            * bank_cycles(lanes().map(|(n, dim)| (n, dim.dst)), self.pieces.pair.element());
+            * bank_cycles(
+                lanes().map(|(n, dim)| (n, dim.dst)),
+                self.pack * self.pieces.pair.element(),
+            );
         let (steps, laps) = (self.steps(walk) * self.word_cost(walk.along), self.laps(walk));
         let start = WALK_CYCLES + DIMENSION_CYCLES * walk.starts.len();
         count(walk).div_ceil(WARP) * (start + laps * (LAP_CYCLES + steps * (load + store)))

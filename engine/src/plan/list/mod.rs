@@ -4,6 +4,8 @@ mod chains;
 mod gpu;
 mod host;
 mod part;
+mod piece;
+mod stacks;
 mod weave;
 
 use restride_kernels::WriteSlot;
@@ -11,8 +13,9 @@ use restride_layout::{Layout, Region};
 
 use self::gpu::Launches;
 use self::host::Bundles;
+pub use self::piece::Piece;
+use self::stacks::Stack;
 use super::copy::bound::BoundCopy;
-use super::copy::overlap::Overlapping;
 use super::copy::route::without_scratch;
 use super::steps::{Plan, Request};
 use crate::base::error::Error;
@@ -26,16 +29,6 @@ pub struct List<'a> {
     pub passes: &'a [Vec<Piece<'a>>],
     /// What the pieces name of the plan's scratch. None may then be [`Piece::ReadFirst`].
     pub scratch_bytes: usize,
-}
-
-#[derive(Clone, Copy, Hash)]
-pub enum Piece<'a> {
-    /// Its sides share no byte, and it has no factors.
-    Copy(BoundCopy<'a>),
-    /// The same, but its sides may.
-    ReadFirst(Overlapping<'a>),
-    /// With the bytes of an element.
-    Fill(BoundView<'a, WriteSlot>, &'a [u8]),
 }
 
 impl Request for List<'_> {
@@ -64,8 +57,27 @@ struct Pass<'a> {
     seeded: Vec<BoundView<'a, WriteSlot>>,
 }
 
-/// What a CUDA graph would refuse comes first, and the host's part, which it would not see, last.
 fn plan_pass(pieces: &[Piece<'_>], context: PlanContext<'_>, plan: &mut Plan) -> Result<(), Error> {
+    let stacks = Stack::find(pieces, context.policy.list.least_stacked);
+    if stacks.is_empty() {
+        return plan_pieces(pieces, context, plan);
+    }
+    let (mut fewer, mut next) = (Vec::new(), 0);
+    for stack in &stacks {
+        fewer.extend_from_slice(&pieces[next..stack.places.start]);
+        fewer.push(Piece::Copy(stack.copy(pieces)));
+        next = stack.places.end;
+    }
+    fewer.extend_from_slice(&pieces[next..]);
+    plan_pieces(&fewer, context, plan)
+}
+
+/// What a CUDA graph would refuse comes first, and the host's part, which it would not see, last.
+fn plan_pieces(
+    pieces: &[Piece<'_>],
+    context: PlanContext<'_>,
+    plan: &mut Plan,
+) -> Result<(), Error> {
     let launches = Launches::with_room(if context.is_host() { 0 } else { pieces.len() });
     let (bundles, seeded) = Default::default();
     let mut pass = Pass { context, launches, bundles, seeded };
