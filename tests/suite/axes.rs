@@ -151,6 +151,19 @@ fn narrow_integers(machine: &dyn Machine, cases: u64) {
 }
 on_every_machine!(narrow_integers, host: 300, emulator: 60, gpu: 1000);
 
+/// Neighbouring lines go as one word only if that is aligned, counted from the last of them.
+fn lines_that_run_backwards(machine: &dyn Machine, skews: [usize; 2]) {
+    let layout = Layout::row_major([300, 64]).unwrap().flip(1).unwrap();
+    for skew in skews {
+        let mut items = machine.upload(bytemuck::cast_slice(&vec![1_u16; layout.len()]), skew);
+        let matrix = ViewMut::new(items.buffer_mut::<u16>(), layout.clone()).unwrap();
+        scan_along(in_place(matrix), 0, Sum, Scan::Exclusive(7), machine).unwrap();
+        let wanted = (0..layout.len()).map(|k| 7 + (k / 64) as u16);
+        assert!(items.download::<u16>().into_iter().eq(wanted), "at a skew of {skew}");
+    }
+}
+on_every_machine!(lines_that_run_backwards, host: [0, 2], emulator: [0, 2], gpu: [0, 2]);
+
 /// The emulator would compile its kernels again for each kind.
 fn floats_that_are_whole(machine: &dyn Machine, (cases, is_varied): (u64, bool)) {
     check(cases, |draw: &Draw| {

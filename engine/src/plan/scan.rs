@@ -1,7 +1,7 @@
 //! A scan along an axis: its lines, and the kernel that suits how they lie.
 
 use restride_kernels::sequence::{Across, LineDim, Recipe, Scan, Strips};
-use restride_kernels::{Column, MAX_SHARED, ReadSlot, SECTOR, VECTOR, WARP, alignment};
+use restride_kernels::{Column, MAX_SHARED, Operand, ReadSlot, SECTOR, VECTOR, WARP, alignment};
 use restride_layout::{Layout, Zip};
 
 use super::copy::bound::BoundCopy;
@@ -46,7 +46,7 @@ impl Request for AxisScan<'_> {
         if scan.is_one_column() {
             return scan_column(&scan, policy, plan);
         }
-        let skews = (self.items.src.skew | output.skew) as isize;
+        let skews = skew(self.items.src, scan.values) | skew(output, scan.output);
         if let Some(across) = across(&scan, skews, policy) {
             let (launch, scratch) = across.launch(&scan, &mut plan.params);
             plan.scratch = scratch;
@@ -101,6 +101,12 @@ fn line<S: std::ops::Add<isize, Output = S>>(
     Column { origin, len, stride, item: element }
 }
 
+/// The low bits of the address of the first line, which after a flip is not that of index zero.
+fn skew<S: Into<Operand>>(view: BoundView<'_, S>, first: Column<S>) -> isize {
+    let (zero, first): (Operand, Operand) = (view.origin.into(), first.origin.into());
+    view.skew as isize + (first.offset - zero.offset)
+}
+
 /// Whether, in the output's order, each value would come from another sector, though it has
 /// closer neighbours.
 fn reads_across_sectors(scan: &Scan) -> bool {
@@ -112,7 +118,7 @@ fn reads_across_sectors(scan: &Scan) -> bool {
 }
 
 /// `None` unless lines without keys lie side by side, fill most of a warp, and are at least a tile
-/// long. `skews` has the low bits of the addresses of index zero, in the values and in the output.
+/// long. `skews` has the bits of the [`skew`] of the values and of the output.
 fn across(scan: &Scan, skews: isize, policy: &Policy) -> Option<Across> {
     let (own, vector) = (&policy.scan, vector(scan, skews, policy.scan.across_word, policy));
     let (item, lines) = (vector * scan.values.item, scan.line_count() / vector);
