@@ -229,6 +229,7 @@ impl<'py> Call<'py> {
         })?;
         let queue = self.queue.as_ref().expect("an array is on a GPU");
         let (owners, has_host_arrays) = (&mut self.owners, self.has_host_arrays);
+        let mut finished = keeper::Owners::new();
         let has_run = self.py.detach(|| {
             keeping_current(|| {
                 let gpu = Gpu::open(queue.gpu)?;
@@ -245,7 +246,7 @@ impl<'py> Call<'py> {
                     if has_host_arrays {
                         beside_captures(|| Ok(stream.synchronize()?))?;
                     } else if !waits {
-                        keeper::keep(&stream, owners.drain(..))?;
+                        finished = keeper::keep(&stream, owners.drain(..))?;
                     }
                 }
                 Ok(true)

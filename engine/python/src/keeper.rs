@@ -1,8 +1,10 @@
 //! Keeps the arrays of queued calls alive until the GPU is done with them.
 //!
 //! A call adds its arrays to its stream's open batch, and records that batch's event again. A
-//! thread closes the batches every so often, and lets go of those whose event has passed.
+//! thread closes the batches every so often, and finds those whose event has passed. Letting go of
+//! their arrays takes the GIL, so that is left to the next call, unless none comes.
 
+use std::mem::take;
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
@@ -14,7 +16,6 @@ use restride_foreign::gpu::beside_captures;
 
 use crate::import::Owner;
 
-/// Letting go takes the GIL, which a caller should not lose more often than this.
 const PERIOD: Duration = Duration::from_millis(2);
 
 struct Batch {
@@ -24,20 +25,25 @@ struct Batch {
     owners: Vec<Owner>,
 }
 
+/// Those of some batches.
+pub type Owners = Vec<Vec<Owner>>;
+
 struct Keeper {
     open: Vec<Batch>,
+    finished: Owners,
     is_stopping: bool,
 }
 
-static KEEPER: Mutex<Keeper> = Mutex::new(Keeper { open: Vec::new(), is_stopping: false });
+static KEEPER: Mutex<Keeper> = Mutex::new(Keeper { open: Vec::new(), finished: Vec::new(), is_stopping: false });
 static NEWS: Condvar = Condvar::new();
 
 fn keeper() -> MutexGuard<'static, Keeper> {
     KEEPER.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-/// Takes `owners` until all that is now queued on `stream` is done. Its GPU must be current.
-pub fn keep(stream: &CudaStream, owners: impl Iterator<Item = Owner>) -> Result<(), Error> {
+/// Takes `owners` until all that is now queued on `stream` is done. Its GPU must be current. Gives
+/// those of earlier calls that are done, to be dropped with the GIL.
+pub fn keep(stream: &CudaStream, owners: impl Iterator<Item = Owner>) -> Result<Owners, Error> {
     let mut identifier = 0;
     // SAFETY: the stream is live.
     unsafe { sys::cuStreamGetId(stream.cu_stream(), &mut identifier) }.result()?;
@@ -52,7 +58,7 @@ pub fn keep(stream: &CudaStream, owners: impl Iterator<Item = Owner>) -> Result<
     let batch = &mut keeper.open[place];
     batch.done.record(stream)?;
     batch.owners.extend(owners);
-    Ok(())
+    Ok(take(&mut keeper.finished))
 }
 
 /// The work of the keeping thread. It returns once it is stopped and keeps nothing.
@@ -70,29 +76,26 @@ pub fn stop_keeping() {
     NEWS.notify_one();
 }
 
-/// Waits for some batches to be done.
-fn next_to_free(closed: &mut Vec<Batch>) -> Option<Vec<Vec<Owner>>> {
+/// Waits for some batches to be done, whose arrays no call has let go of in a period.
+fn next_to_free(closed: &mut Vec<Batch>) -> Option<Owners> {
     loop {
-        let is_idle = |keeper: &mut Keeper| keeper.open.is_empty() && !keeper.is_stopping;
         if closed.is_empty() {
-            let keeper = NEWS.wait_while(keeper(), is_idle).unwrap_or_else(PoisonError::into_inner);
-            if keeper.open.is_empty() {
+            let is_idle = |keeper: &Keeper| keeper.open.is_empty() && keeper.finished.is_empty();
+            let waits = |keeper: &mut Keeper| is_idle(keeper) && !keeper.is_stopping;
+            if is_idle(&NEWS.wait_while(keeper(), waits).unwrap_or_else(PoisonError::into_inner)) {
                 return None;
             }
         }
         std::thread::sleep(PERIOD);
         closed.append(&mut keeper().open);
         let done = beside_captures(|| {
-            Ok(closed
-                .extract_if(.., |batch| has_passed(&batch.done))
-                .map(|batch| batch.owners)
-                .collect())
+            Ok(closed.extract_if(.., |batch| has_passed(&batch.done)).collect())
         });
-        match done
-            .unwrap_or_else(|_| closed.drain(..).map(|batch| batch.owners).collect::<Vec<_>>())
-        {
-            owners if owners.is_empty() => {}
-            owners => return Some(owners),
+        let done: Vec<_> = done.unwrap_or_else(|_| take(closed));
+        let done = done.into_iter().map(|batch| batch.owners).collect();
+        let left = std::mem::replace(&mut keeper().finished, done);
+        if !left.is_empty() {
+            return Some(left);
         }
     }
 }

@@ -143,6 +143,8 @@ impl<'a> Reader<'a> {
     ) -> usize {
         let (mut batch, mut kept, mut skipped) = (Rows::default(), Vec::new(), 0);
         let columns = if self.indices.move_factors() { 5 } else { 2 };
+        let most = pairs.len().min(least + STRETCH);
+        batch.columns[..columns].iter_mut().for_each(|column| column.reserve_exact(most));
         let ([src, dst], steps) = (self.indices.lookups(), self.inner().offsets());
         self.for_each(pairs, |entries, first| {
             let start = batch.len();
@@ -151,11 +153,14 @@ impl<'a> Reader<'a> {
                 let (lookup, entries, operand) =
                     if k == 1 { (dst, entries[1], 0) } else { (src, entries[0], k.max(1) - 1) };
                 match lookup {
-                    Some(lookup) => self.simd.vectorise(|| lookup.locate(entries, operand, column)),
+                    Some(lookup) => self.simd.vectorise(#[inline(always)] || lookup.locate(entries, operand, column)),
                     None => {
                         let (first, step) = (first.offsets()[k], steps[k]);
-                        let offsets = (0..entries.len() as isize).map(|n| first + n * step);
-                        self.simd.vectorise(|| column.extend(offsets));
+                        let mut next = first.wrapping_sub(step);
+                        column.extend(entries.iter().map(move |_| {
+                            next = next.wrapping_add(step);
+                            next
+                        }));
                     }
                 }
             }

@@ -91,7 +91,7 @@ impl<A: Accumulator> Rule<'_, A> {
         assert!(range.end <= values.len());
         // SAFETY: the range is in the column.
         let item = |k: usize| A::enter(unsafe { values.read(k) });
-        while A::GROUPING != Grouping::Fixed && range.len() >= GROUP {
+        while A::GROUPING == Grouping::Pipelined && range.len() >= GROUP {
             let mut own: [_; GROUP] = from_fn(|k| item(range.start + k));
             (1..GROUP).for_each(|k| own[k] = self.combine(own[k - 1], own[k]));
             let carry = running;
