@@ -153,7 +153,10 @@ impl<'a> Reader<'a> {
                 let (lookup, entries, operand) =
                     if k == 1 { (dst, entries[1], 0) } else { (src, entries[0], k.max(1) - 1) };
                 match lookup {
-                    Some(lookup) => self.simd.vectorise(#[inline(always)] || lookup.locate(entries, operand, column)),
+                    Some(lookup) => self.simd.vectorise(
+                        #[inline(always)]
+                        || lookup.locate(entries, operand, column),
+                    ),
                     None => {
                         let (first, step) = (first.offsets()[k], steps[k]);
                         let mut next = first.wrapping_sub(step);

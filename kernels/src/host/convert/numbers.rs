@@ -72,12 +72,50 @@ impl Number for Flag {
     }
 }
 
-macro_rules! primitives {
-    ($($type:ident: $variant:ident $(or $nan:literal)?),*) => {$(
+/// `$float as Self` for an integer, in steps that are vectorised.
+macro_rules! saturated {
+    ($float:ident: $type:ty) => {{
+        // The least integer is exact as a float, and the greatest is exact or rounded up.
+        let (least, greatest) = (Self::MIN as $type, Self::MAX as $type);
+        let inside = if $float < greatest { $float } else { 0.0 };
+        // SAFETY: it is a number, and within the range.
+        let whole = unsafe { if inside > least { inside } else { least }.to_int_unchecked() };
+        if $float >= greatest { Self::MAX } else { whole }
+    }};
+}
+
+macro_rules! integers {
+    ($($type:ident: $variant:ident),*) => {$(
         impl Real for $type {
             #[inline(always)]
             fn exact(self) -> Exact {
                 $variant(self.into())
+            }
+
+            #[inline(always)]
+            fn nearest(value: Exact) -> Self {
+                match value {
+                    Signed(n) => n as Self,
+                    Unsigned(n) => n as Self,
+                    Single(n) => saturated!(n: f32),
+                    Double(n) => saturated!(n: f64),
+                }
+            }
+        }
+    )*};
+}
+
+integers!(
+    u8: Unsigned, u16: Unsigned, u32: Unsigned, u64: Unsigned,
+    i8: Signed, i16: Signed, i32: Signed, i64: Signed
+);
+
+macro_rules! floats {
+    ($($type:ident: $variant:ident or $nan:literal),*) => {$(
+        impl Real for $type {
+            #[inline(always)]
+            fn exact(self) -> Exact {
+                $variant(self)
             }
 
             #[inline(always)]
@@ -88,18 +126,13 @@ macro_rules! primitives {
                     Single(n) => n as Self,
                     Double(n) => n as Self,
                 };
-                $(if number.is_nan() { return Self::from_bits($nan); })?
-                number
+                if number.is_nan() { Self::from_bits($nan) } else { number }
             }
         }
     )*};
 }
 
-primitives!(
-    u8: Unsigned, u16: Unsigned, u32: Unsigned, u64: Unsigned,
-    i8: Signed, i16: Signed, i32: Signed, i64: Signed,
-    f32: Single or 0x7fc0_0000, f64: Double or 0x7ff8_0000_0000_0000
-);
+floats!(f32: Single or 0x7fc0_0000, f64: Double or 0x7ff8_0000_0000_0000);
 
 impl<T: Minifloat> Real for T {
     #[inline(always)]

@@ -48,18 +48,29 @@ impl Chunk {
 type Pass = unsafe fn(Line, Line, usize, Simd);
 
 /// Each pass reads what the one before it wrote, which is of the type beside that.
-pub struct Chain(SmallVec<[(Pass, Dtype); 3]>, Simd);
+pub struct Chain {
+    passes: SmallVec<[(Pass, Dtype); 3]>,
+    /// The types at the ends, if a cast takes so many steps that it pays to make its lines dense,
+    /// and so to have it vectorised.
+    dense_ends: Option<[Dtype; 2]>,
+    simd: Simd,
+}
 
 impl Chain {
     pub fn converting(Cast { from, to, overflows }: Cast, simd: Simd) -> Self {
         let swap = |format: Format| format.is_swapped.then(|| swapper(format.dtype));
         let cast = (caster(from.dtype, to.dtype, overflows), to.dtype);
-        Self(swap(from).into_iter().chain([cast]).chain(swap(to)).collect(), simd)
+        let passes = swap(from).into_iter().chain([cast]).chain(swap(to)).collect();
+        let ends = [from.dtype, to.dtype];
+        let is_long = matches!(from.dtype, Dtype::F16 | Dtype::F8E4M3 | Dtype::F8E5M2)
+            || matches!(to.dtype, Dtype::F16 | Dtype::Bf16 | Dtype::F8E4M3 | Dtype::F8E5M2);
+        Self { passes, dense_ends: is_long.then_some(ends), simd }
     }
 
     /// Only reverses the bytes of each number.
     pub fn swapping(dtype: Dtype) -> Self {
-        Self([swapper(dtype)].into_iter().collect(), Simd::Portable)
+        let passes = [swapper(dtype)].into_iter().collect();
+        Self { passes, dense_ends: None, simd: Simd::Portable }
     }
 
     /// # Safety
@@ -67,20 +78,25 @@ impl Chain {
     /// So many numbers of each line must be valid to read and to write.
     #[inline]
     pub unsafe fn run(&self, src: Line, dst: Line, count: usize, chunks: &mut [Chunk; 2]) {
-        let ((last, _), before) = self.0.split_last().expect("a chain has a pass");
-        if before.is_empty() {
+        let [gather, scatter] = [(0, src), (1, dst)].map(|(end, line)| {
+            let dtype = self.dense_ends?[end];
+            (line.pitch != dtype.size() as isize).then(|| mover(dtype))
+        });
+        let mut before = gather.iter().chain(&self.passes).chain(&scatter);
+        let (last, _) = before.next_back().expect("a chain has a pass");
+        if before.clone().next().is_none() {
             // SAFETY: the caller's promise carries over.
-            return unsafe { last(src, dst, count, self.1) };
+            return unsafe { last(src, dst, count, self.simd) };
         }
         for first in (0..count).step_by(CHUNK) {
             let (mut line, count) = (src.skip(first), CHUNK.min(count - first));
             // SAFETY: the same, and a chunk has room for what a pass writes.
             unsafe {
-                for (&(pass, dtype), chunk) in before.iter().zip(&mut *chunks) {
-                    let next = chunk.line(dtype);
-                    pass(std::mem::replace(&mut line, next), next, count, self.1);
+                for (k, &(pass, dtype)) in before.clone().enumerate() {
+                    let next = chunks[k % 2].line(dtype);
+                    pass(std::mem::replace(&mut line, next), next, count, self.simd);
                 }
-                last(line, dst.skip(first), count, self.1);
+                last(line, dst.skip(first), count, self.simd);
             }
         }
     }
@@ -107,7 +123,8 @@ unsafe fn cast<S: Number, D: Number>(src: Line, dst: Line, count: usize, _: Simd
     unsafe { map(src, dst, count, |number: S| D::of_parts(number.parts())) }
 }
 
-/// Numbers go to and from `f32` whenever they are scaled, so those casts have wider vectors too.
+/// Numbers go to and from `f32` and `f64` whenever they are scaled, so those casts have wider vectors
+/// too.
 unsafe fn cast_widely<S: Number, D: Number>(src: Line, dst: Line, count: usize, simd: Simd) {
     // SAFETY: the caller's promise carries over.
     simd.vectorise(
@@ -133,11 +150,22 @@ macro_rules! with_type {
 fn caster(from: Dtype, to: Dtype, overflows: bool) -> Pass {
     with_type!(from, S => match to {
         Dtype::F32 => cast_widely::<S, f32>,
+        Dtype::F64 => cast_widely::<S, f64>,
         _ if from == Dtype::F32 && !overflows => with_type!(to, D => cast_widely::<f32, D>),
+        _ if from == Dtype::F64 && !overflows => with_type!(to, D => cast_widely::<f64, D>),
         Dtype::F8E4M3 if overflows => cast::<S, E4M3<true>>,
         Dtype::F8E5M2 if overflows => cast::<S, E5M2<true>>,
         _ => with_type!(to, D => cast::<S, D>),
     })
+}
+
+fn mover(dtype: Dtype) -> (Pass, Dtype) {
+    unsafe fn moved<const BYTES: usize>(src: Line, dst: Line, count: usize, _: Simd) {
+        // SAFETY: the caller's promise carries over.
+        unsafe { map(src, dst, count, |bytes: [u8; BYTES]| bytes) }
+    }
+    let by_size: [Pass; _] = [moved::<1>, moved::<2>, moved::<4>, moved::<8>, moved::<16>];
+    (by_size[dtype.size().ilog2() as usize], dtype)
 }
 
 fn swapper(dtype: Dtype) -> (Pass, Dtype) {
