@@ -62,6 +62,8 @@ struct Board {
 template <class Offset, class Length, bool CHECKED, u32 PER_THREAD, u32 VECTORS_PER_THREAD>
 struct Batch {
   static constexpr u32 MAX_THREADS = 256;
+  // Several descriptors in a thread tempt the compiler to take half as many registers again.
+  static constexpr u32 RESIDENT = PER_THREAD > 1 ? 4 : 0;
 
   struct Operands {
     Address src, dst, src_offsets, dst_offsets, lengths, skipped;

@@ -7,7 +7,7 @@
 #define DEVICE __device__ __forceinline__
 #define UNROLL _Pragma("unroll")
 #define NO_UNROLL _Pragma("unroll 1")
-#define ENTRY(threads) extern "C" __global__ __launch_bounds__(threads)
+#define ENTRY(threads, blocks) extern "C" __global__ __launch_bounds__(threads, blocks)
 #define BY_VALUE const __grid_constant__
 
 DEVICE u32 thread_index() { return threadIdx.x; }

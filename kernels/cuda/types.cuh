@@ -68,3 +68,10 @@ struct Array {
 // An item that is only moved.
 template <u32 BYTES>
 using Bits = Array<WordOf<BYTES>, BYTES / sizeof(WordOf<BYTES>)>;
+
+// The blocks for which a multiprocessor's registers must suffice, if a kernel says so. 0 leaves
+// that to the compiler.
+template <class Kernel, class = void>
+constexpr u32 RESIDENT_BLOCKS = 0;
+template <class Kernel>
+constexpr u32 RESIDENT_BLOCKS<Kernel, decltype(void(Kernel::RESIDENT))> = Kernel::RESIDENT;

@@ -6,7 +6,7 @@
 #define DEVICE inline
 #define UNROLL
 #define NO_UNROLL
-#define ENTRY(threads) inline
+#define ENTRY(threads, blocks) inline
 #define BY_VALUE const
 
 // The twin of `Hardware` in thread.rs.
