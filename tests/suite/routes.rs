@@ -84,8 +84,12 @@ on_every_machine!(reshapes, host: 2000, emulator: 300, gpu: 2000);
 fn within_one_buffer(machine: &dyn Machine, cases: u64) {
     let routes = Routes::default();
     check(cases, |(recipe, way, shift): &(Recipe, u8, u8)| {
-        let recipe = &recipe.with_setting(&format!("overlap_chunk_bytes={}", 16 << (way / 4 % 8)));
         let mut case = recipe.case();
+        // Each chunk is two launches, which take milliseconds under a sanitizer.
+        let least_chunk =
+            (case.shape.iter().product::<usize>() * case.elem / 64).next_power_of_two();
+        let chunk = least_chunk.max(16 << (way / 4 % 8));
+        let recipe = &recipe.with_setting(&format!("overlap_chunk_bytes={chunk}"));
         if way % 4 == 1 {
             // The same layout, a little up or down.
             case.src_strides.clone_from(&case.dst_strides);
