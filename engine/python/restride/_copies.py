@@ -44,7 +44,10 @@ def copy_fields(
 ) -> None:
     """Converts through dense arrays, where a side is the field of a packed record."""
     dense = empty(dst, shape_of(dst), None) if is_field[1] else dst
-    _native.copy(contiguous(src, None, stream) if is_field[0] else src, dense, stream, options)
+    if is_field[0]:
+        field, src = src, empty(src, shape_of(src), None)
+        _native.copy(field, src, stream, None)
+    _native.copy(src, dense, stream, options)
     if is_field[1]:
         _native.copy(dense, dst, stream, None)
 

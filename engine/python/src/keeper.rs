@@ -34,7 +34,8 @@ struct Keeper {
     is_stopping: bool,
 }
 
-static KEEPER: Mutex<Keeper> = Mutex::new(Keeper { open: Vec::new(), finished: Vec::new(), is_stopping: false });
+static KEEPER: Mutex<Keeper> =
+    Mutex::new(Keeper { open: Vec::new(), finished: Vec::new(), is_stopping: false });
 static NEWS: Condvar = Condvar::new();
 
 fn keeper() -> MutexGuard<'static, Keeper> {
