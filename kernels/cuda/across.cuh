@@ -19,11 +19,7 @@ struct Held {
 
   template <class Visit>
   DEVICE void for_mine(Visit visit) const {
-    if (my_count == ROWS) {
-      UNROLL for (u32 k = 0; k < ROWS; k++) visit(k);
-    } else {
-      UNROLL for (u32 k = 0; k < ROWS; k++) if (k < my_count) visit(k);
-    }
+    for_first<ROWS>(my_count, visit);
   }
 
   template <class T, bool WRITES, class Visit>

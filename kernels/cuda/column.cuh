@@ -3,6 +3,17 @@
 #pragma once
 #include "vector.cuh"
 
+// Calls `visit` for the first `count` of ALL places. Few threads have some but not all, so the
+// others make no checks.
+template <u32 ALL, class Visit>
+DEVICE void for_first(u32 count, Visit visit) {
+  if (count == ALL) {
+    UNROLL for (u32 k = 0; k < ALL; k++) visit(k);
+  } else {
+    UNROLL for (u32 k = 0; k < ALL; k++) if (k < count) visit(k);
+  }
+}
+
 // Hands out shared memory in whole vectors. The Rust side adds up the same sizes.
 struct Arena {
   Shared next = shared_start();

@@ -51,15 +51,10 @@ struct Tile {
     return load_shared_words<Array<T, PER_THREAD>>(image + my_first * sizeof(T));
   }
 
-  // Calls `visit` for each of this thread's items that exists. Only one thread in the grid has some
-  // but not all, so the others make no checks.
+  // Calls `visit` for each of this thread's items that exists.
   template <class Visit>
   DEVICE void for_mine(Visit visit) const {
-    if (my_count == PER_THREAD) {
-      UNROLL for (u32 k = 0; k < PER_THREAD; k++) visit(k);
-    } else {
-      UNROLL for (u32 k = 0; k < PER_THREAD; k++) if (k < my_count) visit(k);
-    }
+    for_first<PER_THREAD>(my_count, visit);
   }
 
   // The same with each item, which `visit` may change if WRITES. Only a word's worth of them is in
