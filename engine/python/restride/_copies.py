@@ -44,10 +44,7 @@ def copy_fields(
 ) -> None:
     """Converts through dense arrays, where a side is the field of a packed record."""
     dense = empty(dst, shape_of(dst), None) if is_field[1] else dst
-    if is_field[0]:
-        field, src = src, empty(src, shape_of(src), None)
-        _native.copy(field, src, stream, None)
-    _native.copy(src, dense, stream, options)
+    _native.copy(contiguous(src, None, stream) if is_field[0] else src, dense, stream, options)
     if is_field[1]:
         _native.copy(dense, dst, stream, None)
 
@@ -74,6 +71,8 @@ def explain(
 def contiguous(src: A, dtype: object = None, stream: object = None) -> A: ...
 @overload
 def contiguous(src: Buffer, dtype: str | None = None, stream: None = None) -> memoryview: ...
+@overload
+def contiguous(src: Array, dtype: object = None, stream: object = None) -> Array: ...
 def contiguous(src: Array, dtype: object = None, stream: object = None) -> Array:
     """A new row-major array of `src`'s library and device, with its elements as `dtype`.
 
