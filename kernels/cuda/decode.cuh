@@ -11,6 +11,9 @@ DEVICE u64 add_saturating(u64 a, u64 b) { return a + b < a ? ~0ull : a + b; }
 // The run that is under way, the next item of the output, and how many the run has left.
 struct alignas(VECTOR) Milestone {
   u64 run, position, left;
+
+  // By fewer items than are left.
+  DEVICE Milestone moved(u32 items) const { return {run, position + items, left - items}; }
 };
 
 // The first of `count` candidates that `is_past`, or else `count`.
@@ -105,10 +108,14 @@ struct Survey {
     if (tile.is_last() && thread_index() == 0) store(at.count, runs.items_before(thread_count()));
     const u64 first = milestones_before(0);
     const u64 end = tile.is_last() ? p.milestones : milestones_before(thread_count());
-    for_each(end - first, [&](u32 k) {
-      store_words(at.milestones + (first + k) * sizeof(Milestone),
-                  runs.at((first + k) << p.log_spacing));
-    });
+    // A thread sets neighbours, so that it searches only once for those in one long run.
+    const u32 count = end - first, each = (count + thread_count() - 1) / thread_count();
+    const u32 my_first = thread_index() * each, spacing = 1 << p.log_spacing;
+    Milestone last = {};
+    NO_UNROLL for (u32 k = my_first; k < lesser(my_first + each, count); k++) {
+      last = last.left > spacing ? last.moved(spacing) : runs.at((first + k) << p.log_spacing);
+      store_words(at.milestones + (first + k) * sizeof(Milestone), last);
+    }
   }
 };
 

@@ -1,14 +1,21 @@
 // The generic kernel under indices. The axes of the indices are dimensions like any other, so rows
 // may be as short as a word, and may lie inside other dimensions as the columns of a matrix do.
-//
-// If STAGED, a block takes a line: all pairs at one place of the other dimensions. It first brings
-// the source's words of that line into shared memory, where scattered loads cost little.
 #pragma once
 #include "lookup.cuh"
 #include "strided.cuh"
 #include "vector.cuh"
 
-template <class Move, class Index, u32 WORDS_PER_THREAD, bool STAGED, u32 MAX_RANK>
+// What words have in common, to save work.
+enum class Shares {
+  Nothing,
+  // Those of a thread lie in one pair of rows, a stretch apart, and it looks that up once.
+  Pair,
+  // A block takes a line: all pairs at one place of the other dimensions. It first brings the
+  // source's words of that line into shared memory, where scattered loads cost little.
+  Line,
+};
+
+template <class Move, class Index, u32 WORDS_PER_THREAD, Shares SHARES, u32 MAX_RANK>
 struct Gather {
   using From = typename Move::From;
   using Plain = Strided<Move, Index, WORDS_PER_THREAD, MAX_RANK>;
@@ -27,8 +34,9 @@ struct Gather {
   struct Params {
     typename Plain::Params copy;
     Lookups lookups;
-    // The pairs of a line, if STAGED.
-    u64 line_words;
+    // The words of a stretch, or of a line.
+    u64 shared_words;
+    Divisor to_stretch;
     Carry carries[MAX_RANK];
   };
 
@@ -38,23 +46,42 @@ struct Gather {
     team.await_turn();
     if (team.index == 0 && team.member == 0) p.lookups.count_missing(at);
 
-    if constexpr (STAGED) {
-      const Index begin = team.index * Index(p.line_words), end = begin + p.line_words;
+    if constexpr (SHARES == Shares::Line) {
+      const Index begin = team.index * Index(p.shared_words), end = begin + p.shared_words;
       const Shared line = stage(src + p.copy.indexer(begin).src, p.lookups.src.rows, team);
       const auto load = [=](Index, u64 row) { return load_shared<From>(line + row); };
       NO_UNROLL for (Index first = begin + team.member; first < end;
                      first += team.size * WORDS_PER_THREAD)
-          move(at, p, first, end, team, scaler, load);
+          move(at, p, {first, team.size, end}, scaler, load);
     } else {
-      const Index first = Index(team.index) * team.size * WORDS_PER_THREAD + team.member;
       const auto load = [=](Index place, u64 row) {
         return load_word<From>(src + Place::widened(place) + row);
       };
-      move(at, p, first, p.copy.words, team, scaler, load);
+      move(at, p, my_words(p, team), scaler, load);
     }
   }
 
  private:
+  static constexpr u32 WORDS = WORDS_PER_THREAD, PAIRS = SHARES == Shares::Pair ? 1 : WORDS;
+
+  // The indices of a thread's words. Those from `end` on do not exist.
+  struct Words {
+    Index first, step, end;
+
+    DEVICE bool has(u32 n) const { return first + n * step < end; }
+    DEVICE Index nearest(u32 n) const { return lesser(first + n * step, end - 1); }
+  };
+
+  static DEVICE Words my_words(const Params& p, Team team) {
+    const Index before = Index(team.index) * team.size, end = p.copy.words;
+    if constexpr (SHARES == Shares::Pair) {
+      const Index thread = before + team.member, stretch = p.shared_words;
+      return {thread + p.to_stretch.divide(thread) * stretch * (WORDS - 1), stretch, end};
+    } else {
+      return {before * WORDS + team.member, team.size, end};
+    }
+  }
+
   // Gives the place in shared memory of the words that start at `first`.
   static DEVICE Shared stage(Address first, u32 words, Team team) {
     const Span span = {first, first + words * sizeof(From)};
@@ -67,41 +94,40 @@ struct Gather {
     return shared_start() + skew;
   }
 
-  // Moves a thread's words from `first` on, as far as they come before `end`.
   template <class Scaler, class Load>
-  static DEVICE void move(const Operands& at, const Params& p, Index first, Index end, Team team,
-                          Scaler scaler, Load load) {
-    constexpr u32 WORDS = WORDS_PER_THREAD;
+  static DEVICE void move(const Operands& at, const Params& p, Words mine, Scaler scaler,
+                          Load load) {
     const Lookups& lookups = p.lookups;
     Array<Index, WORDS> indices, src_entries = {}, dst_entries = {};
-    UNROLL for (u32 n = 0; n < WORDS; n++) indices.at[n] =
-        lesser<Index>(first + n * team.size, end - 1);
+    UNROLL for (u32 n = 0; n < WORDS; n++) indices.at[n] = mine.nearest(n);
     const auto places = Plain::locate(p.copy, indices, scaler, [&](u32 k, u32 n, Index quotient) {
       src_entries.at[n] += quotient * Index(p.carries[k].entries.src);
       dst_entries.at[n] += quotient * Index(p.carries[k].entries.dst);
     });
-    const auto from = lookups.src.entries<WORDS>(
+    const auto from = lookups.src.entries<PAIRS>(
         [&](u32 n) { return at.src_index + Place::widened(src_entries.at[n]); });
-    const auto to = lookups.dst.entries<WORDS>(
+    const auto to = lookups.dst.entries<PAIRS>(
         [&](u32 n) { return at.dst_index + Place::widened(dst_entries.at[n]); });
-    const auto exists = [&](u32 n) { return first + n * team.size < end; };
-    const auto moves = [&](u32 n) { return exists(n) && lookups.name_rows(from.at[n], to.at[n]); };
+    const auto moves = [&](u32 n) {
+      return mine.has(n) && lookups.name_rows(from.at[n % PAIRS], to.at[n % PAIRS]);
+    };
 
     Array<From, 1> words[WORDS] = {};
-    FactorOffsets factors[WORDS];
+    const auto src_rows = lookups.src.rows_of(from);
     UNROLL for (u32 n = 0; n < WORDS; n++) {
-      const auto row = lookups.src.row(from.at[n]);
-      factors[n] = places.at[n].factors() + row.factors;
-      if (moves(n)) words[n] = {load(places.at[n].src, row.offset)};
+      if (moves(n)) words[n] = {load(places.at[n].src, src_rows.at[n % PAIRS].offset)};
     }
+    const auto dst_rows = lookups.dst.rows_of(to);
     const auto prepared = scaler.prepare();
     UNROLL for (u32 n = 0; n < WORDS; n++) {
       if (moves(n)) {
-        const auto steps = prepared.at([&](const FactorMap&) { return factors[n]; });
-        const u64 offset = Place::widened(places.at[n].dst) + lookups.dst.row(to.at[n]).offset;
+        const auto steps = prepared.at([&](const FactorMap&) {
+          return places.at[n].factors() + src_rows.at[n % PAIRS].factors;
+        });
+        const u64 offset = Place::widened(places.at[n].dst) + dst_rows.at[n % PAIRS].offset;
         store_word(at.dst + p.copy.origin.dst + offset, Move::convert(words[n], steps, 0).at[0]);
-      } else if (exists(n) && starts_a_row(p, indices.at[n])) {
-        lookups.count_skipped(at, from.at[n], to.at[n]);
+      } else if (n < PAIRS && mine.has(n) && starts_a_row(p, indices.at[n])) {
+        lookups.count_skipped(at, from.at[n % PAIRS], to.at[n % PAIRS]);
       }
     }
   }

@@ -53,14 +53,21 @@ struct Lookup {
     FactorOffsets factors;
   };
 
-  DEVICE Row row(u64 entry) const {
-    Row sum = {entry * terms[0].carry, terms[0].factors * entry};
+  template <u32 COUNT>
+  DEVICE Array<Row, COUNT> rows_of(Array<u64, COUNT> entries) const {
+    Array<Row, COUNT> sums = {};
+    const auto add = [](Row& sum, const Term& term, u64 quotient) {
+      sum = {sum.offset + quotient * term.carry, sum.factors + term.factors * quotient};
+    };
+    UNROLL for (u32 n = 0; n < COUNT; n++) add(sums.at[n], terms[0], entries.at[n]);
     NO_UNROLL for (u32 k = 1; k < axes; k++) {
-      const u64 quotient = terms[k].inner_count.divide(entry);
-      sum = {sum.offset + quotient * terms[k].carry, sum.factors + terms[k].factors * quotient};
+      UNROLL for (u32 n = 0; n < COUNT; n++)
+          add(sums.at[n], terms[k], terms[k].inner_count.divide(entries.at[n]));
     }
-    return sum;
+    return sums;
   }
+
+  DEVICE Row row(u64 entry) const { return rows_of<1>({entry}).at[0]; }
 
  private:
   DEVICE u64 load_bytes(Address at) const {

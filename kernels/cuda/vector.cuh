@@ -18,15 +18,26 @@ DEVICE void prefetch_span(Span span) {
   if (begin < end) prefetch_vectors_to_l2(begin, end - begin);
 }
 
-// The aligned vector at `at`, with zeros for the bytes outside `span`.
+// So many bytes from the start of a vector, as a place in it or at its end.
+template <class Signed>
+DEVICE u32 clamp_to_vector(Signed bytes) {
+  return lesser<Signed>(greater<Signed>(bytes, 0), VECTOR);
+}
+
+// The aligned vector at `at`, with zeros for the bytes outside `span`. A small copy takes as long
+// as its slowest thread, so the bytes of a word are loaded together.
 DEVICE Vector load_clipped(Address at, Span span) {
-  u64 low = 0, high = 0;
-  NO_UNROLL for (u32 k = 0; k < VECTOR; k++) {
-    const u64 byte = span.holds(at + k, 1) ? load<u8>(at + k) : 0;
-    low = low >> 8 | high << 56;
-    high = high >> 8 | byte << 56;
+  u32 wanted = (1u << clamp_to_vector<i64>(span.end - at)) -
+               (1u << clamp_to_vector<i64>(span.begin - at));
+  Vector words = {};
+  NO_UNROLL for (u32 first = 0; first < VECTOR; first += 4, wanted >>= 4) {
+    u32 word = 0;
+    UNROLL for (u32 k = 0; k < 4; k++) {
+      if (wanted >> k & 1) word |= u32(load<u8>(at + first + k)) << 8 * k;
+    }
+    words = {{words.word[1], words.word[2], words.word[3], word}};
   }
-  return {{u32(low), u32(low >> 32), u32(high), u32(high >> 32)}};
+  return words;
 }
 
 DEVICE Vector load_within(Address at, Span span) {
@@ -80,10 +91,8 @@ struct Piece {
   // `first` and `last` count from `target`, and may lie outside the vector.
   template <class Signed>
   static DEVICE Piece at(Address from, Address target, Signed first, Signed last) {
-    const auto clamp = [](Signed bytes) {
-      return u32(lesser<Signed>(greater<Signed>(bytes, 0), VECTOR));
-    };
-    return {target, clamp(first), clamp(last), u32(from % VECTOR), round_down(from, VECTOR)};
+    return {target, clamp_to_vector(first), clamp_to_vector(last), u32(from % VECTOR),
+            round_down(from, VECTOR)};
   }
 
   // Unless SHIFTED, the source is aligned as the destination is. A sector that is written in part

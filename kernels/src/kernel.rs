@@ -62,8 +62,20 @@ pub struct Copying {
 pub enum Copier {
     Memcpy { shifted: bool, index: u8, vectors_per_thread: u8, max_rank: u8 },
     Strided { word: Word, index: u8, words_per_thread: u8, max_rank: u8 },
-    Gather { word: Word, index: u8, words_per_thread: u8, staged: bool, max_rank: u8 },
+    Gather { word: Word, index: u8, words_per_thread: u8, shares: Shares, max_rank: u8 },
     Transpose { word: Word, group: u8, pack: u8, staged: bool, max_rank: u8 },
+}
+
+/// What the gather kernel's words have in common.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Shares {
+    /// Each looks up its own rows.
+    Nothing,
+    /// A thread's lie in one pair of rows. Their number must divide the words of the inner dimensions.
+    Pair,
+    /// A block takes all pairs at one place of a row, through shared memory. No dimension is then
+    /// inner, and the source's rows are one word apart.
+    Line,
 }
 
 /// Where the list kernel has its pieces. See `table.cuh`.
@@ -269,9 +281,9 @@ impl fmt::Display for Copier {
                 let index = bits(index);
                 write!(f, "Strided<{word}, {index}, {words_per_thread}, {max_rank}>")
             }
-            Self::Gather { word, index, words_per_thread, staged, max_rank } => {
+            Self::Gather { word, index, words_per_thread, shares, max_rank } => {
                 let index = bits(index);
-                write!(f, "Gather<{word}, {index}, {words_per_thread}, {staged}, {max_rank}>")
+                write!(f, "Gather<{word}, {index}, {words_per_thread}, Shares::{shares:?}, {max_rank}>")
             }
             Self::Transpose { word, group, pack, staged, max_rank } => {
                 write!(f, "Transpose<{word}, {group}, {pack}, {staged}, {max_rank}>")

@@ -21,6 +21,6 @@ mod twins;
 pub use conversion::{Cast, Conversion, FactorKind, Factors, Format, PerFactor};
 pub use dtype::Dtype;
 pub use hardware::{LINE, MAX_SHARED, SECTOR, VECTOR, WARP, alignment};
-pub use kernel::{Copier, Copying, HEADERS, Kernel, Scaler, Table, Varies, Word};
+pub use kernel::{Copier, Copying, HEADERS, Kernel, Scaler, Shares, Table, Varies, Word};
 pub use launch::{Launch, Params, Scratch};
 pub use operand::{Addresses, Binding, Column, Operand, ReadSlot, Slot, WriteSlot};

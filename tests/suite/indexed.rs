@@ -228,7 +228,8 @@ fn the_random_cases_reach_each_kernel() {
     let launched = emulator.launched().iter().map(ToString::to_string).collect_vec();
     for part in [
         "Scaled<Gather",
-        "4, true, 4>",
+        "Shares::Pair",
+        "Shares::Line",
         "Paged<",
         "Repeated<Gather",
         ">, true>",

@@ -7,7 +7,7 @@ use restride::cuda::compile;
 use restride::functions::{Compare, Equal, Equality, Min, Operator, Predicate, Product, Sum};
 use restride_kernels::sequence::{Accumulator, Emitter, Function, Marker, Segments, Start};
 use restride_kernels::{
-    Cast, Copier, Copying, Dtype, FactorKind, Format, Kernel, Scaler, Table, Varies, Word,
+    Cast, Copier, Copying, Dtype, FactorKind, Format, Kernel, Scaler, Shares, Table, Varies, Word,
 };
 use restride_tests::custom::Then;
 
@@ -70,7 +70,7 @@ fn other_kernels() -> Vec<Kernel> {
     let narrowing =
         Word { copies: 1, bytes: 2, ..word(Format::new(Dtype::F32, false), Dtype::Bf16, false) };
     let gather =
-        |word, staged| Copier::Gather { word, index: 4, words_per_thread: 4, staged, max_rank: 4 };
+        |word, shares| Copier::Gather { word, index: 4, words_per_thread: 4, shares, max_rank: 4 };
     let repeated = |copier, scaler: Option<Scaler>| Kernel::Repeated {
         copy: Copying { copier, scaler, is_paged: false },
         has_table: scaler.is_none(),
@@ -118,12 +118,12 @@ fn other_kernels() -> Vec<Kernel> {
             staged: true,
             max_rank: 4,
         }),
-        Kernel::Copy(gather(Word::kept(4), true)),
+        Kernel::Copy(gather(Word::kept(4), Shares::Line)),
         repeated(
-            gather(narrowing, false),
+            gather(narrowing, Shares::Nothing),
             Some(Scaler { real: Dtype::F32, kinds, varies: Varies::ByPlace }),
         ),
-        repeated(gather(Word::kept(16), false), None),
+        repeated(gather(Word::kept(16), Shares::Pair), None),
         Kernel::Scaled {
             copier: overflowing,
             scaler: Scaler { real: Dtype::F64, kinds, varies: Varies::ByNumber },

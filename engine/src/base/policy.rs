@@ -148,6 +148,8 @@ families! {
             team_run = 128, "indexed_run", Any;
             /// in a copy under so many bytes each thread takes one word.
             spread_bytes = 2 << 20, "indexed_spread_bytes", Any;
+            /// a thread's words lie in one row if neighbours still take so many bytes side by side.
+            least_stretch = 128, "indexed_stretch", Any;
             /// the longest line of the source from which an index picks in shared memory.
             line_bytes = 48 << 10, "indexed_line_bytes", UpTo(60 << 10);
             /// and the shortest.

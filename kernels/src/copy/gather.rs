@@ -9,8 +9,8 @@ use super::pieces::{Fanout, Pieces, Teams};
 use super::scaled::Mapping;
 use crate::conversion::{Factors, PerFactor};
 use crate::hardware::{VECTOR, WARP};
-use crate::index::{Indexer, Offsets, carries};
-use crate::kernel::Copier;
+use crate::index::{Divisor, Indexer, Offsets, carries};
+use crate::kernel::{Copier, Shares};
 use crate::launch::{Launch, Params};
 use crate::twin::{padded, twins};
 
@@ -19,9 +19,8 @@ use crate::twin::{padded, twins};
 pub struct Gathering {
     /// So many dimensions of a row come before those of the pairs, and the others after them.
     pub inner_dims: usize,
-    /// Whether a block takes all pairs at one place of a row, through shared memory. No dimension is
-    /// then inner, and the source's rows are one word apart.
-    pub is_staged: bool,
+    /// What they have in common.
+    pub shares: Shares,
 }
 
 impl Gathering {
@@ -33,7 +32,8 @@ twins! {
     pub(crate) struct GatherParams<const MAX_RANK: usize> {
         copy: StridedParams<MAX_RANK>,
         lookups: Lookups,
-        line_words: u64,
+        shared_words: u64,
+        to_stretch: Divisor,
         carries: [Carry; MAX_RANK],
     }
 
@@ -75,10 +75,8 @@ pub fn gather(
     let (inner, outer) = (of_row.clone().take(how.inner_dims), of_row.skip(how.inner_dims));
     let dims: PerDim<_> = inner.chain(of_pairs).chain(outer).collect();
     match dims.len() {
-        ..=4 => of_rank::<4>(pieces, indices, &dims, how.is_staged, flat, params),
-        _ => {
-            of_rank::<{ Gathering::MAX_RANK }>(pieces, indices, &dims, how.is_staged, flat, params)
-        }
+        ..=4 => of_rank::<4>(pieces, indices, &dims, how, flat, params),
+        _ => of_rank::<{ Gathering::MAX_RANK }>(pieces, indices, &dims, how, flat, params),
     }
 }
 
@@ -86,7 +84,7 @@ fn of_rank<const MAX_RANK: usize>(
     pieces: &Pieces<'_>,
     indices: &Indices,
     dims: &[Joint],
-    staged: bool,
+    Gathering { inner_dims, shares }: Gathering,
     flat: Flat,
     params: &mut Params,
 ) -> Launch {
@@ -105,6 +103,9 @@ fn of_rank<const MAX_RANK: usize>(
         entries: Offsets::new([src, dst]),
         place_in_row: place as i64,
     };
+    let inner_words: usize = dims[..inner_dims].iter().map(|joint| joint.dim.extent).product();
+    debug_assert!(shares != Shares::Pair || inner_words.is_multiple_of(flat.per_thread));
+    let stretch = (inner_words / flat.per_thread).max(1);
     let gather = GatherParams::<MAX_RANK> {
         copy: StridedParams {
             origin: Offsets::new([pair.src_offset(), pair.dst_offset()]),
@@ -117,7 +118,8 @@ fn of_rank<const MAX_RANK: usize>(
             ),
         },
         lookups: Lookups::new(indices),
-        line_words: if staged { pairs as u64 } else { 0 },
+        shared_words: if shares == Shares::Line { pairs } else { stretch } as u64,
+        to_stretch: Divisor::new(stretch, index),
         carries: padded(carries(dims.iter().map(of_indices)).map(carry)),
     };
     let mapping = |_: &Factors| {
@@ -127,9 +129,9 @@ fn of_rank<const MAX_RANK: usize>(
     };
 
     let (words_per_thread, max_rank) = (flat.per_thread as u8, MAX_RANK as u8);
-    let copier = Copier::Gather { word: pieces.word(), index, words_per_thread, staged, max_rank };
+    let copier = Copier::Gather { word: pieces.word(), index, words_per_thread, shares, max_rank };
     let size = words.div_ceil(flat.per_thread).min(flat.threads).next_power_of_two().max(WARP);
-    let teams = match indices.src.as_ref().filter(|_| staged) {
+    let teams = match indices.src.as_ref().filter(|_| shares == Shares::Line) {
         Some(lookup) => {
             let line = (lookup.rows * pair.src_element()).next_multiple_of(VECTOR);
             Teams { copier, count: words / pairs, size, shared_bytes: line + VECTOR }

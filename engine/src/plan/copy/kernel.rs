@@ -7,7 +7,7 @@ use restride_kernels::{Params, SECTOR};
 use restride_layout::{Pair, PerDim};
 
 use super::bound::BoundCopy;
-use super::choice::{choose, goes_by_words, prefetches, total_bytes};
+use super::choice::{choose, goes_by_words, prefetches};
 use super::fanout::fan_out;
 use super::normal::Normal;
 use super::pack::{Packed, pack_size};
@@ -173,9 +173,7 @@ fn by_gathering(
     policy: &Policy,
     params: &mut Params,
 ) -> Method {
-    // A small copy is over soonest if it is spread over many threads.
-    let is_spread = total_bytes(pieces.pair) < policy.indexed.spread_bytes && !how.is_staged;
-    let per_thread = if is_spread { 1 } else { policy.flat.page_items };
+    let per_thread = rows::words_of_a_thread(pieces.pair, how.shares, policy);
     let flat = Flat { per_thread, ..flat(pieces.pair, per_thread, false, &policy.flat) };
     Method::Launch(gather(pieces, indices, how, flat, params), None)
 }

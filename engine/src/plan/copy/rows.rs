@@ -1,8 +1,10 @@
 //! How a copy that is made for each of many pairs of rows goes through them.
 
+use restride_kernels::Shares;
 use restride_kernels::copy::{Gathering, Indices};
 use restride_layout::Pair;
 
+use super::choice::total_bytes;
 use super::normal::Normal;
 use crate::base::error::Error;
 use crate::base::names::CopyKernel;
@@ -62,12 +64,28 @@ pub(super) fn gathering(
         return Ok(None);
     }
     Error::check_limit("dimensions in an indexed copy", rank, Gathering::MAX_RANK)?;
-    let is_staged = inner_dims == 0 && gains_from_staging(normal, indices, &policy.indexed);
-    let reason = match is_staged {
-        true => "the index picks from a line of the source, which shared memory holds",
-        false => "each word looks its rows up, so short and long ones fill a warp alike",
+    let (shares, reason) = if inner_dims == 0 && gains_from_staging(normal, indices, &policy.indexed) {
+        (Shares::Line, "the index picks from a line of the source, which shared memory holds")
+    } else if has_stretches(pair, inner_dims, policy) {
+        (Shares::Pair, "each thread looks up one pair of rows, and moves several of its words")
+    } else {
+        (Shares::Nothing, "each word looks its rows up, so short and long ones fill a warp alike")
     };
-    Ok(Some((Choice { kernel: CopyKernel::Generic, reason }, Gathering { inner_dims, is_staged })))
+    Ok(Some((Choice { kernel: CopyKernel::Generic, reason }, Gathering { inner_dims, shares })))
+}
+
+/// In the gather kernel. A small copy is over soonest if it is spread over many threads.
+pub(super) fn words_of_a_thread(pair: &Pair, shares: Shares, policy: &Policy) -> usize {
+    let is_spread = total_bytes(pair) < policy.indexed.spread_bytes && shares != Shares::Line;
+    if is_spread { 1 } else { policy.flat.page_items }
+}
+
+/// Whether a row's inner dimensions part into a long stretch for each of a thread's words.
+fn has_stretches(pair: &Pair, inner_dims: usize, policy: &Policy) -> bool {
+    let words: usize = pair.dims()[..inner_dims].iter().map(|dim| dim.extent).product();
+    let parts = words_of_a_thread(pair, Shares::Pair, policy);
+    let bytes = words / parts * pair.element().min(pair.src_element());
+    parts > 1 && words.is_multiple_of(parts) && bytes >= policy.indexed.least_stretch
 }
 
 /// Whether the source's rows are the words of a line that fits, of which the pairs take many.
