@@ -11,6 +11,7 @@ STYLES = {
     "cuda::copy": ("#2e9d4f", "s"),
     "CUB": ("#2e9d4f", "P"),
     "PyTorch": ("#e8590c", "^"),
+    "torch.compile": ("#b8860b", "v"),
     "XLA": ("#a348b5", "D"),
 }
 # Each panel's title and groups.
@@ -24,18 +25,25 @@ ROWS = (
     },
     {
         "Sizes": ["sizes"],
-        "Select": ["unique", "select"],
-        "Scan": ["scan", "axes", "reduce"],
-        "Run lengths": ["rle", "decode"],
+        "Conversions and fp8": ["convert", "factors"],
+        "Lists and shards": ["lists", "reshard"],
+        "Indexed copy": ["indexed", "paged"],
         "Batched copy": ["batched"],
+    },
+    {
+        "Select": ["unique", "select"],
+        "Scan": ["scan"],
+        "Scan along an axis": ["axes"],
+        "Reduce by key": ["reduce"],
+        "Run lengths": ["rle", "decode"],
     },
 )
 
 
 def draw(results: list[Result], path: Path) -> None:
-    figure = Figure(figsize=(11, 5.4), layout="constrained")
+    figure = Figure(figsize=(11, 7.2), layout="constrained")
     marks = {}
-    for row, panels in zip(ROWS, figure.subplots(2, 5, sharey=True), strict=True):
+    for row, panels in zip(ROWS, figure.subplots(len(ROWS), 5, sharey=True), strict=True):
         panels[0].set(ylabel="share of memcpy", ylim=(0, 1.25))
         for (title, groups), panel in zip(row.items(), panels, strict=True):
             cases = sorted(
@@ -55,7 +63,7 @@ def draw(results: list[Result], path: Path) -> None:
     names = [name for name in STYLES if name in marks]
     handles = [marks[name] for name in names]
     figure.legend(
-        handles, names, loc="outside upper center", ncols=5, frameon=False, markerscale=2.5
+        handles, names, loc="outside upper center", ncols=len(names), frameon=False, markerscale=2.5
     )
     with rc_context({"svg.fonttype": "none", "svg.hashsalt": "restride"}):
         figure.savefig(path, metadata={"Date": None})

@@ -32,11 +32,15 @@ def cuda_copy(case: Case, library: ctypes.CDLL) -> Calls | None:
     return calls if calls(1) == 0 else None
 
 
-def pytorch(case: Case) -> Calls | None:
+def pytorch(case: Case, is_compiled: bool = False) -> Calls | None:
     if min(*case.src_strides, *case.dst_strides) < 0:
         return None
     src, dst = (
         buffer.as_strided(case.shape, strides, offset)
         for buffer, (strides, offset) in zip(buffers(case), case.sides(), strict=True)
     )
-    return repeated(lambda: dst.copy_(src))
+    if not is_compiled:
+        return repeated(lambda: dst.copy_(src))
+    torch.compiler.reset()
+    copy = torch.compile(lambda dst, src: dst.copy_(src), dynamic=False)
+    return repeated(lambda: copy(dst, src))

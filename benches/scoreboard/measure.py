@@ -11,6 +11,9 @@ from typing import Any
 import cases
 from results import Result
 
+# A compiler may never end on more.
+MOST_AXES = 12
+
 
 def restride(group: str, folder: Path) -> dict[str, Result]:
     is_copy = group in cases.SETS
@@ -30,7 +33,7 @@ def result_of(group: str, row: dict[str, Any]) -> Result:
     return result
 
 
-def add_peers(group: str, results: dict[str, Result], folder: Path) -> None:
+def add_peers(group: str, results: dict[str, Result], folder: Path, step: int) -> None:
     import copies
     import cub
     import pytorch
@@ -59,16 +62,21 @@ def add_peers(group: str, results: dict[str, Result], folder: Path) -> None:
         library = ctypes.CDLL(str(path))
         add("cuda::copy", lambda name: copies.cuda_copy(named[name], library))
     add("PyTorch", lambda name: copies.pytorch(named[name]))
+    # These two compile each case. XLA only transposes, and its calls cannot be captured.
+    large = [case for name, case in named.items() if not results[name].graph_seconds]
+    dense = [case for case in large if case.transposition() and len(case.shape) <= MOST_AXES]
+    sample = {case.name: case for case in dense[::step]}
+    add(
+        "torch.compile", lambda name: copies.pytorch(sample[name], True) if name in sample else None
+    )
     if find_spec("jax"):
-        # Its calls cannot be captured.
-        large = [case for name, case in named.items() if not results[name].graph_seconds]
-        for case, seconds in xla.measure(large):
+        for case, seconds in xla.measure(list(sample.values())):
             results[case.name].seconds["XLA"] = seconds
 
 
-def measure(group: str, folder: Path) -> list[Result]:
+def measure(group: str, folder: Path, step: int) -> list[Result]:
     """PyTorch holds every peer's buffers, so there are none without it."""
     results = restride(group, folder)
     if find_spec("torch"):
-        add_peers(group, results, folder)
+        add_peers(group, results, folder, step)
     return list(results.values())

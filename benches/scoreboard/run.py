@@ -36,6 +36,12 @@ def main() -> None:
     parser.add_argument("--groups", nargs="+", choices=GROUPS, default=GROUPS)
     parser.add_argument("--folder", type=Path, default=Path("target/scoreboard"))
     parser.add_argument("--architecture", default="native", help="for nvcc, such as sm_90")
+    parser.add_argument(
+        "--compile-step",
+        type=int,
+        default=1,
+        help="XLA and torch.compile take one in so many of the large permutations",
+    )
     arguments = parser.parse_args()
     folder: Path = arguments.folder.resolve()
 
@@ -44,7 +50,7 @@ def main() -> None:
     if "measure" in arguments.steps:
         for group in arguments.groups:
             print(f"measuring {group}", file=sys.stderr)
-            results.append(measure(group, folder), folder)
+            results.append(measure(group, folder, arguments.compile_step), folder)
     if "report" in arguments.steps:
         from chart import draw
 

@@ -43,22 +43,21 @@ struct Gather {
   template <class Scaler = Unscaled>
   static DEVICE void run(const Operands& at, const Params& p, Team team = {}, Scaler scaler = {}) {
     const Address src = at.src + p.copy.origin.src;
-    team.await_turn();
-    if (team.index == 0 && team.member == 0) p.lookups.count_missing(at);
-
     if constexpr (SHARES == Shares::Line) {
       const Index begin = team.index * Index(p.shared_words), end = begin + p.shared_words;
+      team.await_turn();
       const Shared line = stage(src + p.copy.indexer(begin).src, p.lookups.src.rows, team);
       const auto load = [=](Index, u64 row) { return load_shared<From>(line + row); };
       NO_UNROLL for (Index first = begin + team.member; first < end;
                      first += team.size * WORDS_PER_THREAD)
-          move(at, p, {first, team.size, end}, scaler, load);
+          move(at, p, {first, team.size, end}, team, scaler, load);
     } else {
       const auto load = [=](Index place, u64 row) {
         return load_word<From>(src + Place::widened(place) + row);
       };
-      move(at, p, my_words(p, team), scaler, load);
+      move(at, p, my_words(p, team), team, scaler, load);
     }
+    if (team.index == 0 && team.member == 0) p.lookups.count_missing(at);
   }
 
  private:
@@ -95,7 +94,7 @@ struct Gather {
   }
 
   template <class Scaler, class Load>
-  static DEVICE void move(const Operands& at, const Params& p, Words mine, Scaler scaler,
+  static DEVICE void move(const Operands& at, const Params& p, Words mine, Team team, Scaler scaler,
                           Load load) {
     const Lookups& lookups = p.lookups;
     Array<Index, WORDS> indices, src_entries = {}, dst_entries = {};
@@ -104,23 +103,23 @@ struct Gather {
       src_entries.at[n] += quotient * Index(p.carries[k].entries.src);
       dst_entries.at[n] += quotient * Index(p.carries[k].entries.dst);
     });
+    if (SHARES != Shares::Line) team.await_turn();
     const auto from = lookups.src.entries<PAIRS>(
         [&](u32 n) { return at.src_index + Place::widened(src_entries.at[n]); });
     const auto to = lookups.dst.entries<PAIRS>(
         [&](u32 n) { return at.dst_index + Place::widened(dst_entries.at[n]); });
-    const auto moves = [&](u32 n) {
-      return mine.has(n) && lookups.name_rows(from.at[n % PAIRS], to.at[n % PAIRS]);
-    };
 
+    // These loads do not wait for the destination's entries.
     Array<From, 1> words[WORDS] = {};
     const auto src_rows = lookups.src.rows_of(from);
     UNROLL for (u32 n = 0; n < WORDS; n++) {
-      if (moves(n)) words[n] = {load(places.at[n].src, src_rows.at[n % PAIRS].offset)};
+      if (mine.has(n) && lookups.src.names_row(from.at[n % PAIRS]))
+        words[n] = {load(places.at[n].src, src_rows.at[n % PAIRS].offset)};
     }
     const auto dst_rows = lookups.dst.rows_of(to);
     const auto prepared = scaler.prepare();
     UNROLL for (u32 n = 0; n < WORDS; n++) {
-      if (moves(n)) {
+      if (mine.has(n) && lookups.name_rows(from.at[n % PAIRS], to.at[n % PAIRS])) {
         const auto steps = prepared.at([&](const FactorMap&) {
           return places.at[n].factors() + src_rows.at[n % PAIRS].factors;
         });

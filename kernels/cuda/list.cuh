@@ -11,6 +11,8 @@ struct List {
   using Operands = typename Table::Operands;
   using Params = typename Table::Params;
   static constexpr u32 MAX_THREADS = 256, THREAD_BYTES = 32, MOST_WORDS = 8;
+  // More blocks hide the loads with which each finds its piece in memory.
+  static constexpr u32 RESIDENT = IS_SAME<Table, InMemory> ? 6 : 0;
   // A way under these is the logarithm of the times by which a word is wider than `Move`'s.
   static constexpr u32 ROWS = 5, FILL = 6;
 

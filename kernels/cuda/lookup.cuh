@@ -46,6 +46,7 @@ struct Lookup {
     return all;
   }
 
+  DEVICE bool names_row(u64 entry) const { return entry < rows; }
   DEVICE bool is_padding(u64 entry) const { return is_signed && i64(entry) < 0; }
 
   struct Row {
@@ -82,7 +83,7 @@ struct Lookups {
   // After the pairs come so many more that are known to name a row that does not exist.
   u64 missing;
 
-  DEVICE bool name_rows(u64 from, u64 to) const { return from < src.rows && to < dst.rows; }
+  DEVICE bool name_rows(u64 from, u64 to) const { return src.names_row(from) && dst.names_row(to); }
 
   // One thread of the launch calls this.
   DEVICE void count_missing(const IndexedEnds& at) const {

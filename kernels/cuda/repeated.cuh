@@ -21,10 +21,9 @@ struct Repeated {
   };
 
   static DEVICE void run(const Operands& at, const Params& p) {
-    await_previous_grid();
     NO_UNROLL for (u32 turn = block_index(); turn < p.turns; turn += block_count()) {
       const u32 set = p.to_set.divide(turn);
-      const Team team = {u32(turn - set * p.turns_per_set), thread_index(), thread_count(), true};
+      const Team team = {u32(turn - set * p.turns_per_set)};
       if constexpr (HAS_TABLE)
         Copy::run(load_word<Set>(at + set * sizeof(Set)), p.copy, team);
       else

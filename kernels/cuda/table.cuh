@@ -73,7 +73,8 @@ struct InParams {
   }
 };
 
-// One in global memory: the ends of all pieces, then the shapes, and then the entries.
+// One in global memory: the ends of all pieces, then the shapes, and then the entries. No grid
+// writes it, so it is read before the previous one has ended.
 struct InMemory {
   struct Operands {
     Address table;
@@ -88,7 +89,6 @@ struct InMemory {
     const Address shapes = at.table + p.count * sizeof(Ends);
     const Address entries = shapes + p.shapes * sizeof(Shape);
     const auto end_of = [&](u32 piece) { return load<u32>(entries + piece * sizeof(Entry)); };
-    p.kinship.begin();
 
     // Each round takes a load's latency, and so a warp tries 32 pieces in it.
     u32 piece = 0;
@@ -98,8 +98,10 @@ struct InMemory {
       piece += left * count_ones(vote(end_of(tried) <= block_index()));
     }
     const auto entry = load_word<Entry>(entries + piece * sizeof(Entry));
-    return {piece == 0 ? 0 : end_of(piece - 1), entry.items,
-            load_word<Ends>(at.table + piece * sizeof(Ends)),
-            load_word<Shape>(shapes + entry.shape * sizeof(Shape))};
+    const Found found = {piece == 0 ? 0 : end_of(piece - 1), entry.items,
+                         load_word<Ends>(at.table + piece * sizeof(Ends)),
+                         load_word<Shape>(shapes + entry.shape * sizeof(Shape))};
+    p.kinship.begin();
+    return found;
   }
 };

@@ -27,8 +27,8 @@ DEVICE u32 clamp_to_vector(Signed bytes) {
 // The aligned vector at `at`, with zeros for the bytes outside `span`. A small copy takes as long
 // as its slowest thread, so the bytes of a word are loaded together.
 DEVICE Vector load_clipped(Address at, Span span) {
-  u32 wanted = (1u << clamp_to_vector<i64>(span.end - at)) -
-               (1u << clamp_to_vector<i64>(span.begin - at));
+  u32 wanted =
+      (1u << clamp_to_vector<i64>(span.end - at)) - (1u << clamp_to_vector<i64>(span.begin - at));
   Vector words = {};
   NO_UNROLL for (u32 first = 0; first < VECTOR; first += 4, wanted >>= 4) {
     u32 word = 0;

@@ -283,7 +283,10 @@ impl fmt::Display for Copier {
             }
             Self::Gather { word, index, words_per_thread, shares, max_rank } => {
                 let index = bits(index);
-                write!(f, "Gather<{word}, {index}, {words_per_thread}, Shares::{shares:?}, {max_rank}>")
+                write!(
+                    f,
+                    "Gather<{word}, {index}, {words_per_thread}, Shares::{shares:?}, {max_rank}>"
+                )
             }
             Self::Transpose { word, group, pack, staged, max_rank } => {
                 write!(f, "Transpose<{word}, {group}, {pack}, {staged}, {max_rank}>")

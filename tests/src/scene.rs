@@ -240,7 +240,7 @@ impl<'a> Scene<'a> {
                 "",
             ]),
             self.pick(&["cached_bytes=0", "tiny_bytes=0", "narrow_items=0", ""]),
-            self.pick(&["indexed_spread_bytes=0,indexed_stretch=0,indexed_least_line_bytes=0,indexed_lines=0", ""]),
+            self.pick(&["indexed_spread_bytes=0,indexed_stretch=1,indexed_least_line_bytes=0,indexed_lines=0", ""]),
             self.pick(&["host_thread_bytes=256", "host_thread_bytes=2048,host_stream_bytes=0", ""]),
         ];
         let policy: Policy = settings.join(",").parse().unwrap();

@@ -53,7 +53,11 @@ fn values(dtype: Dtype) -> Vec<u8> {
 
 type Case = ([Dtype; 2], [Option<f64>; 3], bool);
 
-fn check_values(machine: &dyn Machine, (dtypes, factors, saturates): Case) -> Result<(), String> {
+fn check_values(
+    machine: &dyn Machine,
+    (dtypes, factors, saturates): Case,
+    settings: &str,
+) -> Result<(), String> {
     let ([from, to], rule) = (dtypes, Rule { saturates, ..Rule::new(dtypes, factors) });
     let mut source = values(from);
     source.resize(source.len().next_multiple_of(128), 0);
@@ -62,7 +66,7 @@ fn check_values(machine: &dyn Machine, (dtypes, factors, saturates): Case) -> Re
     let (input, mut output) = (machine.upload(&source, 0), machine.upload(&wanted, 0));
     let src = View::of_dtype(input.buffer(), from, layout.clone()).unwrap();
     let dst = ViewMut::of_dtype(output.buffer_mut(), to, layout).unwrap();
-    let stream = Tuned::new(machine, "copy_kernel=generic".parse().unwrap());
+    let stream = Tuned::new(machine, settings.parse().unwrap());
     let setters = [ConvertOptions::scale, ConvertOptions::offset, ConvertOptions::divisor];
     let given = setters.into_iter().zip(factors).filter_map(|(set, factor)| Some((set, factor?)));
     let options = given.fold(ConvertOptions::new(), |options, (set, factor)| set(options, factor));
@@ -86,14 +90,27 @@ fn all_values<M: Machine>(machine: fn() -> M, [plain_one_in, scaled_one_in]: [us
     let steps = [[Some(0.3), Some(-1.7), None], [Some(0.3), Some(-1.7), Some(0.7)]];
     let scaled = pairs.step_by(scaled_one_in).zip(steps.into_iter().cycle());
     let all = plain.chain(overflowing).chain(scaled.map(|(pair, steps)| (pair, steps, true)));
-    let outcome =
-        all.collect_vec().into_par_iter().try_for_each(|case| check_values(&machine(), case));
+    let outcome = all
+        .collect_vec()
+        .into_par_iter()
+        .try_for_each(|case| check_values(&machine(), case, "copy_kernel=generic"));
     assert_eq!(outcome, Ok(()));
 }
 
 #[test]
 fn all_values_on_the_host() {
     all_values(Host::new, [1, 1]);
+}
+
+/// Only some CPUs have instructions for these.
+#[test]
+fn all_halves_in_plain_rust() {
+    for pair in
+        Dtype::ALL.iter().filter(|it| !it.is_complex()).flat_map(|&it| [[F16, it], [it, F16]])
+    {
+        let case = (pair, [None; 3], true);
+        assert_eq!(check_values(&Host::new(), case, "host_simd=portable"), Ok(()));
+    }
 }
 
 #[test]
@@ -121,7 +138,8 @@ fn quotients(machine: &dyn Machine, random_divisors: usize) {
     let narrow = [[Bf16, F8E4M3], [Bf16, Bf16]].map(|pair| (pair, 5));
     for (pair, one_in) in pairs.map(|pair| (pair, 1)).into_iter().chain(narrow) {
         for &divisor in divisors.iter().step_by(one_in) {
-            assert_eq!(check_values(machine, (pair, [None, None, Some(divisor)], true)), Ok(()));
+            let case = (pair, [None, None, Some(divisor)], true);
+            assert_eq!(check_values(machine, case, "copy_kernel=generic"), Ok(()));
         }
     }
 }

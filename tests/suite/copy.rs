@@ -57,6 +57,30 @@ fn random_layouts_on_the_host(simd: &str, movers: &[&str]) {
 }
 
 #[test]
+fn every_other_column_is_transposed_in_registers() {
+    let settings =
+        ["host_small_bytes=0", "host_small_bytes=0,host_stream_bytes=0,host_prefetch_bytes=0"];
+    for (elem, step, settings) in iproduct!([1, 2, 4, 8], [2, -2, 3], settings) {
+        let case = Case {
+            name: String::new(),
+            elem,
+            shape: vec![70, 2, 90],
+            src_strides: vec![step, 0, 211],
+            dst_strides: vec![181, 90, 1],
+            src_offset: 140,
+            dst_offset: 1,
+            src_skew: 0,
+            dst_skew: 0,
+        };
+        let ([src, dst], policy) = (case.layouts(), settings.parse::<restride::Policy>().unwrap());
+        let target = Target::host().with_policy(policy.clone());
+        let plan = CopyPlan::new(&src, &dst, elem, &target).unwrap().explain();
+        assert_eq!(plan.steps()[0].host_method().unwrap().mover, "register tiles", "{case:?}");
+        assert_eq!(case.check(&restride::Host::new(), &policy), Ok(()), "{case:?}");
+    }
+}
+
+#[test]
 fn random_layouts_on_the_portable_host() {
     random_layouts_on_the_host("portable", &["runs", "register tiles"]);
 }

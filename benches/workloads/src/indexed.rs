@@ -230,7 +230,10 @@ impl Job {
         let [read, written] = [&self.src, self.dst()].map(|side| elements * side.dtype.size());
         let (Device::Cuda(cuda), true) = (device, self.src.is_pinned || self.dst().is_pinned)
         else {
-            return Bench::new(device, "indexed", read + written);
+            // Back to back, the host would take as long over many layers as the GPU does.
+            let (bench, has_layers) =
+                (Bench::new(device, "indexed", read + written)?, self.src.offsets.len() > 2);
+            return Ok(if has_layers { bench.always_in_a_graph() } else { bench });
         };
         let copy = || {
             // SAFETY: both sides have so many bytes, and outlive the timing, which waits for the stream.

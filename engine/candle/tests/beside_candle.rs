@@ -31,12 +31,16 @@ fn every_method(device: &Device) -> Result<()> {
         for (view, dim) in views.iter().flat_map(|view| (0..3).map(move |dim| (view, dim))) {
             assert!(view.fast_contiguous()?.is_contiguous());
             assert_same(view.fast_contiguous(), view.contiguous());
-            assert_same(view.fast_to_dtype(floats[dim]), view.to_dtype(floats[dim]));
+            // On a GPU candle lacks some casts.
+            let on_cpu = view.to_device(&Device::Cpu)?;
+            assert_same(view.fast_to_dtype(floats[dim]), on_cpu.to_dtype(floats[dim]));
             let parts = [view.clone(), view.narrow(dim, 1, 2)?];
             assert_same(Tensor::fast_cat(&parts, dim), Tensor::cat(&parts, dim));
             assert_same(view.fast_pad_with_zeros(dim, 2, 1), view.pad_with_zeros(dim, 2, 1));
             assert_same(view.fast_pad_with_same(dim, 0, 3), view.pad_with_same(dim, 0, 3));
-            let sums = view.to_dtype(DType::F32)?.contiguous()?.cumsum(dim)?.to_dtype(dtype);
+            // On a GPU candle's own takes only the last axis of a contiguous tensor.
+            let lines = view.to_dtype(DType::F32)?.transpose(dim, 2)?.contiguous()?;
+            let sums = lines.cumsum(2)?.transpose(dim, 2)?.to_dtype(dtype);
             assert_same(view.fast_cumsum(dim), sums);
         }
     }

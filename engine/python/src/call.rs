@@ -7,6 +7,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
+use pyo3::types::PyTuple;
 use restride::cuda::cudarc::driver::CudaStream;
 use restride::{Error, Host, Place, Stream, Target, ViewMut};
 use restride_foreign::gpu::{Gpu, beside_captures, is_capturing, keeping_current};
@@ -46,8 +47,9 @@ pub struct Call<'py> {
     has_host_arrays: bool,
     bytes: usize,
     owners: SmallVec<[Owner; 2]>,
-    /// The tensors of PyTorch that it writes.
+    /// The tensors of PyTorch that it writes, and whether any came in a capsule.
     written: SmallVec<[Object<'py>; 1]>,
+    has_capsules: bool,
 }
 
 /// Where a call runs on a GPU.
@@ -67,7 +69,16 @@ impl<'py> Call<'py> {
             |stream| py.import("restride._dlpack")?.call_method1("handle_of", (stream,))?.extract();
         let given = stream.map(handle_of).transpose()?;
         let (owners, written) = (SmallVec::new(), SmallVec::new());
-        Ok(Self { py, given, queue: None, has_host_arrays: false, bytes: 0, owners, written })
+        Ok(Self {
+            py,
+            given,
+            queue: None,
+            has_host_arrays: false,
+            bytes: 0,
+            owners,
+            written,
+            has_capsules: false,
+        })
     }
 
     pub fn py(&self) -> Python<'py> {
@@ -107,6 +118,7 @@ impl<'py> Call<'py> {
         let imported = way.import(object, is_written, stream)?;
         if is_written && matches!(way, Way::Torch | Way::TorchCapsule) {
             self.written.push(object.clone());
+            self.has_capsules |= way == Way::TorchCapsule;
         }
         Ok(self.add(imported))
     }
@@ -263,11 +275,15 @@ impl<'py> Call<'py> {
     #[inline]
     fn bump_versions(&self) -> PyResult<()> {
         static BUMP: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
-        let bump = || BUMP.import(self.py, "torch.autograd.graph", "increment_version");
-        match &self.written[..] {
-            [] => {}
-            [tensor] => drop(bump()?.call1((tensor,))?),
-            tensors => drop(bump()?.call1((tensors,))?),
+        static BUMP_ALL: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
+        if self.has_capsules {
+            let bump = BUMP.import(self.py, "torch.autograd.graph", "increment_version")?;
+            self.written.iter().try_for_each(|tensor| bump.call1((tensor,)).map(drop))?;
+        } else if !self.written.is_empty() {
+            // That function takes four times as long as the one that it wraps, which takes a tuple
+            // in each version that has the exchange API.
+            let bump = BUMP_ALL.import(self.py, "torch._C", "_increment_version")?;
+            bump.call1((PyTuple::new(self.py, &self.written)?,))?;
         }
         Ok(())
     }

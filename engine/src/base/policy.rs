@@ -31,6 +31,12 @@ families! {
             wide_word: usize = 8;
             /// In L2 that holds too for narrower words, if they are at most so many words apart.
             near_words: usize = 3;
+            /// A source that is broadcast so many times stays in the caches.
+            many_repeats: usize = 64;
+            /// Each of its loads serves several stores, so its words may be so many words apart.
+            repeated_words: usize = 56;
+            /// That suits the generic kernel under so many times `cached_bytes`.
+            repeated_caches: usize = 4;
             /// Runs that end inside a line share it with those up to so many lines on.
             shared_lines: usize = 4;
             /// L1 still holds a line of the source after so many bytes of whole sectors.
@@ -99,13 +105,13 @@ families! {
             /// the most that a halo may add to a tile, in percent.
             halo_percent = 50, "halo_percent", UpTo(100);
             /// a copy of so many bytes is worth a search for the way in which threads share a tile.
-            search_bytes = 8 << 20, "search_bytes", Any;
+            search_bytes = 4 << 20, "search_bytes", Any;
             /// tiles are direct, and stored without a second image, if the destination has gaps after runs
             /// of under so many bytes.
             direct_run = 100, "direct_run", Any;
-            /// the payload of a direct tile.
+            /// the payload of a direct tile, and of any in a copy that stays in L2.
             direct_tile_bytes = 8 << 10, "direct_tile_bytes", Any;
-            /// the part of that which one thread takes.
+            /// the part of that which one thread takes; twice as much if it has a second image.
             direct_thread_bytes = 32, "direct_thread_bytes", Any;
             /// the most words that a thread reads from a tile with one access.
             group = 8, "tile_group", Powers(1, 8);
@@ -117,6 +123,8 @@ families! {
             pack_word: usize = 4;
             /// A small copy is cut finely enough to give each multiprocessor so many tiles.
             tiles_per_multiprocessor: usize = 4;
+            /// In L2 rows that start inside vectors gain from a second image if they are so long.
+            least_ragged_row: usize = 256;
             /// The fewest and the most threads of a block.
             threads: (usize, usize) = (128, 512);
             /// L2 fetches so many bytes of the source at a time.
@@ -148,8 +156,8 @@ families! {
             team_run = 128, "indexed_run", Any;
             /// in a copy under so many bytes each thread takes one word.
             spread_bytes = 2 << 20, "indexed_spread_bytes", Any;
-            /// a thread's words lie in one row if neighbours still take so many bytes side by side.
-            least_stretch = 128, "indexed_stretch", Any;
+            /// a thread's words lie in one row if they are then a multiple of so many bytes apart.
+            stretch_bytes = 128, "indexed_stretch", Powers(1, 1 << 20);
             /// the longest line of the source from which an index picks in shared memory.
             line_bytes = 48 << 10, "indexed_line_bytes", UpTo(60 << 10);
             /// and the shortest.
@@ -211,12 +219,17 @@ families! {
             relay_bytes = 256 << 10, "relay_bytes", Any;
             /// a chunk that is relayed.
             relay_chunk_bytes = 32 << 20, "relay_chunk_bytes", Powers(16, 32 << 20);
-            /// a chunk of pageable memory. Two are staged at a time.
+            /// a chunk of pageable memory. Two are under way at a time.
             staging_bytes = 8 << 20, "staging_bytes", Powers(16, 32 << 20);
             /// a chunk of a copy whose sides overlap, if some order of chunks keeps the source whole.
             overlap_bytes = 16 << 20, "overlap_chunk_bytes", Powers(16, 1 << 30);
             /// the most that a rank sends in one round of a resharding. All ranks must have the same.
             round_bytes = 16 << 20, "reshard_round_bytes", Powers(16, 1 << 30);
+        }
+        constants {
+            /// A GPU is slow to write what the host's cores have in their caches. So the chunks that it
+            /// sends take turns in so much pinned memory, which those do not hold.
+            ring_bytes: usize = 64 << 20;
         }
     }
 
@@ -252,6 +265,8 @@ families! {
             self_fetching_run: usize = 16 << 10;
             /// Rows of the destination that are shorter have few whole lines to stream.
             least_streamed_row: usize = 256;
+            /// A conversion streams from so many times `host_stream_bytes` on.
+            converted_stream_times: usize = 4;
             /// Up to so many channels that do not fill a lane are shuffled, not transposed.
             channels: usize = 4;
         }
@@ -308,8 +323,8 @@ families! {
             run_bytes: usize = 64;
             /// The word of a thread, where each scans long lines of its own that lie side by side.
             across_word: usize = 4;
-            /// Such a scan fetches whole rows of tiles ahead, up to so many times `prefetch_bytes`.
-            across_prefetches: usize = 3;
+            /// Such a scan fetches whole rows of tiles ahead, up to so many percent of `prefetch_bytes`.
+            across_prefetch_percent: usize = 150;
             /// The most that a thread's running values take, where it scans lines side by side.
             running_bytes: usize = 32;
         }
@@ -419,6 +434,12 @@ impl SequencePolicy {
 }
 
 impl HostPolicy {
+    /// For the parts of a copy of so many bytes, which stream if the whole would.
+    pub fn for_parts_of(&self, bytes: usize) -> Self {
+        let least = if bytes >= self.stream_bytes { self.long_run } else { usize::MAX };
+        Self { stream_bytes: self.stream_bytes.min(least), ..*self }
+    }
+
     /// The widest instruction set that both `host_simd` and the CPU allow.
     #[inline]
     pub fn simd(&self) -> Simd {

@@ -207,17 +207,17 @@ impl Runner<'_> {
             self.steps(&chunks.legs[leg], &Addresses { leases: &leases, ..*at })
         };
         let count = repeat.count();
-        let Block::Pinned { bytes, gpu_leg } = repeat.block else {
+        let Block::Pinned { bytes, count: ring, gpu_leg } = repeat.block else {
             let numbers = (0..count).map(|k| repeat.order.as_ref().map_or(k, |order| order[k]));
             return itertools::iproduct!(numbers, 0..2)
                 .try_for_each(|(number, leg)| run_leg(number, leg, at.scratch));
         };
-        self.gpu().with_pinned(2 * bytes, &|blocks| {
+        self.gpu().with_pinned(ring * bytes, &|blocks| {
             // The second leg is one chunk behind. The GPU's is queued before the host's starts.
             for turn in 0..=count {
                 for leg in [gpu_leg, 1 - gpu_leg] {
                     if let Some(number) = turn.checked_sub(leg).filter(|&number| number < count) {
-                        run_leg(number, leg, blocks + (number % 2 * bytes) as u64)?;
+                        run_leg(number, leg, blocks + (number % ring * bytes) as u64)?;
                     }
                 }
                 self.gpu().synchronize()?;

@@ -131,7 +131,7 @@ fn across(scan: &Scan, skews: isize, policy: &Policy) -> Option<Across> {
         && 2 * lines > WARP
         && scan.values.len >= warps * rows;
     let of_all_strips = lines.saturating_mul(item * warps * rows);
-    let ahead = own.across_prefetches * policy.sequence.prefetch_bytes / of_all_strips;
+    let ahead = policy.sequence.prefetch_bytes / 100 * own.across_prefetch_percent / of_all_strips;
     suits.then_some(Across { vector, warps, rows, delay: policy.sequence.poll_delay, ahead })
 }
 

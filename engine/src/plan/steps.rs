@@ -140,9 +140,9 @@ pub struct Chunks {
 pub enum Block {
     /// The plan's scratch. The stream runs both legs.
     Scratch,
-    /// One of two pinned blocks of so many bytes, by turns. The host runs one leg of a chunk while
-    /// the GPU runs the other leg of its neighbour.
-    Pinned { bytes: usize, gpu_leg: usize },
+    /// One of `count` pinned blocks of so many bytes, by turns. The host runs one leg of a chunk while
+    /// the GPU runs the other leg of its neighbour, so there are at least two.
+    Pinned { bytes: usize, count: usize, gpu_leg: usize },
 }
 
 impl Repeat {

@@ -141,7 +141,9 @@ unsafe impl Device for Emulator {
         work: &dyn Fn(u64) -> Result<(), Error>,
     ) -> Result<(), Error> {
         assert!(size_of_val(words) <= 64 << 10);
-        work(self.upload(bytemuck::cast_slice(words), 0).address())
+        let table = self.upload(bytemuck::cast_slice(words), 0);
+        table.owner.downcast_ref::<Rc<Region>>().expect("it was adopted").is_table.set(true);
+        work(table.address())
     }
 
     fn resident_scratch(&self, bytes: usize) -> Result<Option<(u64, u32)>, Error> {

@@ -23,12 +23,14 @@ pub enum Stop {
 pub struct Region {
     start: *mut u8,
     written: Vec<Cell<bool>>,
+    /// No grid writes a table, so it may be read at any time.
+    pub is_table: Cell<bool>,
     _owner: Box<dyn Any>,
 }
 
 impl Region {
     pub fn new(start: *mut u8, len: usize, owner: Box<dyn Any>) -> Self {
-        Self { start, written: vec![Cell::new(false); len], _owner: owner }
+        Self { start, written: vec![Cell::new(false); len], is_table: false.into(), _owner: owner }
     }
 
     /// The pointer to these bytes, if they are all here.
@@ -132,13 +134,15 @@ extern "C" fn position(which: u32) -> u32 {
 
 extern "C" fn global(at: u64, bytes: u32, is_store: bool) -> *mut u8 {
     running().check_alignment("global", at, bytes);
-    if !running().has_waited.get() {
+    let mut regions = running().block.regions.iter();
+    let found = regions.find_map(|it| Some((it, it.access(at, bytes as usize, is_store)?)));
+    let Some((region, pointer)) = found else {
+        running().fault(format!("{bytes}-byte access outside the buffers, at {at:#x}"))
+    };
+    if !running().has_waited.get() && (is_store || !region.is_table.get()) {
         running().fault("access to global memory before the previous grid has ended".into());
     }
-    let mut regions = running().block.regions.iter();
-    regions.find_map(|region| region.access(at, bytes as usize, is_store)).unwrap_or_else(|| {
-        running().fault(format!("{bytes}-byte access outside the buffers, at {at:#x}"))
-    })
+    pointer
 }
 
 extern "C" fn shared(at: u32, bytes: u32) -> *mut u8 {

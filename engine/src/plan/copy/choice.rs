@@ -101,6 +101,8 @@ fn by_words_or_tiles(pair: &Pair, policy: &ChoicePolicy) -> (CopyKernel, &'stati
 
     if is_near {
         (Generic, "a warp finds its words in a few lines of the source")
+    } else if repeats_few_lines(pair, policy) {
+        (Generic, "the source is broadcast so often that the caches serve its words")
     } else if revisits_lines(pair, policy) {
         (Transpose, "the two sides have different inner dimensions")
     } else if has_wide_words || (is_cached && pair.dst_run().0 < SECTOR) || is_sparse() {
@@ -117,7 +119,13 @@ fn is_tiny(pair: &Pair, policy: &ChoicePolicy) -> bool {
 
 /// Whether L2 holds the copy, and perhaps did before it.
 pub(super) fn is_cached(pair: &Pair, policy: &ChoicePolicy) -> bool {
-    total_bytes(pair) < policy.cached_bytes
+    // A conversion that narrows reads more than it writes.
+    let halves = if pair.src_element() > pair.element() {
+        1 + pair.src_element() / pair.element()
+    } else {
+        2
+    };
+    total_bytes(pair).saturating_mul(halves) / 2 < policy.cached_bytes
 }
 
 fn wide_word(pair: &Pair, policy: &ChoicePolicy) -> usize {
@@ -133,7 +141,9 @@ pub fn on_host(pair: &Pair, converts: bool, policy: &HostPolicy) -> (CopyKernel,
         (by_rows, "both sides are one contiguous run")
     } else if is_small(pair.bytes(), run, policy) {
         (Generic, "the copy is too small to gain from tiles")
-    } else if run >= policy.long_run || (run >= CACHE_LINE && !streams(pair, converts, policy)) {
+    } else if run >= policy.long_run
+        || (run >= CACHE_LINE && (converts || !streams(pair, false, policy)))
+    {
         (by_rows, "both sides have the same long rows")
     } else {
         (Transpose, "the runs are short, and a tile gathers them into vectors and lines")
@@ -148,15 +158,30 @@ pub fn is_small(bytes: usize, run: usize, policy: &HostPolicy) -> bool {
 
 /// Whether the destination is too large to stay in the host's caches, and can be written past them.
 pub(super) fn streams(pair: &Pair, converts: bool, policy: &HostPolicy) -> bool {
+    // Converted numbers take a detour through a staging block. That pays where writing dominates.
+    let pays = || {
+        pair.element() > pair.src_element()
+            && total_bytes(pair) / policy.converted_stream_times >= policy.stream_bytes
+            && pair.dst_run().0 >= policy.self_fetching_run.min(policy.stream_bytes)
+    };
     total_bytes(pair) >= policy.stream_bytes
+        && (!converts || pays())
         && pair.dst_run().0 >= policy.least_streamed_row.min(policy.stream_bytes)
-        && !converts
         && policy.simd() != Simd::Portable
 }
 
 /// The bytes of all copies of a batch.
 pub(super) fn total_bytes(pair: &Pair) -> usize {
     pair.bytes().saturating_mul(pair.batch().extent)
+}
+
+/// Whether a broadcast leaves the source small, and a warp stores enough for each line that it reads.
+/// Tiles catch up in a copy of many times L2's size.
+fn repeats_few_lines(pair: &Pair, policy: &ChoicePolicy) -> bool {
+    let stride = pair.dims()[0].src.unsigned_abs().min(policy.line_bytes);
+    (1..=policy.repeated_words * pair.element()).contains(&stride)
+        && pair.dims().iter().any(|dim| dim.src == 0 && dim.extent >= policy.many_repeats)
+        && total_bytes(pair) / policy.repeated_caches < policy.cached_bytes
 }
 
 /// Whether the destination's order comes back to a line of the source after a warp has left it.

@@ -40,6 +40,11 @@ impl<'a> Chunking<'a> {
         Ok(Self { parts: divide(host, room)?, whole: *whole, src, block_bytes })
     }
 
+    /// The number of chunks.
+    pub fn count(&self) -> usize {
+        self.parts.iter().map(|[starts, _]| starts.len()).sum()
+    }
+
     /// Which of the two legs is between the block and the GPU's own memory.
     pub fn gpu_leg(&self) -> usize {
         usize::from(self.whole.dst.residence == Residence::Own)

@@ -11,16 +11,23 @@ use crate::base::policy::HostPolicy;
 #[inline]
 pub fn tiling(pair: &Pair, kernel: CopyKernel, converts: bool, policy: &HostPolicy) -> Tiling {
     let permutes = kernel == CopyKernel::Transpose;
-    let streams = kernel != CopyKernel::Generic && streams(pair, converts, policy);
+    let streams = (converts || kernel != CopyKernel::Generic) && streams(pair, converts, policy);
     let extents = match (permutes, streams, converts) {
+        (false, true, true) => in_order(pair, policy.tile_bytes),
         (false, ..) => in_order(pair, policy.piece_bytes.min(policy.thread_bytes)),
+        _ if repeats_in_rows(pair) => in_order(pair, policy.tile_bytes),
         (_, true, _) => tile(pair, policy.staged_bytes, policy.aspect, policy),
-        (_, _, true) => tile(pair, policy.tile_bytes.min(Tiling::MAX_CONVERTED), 1, policy),
         _ => tile(pair, policy.tile_bytes, 1, policy),
     };
-    let is_scattered = permutes || (streams && pair.shared_run().0 < policy.self_fetching_run);
+    let is_scattered =
+        permutes || (streams && (converts || pair.shared_run().0 < policy.self_fetching_run));
     let prefetches = is_scattered && total_bytes(pair) >= policy.prefetch_bytes;
     Tiling { extents, permutes, streams, prefetches, simd: policy.simd() }
+}
+
+/// Whether the source is read so little that only the destination's order matters.
+fn repeats_in_rows(pair: &Pair) -> bool {
+    pair.dims().first().is_some_and(|dim| dim.src == 0 && dim.extent * pair.element() >= CACHE_LINE)
 }
 
 /// The destination's inner dimensions, up to so many bytes.

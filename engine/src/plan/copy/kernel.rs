@@ -153,7 +153,7 @@ fn by_tiles(
     check_grid(tile.count())?;
     let mut groups = Groups::default();
     find_groups(&pieces, &tile, &policy.transpose, &mut groups);
-    let how = tile::transposition(&pieces, (&tile, &groups), prefetch, &policy.transpose);
+    let how = tile::transposition(&pieces, (&tile, &groups), prefetch, policy);
 
     let mut extents = PerDim::new();
     tile.cuts.iter().for_each(|cut| extents.push(cut.length()));

@@ -156,16 +156,25 @@ fn staged(
     plan: &mut Plan,
 ) -> Result<(), Error> {
     plan.takes(Route::Staged);
-    if copy.pair()?.bytes() == 0 {
+    let all_bytes = copy.pair()?.bytes();
+    if all_bytes == 0 {
         return Ok(());
     }
-    let chunking = Chunking::new(copy, context.policy.transfer.staging_bytes)?;
-    let gpu_leg = chunking.gpu_leg();
-    let block = Block::Pinned { bytes: chunking.block_bytes.next_multiple_of(PAGE_BYTES), gpu_leg };
+    let transfer = &context.policy.transfer;
+    let chunking = Chunking::new(copy, transfer.staging_bytes)?;
+    let (bytes, gpu_leg) = (chunking.block_bytes.next_multiple_of(PAGE_BYTES), chunking.gpu_leg());
+    let is_upload = gpu_leg == 1;
+    let count =
+        if is_upload { 2 } else { (transfer.ring_bytes / bytes).min(chunking.count()).max(2) };
+    // A GPU is slow to read from the host's caches too, so the host streams all that it sends.
+    let mut policy = context.policy.clone();
+    policy.host = policy.host.for_parts_of(if is_upload { usize::MAX } else { all_bytes });
+    let on_host = PlanContext { policy: &policy, ..context.on_host() };
+    let block = Block::Pinned { bytes, count, gpu_leg };
     let repeat = chunking.repeat(block, |leg, number, plan| match number == gpu_leg {
         true if may_relay => leg.plan(context, plan),
         true => direct(leg, context, plan),
-        false => plan_kernel(leg, None, context.on_host(), plan).map(drop),
+        false => plan_kernel(leg, None, on_host, plan).map(drop),
     })?;
     repeat
         .chunks

@@ -64,7 +64,9 @@ pub(super) fn gathering(
         return Ok(None);
     }
     Error::check_limit("dimensions in an indexed copy", rank, Gathering::MAX_RANK)?;
-    let (shares, reason) = if inner_dims == 0 && gains_from_staging(normal, indices, &policy.indexed) {
+    let (shares, reason) = if inner_dims == 0
+        && gains_from_staging(normal, indices, &policy.indexed)
+    {
         (Shares::Line, "the index picks from a line of the source, which shared memory holds")
     } else if has_stretches(pair, inner_dims, policy) {
         (Shares::Pair, "each thread looks up one pair of rows, and moves several of its words")
@@ -80,12 +82,12 @@ pub(super) fn words_of_a_thread(pair: &Pair, shares: Shares, policy: &Policy) ->
     if is_spread { 1 } else { policy.flat.page_items }
 }
 
-/// Whether a row's inner dimensions part into a long stretch for each of a thread's words.
+/// Whether a row's inner dimensions part into a stretch of whole lines for each of a thread's words.
 fn has_stretches(pair: &Pair, inner_dims: usize, policy: &Policy) -> bool {
     let words: usize = pair.dims()[..inner_dims].iter().map(|dim| dim.extent).product();
     let parts = words_of_a_thread(pair, Shares::Pair, policy);
     let bytes = words / parts * pair.element().min(pair.src_element());
-    parts > 1 && words.is_multiple_of(parts) && bytes >= policy.indexed.least_stretch
+    parts > 1 && words.is_multiple_of(parts) && bytes.is_multiple_of(policy.indexed.stretch_bytes)
 }
 
 /// Whether the source's rows are the words of a line that fits, of which the pairs take many.

@@ -2,7 +2,7 @@
 
 use itertools::iproduct;
 use restride_kernels::copy::{Groups, Pieces, Tile, Transposition};
-use restride_kernels::{LINE, MAX_SHARED, SECTOR, alignment};
+use restride_kernels::{LINE, MAX_SHARED, SECTOR, VECTOR, alignment};
 use restride_layout::{Cut, Dim, Pair, PerDim, even_length};
 
 use super::choice::{is_cached, total_bytes};
@@ -14,9 +14,11 @@ use crate::base::policy::{Policy, TileCost, TransposePolicy};
 /// destination.
 #[inline(always)]
 pub(super) fn tile(pair: &Pair, is_packed: bool, multiprocessors: usize, policy: &Policy) -> Tile {
-    let (is_direct, policy) = (is_direct(pair, policy), &policy.transpose);
+    let is_direct = is_direct(pair, policy);
+    let (is_small, policy) = (is_direct || is_cached(pair, &policy.choice), &policy.transpose);
     let tiler = Tiler { pair, src_order: pair.src_order(), is_direct, is_packed, policy };
-    let recipe = tiler.usual_recipe(multiprocessors);
+    let most_bytes = if is_small { policy.direct_tile_bytes } else { policy.tile_bytes };
+    let recipe = tiler.usual_recipe(most_bytes, multiprocessors);
     let mut tile = tiler.lay_out(recipe);
     if tile.shared_bytes() > MAX_SHARED || tiler.is_worth_a_search(&tile) {
         tiler.improve(recipe, &mut tile);
@@ -30,11 +32,14 @@ pub(super) fn transposition<'a>(
     pieces: &Pieces<'_>,
     (tile, groups): (&'a Tile, &'a Groups),
     prefetch: bool,
-    policy: &TransposePolicy,
+    policy: &Policy,
 ) -> Transposition<'a> {
-    let pair = pieces.pair;
-    let thread_bytes =
-        if tile.is_staged { policy.thread_bytes } else { policy.direct_thread_bytes };
+    let (pair, choice, policy) = (pieces.pair, &policy.choice, &policy.transpose);
+    let thread_bytes = match tile.is_staged {
+        false => policy.direct_thread_bytes,
+        true if is_cached(pair, choice) => policy.direct_thread_bytes.saturating_mul(2),
+        true => policy.thread_bytes,
+    };
     let threads = tile.volume() * mean_element(pair) / thread_bytes.max(1);
     let threads = threads.next_power_of_two().clamp(policy.threads.0, policy.threads.1);
     Transposition {
@@ -49,9 +54,19 @@ pub(super) fn transposition<'a>(
 }
 
 /// A second image buys vector stores with a barrier. That is no gain where the copy is bound by the
-/// latency of its few blocks, or where rows are too short for many whole sectors.
+/// latency of its few blocks, or where rows are too short for many whole sectors. But even in L2
+/// sectors that are written in part are slow, and a walk that was searched for makes up for the rest.
 fn is_direct(pair: &Pair, policy: &Policy) -> bool {
-    is_cached(pair, &policy.choice) || pair.dst_run().0 < policy.transpose.direct_run
+    let own = &policy.transpose;
+    let gains_in_l2 = || total_bytes(pair) >= own.search_bytes && has_ragged_rows(pair, own);
+    (is_cached(pair, &policy.choice) && !gains_in_l2()) || pair.dst_run().0 < own.direct_run
+}
+
+/// Whether the destination's innermost dimension is long, and starts inside vectors.
+fn has_ragged_rows(pair: &Pair, policy: &TransposePolicy) -> bool {
+    let Some((inner, outer)) = pair.dims().split_first() else { return false };
+    let starts = outer.iter().fold(pair.dst_offset(), |bits, dim| bits | dim.dst);
+    inner.extent * pair.element() >= policy.least_ragged_row && alignment(starts, VECTOR) < VECTOR
 }
 
 /// Whether a fetch around a run of the source brings mostly bytes that the copy wants.
@@ -92,11 +107,10 @@ struct Tiler<'a> {
 }
 
 impl Tiler<'_> {
-    /// The policy's tile, or a smaller one if the copy would not fill the GPU with those.
-    fn usual_recipe(&self, multiprocessors: usize) -> Recipe {
+    /// A tile of `most` bytes, or a smaller one if the copy would not fill the GPU with those.
+    fn usual_recipe(&self, most: usize, multiprocessors: usize) -> Recipe {
         let policy = self.policy;
         let share = total_bytes(self.pair) / (policy.tiles_per_multiprocessor * multiprocessors);
-        let most = if self.is_direct { policy.direct_tile_bytes } else { policy.tile_bytes };
         let bytes = share.next_power_of_two().max(policy.least_tile_bytes).min(most);
         let capacity = (bytes.min(MAX_SHARED / 2) / mean_element(self.pair)).max(1);
         Recipe { capacity, aspect: policy.aspect, halo_percent: policy.halo_percent }
@@ -258,7 +272,7 @@ pub(super) mod tests {
         let tile = Box::leak(tile(pair, false, 132, &Policy::DEFAULT).into());
         let groups = Box::leak(Groups::default().into());
         find_groups(&pieces, tile, POLICY, groups);
-        transposition(&pieces, (tile, groups), false, POLICY)
+        transposition(&pieces, (tile, groups), false, &Policy::DEFAULT)
     }
 
     fn lengths(src: &str) -> Vec<usize> {
@@ -274,6 +288,13 @@ pub(super) mod tests {
     #[test]
     fn a_dimension_of_about_two_tiles_goes_in_whole() {
         assert_eq!(lengths("(100,1048576):(1,100)")[1], 100);
+    }
+
+    #[test]
+    fn in_l2_only_long_ragged_rows_of_a_large_copy_get_a_second_image() {
+        let is_staged = |src| planned(&pair_of(src, 2)).tile.is_staged;
+        let sources = ["(2048,2047):(1,2048)", "(2048,2048):(1,2048)", "(512,511):(1,512)"];
+        assert_eq!(sources.map(is_staged), [true, false, false]);
     }
 
     #[test]

@@ -25,6 +25,7 @@ impl Bundles {
             return;
         }
         let chains = chains(&self.0, &policy.list);
+        let of_parts = policy.host.for_parts_of(bytes_of(&self.0));
         let mut parts: Vec<_> = self.0.into_iter().map(Some).collect();
         let together = |chain: Vec<usize>| {
             bundle(
@@ -33,7 +34,7 @@ impl Bundles {
             )
         };
         let mut bundles: Vec<_> = chains.into_iter().map(together).collect();
-        bundles.extend(parts.into_iter().flatten().map(|part| bundle(vec![part], &policy.host)));
+        bundles.extend(parts.into_iter().flatten().map(|part| bundle(vec![part], &of_parts)));
 
         let reason = "the threads share the pieces, and move those that interleave together";
         let choice = Choice { kernel: CopyKernel::List, reason };

@@ -1,5 +1,7 @@
 //! Converts boxes of numbers, bit for bit as a GPU does.
 
+#[cfg(target_arch = "x86_64")]
+mod halves;
 pub(super) mod minifloat;
 mod numbers;
 mod passes;
@@ -20,7 +22,7 @@ pub type PerOperand<T> = [T; 5];
 pub type Dim = (usize, PerOperand<isize>);
 
 /// A loop over fewer numbers is mostly its start.
-const LONG_LINE: usize = 16;
+pub const LONG_LINE: usize = 8;
 
 #[expect(clippy::large_enum_variant, reason = "a warm call allocates nothing")]
 pub enum Converter {
@@ -53,15 +55,24 @@ impl Converter {
         let mut dims = merged(dims);
         let longest = (0..dims.len()).rev().max_by_key(|&k| dims[k].0.min(LONG_LINE));
         let (count, pitches) = longest.map_or((1, [0; 5]), |k| dims.remove(k));
+        let (rows, steps) = if dims.is_empty() { (1, [0; 5]) } else { dims.remove(0) };
         for_each_start(origins, &dims, &mut |starts| {
-            let [scale, offset, divisor, src, dst] =
-                std::array::from_fn(|k| Line { start: starts[k], pitch: pitches[k] });
+            let lines = |row: isize| -> PerOperand<_> {
+                std::array::from_fn(|k| {
+                    Line { start: starts[k], pitch: pitches[k] }.moved(row * steps[k])
+                })
+            };
             // SAFETY: the lines are a part of the box.
             unsafe {
                 match self {
-                    Self::Unscaled(chain) => chain.run(src, dst, count, &mut work.between),
+                    Self::Unscaled(chain) => {
+                        let ([.., src, dst], [.., from, to]) = (lines(0), steps);
+                        chain.run_rows([src, dst], count, (rows, [from, to]), &mut work.between)
+                    }
                     Self::Scaled(steps) => {
-                        steps.run([scale, offset, divisor], src, dst, count, work)
+                        for [scale, offset, divisor, src, dst] in (0..rows as isize).map(lines) {
+                            steps.run([scale, offset, divisor], src, dst, count, work)
+                        }
                     }
                 }
             }

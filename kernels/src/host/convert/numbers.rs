@@ -161,7 +161,7 @@ impl Real for Bf16 {
 /// Rounds towards zero, and sets the last bit if anything was lost. Rounding that to a narrower
 /// float gives what rounding `value` would.
 #[inline(always)]
-fn round_to_odd(value: Exact) -> f32 {
+pub fn round_to_odd(value: Exact) -> f32 {
     let sticky = |size: u64| match size >> 53 {
         0 => size as f64,
         _ => ((size | ((size & 2047) + 2047)) & !2047) as f64,

@@ -4,6 +4,8 @@ use std::mem::MaybeUninit;
 
 use smallvec::SmallVec;
 
+#[cfg(target_arch = "x86_64")]
+use super::halves::{self, GROUP};
 use super::minifloat::{Bf16, E4M3, E5M2, F16};
 use super::numbers::{Flag, Number};
 use crate::conversion::{Cast, Format};
@@ -21,8 +23,18 @@ pub struct Line {
 }
 
 impl Line {
+    pub fn moved(self, bytes: isize) -> Self {
+        Self { start: self.start.wrapping_offset(bytes), ..self }
+    }
+
     pub fn skip(self, numbers: usize) -> Self {
-        Self { start: self.start.wrapping_offset(numbers as isize * self.pitch), ..self }
+        self.moved(numbers as isize * self.pitch)
+    }
+
+    /// A dense line, as one of groups.
+    #[cfg(target_arch = "x86_64")]
+    fn in_groups(self) -> Self {
+        Self { pitch: self.pitch * GROUP as isize, ..self }
     }
 }
 
@@ -59,7 +71,7 @@ pub struct Chain {
 impl Chain {
     pub fn converting(Cast { from, to, overflows }: Cast, simd: Simd) -> Self {
         let swap = |format: Format| format.is_swapped.then(|| swapper(format.dtype));
-        let cast = (caster(from.dtype, to.dtype, overflows), to.dtype);
+        let cast = (caster(from.dtype, to.dtype, overflows, simd), to.dtype);
         let passes = swap(from).into_iter().chain([cast]).chain(swap(to)).collect();
         let ends = [from.dtype, to.dtype];
         let is_long = matches!(from.dtype, Dtype::F16 | Dtype::F8E4M3 | Dtype::F8E5M2)
@@ -78,25 +90,41 @@ impl Chain {
     /// So many numbers of each line must be valid to read and to write.
     #[inline]
     pub unsafe fn run(&self, src: Line, dst: Line, count: usize, chunks: &mut [Chunk; 2]) {
+        // SAFETY: the caller's promise carries over.
+        unsafe { self.run_rows([src, dst], count, (1, [0; 2]), chunks) }
+    }
+
+    /// The same for so many lines on each side, at these distances in bytes.
+    #[inline]
+    pub unsafe fn run_rows(
+        &self,
+        [src, dst]: [Line; 2],
+        count: usize,
+        (rows, [from, to]): (usize, [isize; 2]),
+        chunks: &mut [Chunk; 2],
+    ) {
         let [gather, scatter] = [(0, src), (1, dst)].map(|(end, line)| {
             let dtype = self.dense_ends?[end];
             (line.pitch != dtype.size() as isize).then(|| mover(dtype))
         });
         let mut before = gather.iter().chain(&self.passes).chain(&scatter);
-        let (last, _) = before.next_back().expect("a chain has a pass");
+        let &(last, _) = before.next_back().expect("a chain has a pass");
+        let lines = (0..rows as isize).map(|row| (src.moved(row * from), dst.moved(row * to)));
         if before.clone().next().is_none() {
             // SAFETY: the caller's promise carries over.
-            return unsafe { last(src, dst, count, self.simd) };
+            return lines.for_each(|(src, dst)| unsafe { last(src, dst, count, self.simd) });
         }
-        for first in (0..count).step_by(CHUNK) {
-            let (mut line, count) = (src.skip(first), CHUNK.min(count - first));
-            // SAFETY: the same, and a chunk has room for what a pass writes.
-            unsafe {
-                for (k, &(pass, dtype)) in before.clone().enumerate() {
-                    let next = chunks[k % 2].line(dtype);
-                    pass(std::mem::replace(&mut line, next), next, count, self.simd);
+        for (src, dst) in lines {
+            for first in (0..count).step_by(CHUNK) {
+                let (mut line, count) = (src.skip(first), CHUNK.min(count - first));
+                // SAFETY: the same, and a chunk has room for what a pass writes.
+                unsafe {
+                    for (k, &(pass, dtype)) in before.clone().enumerate() {
+                        let next = chunks[k % 2].line(dtype);
+                        pass(std::mem::replace(&mut line, next), next, count, self.simd);
+                    }
+                    last(line, dst.skip(first), count, self.simd);
                 }
-                last(line, dst.skip(first), count, self.simd);
             }
         }
     }
@@ -129,8 +157,32 @@ unsafe fn cast_widely<S: Number, D: Number>(src: Line, dst: Line, count: usize, 
     // SAFETY: the caller's promise carries over.
     simd.vectorise(
         #[inline(always)]
-        || unsafe { map(src, dst, count, |number: S| D::of_parts(number.parts())) },
+        move || unsafe { map(src, dst, count, |number: S| D::of_parts(number.parts())) },
     );
+}
+
+/// A cast from `f16`, between dense lines.
+#[cfg(target_arch = "x86_64")]
+#[target_feature(enable = "avx2,f16c")]
+unsafe fn widen_halves<D: Number>(src: Line, dst: Line, count: usize, simd: Simd) {
+    let whole = count - count % GROUP;
+    // SAFETY: the caller's promise carries over.
+    unsafe {
+        map(src.in_groups(), dst.in_groups(), whole / GROUP, |group| halves::widen::<D>(group));
+        cast::<F16<true>, D>(src.skip(whole), dst.skip(whole), count - whole, simd);
+    }
+}
+
+/// The same to `f16`.
+#[cfg(target_arch = "x86_64")]
+#[target_feature(enable = "avx2,f16c")]
+unsafe fn round_to_halves<S: Number>(src: Line, dst: Line, count: usize, simd: Simd) {
+    let whole = count - count % GROUP;
+    // SAFETY: the caller's promise carries over.
+    unsafe {
+        map(src.in_groups(), dst.in_groups(), whole / GROUP, |group| halves::round::<S>(group));
+        cast::<S, F16<true>>(src.skip(whole), dst.skip(whole), count - whole, simd);
+    }
 }
 
 macro_rules! with_type {
@@ -147,7 +199,14 @@ macro_rules! with_type {
     };
 }
 
-fn caster(from: Dtype, to: Dtype, overflows: bool) -> Pass {
+fn caster(from: Dtype, to: Dtype, overflows: bool, _simd: Simd) -> Pass {
+    #[cfg(target_arch = "x86_64")]
+    match (from, to) {
+        _ if _simd.min(Simd::best()) < Simd::Avx2 || overflows => {}
+        (Dtype::F16, _) => return with_type!(to, D => widen_halves::<D>),
+        (_, Dtype::F16) => return with_type!(from, S => round_to_halves::<S>),
+        _ => {}
+    }
     with_type!(from, S => match to {
         Dtype::F32 => cast_widely::<S, f32>,
         Dtype::F64 => cast_widely::<S, f64>,

@@ -1,15 +1,16 @@
 //! Tiles whose numbers are converted.
 
-use std::ops::Range;
 use std::ptr::with_exposed_provenance_mut;
 
-use restride_layout::{Dim, PerDim};
+use restride_layout::{Dim, Pair, PerDim};
 
 use super::mover::Mover;
-use super::{Copy, Readable, Shape, Site, dense, tiles};
+use super::readable::Readable;
+use super::shape::{Shape, Site, dense};
+use super::tiles;
 use crate::conversion::{Conversion, Factors, PerFactor};
-use crate::host::CACHE_LINE;
-use crate::host::convert::Converter;
+use crate::host::convert::{Converter, LONG_LINE};
+use crate::host::{CACHE_LINE, Simd};
 
 /// A conversion in one run.
 #[derive(Clone, Copy)]
@@ -35,59 +36,83 @@ impl Converting<'_> {
     }
 }
 
-impl Copy<'_> {
-    /// A tile may go through the mover's block. One that repeats its numbers has each converted
-    /// into that once, and another that changes their order is first put in the destination's.
-    #[inline(never)]
-    pub(super) unsafe fn converted(
-        &self,
-        range: Range<usize>,
-        converting: Converting<'_>,
-        mover: &mut Mover,
-    ) {
-        let pair = self.pair;
-        let (converter, cast) =
-            (Converter::new(converting.conversion, self.simd), converting.conversion.cast);
+/// What converts the tiles of one pair.
+pub(super) struct Tiles<'a> {
+    pair: &'a Pair,
+    /// The lengths of a tile.
+    extents: &'a [usize],
+    converting: Converting<'a>,
+    converter: Converter,
+    simd: Simd,
+    /// The numbers of an element, with the strides of their factors.
+    lanes: (Dim, PerFactor<isize>),
+    /// Whether the runs are too short to be converted where they lie.
+    permutes: bool,
+}
+
+impl<'a> Tiles<'a> {
+    pub fn new(
+        pair: &'a Pair,
+        (extents, permutes): (&'a [usize], bool),
+        converting: Converting<'a>,
+        simd: Simd,
+    ) -> Self {
+        let cast = converting.conversion.cast;
         let [from, to] = [cast.from, cast.to].map(|format| format.dtype.size());
         let lanes = Dim { extent: pair.element() / to, src: from as isize, dst: to as isize };
-        let lane = converting.factors.map_or([0; 3], |(factors, _)| factors.lane);
-        let is_repeated = |k: usize| pair.dims()[k].src == 0 && converting.strides(k) == [0; 3];
-        let repeats = self.tiling.extents.iter().enumerate().any(|(k, &n)| n > 1 && is_repeated(k));
+        let lanes = (lanes, converting.factors.map_or([0; 3], |(factors, _)| factors.lane));
+        let permutes = permutes && pair.shared_run().0 < LONG_LINE * to;
+        let converter = Converter::new(converting.conversion, simd);
+        Self { pair, extents, converting, converter, simd, lanes, permutes }
+    }
 
-        self.for_each(range, |site, tile, _| {
-            let dims: PerDim<_> = tile.cut(pair.dims()).collect();
-            let starts = tiles::starts(pair.dims(), &self.tiling.extents, tile.number);
-            let [scale, offset, divisor] = converting.factors_at(starts);
-            let convert = |src: *const u8, dst, dims: &[Dim], mover: &mut Mover| {
-                let outer = dims.iter().enumerate().map(|(k, &dim)| (dim, converting.strides(k)));
-                let zipped = [(lanes, lane)].into_iter().chain(outer).map(|(dim, factors)| {
-                    (dim.extent, [factors[0], factors[1], factors[2], dim.src, dim.dst])
-                });
-                let work = mover.workspace.get_or_insert_default();
-                // SAFETY: the box is the tile, or its image in the block.
-                unsafe {
-                    converter.run([scale, offset, divisor, src.cast_mut(), dst], zipped, work)
-                };
-            };
-            if repeats {
+    /// A tile may go through the mover's block. One that repeats its numbers has each converted
+    /// into that once, and another that changes their order is first put in the destination's.
+    ///
+    /// # Safety
+    ///
+    /// The site must hold the tile of this number, along `dims`.
+    pub unsafe fn put(&self, site: Site, number: usize, dims: &[Dim], mover: &mut Mover) {
+        let Self { pair, extents, converting, simd, .. } = *self;
+        let factors = converting.factors_at(tiles::starts(pair.dims(), extents, number));
+        let is_repeated = |k: usize| dims[k].src == 0 && converting.strides(k) == [0; 3];
+        // SAFETY: the block holds each image, and the site the tile.
+        unsafe {
+            if (0..dims.len()).any(|k| dims[k].extent > 1 && is_repeated(k)) {
                 let once = |(k, &dim)| if is_repeated(k) { Dim { extent: 1, ..dim } } else { dim };
                 let image = Image::of(pair.element(), dims.iter().enumerate().map(once), mover);
-                convert(site.src, image.start, &image.into, mover);
+                self.convert(factors, (site.src, image.start), &image.into, mover);
                 let readable = Readable::up_to(mover.block.as_ptr_range().end);
-                mover.set(&Shape::new(pair.element(), image.out_to(&dims)), self.simd, readable);
-                // SAFETY: the block holds the image, and the site the tile.
-                unsafe { mover.run(Site::new(image.start, site.dst, readable)) };
-            } else if self.tiling.permutes {
+                mover.set(&Shape::new(pair.element(), image.out_to(dims)), simd, readable);
+                mover.run(Site::new(image.start, site.dst, readable));
+            } else if self.permutes {
                 let image = Image::of(pair.src_element(), dims.iter().copied(), mover);
                 let shape = Shape::new(pair.src_element(), image.into.iter().copied());
-                mover.set(&shape, self.simd, site.readable);
-                // SAFETY: the same.
-                unsafe { mover.run(site.staged_at(image.start)) };
-                convert(image.start, site.dst, &image.out_to(&dims).collect::<PerDim<_>>(), mover);
+                mover.set(&shape, simd, site.readable);
+                mover.run(site.staged_at(image.start));
+                let out: PerDim<_> = image.out_to(dims).collect();
+                self.convert(factors, (image.start, site.dst), &out, mover);
             } else {
-                convert(site.src, site.dst, &dims, mover);
+                self.convert(factors, (site.src, site.dst), dims, mover);
             }
+        }
+    }
+
+    /// Converts a box that has the pair's dimensions, and is valid at both ends.
+    unsafe fn convert(
+        &self,
+        [scale, offset, divisor]: PerFactor<*mut u8>,
+        (src, dst): (*const u8, *mut u8),
+        dims: &[Dim],
+        mover: &mut Mover,
+    ) {
+        let outer = dims.iter().enumerate().map(|(k, &dim)| (dim, self.converting.strides(k)));
+        let zipped = [self.lanes].into_iter().chain(outer).map(|(dim, factors)| {
+            (dim.extent, [factors[0], factors[1], factors[2], dim.src, dim.dst])
         });
+        let work = mover.workspace.get_or_insert_default();
+        // SAFETY: the caller's promise carries over.
+        unsafe { self.converter.run([scale, offset, divisor, src.cast_mut(), dst], zipped, work) };
     }
 }
 

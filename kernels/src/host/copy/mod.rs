@@ -16,6 +16,7 @@ mod runs;
 pub(super) mod shape;
 mod shuffle;
 mod small;
+mod stepped;
 mod tiles;
 
 use std::ops::Range;
@@ -23,6 +24,7 @@ use std::ops::Range;
 use restride_layout::{Dim, Pair, PerDim};
 
 pub use self::converted::Converting;
+use self::converted::Tiles;
 use self::fetch::Source;
 use self::fill::Fill;
 use self::lines::{Fence, Lines};
@@ -31,7 +33,7 @@ use self::readable::Readable;
 pub use self::rows::copy_rows;
 use self::runs::Runs;
 pub use self::shape::Shape;
-use self::shape::Site;
+use self::shape::{Site, dense};
 use super::threads::part;
 use super::{CACHE_LINE, Simd, Threads};
 
@@ -42,7 +44,7 @@ pub struct Tiling {
     pub extents: PerDim<usize>,
     /// Whether a tile's elements change order, or else it is only runs.
     pub permutes: bool,
-    /// Whether stores bypass the caches. Numbers that are converted never do.
+    /// Whether stores bypass the caches.
     pub streams: bool,
     /// Whether each tile fetches the next one's source.
     pub prefetches: bool,
@@ -53,8 +55,6 @@ pub struct Tiling {
 impl Tiling {
     /// The longest that a tile may be along a dimension of a matrix.
     pub const MAX_SIDE: usize = matrix::MAX_SIDE;
-    /// The most bytes of the source in a tile that is permuted and converted.
-    pub const MAX_CONVERTED: usize = 16 << 10;
 
     /// How the first tile is moved if the source's gaps may be read, for people.
     pub fn describe(&self, pair: &Pair) -> &'static str {
@@ -66,7 +66,7 @@ impl Tiling {
         } else {
             Way::Runs
         };
-        ["runs", "register tiles", "shuffles"][way as usize]
+        ["runs", "register tiles", "shuffles", "register tiles"][way as usize]
     }
 }
 
@@ -193,10 +193,41 @@ impl<'a> Copy<'a> {
             }
             Mover::with(|mover| match conversion {
                 Some(conversion) => self.converted(range.clone(), conversion, mover),
-                None if self.tiling.streams => self.staged(range.clone(), mover),
-                None => self.direct(range.clone(), mover),
+                None => self.by_tiles(range.clone(), |site, _, dims| {
+                    mover.set(
+                        &Shape::new(self.pair.element(), dims.iter().copied()),
+                        self.simd,
+                        site.readable,
+                    );
+                    mover.run(site);
+                }),
             });
         }
+    }
+
+    #[inline(never)]
+    unsafe fn converted(&self, range: Range<usize>, conversion: Converting<'_>, mover: &mut Mover) {
+        let tiles = Tiles::new(
+            self.pair,
+            (&self.tiling.extents, self.tiling.permutes),
+            conversion,
+            self.simd,
+        );
+        // SAFETY: each site holds its tile.
+        unsafe { self.by_tiles(range, |site, number, dims| tiles.put(site, number, dims, mover)) }
+    }
+
+    /// `put` is given each tile's site, its number and its dimensions, which lead to the destination
+    /// or to a staging block.
+    #[inline(always)]
+    unsafe fn by_tiles(&self, range: Range<usize>, mut put: impl FnMut(Site, usize, &[Dim])) {
+        if self.tiling.streams {
+            // SAFETY: the caller's promise carries over.
+            return unsafe { self.staged(range, &mut put) };
+        }
+        self.for_each(range, |site, tile, _| {
+            put(site, tile.number, &tile.cut(self.pair.dims()).collect::<PerDim<_>>())
+        });
     }
 
     fn for_each(
@@ -215,7 +246,7 @@ impl<'a> Copy<'a> {
     fn to_fetch(&self, next: Option<&tiles::Tile>) -> Option<Source> {
         let tile = next.filter(|_| self.tiling.prefetches)?;
         let src = self.site.moved(tile.offsets).src;
-        Some(Source::of(src, self.pair.element(), tile.cut(self.pair.dims())))
+        Some(Source::of(src, self.pair.src_element(), tile.cut(self.pair.dims())))
     }
 
     unsafe fn by_runs(&self, range: Range<usize>) {
@@ -238,19 +269,10 @@ impl<'a> Copy<'a> {
         }
     }
 
-    unsafe fn direct(&self, range: Range<usize>, mover: &mut Mover) {
-        self.for_each(range, |site, tile, _| {
-            let shape = Shape::new(self.pair.element(), tile.cut(self.pair.dims()));
-            mover.set(&shape, self.simd, site.readable);
-            // SAFETY: the site holds the tile.
-            unsafe { mover.run(site) };
-        });
-    }
-
     /// A row that ends inside a line keeps that part in the staging block, until the next tile
     /// completes it.
     #[inline(never)]
-    unsafe fn staged(&self, range: Range<usize>, mover: &mut Mover) {
+    unsafe fn staged(&self, range: Range<usize>, put: &mut dyn FnMut(Site, usize, &[Dim])) {
         let dims = self.pair.dims();
         let extents = &self.tiling.extents;
         let element = self.pair.element();
@@ -273,8 +295,7 @@ impl<'a> Copy<'a> {
         // SAFETY: each site holds its tile, and the block has a line of room before each row.
         unsafe {
             self.for_each(range, |site, tile, next| {
-                mover.set(&Shape::new(element, tile.cut(&into)), self.simd, site.readable);
-                mover.run(site.staged_at(staging));
+                put(site.staged_at(staging), tile.number, &tile.cut(&into).collect::<PerDim<_>>());
                 let (row, rows) = tile.lengths.split_at(row_dims);
                 let bytes = element * row.iter().product::<usize>();
                 let holds = next.is_some_and(|next| {
@@ -290,11 +311,4 @@ impl<'a> Copy<'a> {
             self.simd.run(Fence);
         }
     }
-}
-
-/// The same dimensions, with a destination that is dense in their order.
-fn dense(element: usize, dims: impl Iterator<Item = Dim>) -> impl Iterator<Item = Dim> {
-    dims.scan(element, |bytes, dim| {
-        Some(Dim { dst: std::mem::replace(bytes, *bytes * dim.extent) as isize, ..dim })
-    })
 }

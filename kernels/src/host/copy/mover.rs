@@ -1,4 +1,4 @@
-//! The three ways to move a box, behind one type.
+//! The ways to move a box, behind one type.
 
 use std::cell::RefCell;
 
@@ -7,6 +7,7 @@ use super::matrix::Matrix;
 use super::runs::Runs;
 use super::shape::{Shape, Site};
 use super::shuffle::Shuffle;
+use super::stepped::Stepped;
 use crate::host::Simd;
 use crate::host::convert::Workspace;
 use crate::host::simd::LANE;
@@ -17,6 +18,7 @@ pub enum Way {
     Runs,
     Matrix,
     Shuffle,
+    Stepped,
 }
 
 /// Keeps the tables of the last shape that it moved. Only tiles at the edges have other shapes.
@@ -29,6 +31,7 @@ pub struct Mover {
     way: Way,
     matrix: Matrix,
     shuffle: Shuffle,
+    stepped: Stepped,
     /// Holds a tile between its permutation and its conversion.
     pub block: Vec<u8>,
     /// It is made for the thread's first conversion.
@@ -72,6 +75,7 @@ impl Mover {
             Some(side) if shape.run <= 4 && side >= 3 * shape.run && loads_parts(isize::MAX) => {
                 Way::Matrix
             }
+            None if self.stepped.set(shape) => Way::Stepped,
             _ => Way::Runs,
         }
     }
@@ -79,7 +83,7 @@ impl Mover {
     /// # Safety
     ///
     /// The site must hold a box of the shape that was set, and the CPU must have its instructions.
-    pub unsafe fn run(&self, site: Site) {
+    pub unsafe fn run(&mut self, site: Site) {
         let (shape, simd, _) = self.ready_for.as_ref().expect("a shape was set");
         // SAFETY: the caller's promise carries over.
         unsafe {
@@ -87,6 +91,7 @@ impl Mover {
                 Way::Runs => simd.run(Runs(shape, site)),
                 Way::Matrix => simd.run((&self.matrix, site)),
                 Way::Shuffle => simd.run((&self.shuffle, site)),
+                Way::Stepped => self.stepped.run(site, *simd),
             }
         }
     }

@@ -10,6 +10,8 @@ use crate::host::simd::{Task, Vector, prefetch};
 pub const LONG_RUN: usize = 2048;
 
 const UNROLLED: usize = 4;
+/// Past so many lines of a row the processor fetches ahead by itself.
+const FETCHED_LINES: usize = 16;
 
 /// Work on runs of one length. A run is `COUNT` pieces of `BYTES`, or any number if that is 0.
 pub trait ByPieces: Sized {
@@ -107,6 +109,12 @@ impl ByPieces for Runs<'_> {
         for offsets in Offsets::new(outer) {
             let mut site = site.moved(offsets);
             let mut left = inner.extent;
+            if site.ahead != 0 && !fetches {
+                let (row, bytes) =
+                    (site.src.wrapping_offset(site.ahead), inner.src * left as isize);
+                let lines = (bytes.min(0)..=bytes.max(0)).step_by(CACHE_LINE);
+                lines.take(FETCHED_LINES).for_each(|at| prefetch(row.wrapping_offset(at)));
+            }
             // The loop's own instructions would take longer than a run of one piece does.
             while COUNT == 1 && left >= UNROLLED && !fetches {
                 for k in 0..UNROLLED as isize {

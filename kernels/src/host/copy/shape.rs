@@ -62,6 +62,13 @@ fn push_inline(dims: &mut PerDim<Dim>, dim: Dim) {
     }
 }
 
+/// The same dimensions, with a destination that is dense in their order.
+pub fn dense(element: usize, dims: impl Iterator<Item = Dim>) -> impl Iterator<Item = Dim> {
+    dims.scan(element, |bytes, dim| {
+        Some(Dim { dst: std::mem::replace(bytes, *bytes * dim.extent) as isize, ..dim })
+    })
+}
+
 /// The innermost dimension, and the others.
 #[inline(always)]
 pub fn split_inner(dims: &[Dim]) -> (Dim, &[Dim]) {

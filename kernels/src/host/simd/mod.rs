@@ -20,7 +20,7 @@ pub enum Simd {
     Portable,
     /// 16-byte vectors: NEON on Arm, and SSSE3 on x86-64.
     Simd128,
-    /// 32-byte vectors of x86-64.
+    /// 32-byte vectors of x86-64, and its conversions of `f16`.
     Avx2,
     /// 64-byte vectors of x86-64.
     Avx512,
@@ -31,7 +31,7 @@ impl Simd {
     #[inline]
     pub fn best() -> Self {
         #[cfg(target_arch = "x86_64")]
-        if is_x86_feature_detected!("avx2") {
+        if is_x86_feature_detected!("avx2") && is_x86_feature_detected!("f16c") {
             let has_avx512 =
                 is_x86_feature_detected!("avx512bw") && is_x86_feature_detected!("avx512vl");
             return if has_avx512 { Self::Avx512 } else { Self::Avx2 };
