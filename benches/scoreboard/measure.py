@@ -3,6 +3,7 @@
 import ctypes
 import json
 import subprocess
+import sys
 from collections.abc import Callable
 from importlib.util import find_spec
 from pathlib import Path
@@ -46,7 +47,10 @@ def add_peers(group: str, results: dict[str, Result], folder: Path, step: int) -
             if calls := calls_of(name):
                 result.seconds[peer] = median_seconds(calls)
                 if result.graph_seconds:
-                    result.graph_seconds[peer] = graph_seconds(calls)
+                    try:
+                        result.graph_seconds[peer] = graph_seconds(calls)
+                    except torch.AcceleratorError:
+                        print(f"leaving out {peer} on {name}: it breaks a capture", file=sys.stderr)
             # They hold the buffers.
             del calls
         torch.cuda.empty_cache()

@@ -28,6 +28,8 @@ def family(result: Result) -> str:
         return f"{kind}, {size[0]}" if size else kind
     if result.name.endswith(("one_huge", "alone")):
         return "batched, one huge"
+    if result.group == "indexed":
+        return result.group
     if result.group == "transfer":
         return result.name.partition("_")[0]
     return f"{result.group}, {size[0]}" if size else result.group

@@ -2,13 +2,25 @@
 #pragma once
 #include "prefix.cuh"
 
-// The same as `load_within`, where most spans clip a vector. It is faster then, and more code.
+// The same as `load_within`, where few spans clip a vector. With that function's words the compiler
+// waits for each vector of `copy_vectors` before it loads the next, which costs a fifth of the
+// speed.
+DEVICE Vector load_within_long(Address at, Span span) {
+  if (span.holds(at, VECTOR)) return load<Vector>(at);
+  u64 low = 0, high = 0;
+  NO_UNROLL for (u32 k = 0; k < VECTOR; k++) {
+    const u64 byte = span.holds(at + k, 1) ? load<u8>(at + k) : 0;
+    low = low >> 8 | high << 56;
+    high = high >> 8 | byte << 56;
+  }
+  return {{u32(low), u32(low >> 32), u32(high), u32(high >> 32)}};
+}
+
+// The same where most spans clip a vector. It is faster then, and more code.
 DEVICE Vector load_within_short(Address at, Span span) {
   if (span.holds(at, VECTOR)) return load<Vector>(at);
-  const auto clamp = [=](Address edge) {
-    return u32(lesser<i64>(greater<i64>(edge - at, 0), VECTOR));
-  };
-  const u32 begin = clamp(span.begin), end = clamp(span.end);
+  const u32 begin = clamp_to_vector<i64>(span.begin - at),
+            end = clamp_to_vector<i64>(span.end - at);
   // No load waits for another: the whole words, and up to three bytes on each side of those.
   Vector value = {};
   UNROLL for (u32 w = 0; w < 4; w++) {
@@ -106,7 +118,7 @@ struct Track {
                               places[k] < i32(length) ? end - places[k] : 0);
         const Span buffer = {origin.from + begin, origin.from + end};
         const auto load_vector = [=](Address from) {
-          return source ? load_within(from, *source) : load_within_short(from, buffer);
+          return source ? load_within_long(from, *source) : load_within_short(from, buffer);
         };
         pieces[k].template fetch<true>(load_vector, prefetch);
       }

@@ -120,12 +120,10 @@ fn is_tiny(pair: &Pair, policy: &ChoicePolicy) -> bool {
 /// Whether L2 holds the copy, and perhaps did before it.
 pub(super) fn is_cached(pair: &Pair, policy: &ChoicePolicy) -> bool {
     // A conversion that narrows reads more than it writes.
-    let halves = if pair.src_element() > pair.element() {
-        1 + pair.src_element() / pair.element()
-    } else {
-        2
-    };
-    total_bytes(pair).saturating_mul(halves) / 2 < policy.cached_bytes
+    let (written, narrows) = (total_bytes(pair), pair.src_element() > pair.element());
+    let read = || written.saturating_mul(pair.src_element() / pair.element());
+    let mean = if narrows { read().midpoint(written) } else { written };
+    mean < policy.cached_bytes
 }
 
 fn wide_word(pair: &Pair, policy: &ChoicePolicy) -> usize {

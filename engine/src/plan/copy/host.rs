@@ -16,7 +16,11 @@ pub fn tiling(pair: &Pair, kernel: CopyKernel, converts: bool, policy: &HostPoli
         (false, true, true) => in_order(pair, policy.tile_bytes),
         (false, ..) => in_order(pair, policy.piece_bytes.min(policy.thread_bytes)),
         _ if repeats_in_rows(pair) => in_order(pair, policy.tile_bytes),
-        (_, true, _) => tile(pair, policy.staged_bytes, policy.aspect, policy),
+        (_, true, _) => {
+            // The staging block holds the destination's elements, which may be the wider.
+            let widening = (pair.element() / pair.src_element()).max(1);
+            tile(pair, policy.staged_bytes / widening, policy.aspect, policy)
+        }
         _ => tile(pair, policy.tile_bytes, 1, policy),
     };
     let is_scattered =

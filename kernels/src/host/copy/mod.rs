@@ -66,7 +66,11 @@ impl Tiling {
         } else {
             Way::Runs
         };
-        ["runs", "register tiles", "shuffles", "register tiles"][way as usize]
+        match way {
+            Way::Runs => "runs",
+            Way::Matrix | Way::Stepped => "register tiles",
+            Way::Shuffle => "shuffles",
+        }
     }
 }
 
@@ -194,11 +198,8 @@ impl<'a> Copy<'a> {
             Mover::with(|mover| match conversion {
                 Some(conversion) => self.converted(range.clone(), conversion, mover),
                 None => self.by_tiles(range.clone(), |site, _, dims| {
-                    mover.set(
-                        &Shape::new(self.pair.element(), dims.iter().copied()),
-                        self.simd,
-                        site.readable,
-                    );
+                    let shape = Shape::new(self.pair.element(), dims.iter().copied());
+                    mover.set(&shape, self.simd, site.readable);
                     mover.run(site);
                 }),
             });
@@ -207,12 +208,8 @@ impl<'a> Copy<'a> {
 
     #[inline(never)]
     unsafe fn converted(&self, range: Range<usize>, conversion: Converting<'_>, mover: &mut Mover) {
-        let tiles = Tiles::new(
-            self.pair,
-            (&self.tiling.extents, self.tiling.permutes),
-            conversion,
-            self.simd,
-        );
+        let Tiling { extents, permutes, .. } = self.tiling;
+        let tiles = Tiles::new(self.pair, (extents, *permutes), conversion, self.simd);
         // SAFETY: each site holds its tile.
         unsafe { self.by_tiles(range, |site, number, dims| tiles.put(site, number, dims, mover)) }
     }
