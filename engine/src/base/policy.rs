@@ -265,6 +265,8 @@ families! {
             self_fetching_run: usize = 16 << 10;
             /// Rows of the destination that are shorter have few whole lines to stream.
             least_streamed_row: usize = 256;
+            /// Rows of so many bytes that repeat one element are written in their order.
+            repeated_row: usize = 512;
             /// A conversion streams from so many times `host_stream_bytes` on.
             converted_stream_times: usize = 4;
             /// Up to so many channels that do not fill a lane are shuffled, not transposed.

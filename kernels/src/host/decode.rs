@@ -42,29 +42,8 @@ fn repeat<W: Width, L: Unsigned>(
     let sum =
         |runs: Range<usize>| runs.map(|run| lengths.get(run).into()).fold(0, u64::saturating_add);
     let filled = |total: u64| output.len().min(total as usize);
-    // Writes `window`, in which or before which `run` starts at `start`.
-    let fill = |run: usize, start: u64, window: Range<usize>| {
-        output.specialized(
-            #[inline(always)]
-            |output| {
-                let (mut run, mut end, mut at) = (run, start as usize, window.start);
-                let burst = BURST_BYTES / output.item_bytes();
-                while at < window.end {
-                    let key = keys.get(run);
-                    end = end.saturating_add(lengths.get(run).into() as usize);
-                    let stop = end.clamp(at, window.end);
-                    // SAFETY: the window is in the output.
-                    let write = |k| unsafe { output.write(k, key) };
-                    if stop - at <= burst && at + burst <= window.end {
-                        (0..burst).for_each(|k| write(at + k));
-                    } else {
-                        (at..stop).for_each(write);
-                    }
-                    (run, at) = (run + 1, stop);
-                }
-            },
-        );
-    };
+    let write = if output.is_dense() { write::<W, L, true> } else { write::<W, L, false> };
+    let fill = |run, start, window| write((keys, lengths), (run, start), output, window);
     let threads = threads.count(output.len().saturating_mul(output.item_bytes()));
     if threads == 1 {
         let total = sum(0..runs);
@@ -83,4 +62,32 @@ fn repeat<W: Width, L: Unsigned>(
         fill(part(runs, first, parts).start, starts[first], window);
     });
     total
+}
+
+/// Writes a window of the output, in which or before which `run` starts at `start`. Inlined, its two
+/// forms would be merged again, and the dense one would lose its vectors.
+#[inline(never)]
+fn write<W: Width, L: Unsigned, const IS_DENSE: bool>(
+    (keys, lengths): (Items<W>, Items<Of<L>>),
+    (mut run, start): (usize, u64),
+    output: Items<W>,
+    window: Range<usize>,
+) {
+    assert!(window.end <= output.len());
+    let output = if IS_DENSE { output.as_dense() } else { output };
+    let (mut end, mut at) = (start as usize, window.start);
+    let burst = BURST_BYTES / output.item_bytes();
+    while at < window.end {
+        let key = keys.get(run);
+        end = end.saturating_add(lengths.get(run).into() as usize);
+        let stop = end.clamp(at, window.end);
+        // SAFETY: the window is in the output.
+        let write = |k| unsafe { output.write(k, key) };
+        if stop - at <= burst && at + burst <= window.end {
+            (0..burst).for_each(|k| write(at + k));
+        } else {
+            (at..stop).for_each(write);
+        }
+        (run, at) = (run + 1, stop);
+    }
 }

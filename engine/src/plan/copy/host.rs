@@ -15,7 +15,7 @@ pub fn tiling(pair: &Pair, kernel: CopyKernel, converts: bool, policy: &HostPoli
     let extents = match (permutes, streams, converts) {
         (false, true, true) => in_order(pair, policy.tile_bytes),
         (false, ..) => in_order(pair, policy.piece_bytes.min(policy.thread_bytes)),
-        _ if repeats_in_rows(pair) => in_order(pair, policy.tile_bytes),
+        _ if repeats_in_rows(pair, policy) => in_order(pair, policy.tile_bytes),
         (_, true, _) => {
             // The staging block holds the destination's elements, which may be the wider.
             let widening = (pair.element() / pair.src_element()).max(1);
@@ -30,8 +30,10 @@ pub fn tiling(pair: &Pair, kernel: CopyKernel, converts: bool, policy: &HostPoli
 }
 
 /// Whether the source is read so little that only the destination's order matters.
-fn repeats_in_rows(pair: &Pair) -> bool {
-    pair.dims().first().is_some_and(|dim| dim.src == 0 && dim.extent * pair.element() >= CACHE_LINE)
+fn repeats_in_rows(pair: &Pair, policy: &HostPolicy) -> bool {
+    pair.dims()
+        .first()
+        .is_some_and(|dim| dim.src == 0 && dim.extent * pair.element() >= policy.repeated_row)
 }
 
 /// The destination's inner dimensions, up to so many bytes.
