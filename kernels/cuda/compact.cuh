@@ -56,11 +56,14 @@ struct Compact {
     if constexpr (KEY_BYTES > 0)
       tile.template load<Marker::BEHIND>(Column<KEY_BYTES>{at.keys, p.keys}, keys, p.pace);
     const auto chain = Chain<State>::open(at.scratch, at.epoch, p.pace.delay);
-    if constexpr (VALUE_BYTES > 0) Column<VALUE_BYTES>::await_tile(values);
-    if constexpr (KEY_BYTES > 0) Column<KEY_BYTES>::await_tile(keys);
-    sync_block();
+    if constexpr (KEY_BYTES > 0) {
+      Column<KEY_BYTES>::await_tile(keys);
+      sync_block();
+    }
 
     const Mask mask = Marker::mark(input, p.function.template as<typename Marker::Function>());
+    // The values are whole after the scan's barrier.
+    if constexpr (VALUE_BYTES > 0) Column<VALUE_BYTES>::await_tile(values);
     const auto add_tallies = [](u32 a, u32 b) {
       return (IS_SAME<State, Count> || b == 0 ? a : u16(a)) + b;
     };
@@ -69,7 +72,7 @@ struct Compact {
     const State mine = State::of(total, tile.first + (block.total.value >> 16));
     if (thread_index() < WARP) chain.announce({mine, block_index() == 0});
 
-    Emitter::list(input, mask, list, before, room);
+    const Shared listed = Emitter::list(input, mask, list, before, room, total);
     if (thread_index() < WARP) {
       const auto then = [](State a, State b) { return a.then(b); };
       const State earlier = chain.look_back({mine, block_index() == 0}, then);
@@ -82,14 +85,15 @@ struct Compact {
     if (tile.is_last() && thread_index() == 0) {
       store(at.count, Emitter::finish(earlier.then(mine), p.length, outputs));
     }
-    Marks<State> marks = {list, lesser(total, room), tile.first, earlier};
+    Marks<State> marks = {listed, Emitter::LISTS_ALL ? total : lesser(total, room), tile.first,
+                          earlier};
     for (u32 done = room;; done += room) {
       Emitter::emit(input, marks, outputs);
       if (Emitter::LISTS_ALL || done >= total) return;
       marks.earlier = marks.earlier.then(State::of(room, marks.position(room - 1)));
       marks.count = lesser(total - done, room);
       sync_block();
-      Emitter::list(input, mask, list, before - done, room);
+      Emitter::list(input, mask, list, before - done, room, total);
       sync_block();
     }
   }

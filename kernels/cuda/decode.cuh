@@ -8,6 +8,12 @@
 // Lengths come from the user, and a sum that wrapped would no longer be sorted.
 DEVICE u64 add_saturating(u64 a, u64 b) { return a + b < a ? ~0ull : a + b; }
 
+// The same for a sum of one tile's lengths, which only the widest can make wrap.
+template <class Length>
+DEVICE u64 add_length(u64 sum, u64 length) {
+  return sizeof(Length) < 8 ? sum + length : add_saturating(sum, length);
+}
+
 // The run that is under way, the next item of the output, and how many the run has left.
 struct alignas(VECTOR) Milestone {
   u64 run, position, left;
@@ -53,12 +59,21 @@ struct Survey {
     DEVICE u64 items_before(u32 thread) const {
       return load_shared<u64>(thread_starts + 8 * thread);
     }
-    // The steps before run `k` of the tile, which starts at that item.
-    DEVICE u64 steps(u32 k, u64 item) const {
-      return add_saturating(item, (tile.first + k) * toll);
-    }
     DEVICE u64 steps_before(u32 thread) const {
-      return steps(first_of(thread), items_before(thread));
+      return add_saturating(items_before(thread), (tile.first + first_of(thread)) * toll);
+    }
+
+    DEVICE u64 length_of(u32 k) const { return load_shared<Length>(lengths + k * sizeof(Length)); }
+
+    // Moves `k` on by RUNS at a time, for as long as `steps` reach past those.
+    template <u32 RUNS>
+    DEVICE void skip(u32& k, u64& steps) const {
+      NO_UNROLL for (; k + RUNS <= tile.count; k += RUNS) {
+        u64 theirs = RUNS * toll;
+        UNROLL for (u32 n = 0; n < RUNS; n++) theirs = add_length<Length>(theirs, length_of(k + n));
+        if (steps < theirs) return;
+        steps -= theirs;
+      }
     }
 
     // Finds the thread that has a step by bisection, and then goes through its runs.
@@ -66,13 +81,13 @@ struct Survey {
       const u32 thread =
           first_past(thread_count(), [&](u32 k) { return steps_before(k + 1) > step; });
       u32 k = first_of(thread);
-      u64 end = items_before(thread);
-      NO_UNROLL for (; k < tile.count; k++) {
-        end = add_saturating(end, load_shared<Length>(lengths + k * sizeof(Length)));
-        if (steps(k + 1, end) > step) break;
-      }
-      const u64 run = tile.first + k, position = lesser(step - run * toll, end);
-      return {run, position, end - position};
+      u64 within = step - steps_before(thread);
+      skip<4>(k, within);
+      skip<1>(k, within);
+      // The run after the last is empty.
+      const u64 length = k < tile.count ? length_of(k) : 0;
+      const u64 run = tile.first + k, done = lesser(within, length);
+      return {run, step - within - run * toll + done, length - done};
     }
   };
 
@@ -93,7 +108,7 @@ struct Survey {
     const auto add = [](u64 a, u64 b) { return add_saturating(a, b); };
     Fold<u64> mine = {0, tile.first + tile.my_first == 0};
     tile.template stream_mine<Length, false>(runs.lengths, [&](u32, Length length) {
-      mine.value = sizeof(Length) < 8 ? mine.value + length : add(mine.value, length);
+      mine.value = add_length<Length>(mine.value, length);
     });
     const u64 earlier = chain.before_thread(BlockScan<u64>::of(mine, add, slots), add, carry);
     const u64 before = mine.closed ? 0 : earlier;
@@ -177,6 +192,10 @@ struct Expand {
   static constexpr u32 MAX_THREADS = MAX_WARPS * WARP;
   // Only a block's last run can be longer, and its length then moves no other.
   static constexpr u32 LONGEST = 0x7fff;
+  // What a run has of the list. That is more than its entry, to leave room for spelling runs out.
+  static constexpr u32 ENTRY_ROOM = 6;
+  // Runs of up to this mean length are spelled out sooner an item at a time than in words.
+  static constexpr u32 FEW_ITEMS = 2;
 
   struct Operands {
     Address keys, lengths, milestones, output;
@@ -186,29 +205,72 @@ struct Expand {
     Extent keys, lengths, output;
     // If a block has no longer runs, each thread writes its own.
     u64 short_run;
+    Pace pace;
   };
 
-  // Of some runs. Only those that are not empty count.
+  // Of the runs of some threads.
   struct Tally {
-    u32 items, runs, longest;
+    // The low half counts the runs that are not empty, and the high the threads with a long one.
+    u32 items, counts;
 
-    DEVICE Tally operator+(Tally b) const {
-      return {items + b.items, runs + b.runs, greater(longest, b.longest)};
-    }
+    DEVICE Tally operator+(Tally b) const { return {items + b.items, counts + b.counts}; }
+    DEVICE u32 runs() const { return u16(counts); }
+    DEVICE bool are_short() const { return counts >> 16 == 0; }
   };
 
-  // Writes this thread's runs to shared memory from `start` on: the first item of each, then the
-  // second, and so on.
-  static DEVICE void spell_out(const Tile<PER_THREAD>& tile, Shared key_image,
-                               const Array<u32, PER_THREAD>& lengths, u32 longest, Shared start) {
-    const auto keys = tile.template my_items<Bits<KEY_BYTES>>(key_image);
-    NO_UNROLL for (u32 item = 0; item < longest; item++) {
-      Shared next = start + item * KEY_BYTES;
-      UNROLL for (u32 k = 0; k < PER_THREAD; k++) {
-        if (item < lengths.at[k]) store_shared_words(next, keys.at[k]);
-        next += lengths.at[k] * KEY_BYTES;
-      }
+  // The lengths of this thread's runs. The block's first has `left` items, and those of other
+  // blocks count as empty.
+  static DEVICE auto own_lengths(const Tile<PER_THREAD>& tile, Shared image, u32 first_place,
+                                 u32 last_place, u64 left) {
+    const auto loaded = tile.template my_items<Length>(image);
+    Array<u32, PER_THREAD> lengths;
+    UNROLL for (u32 k = 0; k < PER_THREAD; k++) lengths.at[k] =
+        lesser<Length>(loaded.at[k], LONGEST);
+    const u32 end = lesser(last_place + 1, tile.count);
+    if (tile.my_first > first_place && tile.my_first + PER_THREAD <= end) return lengths;
+    UNROLL for (u32 k = 0; k < PER_THREAD; k++) {
+      const u32 place = tile.my_first + k;
+      if (place == first_place) lengths.at[k] = lesser<u64>(left, LONGEST);
+      if (place < first_place || place >= end) lengths.at[k] = 0;
     }
+    return lengths;
+  }
+
+  // Writes this thread's runs to shared memory from `next` on.
+  static DEVICE void spell_out(const Tile<PER_THREAD>& tile, Shared key_image,
+                               const Array<u32, PER_THREAD>& lengths, Shared next) {
+    const auto keys = tile.template my_items<Bits<KEY_BYTES>>(key_image);
+    UNROLL for (u32 k = 0; k < PER_THREAD; k++) {
+      const auto put = [&](u32 item) { store_shared_words(next + item * KEY_BYTES, keys.at[k]); };
+      UNROLL for (u32 item = 0; item < FEW_ITEMS; item++) if (item < lengths.at[k]) put(item);
+      NO_UNROLL for (u32 item = FEW_ITEMS; item < lengths.at[k]; item++) put(item);
+      next += lengths.at[k] * KEY_BYTES;
+    }
+  }
+
+  // The same for narrow keys, which would take an access each. A thread writes each word that ends
+  // among its items, with zeros before its first. After a barrier, the threads to which those
+  // belong write their last bytes. Runs of 3 a, 6 b and 2 c, from byte 2 on:
+  //
+  //   before the barrier  |0 0 a a|a b b b|b b b c|
+  //   after it                                    |c
+  static DEVICE void spell_in_words(const Tile<PER_THREAD>& tile, Shared key_image,
+                                    const Array<u32, PER_THREAD>& lengths, Shared start) {
+    constexpr u32 WORD = sizeof(u32);
+    using Key = Either<KEY_BYTES == 1, u8, u16>;
+    const auto keys = tile.template my_items<Key>(key_image);
+    Shared end = start;
+    u32 open = 0;
+    UNROLL for (u32 k = 0; k < PER_THREAD; k++) {
+      const u32 copies = keys.at[k] * (~0u / Key(~0)), ours = ~0u << 8 * (end % WORD);
+      open = (open & ~ours) | (copies & ours);
+      Shared next = round_down(end, WORD);
+      end += lengths.at[k] * KEY_BYTES;
+      NO_UNROLL for (; next + WORD <= end; next += WORD, open = copies) store_shared(next, open);
+    }
+    sync_block();
+    NO_UNROLL for (Shared at = greater(start, round_down(end, WORD)); at < end; at++)
+        store_shared(at, u8(open >> 8 * (at % WORD)));
   }
 
   static DEVICE void run(const Operands& at, const Params& p) {
@@ -228,46 +290,45 @@ struct Expand {
     Arena arena;
     const Shared slots = arena.take(BlockScan<Tally>::SHARED_BYTES);
     const Shared length_image = arena.take_image(sizeof(Length), tile.capacity);
-    const Shared entries = arena.take_image(4, tile.capacity);
+    const Shared entries = arena.take_image(ENTRY_ROOM, tile.capacity);
     const Shared key_image = arena.take_image(KEY_BYTES, tile.capacity);
-    tile.load(lengths, length_image, {});
-    tile.load(keys, key_image, {});
+    tile.load(lengths, length_image, p.pace);
+    tile.load(keys, key_image, p.pace);
     lengths.await_tile(length_image);
     keys.await_tile(key_image);
     sync_block();
 
-    // The runs of other blocks count as empty.
-    const auto loaded = tile.template my_items<Length>(length_image);
-    Array<u32, PER_THREAD> my_lengths = {};
+    const auto my_lengths = own_lengths(tile, length_image, first_place, last_place, from.left);
     Tally mine = {};
-    tile.for_mine([&](u32 k) {
-      const u32 place = tile.my_first + k;
-      const u32 length = place == first_place ? lesser<u64>(from.left, LONGEST)
-                                              : lesser<Length>(loaded.at[k], LONGEST);
-      if (place >= first_place && place <= last_place) my_lengths.at[k] = length;
-      mine.items += my_lengths.at[k];
-      mine.longest = greater(mine.longest, my_lengths.at[k]);
-    });
-    UNROLL for (u32 length : my_lengths.at) mine.runs += length > 0;
+    u32 longest = 0;
+    UNROLL for (u32 length : my_lengths.at) {
+      mine = mine + Tally{length, lesser(length, 1u)};
+      longest = greater(longest, length);
+    }
+    mine.counts += u32(longest > p.short_run) << 16;
     const auto block =
         BlockScan<Tally>::of({mine, false}, [](Tally a, Tally b) { return a + b; }, slots);
     const Tally all = block.total.value;
     Tally before = thread_index() ? block.before.value : Tally{};
 
     // Short runs are written where the lengths were, and the list would be.
-    const u32 room = entries + 4 * tile.capacity - length_image;
-    if (all.longest <= p.short_run && all.items * KEY_BYTES + VECTOR <= room) {
-      spell_out(tile, key_image, my_lengths, all.longest, length_image + before.items * KEY_BYTES);
+    const u32 room = entries + ENTRY_ROOM * tile.capacity - length_image;
+    if (all.are_short() && all.items * KEY_BYTES + VECTOR <= room) {
+      const Shared my_start = length_image + before.items * KEY_BYTES;
+      if (KEY_BYTES <= 2 && all.items > FEW_ITEMS * all.runs())
+        spell_in_words(tile, key_image, my_lengths, my_start);
+      else
+        spell_out(tile, key_image, my_lengths, my_start);
       sync_block();
       return output.store_tile(length_image, from.position, items);
     }
 
-    const RunList<KEY_BYTES> list = {entries, key_image, all.runs};
-    tile.for_mine([&](u32 k) {
-      if (my_lengths.at[k] == 0) return;
-      store_shared(entries + 4 * before.runs++, (tile.my_first + k) << 16 | before.items);
-      before.items += my_lengths.at[k];
-    });
+    const RunList<KEY_BYTES> list = {entries, key_image, all.runs()};
+    UNROLL for (u32 k = 0; k < PER_THREAD; k++) {
+      if (my_lengths.at[k] == 0) continue;
+      store_shared(entries + 4 * before.runs(), (tile.my_first + k) << 16 | before.items);
+      before = before + Tally{my_lengths.at[k], 1};
+    }
     if (thread_index() == 0) store_shared(entries + 4 * list.count, list.SENTINEL);
     sync_block();
     list.expand(output, from.position, items);

@@ -1,6 +1,6 @@
 // What Compact writes for the positions that were marked. An emitter lists a tile's marks while the
-// look-back runs, and emits them after. Its `State` is what tiles tell
-// each other. Its `finish` runs once, with the state of the whole input, and gives the count.
+// look-back runs, says where, and emits them after. Its `State` is what tiles tell each other. Its
+// `finish` runs once, with the state of the whole input, and gives the count.
 #pragma once
 #include "markers.cuh"
 
@@ -67,10 +67,12 @@ struct ListsPlaces {
   static constexpr bool LISTS_ALL = false;
 
   template <u32 N, class Mask>
-  static DEVICE void list(const Input<N>& in, Mask mask, Shared list, i32 first, i32 room) {
+  static DEVICE Shared list(const Input<N>& in, Mask mask, Shared list, i32 first, i32 room,
+                            u32 /* total */ = 0) {
     for_each_mark<N>(mask, first, room, [&](u32 entry, u32 k) {
       store_shared<u16>(list + ENTRY_BYTES * entry, in.tile.my_first + k);
     });
+    return list;
   }
 };
 
@@ -104,32 +106,34 @@ struct Items : ListsPlaces {
   static DEVICE u64 finish(State all, u64, const Outputs&) { return all.marks; }
 };
 
-// The marked keys, or values, where they are no wider than a place. The list holds the items.
+// The marked keys, or values, where they are no wider than a place. The list holds the items. If it
+// has no room for them, they move up within their image: passing each item is then faster than
+// finding each mark, and more blocks are resident than with a longer list.
 template <u32 BYTES, bool OF_VALUES>
 struct NarrowItems {
   using State = Count;
   static constexpr u32 ENTRY_BYTES = BYTES;
   static constexpr bool LISTS_ALL = true;
-  // Finding a mark takes about so many times the instructions of passing an item.
-  static constexpr u32 SPARSE = 5;
 
   template <u32 N, class Mask>
-  static DEVICE void list(const Input<N>& in, Mask mask, Shared list, u32 first, u32 room) {
+  static DEVICE Shared list(const Input<N>& in, Mask mask, Shared list, u32 first, u32 room,
+                            u32 total) {
     const Shared image = OF_VALUES ? in.values : in.keys;
-    const auto words = reinterpret<Words<Mask>>(mask);
-    u32 marks = 0;
-    UNROLL for (u32 word : words.at) marks += count_ones(word);
-    if (vote(SPARSE * marks > N) == 0) {
-      return for_each_mark<N>(mask, first, room, [&](u32 entry, u32 k) {
+    if (total <= room) {
+      for_each_mark<N>(mask, first, room, [&](u32 entry, u32 k) {
         store_shared(list + BYTES * entry,
                      load_shared<WordOf<BYTES>>(image + (in.tile.my_first + k) * BYTES));
       });
+      return list;
     }
-    Shared next = list + BYTES * first;
     const auto items = in.tile.template my_items<WordOf<BYTES>>(image);
+    sync_block();
+    const auto words = reinterpret<Words<Mask>>(mask);
+    Shared next = image + BYTES * first;
     UNROLL for (u32 k = 0; k < N; k++) {
       if (words.at[k / 32] & 1u << k % 32) store_shared(next, items.at[k]), next += BYTES;
     }
+    return image;
   }
 
   template <u32 N>

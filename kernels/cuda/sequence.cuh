@@ -39,7 +39,7 @@ struct Tile {
     column.load_tile(image, first, count);
     if (thread_index() == thread_count() - 1 && pace.tiles_ahead > 0 && column.is_dense()) {
       const u64 later = first + u64(pace.tiles_ahead) * capacity;
-      prefetch_span({column.address(later), column.address(later + column.room(later, capacity))});
+      prefetch_span({column.address(later), column.address(later + column.room(later, count))});
     }
     if (const u32 back = thread_index() + 1; back <= BEHIND && back <= first) {
       store_shared_words(image - back * BYTES, column.get(first - back));

@@ -185,6 +185,19 @@ fn decoding(machine: &dyn Machine, cases: u64) {
 }
 on_every_machine!(decoding, host: 500, emulator: 120, gpu: 1000);
 
+/// Threads share the words in which narrow keys are gathered, and some have no items at all.
+fn decoding_short_runs_of_narrow_keys(machine: &dyn Machine, _: ()) {
+    let (draw, rng) = (Draw::new(0, 1), &mut Rng::with_seed(3));
+    for longest in [2, 7, 16] {
+        let is_in_a_gap = |k: usize| k % 100 < 30 && k % 100 != 15;
+        let length = |k| if is_in_a_gap(k) { 0 } else { rng.u32(..=longest) };
+        let lengths = (0..5000).map(length).collect_vec();
+        assert_eq!(check_decoding::<1, u32>(machine, &draw, &lengths), Ok(()), "to {longest}");
+        assert_eq!(check_decoding::<2, u32>(machine, &draw, &lengths), Ok(()), "to {longest}");
+    }
+}
+on_every_machine!(decoding_short_runs_of_narrow_keys, host: (), emulator: (), gpu: ());
+
 /// A block counts its items in 16 bits, and has room for only some thousands of runs.
 fn decoding_at_the_limits(machine: &dyn Machine, _: ()) {
     let sparse = (0..40_000).map(|k| u32::from(k % 9001 == 0)).collect();

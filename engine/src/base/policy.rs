@@ -31,6 +31,11 @@ families! {
             wide_word: usize = 8;
             /// In L2 that holds too for narrower words, if they are at most so many words apart.
             near_words: usize = 3;
+            /// A warp may then touch so many lines for each byte of a word. Fewer do for words at any
+            /// distance, if a block uses half of each sector.
+            lines_per_byte: (usize, usize) = (4, 2);
+            /// The words that a block loads at one time.
+            block_words: usize = 256;
             /// A source that is broadcast so many times stays in the caches.
             many_repeats: usize = 64;
             /// Each of its loads serves several stores, so its words may be so many words apart.
@@ -125,6 +130,9 @@ families! {
             tiles_per_multiprocessor: usize = 4;
             /// In L2 rows that start inside vectors gain from a second image if they are so long.
             least_ragged_row: usize = 256;
+            /// Rows of the destination that meet a broadcast within so many bytes are so many times as
+            /// long: they grow along it without more loads.
+            early_broadcast: (usize, usize) = (512, 8);
             /// The fewest and the most threads of a block.
             threads: (usize, usize) = (128, 512);
             /// L2 fetches so many bytes of the source at a time.
@@ -285,8 +293,10 @@ families! {
             list_percent = 38, "select_list_percent", UpTo(100);
             /// an input under so many bytes leaves shared memory to spare, and never takes a second round.
             one_round_bytes = 12 << 20, "one_round_bytes", Any;
-            /// the same for run-length encoding.
+            /// the most items of a thread that tests keys, as those of an encoding do.
             encode_thread_items = 112, "encode_thread_items", UpTo(120);
+            /// a tile that keeps more of its narrow items, in percent, passes them all to move those up.
+            sparse_percent = 12, "select_sparse_percent", UpTo(100);
         }
     }
 
@@ -294,7 +304,7 @@ families! {
     decode: DecodePolicy {
         settings {
             /// threads of a block that decodes runs.
-            threads = 256, "decode_threads", Powers(32, 512);
+            threads = 128, "decode_threads", Powers(32, 512);
             /// the most keys and lengths that such a thread takes.
             thread_bytes = 96, "decode_thread_bytes", UpTo(512);
             /// the most that such a block writes.
@@ -344,7 +354,11 @@ families! {
             /// nanoseconds between two polls of a look-back.
             poll_delay = 20, "poll_delay", UpTo(100_000);
             /// how far ahead a select or scan brings its input into L2.
-            prefetch_bytes = 3 << 20, "prefetch_bytes", UpTo(1 << 30);
+            prefetch_bytes = 7 << 19, "prefetch_bytes", UpTo(1 << 30);
+        }
+        constants {
+            /// A short input has under so many items, and a thread then takes at most so many.
+            short_items: (usize, usize) = (2 << 20, 24);
         }
     }
 
@@ -432,6 +446,13 @@ impl SequencePolicy {
     #[inline]
     pub fn thread_bytes(&self, usual: usize, all: usize) -> usize {
         if all < self.short_bytes { usual.min(self.short_thread_bytes) } else { usual }
+    }
+
+    /// The same in items, whose instructions weigh most where they are narrow.
+    #[inline]
+    pub fn thread_items(&self, usual: usize, all: usize) -> usize {
+        let (short, most) = self.short_items;
+        if all < short.min(self.short_bytes) { usual.min(most) } else { usual }
     }
 }
 

@@ -1,6 +1,6 @@
 //! The tiles of select, reduce and run-length coding, and of a scan that is one column.
 
-use restride_kernels::sequence::{Compact, Decode, Emitter, Footprint, Path, Reduce, Scan, Tiles};
+use restride_kernels::sequence::{Compact, Decode, Footprint, Path, Reduce, Scan, Tiles};
 use restride_kernels::{MAX_SHARED, VECTOR, WARP, alignment};
 
 use super::steps::{Choice, HostKernel, Plan, Request, Step};
@@ -46,7 +46,8 @@ impl Limits {
         let [first, second] = footprint.items;
         let bytes = first + second;
         let thread_bytes = policy.thread_bytes(self.thread_bytes, len.saturating_mul(bytes));
-        let most = (thread_bytes / bytes).min(self.thread_items).clamp(1, MOST_ITEMS);
+        let thread_items = policy.thread_items(self.thread_items, len);
+        let most = (thread_bytes / bytes).min(thread_items).clamp(1, MOST_ITEMS);
         let per_thread = odd_vectors(most, first.max(second));
 
         let of_threads = |threads: usize| Tiles {
@@ -97,10 +98,12 @@ impl Request for Compact {
         }
         let mut limits = Limits::of_select(policy);
         let input_bytes = self.positions().saturating_mul(self.keys.item + self.values.item);
-        if input_bytes >= policy.select.one_round_bytes && self.listed_item().is_none() {
+        if self.listed_item().is_some() {
+            limits.list_percent = policy.select.sparse_percent;
+        } else if input_bytes >= policy.select.one_round_bytes {
             limits.list_percent = policy.select.list_percent;
         }
-        if matches!(self.emitter, Emitter::KeysAndLengths(_) | Emitter::OffsetsAndLengths(_)) {
+        if self.keys.item > 0 {
             limits.thread_items = policy.select.encode_thread_items;
         }
         let tiles = limits.tiles(self.positions(), self.footprint(), &policy.sequence);

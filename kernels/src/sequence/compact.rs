@@ -72,8 +72,7 @@ impl Compact {
         self.keys.len.max(self.values.len)
     }
 
-    /// The size of the items, if a block lists those and not their places. It must then have room
-    /// for a whole tile.
+    /// The size of the items, if a block lists those and not their places.
     pub fn listed_item(&self) -> Option<usize> {
         self.emitter.narrow_item(self.keys.item as u16, self.values.item as u16).map(usize::from)
     }

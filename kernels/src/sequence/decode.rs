@@ -10,8 +10,10 @@ use crate::twin::{operands, twins};
 
 /// The size of a `Milestone`.
 const MILESTONE_BYTES: usize = 32;
+/// What a run has of a block's list.
+const ENTRY_ROOM: usize = 6;
 /// The size of a `Tally`.
-const TALLY_BYTES: usize = 12;
+const TALLY_BYTES: usize = 8;
 /// The most items of a block, whose list of runs counts them in 16 bits.
 const MOST_ITEMS: usize = 1 << 15;
 
@@ -74,6 +76,7 @@ twins! {
         lengths: Extent,
         output: Extent,
         short_run: u64,
+        pace: Pace,
     }
 }
 
@@ -88,7 +91,7 @@ impl Decode {
     /// The same for the second, whose list must have room for a whole tile.
     pub fn expansion_footprint(&self) -> Footprint {
         let items = [self.keys.item, self.lengths.item];
-        Footprint { items, entry: 4, fixed: arena([block_scan_bytes(TALLY_BYTES)]) }
+        Footprint { items, entry: ENTRY_ROOM, fixed: arena([block_scan_bytes(TALLY_BYTES)]) }
     }
 
     /// The two launches, and the scratch that they share.
@@ -135,6 +138,7 @@ impl Decode {
             lengths: lengths.into(),
             output: output.into(),
             short_run: path.short_run as u64,
+            pace: expansion.pace(),
         };
         let expansion = Tiles { count: blocks, ..expansion };
         let second = expansion.launch((kernel, self.expansion_footprint()), operands, &own, params);

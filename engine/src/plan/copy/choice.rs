@@ -1,7 +1,7 @@
 //! Which kernel suits a pair.
 
 use restride_kernels::host::{CACHE_LINE, Simd};
-use restride_kernels::{SECTOR, VECTOR};
+use restride_kernels::{LINE, SECTOR, VECTOR, WARP};
 use restride_layout::Pair;
 
 use super::bound::BoundCopy;
@@ -72,15 +72,18 @@ fn has_rows(pair: &Pair, policy: &ChoicePolicy) -> Option<&'static str> {
     }
 }
 
-/// Whether the rows of a memcpy go a word at a time. Wide, aligned words need no realigning, whose
+/// Whether the rows of a memcpy go a word at a time. Aligned words need no realigning, whose
 /// arithmetic shows where DRAM does not hide it: in L2, and in a broadcast.
 #[inline]
 pub(super) fn goes_by_words(pair: &Pair, copy: &BoundCopy<'_>, policy: &ChoicePolicy) -> bool {
     let is_broadcast = || pair.dims().iter().any(|dim| dim.src == 0);
     policy.forced_kernel().is_none()
         && copy.residences() == [Residence::Own; 2]
-        && pair.element() >= wide_word(pair, policy)
-        && (is_cached(pair, policy) || is_broadcast())
+        && if is_cached(pair, policy) {
+            pair.element() > 1
+        } else {
+            pair.element() >= policy.wide_word && is_broadcast()
+        }
 }
 
 fn by_words_or_tiles(pair: &Pair, policy: &ChoicePolicy) -> (CopyKernel, &'static str) {
@@ -89,14 +92,13 @@ fn by_words_or_tiles(pair: &Pair, policy: &ChoicePolicy) -> (CopyKernel, &'stati
         return (Generic, "the copy is too small to gain from tiles");
     };
     let (src_word, word, is_cached) = (pair.src_element(), pair.element(), is_cached(pair, policy));
-    let (widest, stride) = (word.max(src_word), inner.src.unsigned_abs());
     let is_near = match is_cached {
-        true if widest >= policy.wide_word => stride <= policy.line_bytes,
-        true => widest > 1 && stride <= policy.near_words * widest,
-        false => word >= policy.wide_word && stride == 0,
+        true => is_near_in_l2(pair, policy),
+        false => word >= policy.wide_word && inner.src == 0,
     };
     let has_wide_words = src_word >= wide_word(pair, policy)
         || word >= if is_cached { wide_word(pair, policy) } else { VECTOR };
+    let has_short_rows = is_cached && word > 1 && pair.dst_run().0 < SECTOR;
     let is_sparse = || pair.dims().iter().all(|dim| dim.src.unsigned_abs() >= src_word + SECTOR);
 
     if is_near {
@@ -105,11 +107,35 @@ fn by_words_or_tiles(pair: &Pair, policy: &ChoicePolicy) -> (CopyKernel, &'stati
         (Generic, "the source is broadcast so often that the caches serve its words")
     } else if revisits_lines(pair, policy) {
         (Transpose, "the two sides have different inner dimensions")
-    } else if has_wide_words || (is_cached && pair.dst_run().0 < SECTOR) || is_sparse() {
+    } else if has_wide_words || has_short_rows || is_sparse() {
         (Generic, "the destination's order reads each line of the source once")
     } else {
         (Transpose, "the words are narrow, and a tile gathers them into vectors")
     }
+}
+
+/// Whether L1 gathers a warp's words as fast as a tile would. It serves one line in a cycle.
+fn is_near_in_l2(pair: &Pair, policy: &ChoicePolicy) -> bool {
+    let (src_word, stride) = (pair.src_element(), pair.dims()[0].src.unsigned_abs());
+    let widest = src_word.max(pair.element());
+    let is_wide = widest >= policy.wide_word;
+    let reach = if is_wide { policy.line_bytes } else { policy.near_words * widest };
+    let (loose, tight) = policy.lines_per_byte;
+    let lines = touched_bytes(pair, WARP, LINE) / LINE;
+    let uses_its_sectors =
+        || touched_bytes(pair, policy.block_words, SECTOR) <= 2 * policy.block_words * src_word;
+    widest > 1
+        && ((stride <= reach && lines <= loose * widest)
+            || (lines <= tight * pair.element().min(policy.wide_word) && uses_its_sectors()))
+}
+
+/// Roughly what the first `words` of the destination touch of the source, in whole units.
+fn touched_bytes(pair: &Pair, mut words: usize, unit: usize) -> usize {
+    pair.dims().iter().fold(unit, |bytes, dim| {
+        let taken = dim.extent.min(words);
+        words = words.div_ceil(taken);
+        bytes + bytes * (taken - 1) * dim.src.unsigned_abs().min(unit) / unit
+    })
 }
 
 fn is_tiny(pair: &Pair, policy: &ChoicePolicy) -> bool {

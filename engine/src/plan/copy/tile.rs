@@ -34,17 +34,19 @@ pub(super) fn transposition<'a>(
     prefetch: bool,
     policy: &Policy,
 ) -> Transposition<'a> {
-    let (pair, choice, policy) = (pieces.pair, &policy.choice, &policy.transpose);
+    let (pair, policy, is_cached) =
+        (pieces.pair, &policy.transpose, is_cached(pieces.pair, &policy.choice));
     let thread_bytes = match tile.is_staged {
         false => policy.direct_thread_bytes,
-        true if is_cached(pair, choice) => policy.direct_thread_bytes.saturating_mul(2),
+        true if is_cached => policy.direct_thread_bytes.saturating_mul(2),
         true => policy.thread_bytes,
     };
     let threads = tile.volume() * mean_element(pair) / thread_bytes.max(1);
     let threads = threads.next_power_of_two().clamp(policy.threads.0, policy.threads.1);
     Transposition {
         tile,
-        is_dense: is_dense(pair, policy),
+        // Only DRAM gains from longer fetches.
+        is_dense: !is_cached && is_dense(pair, policy),
         prefetch,
         walk: walk(pieces, tile, groups, threads, policy),
         groups,
@@ -113,7 +115,10 @@ impl Tiler<'_> {
         let share = total_bytes(self.pair) / (policy.tiles_per_multiprocessor * multiprocessors);
         let bytes = share.next_power_of_two().max(policy.least_tile_bytes).min(most);
         let capacity = (bytes.min(MAX_SHARED / 2) / mean_element(self.pair)).max(1);
-        Recipe { capacity, aspect: policy.aspect, halo_percent: policy.halo_percent }
+        let (near, times) = policy.early_broadcast;
+        let repeats_early = |dim: &Dim| dim.src == 0 && dim.extent > 1 && (dim.dst as usize) < near;
+        let stretch = if self.pair.dims().iter().any(repeats_early) { times } else { 1 };
+        Recipe { capacity, aspect: stretch * policy.aspect, halo_percent: policy.halo_percent }
     }
 
     fn lay_out(&self, recipe: Recipe) -> Tile {
@@ -295,6 +300,11 @@ pub(super) mod tests {
         let is_staged = |src| planned(&pair_of(src, 2)).tile.is_staged;
         let sources = ["(2048,2047):(1,2048)", "(2048,2048):(1,2048)", "(512,511):(1,512)"];
         assert_eq!(sources.map(is_staged), [true, false, false]);
+    }
+
+    #[test]
+    fn rows_of_the_destination_go_on_along_an_early_broadcast() {
+        assert_eq!(lengths("(1000,197,32,22):(4400,1,0,200)")[..2], [22, 8]);
     }
 
     #[test]
