@@ -1,11 +1,11 @@
-//! Threads of the host.
+//! Threads of the host, and the order of its tiles.
 
 use std::collections::HashSet;
 use std::sync::Mutex;
 
 use itertools::Itertools;
 use restride::functions::{Equal, Predicate, Sum};
-use restride::{Host, Layout, Scan, View, ViewMut, in_place};
+use restride::{Host, Layout, Policy, Scan, Tuned, View, ViewMut, in_place};
 use restride_tests::column::Draw;
 use restride_tests::custom::{Affine, Then};
 use restride_tests::reference;
@@ -64,6 +64,29 @@ fn threads_keep_the_order_of_a_scan() {
             folds == reference::scan(&steps, &reference::runs(&keys, |a, b| a == b), kind, combine),
             "{longest} {kind:?}"
         );
+    }
+}
+
+/// Each thread's tiles follow the source, and leave the ends of their rows to later ones.
+#[test]
+fn streamed_tiles_finish_one_anothers_lines() {
+    let policy: Policy =
+        "host_stream_bytes=0,host_staged_bytes=1024,host_thread_bytes=4096,host_small_bytes=0"
+            .parse()
+            .unwrap();
+    let [planes, rows, columns] = [2, 101, 333];
+    let input = restride_tests::noise(1, planes * rows * columns);
+    let wanted = itertools::iproduct!(0..planes, 0..rows, 0..columns)
+        .map(|(plane, row, column)| input[(plane * columns + column) * rows + row])
+        .collect_vec();
+    let turned = Layout::row_major([planes, columns, rows]).unwrap().permute([0, 2, 1]).unwrap();
+    for threads in [1, 3] {
+        let mut output = vec![0; input.len()];
+        let src = View::new(&input, turned.clone()).unwrap();
+        let dst = ViewMut::new(&mut output, Layout::row_major(turned.shape()).unwrap()).unwrap();
+        let host = Tuned::new(Host::new(), policy.clone());
+        pool(threads).install(|| restride::copy(src, dst, &host)).unwrap();
+        assert!(output == wanted, "on {threads} threads");
     }
 }
 

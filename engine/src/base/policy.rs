@@ -252,13 +252,13 @@ families! {
             /// the least work of a thread of the host.
             thread_bytes = 512 << 10, "host_thread_bytes", Powers(64, 1 << 40);
             /// the payload of a tile on the host.
-            tile_bytes = 16 << 10, "host_tile_bytes", Powers(16, 1 << 18);
+            tile_bytes = 64 << 10, "host_tile_bytes", Powers(16, 1 << 18);
             /// a copy of so many bytes is written past the host's caches.
             stream_bytes = 8 << 20, "host_stream_bytes", Any;
             /// the payload of its tiles.
             staged_bytes = 128 << 10, "host_staged_bytes", Powers(16, 1 << 18);
             /// their rows in the source tend to so many times those in the destination.
-            aspect = 2, "host_lean", Powers(1, 256);
+            aspect = 1, "host_lean", Powers(1, 256);
             /// its shared runs of so many bytes need no tiles.
             long_run = 4096, "host_long_run", Any;
             /// in a copy of so many bytes each tile on the host fetches the next one's source.
@@ -277,6 +277,8 @@ families! {
             repeated_row: usize = 512;
             /// A conversion streams from so many times `host_stream_bytes` on.
             converted_stream_times: usize = 4;
+            /// Tiles follow the source only if their rows leave no more unwritten in the meantime.
+            tail_bytes: usize = 2 << 20;
             /// Up to so many channels that do not fill a lane are shuffled, not transposed.
             channels: usize = 4;
         }

@@ -169,9 +169,19 @@ pub fn on_host(pair: &Pair, converts: bool, policy: &HostPolicy) -> (CopyKernel,
         || (run >= CACHE_LINE && (converts || !streams(pair, false, policy)))
     {
         (by_rows, "both sides have the same long rows")
+    } else if !converts && reads_lines_in_order(pair) {
+        (Generic, "the destination's order reads each line of the source once")
     } else {
         (Transpose, "the runs are short, and a tile gathers them into vectors and lines")
     }
+}
+
+/// Whether each run lies in the line after the last one's, or a little further on. The processor
+/// fetches those by itself.
+fn reads_lines_in_order(pair: &Pair) -> bool {
+    let (run, rows) = pair.shared_run();
+    (run + CACHE_LINE..=2 * CACHE_LINE).contains(&rows[0].src.unsigned_abs())
+        && rows.is_sorted_by_key(|dim| dim.src.unsigned_abs())
 }
 
 /// Whether the host moves these runs, in any order, sooner than it would fill a tile's tables.

@@ -26,7 +26,19 @@ pub fn tiling(pair: &Pair, kernel: CopyKernel, converts: bool, policy: &HostPoli
     let is_scattered =
         permutes || (streams && (converts || pair.shared_run().0 < policy.self_fetching_run));
     let prefetches = is_scattered && total_bytes(pair) >= policy.prefetch_bytes;
-    Tiling { extents, permutes, streams, prefetches, simd: policy.simd() }
+    let lead = if streams && permutes { lead(pair, &extents, policy) } else { 0 };
+    Tiling { extents, lead, permutes, streams, prefetches, simd: policy.simd() }
+}
+
+/// Streamed stores take as long in any order, and loads do not. So tiles follow the source's rows,
+/// unless the lines that they leave unfinished along one would take much room.
+fn lead(pair: &Pair, extents: &[usize], policy: &HostPolicy) -> usize {
+    let is_cut = |&k: &usize| extents[k] < pair.dims()[k].extent;
+    let Some(k) = pair.src_order().into_iter().find(is_cut) else { return 0 };
+    let row_dims = Tiling::row_dims(pair, extents);
+    let rows: usize = extents[row_dims..].iter().product();
+    let tails = rows.saturating_mul(pair.dims()[k].extent.div_ceil(extents[k]));
+    if tails <= policy.tail_bytes / CACHE_LINE { k } else { 0 }
 }
 
 /// Whether the source is read so little that only the destination's order matters.

@@ -77,10 +77,19 @@ macro_rules! saturated {
     ($float:ident: $type:ty) => {{
         // The least integer is exact as a float, and the greatest is exact or rounded up.
         let (least, greatest) = (Self::MIN as $type, Self::MAX as $type);
-        let inside = if $float < greatest { $float } else { 0.0 };
+        let number = if Self::MIN != 0 && $float.is_nan() { 0.0 } else { $float };
+        let above = if number > least { number } else { least };
+        let is_exact = Self::BITS <= <$type>::MANTISSA_DIGITS;
+        let inside = if above < greatest {
+            above
+        } else if is_exact {
+            greatest
+        } else {
+            0.0
+        };
         // SAFETY: it is a number, and within the range.
-        let whole = unsafe { if inside > least { inside } else { least }.to_int_unchecked() };
-        if $float >= greatest { Self::MAX } else { whole }
+        let whole = unsafe { inside.to_int_unchecked() };
+        if !is_exact && $float >= greatest { Self::MAX } else { whole }
     }};
 }
 

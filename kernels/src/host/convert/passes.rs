@@ -30,12 +30,6 @@ impl Line {
     pub fn skip(self, numbers: usize) -> Self {
         self.moved(numbers as isize * self.pitch)
     }
-
-    /// A dense line, as one of groups.
-    #[cfg(target_arch = "x86_64")]
-    fn in_groups(self) -> Self {
-        Self { pitch: self.pitch * GROUP as isize, ..self }
-    }
 }
 
 /// Room for a chunk of numbers of any type. It lies on the heap, since a thread's stack may be small.
@@ -61,7 +55,7 @@ type Pass = unsafe fn(Line, Line, usize, Simd);
 
 /// Each pass reads what the one before it wrote, which is of the type beside that.
 pub struct Chain {
-    passes: SmallVec<[(Pass, Dtype); 3]>,
+    passes: SmallVec<[(Pass, Dtype); 4]>,
     /// The types at the ends, if a cast takes so many steps that it pays to make its lines dense,
     /// and so to have it vectorised.
     dense_ends: Option<[Dtype; 2]>,
@@ -71,8 +65,12 @@ pub struct Chain {
 impl Chain {
     pub fn converting(Cast { from, to, overflows }: Cast, simd: Simd) -> Self {
         let swap = |format: Format| format.is_swapped.then(|| swapper(format.dtype));
-        let cast = (caster(from.dtype, to.dtype, overflows, simd), to.dtype);
-        let passes = swap(from).into_iter().chain([cast]).chain(swap(to)).collect();
+        // An `f32` holds every `f16`, and two short loops are vectorised better than one long one.
+        let detours = from.dtype == Dtype::F16 && !matches!(to.dtype, Dtype::F32 | Dtype::F64);
+        let detour = detours.then(|| (caster(Dtype::F16, Dtype::F32, false, simd), Dtype::F32));
+        let held = if detours { Dtype::F32 } else { from.dtype };
+        let last = (caster(held, to.dtype, overflows, simd), to.dtype);
+        let passes = swap(from).into_iter().chain(detour).chain([last]).chain(swap(to)).collect();
         let ends = [from.dtype, to.dtype];
         let is_long = matches!(from.dtype, Dtype::F16 | Dtype::F8E4M3 | Dtype::F8E5M2)
             || matches!(to.dtype, Dtype::F16 | Dtype::Bf16 | Dtype::F8E4M3 | Dtype::F8E5M2);
@@ -168,7 +166,11 @@ unsafe fn widen_halves<D: Number>(src: Line, dst: Line, count: usize, simd: Simd
     let whole = count - count % GROUP;
     // SAFETY: the caller's promise carries over.
     unsafe {
-        map(src.in_groups(), dst.in_groups(), whole / GROUP, |group| halves::widen::<D>(group));
+        for first in (0..whole).step_by(GROUP) {
+            let halves = src.start.cast::<u16>().add(first).cast::<[u16; GROUP]>().read_unaligned();
+            let numbers = dst.start.cast::<D>().add(first).cast::<[D; GROUP]>();
+            numbers.write_unaligned(halves::widen(halves));
+        }
         cast::<F16<true>, D>(src.skip(whole), dst.skip(whole), count - whole, simd);
     }
 }
@@ -180,7 +182,11 @@ unsafe fn round_to_halves<S: Number>(src: Line, dst: Line, count: usize, simd: S
     let whole = count - count % GROUP;
     // SAFETY: the caller's promise carries over.
     unsafe {
-        map(src.in_groups(), dst.in_groups(), whole / GROUP, |group| halves::round::<S>(group));
+        for first in (0..whole).step_by(GROUP) {
+            let numbers = src.start.cast::<S>().add(first).cast::<[S; GROUP]>().read_unaligned();
+            let halves = dst.start.cast::<u16>().add(first).cast::<[u16; GROUP]>();
+            halves.write_unaligned(halves::round(numbers));
+        }
         cast::<S, F16<true>>(src.skip(whole), dst.skip(whole), count - whole, simd);
     }
 }
@@ -203,7 +209,8 @@ fn caster(from: Dtype, to: Dtype, overflows: bool, _simd: Simd) -> Pass {
     #[cfg(target_arch = "x86_64")]
     match (from, to) {
         _ if _simd.min(Simd::best()) < Simd::Avx2 || overflows => {}
-        (Dtype::F16, _) => return with_type!(to, D => widen_halves::<D>),
+        (Dtype::F16, Dtype::F32) => return widen_halves::<f32>,
+        (Dtype::F16, Dtype::F64) => return widen_halves::<f64>,
         (_, Dtype::F16) => return with_type!(from, S => round_to_halves::<S>),
         _ => {}
     }

@@ -12,6 +12,9 @@ use crate::conversion::{Conversion, Factors, PerFactor};
 use crate::host::convert::{Converter, LONG_LINE};
 use crate::host::{CACHE_LINE, Simd};
 
+/// A row of fewer numbers is converted mostly outside its loop's vectors.
+const SHORT_ROW: usize = 32;
+
 /// A conversion in one run.
 #[derive(Clone, Copy)]
 pub struct Converting<'a> {
@@ -90,11 +93,36 @@ impl<'a> Tiles<'a> {
                 let shape = Shape::new(pair.src_element(), image.into.iter().copied());
                 mover.set(&shape, simd, site.readable);
                 mover.run(site.staged_at(image.start));
-                let out: PerDim<_> = image.out_to(dims).collect();
-                self.convert(factors, (image.start, site.dst), &out, mover);
+                self.convert_image(factors, &image, (site.dst, dims), mover);
             } else {
                 self.convert(factors, (site.src, site.dst), dims, mover);
             }
+        }
+    }
+
+    /// Converts an image of the source's numbers to the destination of its tile. Short rows would
+    /// each start a loop, so then the numbers are converted as one line, and moved afterwards.
+    unsafe fn convert_image(
+        &self,
+        factors: PerFactor<*mut u8>,
+        image: &Image,
+        (dst, dims): (*mut u8, &[Dim]),
+        mover: &mut Mover,
+    ) {
+        let (element, out): (_, PerDim<_>) = (self.pair.element(), image.out_to(dims).collect());
+        let into: PerDim<_> = dense(element, out.iter().copied()).collect();
+        let onwards = dims.iter().zip(&into).map(|(dim, own)| Dim { src: own.dst, ..*dim });
+        let rows = Shape::new(element, onwards);
+        // SAFETY: the caller's promise carries over, and the second block has room for the tile.
+        unsafe {
+            if rows.dims.is_empty() || rows.run >= SHORT_ROW * self.lanes.0.dst as usize {
+                return self.convert(factors, (image.start, dst), &out, mover);
+            }
+            let bytes = dims.iter().fold(element, |bytes, dim| bytes * dim.extent);
+            mover.converted.resize(mover.converted.len().max(bytes), 0);
+            let block = mover.converted.as_mut_ptr();
+            self.convert(factors, (image.start, block), &into, mover);
+            rows.copy_runs(block, dst, self.simd);
         }
     }
 

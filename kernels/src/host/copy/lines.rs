@@ -1,9 +1,11 @@
 //! Writes rows as whole cache lines that bypass the caches, which saves reading them first.
 
+use std::ptr::null_mut;
+
 use restride_layout::Dim;
 
 use super::fetch::Source;
-use super::shape::{Offsets, Site};
+use super::shape::{Offsets, Shape, Site};
 use crate::host::CACHE_LINE;
 use crate::host::simd::{LANE, Task, Vector, prefetch};
 
@@ -16,20 +18,29 @@ pub struct Lines<'a> {
     pub site: Site,
     pub bytes: usize,
     pub dims: &'a [Dim],
-    /// So many bytes before each row were left unwritten if they share its first line. They lie
-    /// before it in the source too.
-    pub held: usize,
-    /// Whether to leave the bytes of each row's last line for the row that will continue it. The
+    /// So many bytes before each row were left unwritten if they share its first line. The
     /// source must then be writable, with a line of room before each row.
+    pub held: usize,
+    /// Whether to leave the bytes of each row's last line for the row that will continue it. That
+    /// needs the same room.
     pub holds: bool,
+    /// A line for each row, which ends with the bytes that are held.
+    pub tails: *mut u8,
     /// A line of this is fetched for each that is written, so that memory works both ways at once.
     pub next: Option<Source>,
+}
+
+impl<'a> Lines<'a> {
+    /// Rows of which nothing was held, or will be.
+    pub fn whole(site: Site, Shape { run, dims }: &'a Shape, next: Option<Source>) -> Self {
+        Self { site, bytes: *run, dims, held: 0, holds: false, tails: null_mut(), next }
+    }
 }
 
 impl Task for Lines<'_> {
     #[inline(always)]
     unsafe fn run<V: Vector>(self) {
-        let Self { site, bytes, dims, held, holds, next } = self;
+        let Self { site, bytes, dims, held, holds, mut tails, next } = self;
         let mut fetch = next.as_ref().map(Source::fetch);
         let mut later = Offsets::new(dims).skip(EDGES_AHEAD).map(|offsets| site.moved(offsets).dst);
         for offsets in Offsets::new(dims) {
@@ -43,6 +54,9 @@ impl Task for Lines<'_> {
                             prefetch(edge);
                         }
                     }
+                }
+                if back > 0 {
+                    src.sub(CACHE_LINE).cast_mut().copy_from_nonoverlapping(tails, CACHE_LINE);
                 }
                 let mut from = src.sub(back);
                 let mut to = dst.sub(back);
@@ -62,12 +76,12 @@ impl Task for Lines<'_> {
                     (from, to, left) =
                         (from.add(CACHE_LINE), to.add(CACHE_LINE), left - CACHE_LINE);
                 }
-                if holds {
-                    let room = src.sub(CACHE_LINE).cast_mut();
-                    room.copy_from(room.add(bytes), CACHE_LINE);
+                if left > 0 && holds {
+                    tails.copy_from_nonoverlapping(src.add(bytes).sub(CACHE_LINE), CACHE_LINE);
                 } else if left > 0 {
                     to.copy_from_nonoverlapping(from, left);
                 }
+                tails = tails.wrapping_add(CACHE_LINE);
             }
         }
     }

@@ -34,6 +34,7 @@ pub use self::rows::copy_rows;
 use self::runs::Runs;
 pub use self::shape::Shape;
 use self::shape::{Site, dense};
+use self::tiles::Course;
 use super::threads::part;
 use super::{CACHE_LINE, Simd, Threads};
 
@@ -42,6 +43,8 @@ use super::{CACHE_LINE, Simd, Threads};
 pub struct Tiling {
     /// The lengths of a tile along the pair's dimensions.
     pub extents: PerDim<usize>,
+    /// The dimension along which one tile follows another. The others come in their order.
+    pub lead: usize,
     /// Whether a tile's elements change order, or else it is only runs.
     pub permutes: bool,
     /// Whether stores bypass the caches.
@@ -55,6 +58,17 @@ pub struct Tiling {
 impl Tiling {
     /// The longest that a tile may be along a dimension of a matrix.
     pub const MAX_SIDE: usize = matrix::MAX_SIDE;
+
+    /// So many of a pair's first dimensions make one row of the destination, in such a tile.
+    pub fn row_dims(pair: &Pair, extents: &[usize]) -> usize {
+        let run_dims = pair.dst_run().1;
+        (0..run_dims).find(|&k| extents[k] < pair.dims()[k].extent).map_or(run_dims, |k| k + 1)
+    }
+
+    #[inline]
+    fn course<'a>(&'a self, pair: &'a Pair) -> Course<'a> {
+        Course::new(pair.dims(), &self.extents, self.lead)
+    }
 
     /// How the first tile is moved if the source's gaps may be read, for people.
     pub fn describe(&self, pair: &Pair) -> &'static str {
@@ -150,7 +164,7 @@ pub(super) unsafe fn fill_portion(
     let (dst, simd) = (dst.wrapping_offset(pair.dst_offset()), tiling.simd.min(Simd::best()));
     // SAFETY: each tile is a part of the destination.
     unsafe {
-        tiles::for_each(pair.dims(), &tiling.extents, portion.tiles(pair, tiling), |tile, _| {
+        tiling.course(pair).for_each(portion.tiles(pair, tiling), |tile, _| {
             let shape = &Shape::new(pair.element(), tile.cut(pair.dims()));
             let dst = dst.wrapping_offset(tile.offsets.1);
             simd.run(Fill { shape, dst, pattern, streams: tiling.streams });
@@ -232,7 +246,7 @@ impl<'a> Copy<'a> {
         range: Range<usize>,
         mut visit: impl FnMut(Site, &tiles::Tile, Option<&tiles::Tile>),
     ) {
-        tiles::for_each(self.pair.dims(), &self.tiling.extents, range, |tile, next| {
+        self.tiling.course(self.pair).for_each(range, |tile, next| {
             let ahead = next
                 .filter(|_| self.tiling.prefetches)
                 .map_or(0, |next| next.offsets.0 - tile.offsets.0);
@@ -251,11 +265,9 @@ impl<'a> Copy<'a> {
         // SAFETY: each site holds its tile.
         unsafe {
             self.for_each(range, |site, tile, next| {
-                let shape @ Shape { run: bytes, dims } =
-                    &Shape::new(pair.element(), tile.cut(pair.dims()));
+                let shape = &Shape::new(pair.element(), tile.cut(pair.dims()));
                 if tiling.streams {
-                    let next = self.to_fetch(next);
-                    simd.run(Lines { site, bytes: *bytes, dims, held: 0, holds: false, next });
+                    simd.run(Lines::whole(site, shape, self.to_fetch(next)));
                 } else {
                     simd.run(Runs(shape, site));
                 }
@@ -266,16 +278,14 @@ impl<'a> Copy<'a> {
         }
     }
 
-    /// A row that ends inside a line keeps that part in the staging block, until the next tile
-    /// completes it.
+    /// A row that ends inside a line leaves that part among the tails, until the tile that continues
+    /// the row has its turn.
     #[inline(never)]
     unsafe fn staged(&self, range: Range<usize>, put: &mut dyn FnMut(Site, usize, &[Dim])) {
         let dims = self.pair.dims();
         let extents = &self.tiling.extents;
         let element = self.pair.element();
-        let run_dims = self.pair.dst_run().1;
-        let row_dims =
-            (0..run_dims).find(|&k| extents[k] < dims[k].extent).map_or(run_dims, |k| k + 1);
+        let row_dims = Tiling::row_dims(self.pair, extents);
         let (mut into, mut out, mut bytes) = (PerDim::new(), PerDim::new(), element);
         for (k, (dim, length)) in dims.iter().zip(extents).enumerate() {
             bytes =
@@ -288,22 +298,29 @@ impl<'a> Copy<'a> {
         let staging =
             block.as_mut_ptr().wrapping_add(2 * CACHE_LINE - block.as_ptr().addr() % CACHE_LINE);
 
-        let mut held = 0;
+        let (course, end) = (self.tiling.course(self.pair), range.end);
+        let tail_bytes = CACHE_LINE * extents[row_dims..].iter().product::<usize>();
+        let mut tails = Vec::<u8>::with_capacity(course.stride * tail_bytes);
+        let mut all_held = vec![0; course.stride];
+
         // SAFETY: each site holds its tile, and the block has a line of room before each row.
         unsafe {
             self.for_each(range, |site, tile, next| {
                 put(site.staged_at(staging), tile.number, &tile.cut(&into).collect::<PerDim<_>>());
                 let (row, rows) = tile.lengths.split_at(row_dims);
                 let bytes = element * row.iter().product::<usize>();
-                let holds = next.is_some_and(|next| {
-                    next.offsets.1 == tile.offsets.1 + bytes as isize
-                        && next.lengths[row_dims..] == *rows
-                });
+                let continues = |later: &tiles::Tile| {
+                    later.offsets.1 == tile.offsets.1 + bytes as isize
+                        && later.lengths[row_dims..] == *rows
+                };
+                let (later, place) = (tile.turn + course.stride, tile.turn % course.stride);
+                let holds = later < end && continues(&course.tile(later));
+                let (held, tails) = (all_held[place], tails.as_mut_ptr().add(place * tail_bytes));
                 let dims: PerDim<_> =
                     tile.cut(&out).skip(row_dims).filter(|dim| dim.extent > 1).collect();
                 let (site, next) = (Site { src: staging, ..site }, self.to_fetch(next));
-                self.simd.run(Lines { site, bytes, dims: &dims, held, holds, next });
-                held = if holds { held + bytes } else { 0 };
+                self.simd.run(Lines { site, bytes, dims: &dims, held, holds, tails, next });
+                all_held[place] = if holds { held + bytes } else { 0 };
             });
             self.simd.run(Fence);
         }

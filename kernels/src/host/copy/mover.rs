@@ -4,8 +4,8 @@ use std::cell::RefCell;
 
 use super::Readable;
 use super::matrix::Matrix;
-use super::runs::Runs;
-use super::shape::{Shape, Site};
+use super::runs::{Runs, is_splat};
+use super::shape::{Shape, Site, split_inner};
 use super::shuffle::Shuffle;
 use super::stepped::Stepped;
 use crate::host::Simd;
@@ -34,6 +34,8 @@ pub struct Mover {
     stepped: Stepped,
     /// Holds a tile between its permutation and its conversion.
     pub block: Vec<u8>,
+    /// Holds it after its conversion, if its rows are short.
+    pub converted: Vec<u8>,
     /// It is made for the thread's first conversion.
     pub workspace: Option<Workspace>,
 }
@@ -66,6 +68,7 @@ impl Mover {
             |stride| simd.masks_loads() || (simd != Simd::Portable && readable.bridges(stride));
         match self.matrix.set(shape) {
             Some(LANE..) => Way::Matrix,
+            _ if is_splat(shape.run, split_inner(&shape.dims).0) => Way::Runs,
             _ if simd != Simd::Portable
                 && self.shuffle.set(shape)
                 && loads_parts(self.shuffle.src_step()) =>
@@ -88,6 +91,7 @@ impl Mover {
         // SAFETY: the caller's promise carries over.
         unsafe {
             match self.way {
+                Way::Runs if site.is_staged => simd.run(Runs(&shape.along_the_source(), site)),
                 Way::Runs => simd.run(Runs(shape, site)),
                 Way::Matrix => simd.run((&self.matrix, site)),
                 Way::Shuffle => simd.run((&self.shuffle, site)),

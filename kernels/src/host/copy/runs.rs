@@ -2,14 +2,18 @@
 
 use std::mem::MaybeUninit;
 
+use restride_layout::Dim;
+
 use super::shape::{Offsets, Shape, Site, split_inner};
 use crate::host::CACHE_LINE;
-use crate::host::simd::{Task, Vector, prefetch};
+use crate::host::simd::{LANE, Task, Vector, prefetch};
 
 /// The shortest run that is left to the C library.
 pub const LONG_RUN: usize = 2048;
 
 const UNROLLED: usize = 4;
+/// What is stored at a time of a row that repeats one word.
+const SPLAT_BYTES: usize = 2 * LANE;
 /// Past so many lines of a row the processor fetches ahead by itself.
 const FETCHED_LINES: usize = 16;
 
@@ -99,37 +103,78 @@ impl ByPieces for Runs<'_> {
     #[inline(always)]
     unsafe fn in_pieces<const BYTES: usize, const COUNT: usize>(self) {
         let Self(&Shape { run, ref dims }, site) = self;
-        let (inner, outer) = split_inner(dims);
-        let fetches = site.ahead != 0 && inner.src.unsigned_abs() >= CACHE_LINE / 4;
-        let fetch_ahead = |piece: *const u8| {
-            if fetches {
-                prefetch(piece.wrapping_offset(site.ahead));
-            }
-        };
+        // Rows may be short, so the dimension outside them has a plain loop too.
+        let (row, others) = split_inner(dims);
+        let (rows, outer) = split_inner(others);
+        let is_splat = COUNT == 1 && is_splat(run, row);
         for offsets in Offsets::new(outer) {
             let mut site = site.moved(offsets);
-            let mut left = inner.extent;
-            if site.ahead != 0 && !fetches {
-                let (row, bytes) =
-                    (site.src.wrapping_offset(site.ahead), inner.src * left as isize);
-                let lines = (bytes.min(0)..=bytes.max(0)).step_by(CACHE_LINE);
-                lines.take(FETCHED_LINES).for_each(|at| prefetch(row.wrapping_offset(at)));
-            }
-            // The loop's own instructions would take longer than a run of one piece does.
-            while COUNT == 1 && left >= UNROLLED && !fetches {
-                for k in 0..UNROLLED as isize {
-                    let Site { src, dst, .. } = site.moved((k * inner.src, k * inner.dst));
-                    // SAFETY: it is a run of the box.
-                    unsafe { move_run::<BYTES, COUNT>(src, dst, run, |_| {}) };
+            for _ in 0..rows.extent {
+                // SAFETY: the site holds a row of the box.
+                unsafe {
+                    match is_splat {
+                        true => splat::<BYTES>(site, row.extent),
+                        false => move_row::<BYTES, COUNT>(site, run, row),
+                    }
                 }
-                site = site.moved((UNROLLED as isize * inner.src, UNROLLED as isize * inner.dst));
-                left -= UNROLLED;
-            }
-            for _ in 0..left {
-                // SAFETY: it is a run of the box.
-                unsafe { move_run::<BYTES, COUNT>(site.src, site.dst, run, fetch_ahead) };
-                site = site.moved((inner.src, inner.dst));
+                site = site.moved((rows.src, rows.dst));
             }
         }
+    }
+}
+
+/// Moves the runs along one dimension, which the site must hold.
+#[inline(always)]
+unsafe fn move_row<const BYTES: usize, const COUNT: usize>(mut site: Site, run: usize, row: Dim) {
+    let (ahead, mut left) = (site.ahead, row.extent);
+    let fetches_each = ahead != 0 && row.src.unsigned_abs() >= CACHE_LINE / 4;
+    if ahead != 0 && !fetches_each {
+        let (next, bytes) = (site.src.wrapping_offset(ahead), row.src * left as isize);
+        let lines = (bytes.min(0)..=bytes.max(0)).step_by(CACHE_LINE);
+        lines.take(FETCHED_LINES).for_each(|at| prefetch(next.wrapping_offset(at)));
+    }
+    // The loop's own instructions would take longer than a run of one piece does.
+    while COUNT == 1 && left >= UNROLLED && !fetches_each {
+        for k in 0..UNROLLED as isize {
+            let Site { src, dst, .. } = site.moved((k * row.src, k * row.dst));
+            // SAFETY: it is a run of the row.
+            unsafe { move_run::<BYTES, COUNT>(src, dst, run, |_| {}) };
+        }
+        site = site.moved((UNROLLED as isize * row.src, UNROLLED as isize * row.dst));
+        left -= UNROLLED;
+    }
+    let fetch_ahead = |piece: *const u8| {
+        if fetches_each {
+            prefetch(piece.wrapping_offset(ahead));
+        }
+    };
+    for _ in 0..left {
+        // SAFETY: it is a run of the row.
+        unsafe { move_run::<BYTES, COUNT>(site.src, site.dst, run, fetch_ahead) };
+        site = site.moved((row.src, row.dst));
+    }
+}
+
+/// Whether a row is one word, repeated often enough to fill a piece.
+#[inline(always)]
+pub fn is_splat(run: usize, row: Dim) -> bool {
+    (row.src, row.dst) == (0, run as isize) && run * row.extent >= SPLAT_BYTES
+}
+
+/// Writes such a row. The last piece moves back to end with it.
+#[inline(always)]
+unsafe fn splat<const BYTES: usize>(site: Site, words: usize) {
+    type Piece = [MaybeUninit<u8>; SPLAT_BYTES];
+    prefetch(site.src.wrapping_offset(site.ahead));
+    // SAFETY: the caller answers for the word and the row.
+    unsafe {
+        let word = site.src.cast::<[MaybeUninit<u8>; BYTES]>().read();
+        let piece: Piece = std::array::from_fn(|k| word[k % BYTES]);
+        let (mut at, last) = (site.dst, site.dst.add(words * BYTES - SPLAT_BYTES));
+        while at < last {
+            at.cast::<Piece>().write(piece);
+            at = at.add(SPLAT_BYTES);
+        }
+        last.cast::<Piece>().write(piece);
     }
 }

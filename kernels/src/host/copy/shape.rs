@@ -3,6 +3,7 @@
 use restride_layout::{Dim, PerDim};
 
 use super::Readable;
+use crate::host::CACHE_LINE;
 
 /// A dimension that adds nothing to a box.
 pub const ONCE: Dim = Dim { extent: 1, src: 0, dst: 0 };
@@ -28,6 +29,18 @@ impl Shape {
             }
         }
         shape
+    }
+
+    /// The same box, with a long dimension first along which short runs lie side by side in the source.
+    /// Rows that are pages apart would otherwise evict each line before its next run is read.
+    pub(super) fn along_the_source(&self) -> Self {
+        const LONG: usize = 8;
+        let is_along = |dim: &Dim| dim.src.unsigned_abs() == self.run && dim.extent >= LONG;
+        let mut turned = self.clone();
+        if let Some(k) = self.dims.iter().position(is_along).filter(|_| self.run < CACHE_LINE) {
+            turned.dims[..=k].rotate_right(1);
+        }
+        turned
     }
 
     /// The bytes of a run.
