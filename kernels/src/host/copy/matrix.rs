@@ -4,6 +4,7 @@
 //! several dimensions, so tables say where each starts.
 
 use std::mem::MaybeUninit;
+use std::ops::Range;
 
 use restride_layout::{Dim, PerDim};
 
@@ -87,56 +88,71 @@ impl Matrix {
         }
     }
 
-    /// Moves strips of as many rows as a vector has words, in steps: squares of that side, and then
-    /// what is left by lanes.
+    /// Moves panels of as many rows as a vector has words. Only one side's lines can be finished
+    /// before the next are begun. Staged ones can wait, so such a panel is a line of the source wide.
     #[inline(always)]
     unsafe fn move_one<V: Vector, const WORD: usize, const SIDE: usize>(&self, site: Site) {
-        let (rows, columns, height) = (&self.rows[..], &self.columns[..], V::LANES * SIDE);
-        let squares = if V::LANES > 1 { columns.len() / height } else { 0 };
-        let steps = squares + (columns.len() - squares * height).div_ceil(SIDE);
-        let strips = rows.len().div_ceil(height);
-        // Only one side's lines can be finished before the next are begun. Staged ones can wait.
-        let (outer, inner) = if site.is_staged { (strips, steps) } else { (steps, strips) };
-        let (mut i, mut j) = (0, 0);
-        while i < outer {
-            let (strip, step) = if site.is_staged { (i, j) } else { (j, i) };
-            (i, j) = if j + 1 < inner { (i, j + 1) } else { (i + 1, 0) };
-            let row = (strip * height).min(rows.len() - height);
-            let next = step * SIDE + step.min(squares) * (height - SIDE);
-            let column = next.min(columns.len() - SIDE);
-            let rows = &rows[row..][..height];
-            let src = site.src.wrapping_add(column * WORD);
-            let dst = site.dst.wrapping_add(row * WORD);
-            // SAFETY: each block is inside the matrix, or a square that has been filled.
-            unsafe {
-                let fetch = |at: usize| {
-                    let ahead = src.wrapping_add(at).wrapping_offset(site.ahead);
-                    rows.iter().for_each(|&row| prefetch(ahead.wrapping_offset(row)));
-                };
-                if site.ahead != 0 && (next * WORD).is_multiple_of(CACHE_LINE) {
-                    fetch(0);
+        let (rows, columns, height) = (self.rows.len(), self.columns.len(), V::LANES * SIDE);
+        // SAFETY: each panel is inside the matrix.
+        unsafe {
+            if site.is_staged {
+                for row in blocks(rows, height) {
+                    for panel in panels(columns, CACHE_LINE / WORD) {
+                        self.move_panel::<V, WORD, SIDE>(site, row, panel);
+                    }
                 }
-                if site.ahead != 0 && step + 1 == steps {
-                    fetch((columns.len() - 1 - column) * WORD);
+            } else {
+                for panel in panels(columns, height) {
+                    for row in blocks(rows, height) {
+                        self.move_panel::<V, WORD, SIDE>(site, row, panel.clone());
+                    }
                 }
-                if step >= squares {
-                    let from = |row: usize| src.wrapping_offset(rows[row]);
-                    move_block::<V, WORD, SIDE>(from, dst, &columns[column..][..SIDE]);
-                    continue;
-                }
+            }
+        }
+    }
+
+    /// Moves these columns of the rows from `first_row` on: squares, and then what is left by lanes.
+    #[inline(always)]
+    unsafe fn move_panel<V: Vector, const WORD: usize, const SIDE: usize>(
+        &self,
+        site: Site,
+        first_row: usize,
+        Range { start: mut column, end }: Range<usize>,
+    ) {
+        let (columns, height) = (&self.columns[..], V::LANES * SIDE);
+        let (rows, dst) =
+            (&self.rows[first_row..][..height], site.dst.wrapping_add(first_row * WORD));
+        let fetch = |column: usize| {
+            let ahead = site.src.wrapping_add(column * WORD).wrapping_offset(site.ahead);
+            rows.iter().for_each(|&row| prefetch(ahead.wrapping_offset(row)));
+        };
+        if site.ahead != 0 && (column * WORD).is_multiple_of(CACHE_LINE) {
+            fetch(column);
+        }
+        if site.ahead != 0 && end == columns.len() {
+            fetch(end - 1);
+        }
+        // SAFETY: each block is inside the matrix, or a square that has been filled.
+        unsafe {
+            while V::LANES > 1 && column + height <= end {
                 // Rows a power of two apart evict each other's lines, so each is read only once.
                 let mut square = [MaybeUninit::<V>::uninit(); CACHE_LINE];
                 for (vector, &row) in square.iter_mut().zip(rows) {
-                    vector.write(V::load(src.wrapping_offset(row)));
+                    vector
+                        .write(V::load(site.src.wrapping_add(column * WORD).wrapping_offset(row)));
                 }
                 for lane in 0..V::LANES {
                     let from = |row: usize| square[row].as_ptr().cast::<u8>().add(lane * LANE);
-                    move_block::<V, WORD, SIDE>(
-                        from,
-                        dst,
-                        &columns[column + lane * SIDE..][..SIDE],
-                    );
+                    move_block::<V, WORD, SIDE>(from, dst, &columns[column..][..SIDE]);
+                    column += SIDE;
                 }
+            }
+            while column < end {
+                let first = column.min(end - SIDE);
+                let src = site.src.wrapping_add(first * WORD);
+                let from = |row: usize| src.wrapping_offset(rows[row]);
+                move_block::<V, WORD, SIDE>(from, dst, &columns[first..][..SIDE]);
+                column += SIDE;
             }
         }
     }
@@ -214,6 +230,12 @@ fn repeat(table: &mut Table, extent: usize, stride: isize) {
 #[inline(always)]
 fn blocks(len: usize, block: usize) -> impl Iterator<Item = usize> {
     (0..len.div_ceil(block)).map(move |k| (k * block).min(len - block))
+}
+
+/// The same, where the last is shorter.
+#[inline(always)]
+fn panels(len: usize, width: usize) -> impl Iterator<Item = Range<usize>> {
+    (0..len.div_ceil(width)).map(move |k| k * width..len.min((k + 1) * width))
 }
 
 /// Stores at least two of a lane's first bytes.

@@ -12,6 +12,9 @@ use crate::host::Simd;
 use crate::host::convert::Workspace;
 use crate::host::simd::LANE;
 
+/// A row of so few runs takes less time than its loop's start.
+const SHORT_ROW: usize = 4;
+
 #[derive(Clone, Copy, Default, PartialEq)]
 pub enum Way {
     #[default]
@@ -67,8 +70,8 @@ impl Mover {
         let loads_parts =
             |stride| simd.masks_loads() || (simd != Simd::Portable && readable.bridges(stride));
         match self.matrix.set(shape) {
-            Some(LANE..) => Way::Matrix,
             _ if is_splat(shape.run, split_inner(&shape.dims).0) => Way::Runs,
+            Some(LANE..) => Way::Matrix,
             _ if simd != Simd::Portable
                 && self.shuffle.set(shape)
                 && loads_parts(self.shuffle.src_step()) =>
@@ -88,10 +91,13 @@ impl Mover {
     /// The site must hold a box of the shape that was set, and the CPU must have its instructions.
     pub unsafe fn run(&mut self, site: Site) {
         let (shape, simd, _) = self.ready_for.as_ref().expect("a shape was set");
+        let has_short_rows = split_inner(&shape.dims).0.extent <= SHORT_ROW;
         // SAFETY: the caller's promise carries over.
         unsafe {
             match self.way {
-                Way::Runs if site.is_staged => simd.run(Runs(&shape.along_the_source(), site)),
+                Way::Runs if site.is_staged || has_short_rows => {
+                    simd.run(Runs(&shape.along_the_source(), site))
+                }
                 Way::Runs => simd.run(Runs(shape, site)),
                 Way::Matrix => simd.run((&self.matrix, site)),
                 Way::Shuffle => simd.run((&self.shuffle, site)),

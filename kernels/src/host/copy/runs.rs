@@ -127,7 +127,7 @@ impl ByPieces for Runs<'_> {
 #[inline(always)]
 unsafe fn move_row<const BYTES: usize, const COUNT: usize>(mut site: Site, run: usize, row: Dim) {
     let (ahead, mut left) = (site.ahead, row.extent);
-    let fetches_each = ahead != 0 && row.src.unsigned_abs() >= CACHE_LINE / 4;
+    let fetches_each = ahead != 0 && row.src.unsigned_abs() > CACHE_LINE / 4;
     if ahead != 0 && !fetches_each {
         let (next, bytes) = (site.src.wrapping_offset(ahead), row.src * left as isize);
         let lines = (bytes.min(0)..=bytes.max(0)).step_by(CACHE_LINE);
@@ -164,17 +164,22 @@ pub fn is_splat(run: usize, row: Dim) -> bool {
 /// Writes such a row. The last piece moves back to end with it.
 #[inline(always)]
 unsafe fn splat<const BYTES: usize>(site: Site, words: usize) {
-    type Piece = [MaybeUninit<u8>; SPLAT_BYTES];
     prefetch(site.src.wrapping_offset(site.ahead));
     // SAFETY: the caller answers for the word and the row.
     unsafe {
-        let word = site.src.cast::<[MaybeUninit<u8>; BYTES]>().read();
-        let piece: Piece = std::array::from_fn(|k| word[k % BYTES]);
-        let (mut at, last) = (site.dst, site.dst.add(words * BYTES - SPLAT_BYTES));
+        let word = site.src.cast::<MaybeUninit<[u8; BYTES]>>().read();
+        let fill = |at: usize| {
+            let piece = site.dst.add(at).cast::<MaybeUninit<[u8; BYTES]>>();
+            (0..SPLAT_BYTES / BYTES).for_each(|k| piece.add(k).write(word));
+        };
+        let last = words * BYTES - SPLAT_BYTES;
+        fill(0);
+        // Those between are aligned if the words are.
+        let mut at = SPLAT_BYTES - site.dst.addr() % SPLAT_BYTES / BYTES * BYTES;
         while at < last {
-            at.cast::<Piece>().write(piece);
-            at = at.add(SPLAT_BYTES);
+            fill(at);
+            at += SPLAT_BYTES;
         }
-        last.cast::<Piece>().write(piece);
+        fill(last);
     }
 }
