@@ -38,11 +38,21 @@ struct Memcpy {
     const Index first = Index(team.index) * team.size * VECTORS_PER_THREAD + team.member;
     team.await_turn();
 
+    // A branch after a load would wait for it. So the few threads at the ends of the source start
+    // over once all of theirs are under way.
+    bool is_clipped = false;
+    const auto load_if_whole = [&](Address from) {
+      is_clipped |= !span.holds(from, VECTOR);
+      return span.holds(from, VECTOR) ? load<Vector>(from) : Vector{};
+    };
     Piece pieces[VECTORS_PER_THREAD];
     UNROLL for (u32 k = 0; k < VECTORS_PER_THREAD; k++) {
       pieces[k] = locate(at, p, first + k * team.size);
-      pieces[k].template fetch<SHIFTED>([=](Address from) { return load_within(from, span); },
-                                        p.prefetch);
+      pieces[k].template fetch<SHIFTED>(load_if_whole, p.prefetch);
+    }
+    if (is_clipped) {
+      const auto load_any = [&](Address from) { return load_within(from, span); };
+      UNROLL for (Piece& piece : pieces) piece.fetch<SHIFTED>(load_any, false);
     }
     UNROLL for (const Piece& piece : pieces) piece.deliver<SHIFTED>();
   }

@@ -197,23 +197,11 @@ struct Transpose {
     }
   }
 
-  // Stores a batch of packs, the first of which belongs at `to` in the destination or its image.
-  template <class Place, u32 PACKS>
-  static DEVICE void put(const Params& p, Place to, const Array<Pack, PACKS>& packs) {
-    if constexpr (STAGED) {
-      UNROLL for (u32 k = 0; k < PACKS; k++) store_shared(to + p.walk.batch.to[k], packs.at[k]);
-    } else {
-      p.fanout.for_each([&](u64 offset) {
-        UNROLL for (u32 k = 0; k < PACKS; k++) store(to + offset + p.walk.batch.to[k], packs.at[k]);
-      });
-    }
-  }
-
-  // Puts each pack of an image, with its address counted from `origin`. A few groups are loaded
-  // before any is put, to overlap the latencies.
-  template <class Origin, class Scaler>
-  static DEVICE void permute(const Params& p, u32 tile, Shared image, Origin origin,
-                             Scaler scaler) {
+  // Gives `put` each pack of an image, with its address counted from `origin`. A few groups are
+  // loaded before any is put, to overlap the latencies.
+  template <class Origin, class Scaler, class Put>
+  static DEVICE void permute(const Params& p, u32 tile, Shared image, Origin origin, Scaler scaler,
+                             Put put) {
     const auto prepared = scaler.prepare();
     p.walk.template for_each<Group>(image + p.load.first_word, [&](u32 walk) {
       const auto steps =
@@ -230,7 +218,8 @@ struct Transpose {
         }
         const auto packs = PackMove::convert(
             reinterpret<Array<typename PackMove::From, PACKS>>(words), steps, steps_before);
-        put(p, origin + first.to, packs);
+        UNROLL for (u32 k = 0; k < PACKS; k++)
+            put(origin + first.to + p.walk.batch.to[k], packs.at[k]);
       };
     });
   }
@@ -320,7 +309,8 @@ struct Transpose {
     sync_block();
 
     if constexpr (STAGED) {
-      permute(p, team.index, src_row, dst_row, scaler);
+      permute(p, team.index, src_row, dst_row, scaler,
+              [](Shared to, Pack pack) { store_shared(to, pack); });
       sync_block();
       p.fanout.for_each([&](u64 offset) {
         const Row first = {dst_row, tile.dst + offset};
@@ -328,7 +318,10 @@ struct Transpose {
         if (has_edges(p.store, tile)) store_edges(p.store, tile, first);
       });
     } else {
-      permute(p, team.index, src_row, tile.dst, scaler);
+      p.fanout.for_each([&](u64 offset) {
+        permute(p, team.index, src_row, tile.dst + offset, scaler,
+                [](Address to, Pack pack) { store(to, pack); });
+      });
     }
   }
 };
