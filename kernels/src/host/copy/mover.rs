@@ -69,8 +69,10 @@ impl Mover {
     fn choose(&mut self, shape: &Shape, simd: Simd, readable: Readable) -> Way {
         let loads_parts =
             |stride| simd.masks_loads() || (simd != Simd::Portable && readable.bridges(stride));
+        if is_splat(shape.run, split_inner(&shape.dims).0) {
+            return Way::Runs;
+        }
         match self.matrix.set(shape) {
-            _ if is_splat(shape.run, split_inner(&shape.dims).0) => Way::Runs,
             Some(LANE..) => Way::Matrix,
             _ if simd != Simd::Portable
                 && self.shuffle.set(shape)
@@ -91,13 +93,13 @@ impl Mover {
     /// The site must hold a box of the shape that was set, and the CPU must have its instructions.
     pub unsafe fn run(&mut self, site: Site) {
         let (shape, simd, _) = self.ready_for.as_ref().expect("a shape was set");
-        let has_short_rows = split_inner(&shape.dims).0.extent <= SHORT_ROW;
+        let row = split_inner(&shape.dims).0;
+        let follows_source =
+            || (site.is_staged || row.extent <= SHORT_ROW) && !is_splat(shape.run, row);
         // SAFETY: the caller's promise carries over.
         unsafe {
             match self.way {
-                Way::Runs if site.is_staged || has_short_rows => {
-                    simd.run(Runs(&shape.along_the_source(), site))
-                }
+                Way::Runs if follows_source() => simd.run(Runs(&shape.along_the_source(), site)),
                 Way::Runs => simd.run(Runs(shape, site)),
                 Way::Matrix => simd.run((&self.matrix, site)),
                 Way::Shuffle => simd.run((&self.shuffle, site)),

@@ -158,7 +158,8 @@ unsafe fn move_row<const BYTES: usize, const COUNT: usize>(mut site: Site, run: 
 /// Whether a row is one word, repeated often enough to fill a piece.
 #[inline(always)]
 pub fn is_splat(run: usize, row: Dim) -> bool {
-    (row.src, row.dst) == (0, run as isize) && run * row.extent >= SPLAT_BYTES
+    let is_word = run.is_power_of_two() && run <= LANE;
+    is_word && (row.src, row.dst) == (0, run as isize) && run * row.extent >= SPLAT_BYTES
 }
 
 /// Writes such a row. The last piece moves back to end with it.
