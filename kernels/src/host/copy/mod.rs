@@ -81,7 +81,7 @@ impl Tiling {
             Way::Runs
         };
         match way {
-            Way::Runs => "runs",
+            Way::Runs | Way::Splats => "runs",
             Way::Matrix | Way::Stepped => "register tiles",
             Way::Shuffle => "shuffles",
         }

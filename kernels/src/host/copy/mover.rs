@@ -19,6 +19,8 @@ const SHORT_ROW: usize = 4;
 pub enum Way {
     #[default]
     Runs,
+    /// By runs too, but always in the destination's order, since each row repeats one word.
+    Splats,
     Matrix,
     Shuffle,
     Stepped,
@@ -70,7 +72,7 @@ impl Mover {
         let loads_parts =
             |stride| simd.masks_loads() || (simd != Simd::Portable && readable.bridges(stride));
         if is_splat(shape.run, split_inner(&shape.dims).0) {
-            return Way::Runs;
+            return Way::Splats;
         }
         match self.matrix.set(shape) {
             Some(LANE..) => Way::Matrix,
@@ -93,14 +95,14 @@ impl Mover {
     /// The site must hold a box of the shape that was set, and the CPU must have its instructions.
     pub unsafe fn run(&mut self, site: Site) {
         let (shape, simd, _) = self.ready_for.as_ref().expect("a shape was set");
-        let row = split_inner(&shape.dims).0;
-        let follows_source =
-            || (site.is_staged || row.extent <= SHORT_ROW) && !is_splat(shape.run, row);
+        let has_short_rows = split_inner(&shape.dims).0.extent <= SHORT_ROW;
         // SAFETY: the caller's promise carries over.
         unsafe {
             match self.way {
-                Way::Runs if follows_source() => simd.run(Runs(&shape.along_the_source(), site)),
-                Way::Runs => simd.run(Runs(shape, site)),
+                Way::Runs if site.is_staged || has_short_rows => {
+                    simd.run(Runs(&shape.along_the_source(), site))
+                }
+                Way::Runs | Way::Splats => simd.run(Runs(shape, site)),
                 Way::Matrix => simd.run((&self.matrix, site)),
                 Way::Shuffle => simd.run((&self.shuffle, site)),
                 Way::Stepped => self.stepped.run(site, *simd),

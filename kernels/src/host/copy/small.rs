@@ -34,7 +34,8 @@ impl Shape {
         let readable =
             src_end.map_or_else(|| Readable::elements(src, self.run, &self.dims), Readable::up_to);
         Mover::with(|mover| {
-            let suits = mover.set(self, simd.min(Simd::best()), readable) != Way::Runs;
+            let way = mover.set(self, simd.min(Simd::best()), readable);
+            let suits = !matches!(way, Way::Runs | Way::Splats);
             if suits {
                 // SAFETY: the site holds the box.
                 unsafe { mover.run(Site::new(src, dst, readable)) };
