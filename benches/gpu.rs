@@ -83,12 +83,12 @@ fn operations(criterion: &mut Criterion, stream: &Arc<CudaStream>) -> Outcome<()
         let descriptors = Descriptors::new(&starts[0], &starts[1], &hundreds);
         restride::copy_buffers(&input, &mut output, descriptors, &mut count, stream)
     });
-    time("pages", &mut || {
+    time("indexed", &mut || {
         let src = View::new(&input, Layout::row_major([ITEMS / PAGE, 16, 8, 64])?)?;
         let heads_first = Layout::row_major([ITEMS / PAGE, 8, 16, 64])?.permute([0, 2, 1, 3])?;
         let dst = ViewMut::new(&mut output, heads_first)?;
-        let [from, to] = pages.each_ref().map(|numbers| Some(numbers.into()));
-        restride::copy_pages(src, from, dst, to, &mut count, stream)
+        let indexing = restride::Indexing::new().src(&pages[0], 1).dst(&pages[1], 1);
+        restride::copy_indexed(&[src], &mut [dst], indexing, stream)
     });
     Ok(())
 }

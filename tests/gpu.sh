@@ -27,11 +27,11 @@ suite() { "$folder/suite" --ignored --quiet "$@"; }
 # The tests that run under compute-sanitizer too, each after its number of cases.
 sanitized=(
   "1000 copy::random_layouts_on_the_gpu"
-  "60 "{select::{runs_of_any_type,values_of_any_size,decoding},batch::{buffers,pages}}::gpu
+  "60 "{select::{runs_of_any_type,values_of_any_size,decoding},batch::buffers}::gpu
   "60 scan::"{an_operator_that_does_not_commute,bytes_by_wider_keys}::gpu
   "60 "{axes::{narrow_integers,floats_that_are_whole},reduce::halves_are_rounded_once}::gpu
   "100 "{lists::{random_pairs,joins_and_splits},remaps::{fills,pads}}::gpu
-  "40 indexed::"{random_indices,columns_and_caps}::gpu
+  "40 indexed::"{random_indices,random_indices_within,any_layout_of_a_row,columns_and_caps}::gpu
   "60 "{factors::layouts,routes::{reshapes,within_one_buffer}}::gpu
 )
 

@@ -27,7 +27,7 @@ ROWS = (
         "Sizes": ["sizes"],
         "Conversions and fp8": ["convert", "factors"],
         "Lists and shards": ["lists", "reshard"],
-        "Indexed copy": ["indexed", "paged"],
+        "Indexed copy": ["indexed"],
         "Batched copy": ["batched"],
     },
     {

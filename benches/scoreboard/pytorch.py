@@ -140,13 +140,6 @@ def transfer(is_pinned: bool, layout: str, is_upload: bool) -> Calls:
     return repeated(lambda: dst.copy_(src, non_blocking=is_pinned))
 
 
-def pages(heads_first: bool) -> Calls:
-    src = torch.zeros(8192, 16, 8, 128, dtype=torch.bfloat16, device="cuda")
-    dst = src.clone().view(8192, 8, 16, 128).transpose(1, 2) if heads_first else src.clone()
-    read, written = (torch.randperm(8192, device="cuda") for _ in range(2))
-    return repeated(lambda: dst.index_copy_(0, written, src[read]))
-
-
 def repacking(packs: bool, ranks: int) -> Calls:
     """A rank's own piece is not packed."""
     rows = ones((1024, ranks, 2**17 // ranks), "bfloat16").permute(1, 0, 2)[int(packs) :]
@@ -176,6 +169,4 @@ def calls(name: str) -> Calls | None:
         return transfer(match[1] == "pinned", match[2], match[3] == "up")
     if match := re.fullmatch(r"(un)?pack_bf16_(\d+)_ranks", name):
         return repacking(not match[1], int(match[2]))
-    if name in REARRANGEMENTS:
-        return rearrangement(name)
-    return pages(name.endswith("heads_first")) if name.startswith("paged_") else None
+    return rearrangement(name) if name in REARRANGEMENTS else None

@@ -17,7 +17,6 @@ from tables import tables
 STEPS = ("build", "measure", "report")
 COPIES = (
     "batched",
-    "paged",
     "convert",
     "factors",
     "lists",

@@ -24,7 +24,7 @@
 //! | Lists of copies | [`copy_many`], [`concat`](fn@concat), [`split`], [`fill`], [`pad`], [`roll`] |
 //! | Copies under indices | [`copy_indexed`], [`convert_indexed`], [`copy_indexed_within`] |
 //! | Between ranks | [`Reshard`] |
-//! | Batched copy | [`copy_buffers`], [`copy_pages`] |
+//! | Batched copy | [`copy_buffers`] |
 //! | Select | [`unique`], [`unique_by_key`], [`select_if`], [`select_flagged`], [`select_masked`] |
 //! | Scan and reduce | [`scan`], [`scan_by_key`], [`scan_along`], [`scan_by_key_along`], [`reduce_by_key`] |
 //! | Run-length coding | [`run_length_encode`], [`non_trivial_runs`], [`run_length_decode`] |
@@ -55,7 +55,7 @@ mod device;
 
 mod base;
 
-pub use api::batch::{Descriptors, copy_buffers, copy_pages};
+pub use api::batch::{Descriptors, copy_buffers};
 pub use api::copy::{assign, convert, convert_with, copy, copy_reshaped, copy_within, rearrange};
 pub use api::copy_plan::CopyPlan;
 pub use api::count::Count;
@@ -63,7 +63,7 @@ pub use api::indexed::{convert_indexed, copy_indexed, copy_indexed_within};
 pub use api::items::{AnyBytes, Item, Number, Unsigned};
 pub use api::lists::{Padding, concat, copy_many, fill, pad, roll, split};
 pub use api::plans::{Planned, Plans, explain, scratch_bytes};
-pub use api::raw::{copy_buffers_raw, copy_pages_raw};
+pub use api::raw::copy_buffers_raw;
 pub use api::reshard::Reshard;
 pub use api::runs::{non_trivial_runs, run_length_decode, run_length_encode};
 pub use api::scan::{
@@ -81,6 +81,7 @@ pub use exec::explain::{Explanation, Geometry, HostMethod, Step};
 pub use exec::stream::{Host, Stream, Tuned, WithScratch};
 pub use float8::{F8E4M3, F8E5M2};
 pub use memory::buffer::{Buffer, BufferMut};
+pub use memory::counter::Counter;
 pub use memory::in_out::{InOut, in_place};
 pub use memory::view::{Untyped, View, ViewMut};
 pub use ops::indexed::Indexing;

@@ -4,6 +4,7 @@
 // thread units in turn. A tile with too many is put on a list instead. The helpers, which are the
 // last blocks of the grid, cut the listed tiles into pieces and take those in turn.
 #pragma once
+#include "assertion.cuh"
 #include "track.cuh"
 
 // Sums over buffers.
@@ -66,7 +67,9 @@ struct Batch {
   static constexpr u32 RESIDENT = PER_THREAD > 1 ? 4 : 0;
 
   struct Operands {
-    Address src, dst, src_offsets, dst_offsets, lengths, skipped;
+    Address src, dst, src_offsets, dst_offsets, lengths;
+    // If this count is null, a buffer that leaves its bounds fails an assertion.
+    Address skipped;
     // A zeroed `Board`, and then its list.
     Address scratch;
   };
@@ -107,6 +110,7 @@ struct Batch {
       };
       const bool is_valid = !CHECKED || (fits(src, p.src_length) && fits(dst, p.dst_length));
       tile.skipped += !is_valid && length > 0;
+      if (tile.skipped > 0 && !at.skipped) fail_on_buffer(first + place);
       tile.mine[k] = {at.src + src * p.element, at.dst + dst * p.element,
                       is_valid ? length * p.element : 0};
     }
@@ -168,7 +172,7 @@ struct Batch {
     if (thread_index() == 0) {
       while (load_relaxed(board.tiles_seen()) < p.tiles) pause(200);
       fence();
-      if (CHECKED && block_index() == p.tiles) store(at.skipped, load_relaxed(board.skipped()));
+      if (at.skipped && block_index() == p.tiles) store(at.skipped, load_relaxed(board.skipped()));
     }
     sync_block();
     return load_relaxed(board.listed());

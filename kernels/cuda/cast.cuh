@@ -59,9 +59,9 @@ template <class To, class From>
 DEVICE To saturate(From value) {
   constexpr bool IS_SIGNED = To(-1) < To(1);
   constexpr To MOST = ~0ull >> (64 - 8 * sizeof(To) + IS_SIGNED), LEAST = ~MOST;
-  using Wide = Either<sizeof(To) >= 4, To, Either<IS_SIGNED, i32, u32>>;
-  const Wide wide = truncate<Wide>(value);
-  return value != value ? 0 : lesser<Wide>(greater<Wide>(wide, LEAST), MOST);
+  using Whole = Either<sizeof(To) >= 4, To, Either<IS_SIGNED, i32, u32>>;
+  const Whole whole = truncate<Whole>(value);
+  return value != value ? 0 : lesser<Whole>(greater<Whole>(whole, LEAST), MOST);
 }
 
 template <class Float>

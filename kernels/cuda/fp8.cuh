@@ -4,6 +4,7 @@
 
 // e4m3 has no infinity: its last code is NaN, and the one before it 448. e5m2 is the high byte of
 // an f16. Unless SATURATES, what is too large takes the code after that of the largest number.
+// In e5m2 that is infinity, which an infinity always takes.
 template <u32 MANTISSA_BITS, bool SATURATES = true>
 struct Fp8 {
   using Overflowing = Fp8<MANTISSA_BITS, false>;
@@ -28,11 +29,15 @@ struct Fp8 {
   }
 
  private:
+  static DEVICE bool is_infinite(f32 value) { return magnitude(value) > 0x1.fffffep127f; }
+
   // Ties go to even, and every NaN becomes the same one.
   static DEVICE u32 nearest(f32 value) {
 #ifdef HAS_FP8_INSTRUCTIONS
     if constexpr (SATURATES && IS_E4M3) return u8(round_to_e4m3(value, 0));
-    if constexpr (SATURATES && !IS_E4M3) return value != value ? QUIET_NAN : round_to_e5m2(value);
+    // The instruction would saturate an infinity too.
+    if constexpr (SATURATES && !IS_E4M3)
+      return value != value ? QUIET_NAN : round_to_e5m2(value) + is_infinite(value);
 #endif
     constexpr u32 DROPPED = 23 - MANTISSA_BITS, LEAST_NORMAL = (128 - BIAS) << 23;
     const u32 wide = reinterpret<u32>(value), size = wide & 0x7fffffff;
@@ -41,7 +46,8 @@ struct Fp8 {
     const u32 subnormal = reinterpret<u32>(magnitude(value) + reinterpret<f32>(ALIGNER)) - ALIGNER;
     const u32 half_to_even = (1 << (DROPPED - 1)) - 1 + (size >> DROPPED & 1);
     const u32 normal = (size - ((127 - BIAS) << 23) + half_to_even) >> DROPPED;
-    const u32 code = lesser(size < LEAST_NORMAL ? subnormal : normal, LARGEST + !SATURATES);
+    const bool overflows = !SATURATES || (!IS_E4M3 && is_infinite(value));
+    const u32 code = lesser(size < LEAST_NORMAL ? subnormal : normal, LARGEST + overflows);
     return value != value ? QUIET_NAN : (wide >> 24 & 0x80) | code;
   }
 };

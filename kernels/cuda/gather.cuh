@@ -15,7 +15,8 @@ enum class Shares {
   Line,
 };
 
-template <class Move, class Index, u32 WORDS_PER_THREAD, Shares SHARES, u32 MAX_RANK>
+template <class Move, class Index, u32 WORDS_PER_THREAD, Shares SHARES, Duplicates DUPLICATES,
+          u32 MAX_RANK>
 struct Gather {
   using From = typename Move::From;
   using Plain = Strided<Move, Index, WORDS_PER_THREAD, MAX_RANK>;
@@ -57,11 +58,16 @@ struct Gather {
       };
       move(at, p, my_words(p, team), team, scaler, load);
     }
-    if (team.index == 0 && team.member == 0) p.lookups.count_missing(at);
   }
 
  private:
   static constexpr u32 WORDS = WORDS_PER_THREAD, PAIRS = SHARES == Shares::Pair ? 1 : WORDS;
+
+  // The source's loads are then under way while the grid before finds the winners.
+  static constexpr bool LOADS_EARLY =
+      DUPLICATES == Duplicates::JustResolved && SHARES != Shares::Line;
+  static_assert(DUPLICATES != Duplicates::LookedAhead || SHARES != Shares::Line,
+                "the lanes of a warp leave a line at different times");
 
   // The indices of a thread's words. Those from `end` on do not exist.
   struct Words {
@@ -103,11 +109,14 @@ struct Gather {
       src_entries.at[n] += quotient * Index(p.carries[k].entries.src);
       dst_entries.at[n] += quotient * Index(p.carries[k].entries.dst);
     });
-    if (SHARES != Shares::Line) team.await_turn();
+    if (SHARES != Shares::Line) LOADS_EARLY ? inherit_wait() : team.await_turn();
     const auto from = lookups.src.entries<PAIRS>(
         [&](u32 n) { return at.src_index + Place::widened(src_entries.at[n]); });
-    const auto to = lookups.dst.entries<PAIRS>(
-        [&](u32 n) { return at.dst_index + Place::widened(dst_entries.at[n]); });
+    const auto load_dst_entries = [&] {
+      return lookups.dst.entries<PAIRS>(
+          [&](u32 n) { return at.dst_index + Place::widened(dst_entries.at[n]); });
+    };
+    auto to = LOADS_EARLY ? Array<u64, PAIRS>{} : load_dst_entries();
 
     // These loads do not wait for the destination's entries.
     Array<From, 1> words[WORDS] = {};
@@ -116,17 +125,24 @@ struct Gather {
       if (mine.has(n) && lookups.src.names_row(from.at[n % PAIRS]))
         words[n] = {load(places.at[n].src, src_rows.at[n % PAIRS].offset)};
     }
+    if constexpr (LOADS_EARLY) team.await_turn(), to = load_dst_entries();
+    Array<bool, PAIRS> has_lost = {};
+    if constexpr (DUPLICATES == Duplicates::LookedAhead) {
+      UNROLL for (u32 n = 0; n < PAIRS; n++) has_lost.at[n] =
+          lookups.is_overwritten(at, dst_entries.at[n], to.at[n]);
+    }
     const auto dst_rows = lookups.dst.rows_of(to);
     const auto prepared = scaler.prepare();
     UNROLL for (u32 n = 0; n < WORDS; n++) {
       if (mine.has(n) && lookups.name_rows(from.at[n % PAIRS], to.at[n % PAIRS])) {
+        if (has_lost.at[n % PAIRS]) continue;
         const auto steps = prepared.at([&](const FactorMap&) {
           return places.at[n].factors() + src_rows.at[n % PAIRS].factors;
         });
         const u64 offset = Place::widened(places.at[n].dst) + dst_rows.at[n % PAIRS].offset;
         store_word(at.dst + p.copy.origin.dst + offset, Move::convert(words[n], steps, 0).at[0]);
       } else if (n < PAIRS && mine.has(n) && starts_a_row(p, indices.at[n])) {
-        lookups.count_skipped(at, from.at[n % PAIRS], to.at[n % PAIRS]);
+        lookups.report(at, from.at[n % PAIRS], to.at[n % PAIRS]);
       }
     }
   }

@@ -105,9 +105,23 @@ struct Team {
 struct Kinship {
   u64 is_sibling;
 
-  DEVICE void begin() const { is_sibling ? release_next_grid() : await_previous_grid(); }
+  DEVICE void begin() const { is_sibling ? inherit_wait() : await_previous_grid(); }
 
   DEVICE void end() const {
     if (is_sibling && block_index() == block_count() - 1) await_previous_grid();
   }
 };
+
+template <class Params, class = void>
+constexpr bool HAS_KINSHIP = false;
+template <class Params>
+constexpr bool HAS_KINSHIP<Params, decltype(void(&Params::kinship))> = true;
+
+// Waits for the grid before, unless these are the parameters of a sibling.
+template <class Params>
+DEVICE void begin_in_order(const Params& p) {
+  if constexpr (HAS_KINSHIP<Params>)
+    p.kinship.begin();
+  else
+    await_previous_grid();
+}

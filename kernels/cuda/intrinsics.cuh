@@ -16,19 +16,30 @@ DEVICE u32 block_index() { return blockIdx.x; }
 DEVICE u32 block_count() { return gridDim.x; }
 DEVICE void sync_block() { __syncthreads(); }
 
-// A grid may start before the one ahead of it in the stream has ended. This waits for that end, and
-// lets the next grid start likewise, which hides the 2 us between two launches.
+// A grid may start before the one ahead of it in the stream has ended. This waits for that end.
 DEVICE void await_previous_grid() {
 #if __CUDA_ARCH__ >= 900
-  asm volatile("griddepcontrol.wait; griddepcontrol.launch_dependents;" ::: "memory");
+  asm volatile("griddepcontrol.wait;" ::: "memory");
 #endif
 }
 
-// Lets the next grid start, without that wait.
+// Stands for that wait where the grid ahead has made it, and writes nothing that is used before
+// this grid's own. It takes no instruction, and only the emulator needs to be told.
+DEVICE void inherit_wait() {}
+
+// Lets the next grid start, which hides the 2 us between two launches. See entry.cuh.
 DEVICE void release_next_grid() {
 #if __CUDA_ARCH__ >= 900
   asm volatile("griddepcontrol.launch_dependents;" ::: "memory");
 #endif
+}
+
+#define COLD __device__ __noinline__
+
+// Prints both texts to the host's standard error, and ends the CUDA context.
+[[noreturn]] DEVICE void fail_assertion(const char* cause, const char* remedy) {
+  __assertfail(remedy, "restride", 0, cause, 1);
+  __builtin_unreachable();
 }
 
 DEVICE u32 multiply_high(u32 a, u32 b) { return __umulhi(a, b); }
@@ -193,6 +204,23 @@ DEVICE u64 add_relaxed(Address at, u64 amount) {
   return atomicAdd(reinterpret_cast<u64*>(at), amount);
 }
 
+// These give the word as it was too.
+DEVICE u32 or_relaxed(Address at, u32 bits) { return atomicOr(reinterpret_cast<u32*>(at), bits); }
+DEVICE u32 max_relaxed(Address at, u32 word) { return atomicMax(reinterpret_cast<u32*>(at), word); }
+
+// Stores `word` only in place of a zero.
+DEVICE u32 claim_relaxed(Address at, u32 word) {
+  return atomicCAS(reinterpret_cast<u32*>(at), 0, word);
+}
+
+DEVICE u32 max_shared(Shared at, u32 word) {
+  return atomicMax(static_cast<u32*>(__cvta_shared_to_generic(at)), word);
+}
+
+DEVICE u32 claim_shared(Shared at, u32 word) {
+  return atomicCAS(static_cast<u32*>(__cvta_shared_to_generic(at)), 0, word);
+}
+
 // Orders this thread's accesses before it and after it, as the whole GPU sees them.
 DEVICE void fence() { __threadfence(); }
 
@@ -273,6 +301,9 @@ DEVICE u16 widen_e4m3(u8 bits) {
 
 DEVICE f32 magnitude(f32 value) { return fabsf(value); }
 DEVICE f64 magnitude(f64 value) { return fabs(value); }
+
+DEVICE f32 round_to_even(f32 value) { return rintf(value); }
+DEVICE f64 round_to_even(f64 value) { return rint(value); }
 
 // value * 2^exponent, rounded once.
 DEVICE f32 scale_by_power(f32 value, i32 exponent) { return ldexpf(value, exponent); }

@@ -1,5 +1,6 @@
 // From the entries of an index to places in the array that it indexes.
 #pragma once
+#include "assertion.cuh"
 #include "convert.cuh"
 #include "index.cuh"
 
@@ -47,7 +48,7 @@ struct Lookup {
   }
 
   DEVICE bool names_row(u64 entry) const { return entry < rows; }
-  DEVICE bool is_padding(u64 entry) const { return is_signed && i64(entry) < 0; }
+  DEVICE bool is_negative(u64 entry) const { return is_signed && i64(entry) < 0; }
 
   struct Row {
     u64 offset;
@@ -78,20 +79,62 @@ struct Lookup {
   }
 };
 
+// How a copy deals with a row of the destination that several pairs name. The last of those wins.
+enum class Duplicates {
+  // There are none, or the caller does not mind.
+  Ignored,
+  // Each warp reads all entries. See `Lookups::is_overwritten`.
+  LookedAhead,
+  // The grid just before has struck out the losers, and has written nothing else. See winners.cuh.
+  JustResolved,
+};
+
 struct Lookups {
   Lookup src, dst;
-  // After the pairs come so many more that are known to name a row that does not exist.
-  u64 missing;
+  // Whether a negative entry is padding, and whether a bad one fails an assertion.
+  u32 skips_negative, asserts;
+  // The pairs to look ahead through, if any, and the bytes from one to the next in each index.
+  u64 pairs;
+  Offsets steps;
 
   DEVICE bool name_rows(u64 from, u64 to) const { return src.names_row(from) && dst.names_row(to); }
 
-  // One thread of the launch calls this.
-  DEVICE void count_missing(const IndexedEnds& at) const {
-    if (missing > 0 && at.skipped) add_relaxed(at.skipped, missing);
+  // One thread of each pair that names no rows calls this.
+  DEVICE void report(const IndexedEnds& at, u64 from, u64 to) const {
+    if (skips_negative && (src.is_negative(from) || dst.is_negative(to))) return;
+    if (at.skipped) add_relaxed(at.skipped, 1);
+    if (!asserts) return;
+    if (src.names_row(from)) fail_on_entry("destination", to, dst.is_negative(to), dst.rows);
+    fail_on_entry("source", from, src.is_negative(from), src.rows);
   }
 
-  // One thread of each pair that names no rows calls this.
-  DEVICE void count_skipped(const IndexedEnds& at, u64 from, u64 to) const {
-    if (at.skipped && !src.is_padding(from) && !dst.is_padding(to)) add_relaxed(at.skipped, 1);
+  // Whether a later pair writes row `to`, which is named `place` bytes into the destination's
+  // index. That has one dimension, and runs upwards. A whole warp calls this: its lanes share the
+  // entries, and then compare them with each pair that any lane has.
+  DEVICE bool is_overwritten(const IndexedEnds& at, u32 place, u64 to) const {
+    constexpr u32 PER_LANE = 4;
+    bool has_lost = false;
+    NO_UNROLL for (u32 first = 0; first < pairs; first += PER_LANE * WARP) {
+      const auto pair = [&](u32 n) {
+        return lesser<u32>(first + n * WARP + thread_index() % WARP, pairs - 1);
+      };
+      const auto read =
+          src.entries<PER_LANE>([&](u32 n) { return at.src_index + pair(n) * steps.src; });
+      const auto written =
+          dst.entries<PER_LANE>([&](u32 n) { return at.dst_index + pair(n) * steps.dst; });
+      for (u32 waiting = ~0u; waiting != 0;) {
+        const u32 lane = highest_one(waiting), its_place = shuffle_word(place, lane);
+        const u64 its_row = u64(shuffle_word(to >> 32, lane)) << 32 | shuffle_word(to, lane);
+        bool beats_it = false;
+        UNROLL for (u32 n = 0; n < PER_LANE; n++) {
+          beats_it |= written.at[n] == its_row && src.names_row(read.at[n]) &&
+                      pair(n) * u32(steps.dst) > its_place;
+        }
+        const bool is_beaten = vote(beats_it) != 0;
+        has_lost |= is_beaten && place == its_place;
+        waiting &= ~vote(place == its_place);
+      }
+    }
+    return has_lost;
   }
 };

@@ -26,21 +26,23 @@ struct Paged {
     block.await_turn();
     const u32 size = 1u << p.log_team_size;
     const u64 team = (u64(block.index) * block.size + block.member) >> p.log_team_size;
-    const u64 pair = p.to_pair.divide(team);
-    if (block.index == 0 && block.member == 0) p.lookups.count_missing(at);
-    if (pair >= p.pairs) return;
+    // Teams past the end take the last pair, and so stay with their warp while it looks ahead.
+    const u64 own = p.to_pair.divide(team), pair = lesser(own, p.pairs - 1);
     const Team mine = {u32(team - pair * p.teams_per_pair), block.member & (size - 1), size, true};
 
     const Lookups& lookups = p.lookups;
     const Offsets entry = p.entries(pair), row = p.rows(pair);
     const u64 from = lookups.src.entries<1>([&](u32) { return at.src_index + entry.src; }).at[0];
     const u64 to = lookups.dst.entries<1>([&](u32) { return at.dst_index + entry.dst; }).at[0];
+    const bool has_lost = lookups.is_overwritten(at, entry.dst, to);
+    if (own >= p.pairs) return;
     if (lookups.name_rows(from, to)) {
+      if (has_lost) return;
       const Ends ends = {at.src + row.src + lookups.src.row(from).offset,
                          at.dst + row.dst + lookups.dst.row(to).offset};
       Copy::run(ends, p.copy, mine);
     } else if (mine.index == 0 && mine.member == 0) {
-      lookups.count_skipped(at, from, to);
+      lookups.report(at, from, to);
     }
   }
 };

@@ -1,10 +1,12 @@
 // Runs a copy kernel whose numbers become (x * scale + offset) / divisor on their way. Each step
-// rounds in `Real`. The host's twin is in host/convert/steps.rs.
+// rounds in `Real`, and an integer destination takes the nearest value. The host's twin is in
+// host/convert/steps.rs.
 #pragma once
 #include "divide.cuh"
 #include "gather.cuh"
 #include "strided.cuh"
 #include "transpose.cuh"
+#include "wide.cuh"
 
 // A factor is of one of these kinds, or else a view, whose kind is its format.
 struct Absent;
@@ -48,8 +50,28 @@ struct Steps {
       if (HAS_OFFSET && is_real) parts.at[k] += offset;
     }
     if (HAS_DIVISOR) divider.template divide<HAS_WIDE_RANGE<Target>>(parts);
+    return results<Target, PARTS>(parts);
+  }
 
-    return cast_all<Target>(reinterpret<Array<Either<PARTS == 2, Pair<Real>, Real>, COUNT>>(parts));
+ private:
+  template <class Target, u32 PARTS, class Part, u32 LENGTH>
+  static DEVICE Array<Target, LENGTH / PARTS> results(Array<Part, LENGTH> parts) {
+    constexpr u32 COUNT = LENGTH / PARTS;
+    if constexpr (IS_SAME<Part, Wide> && (IS_SAME<Target, i64> || IS_SAME<Target, u64>)) {
+      Array<Target, COUNT> wholes;
+      UNROLL for (u32 k = 0; k < COUNT; k++) wholes.at[k] = parts.at[k].template nearest<Target>();
+      return wholes;
+    } else if constexpr (IS_SAME<Part, Wide>) {
+      Array<f64, LENGTH> highs;
+      UNROLL for (u32 k = 0; k < LENGTH; k++) highs.at[k] = parts.at[k].high;
+      return results<Target, PARTS>(highs);
+    } else {
+      if constexpr (IS_INTEGER<Target> && !IS_SAME<Target, Flag>) {
+        UNROLL for (Part& part : parts.at) part = round_to_even(part);
+      }
+      using Number = Either<PARTS == 2, Pair<Part>, Part>;
+      return cast_all<Target>(reinterpret<Array<Number, COUNT>>(parts));
+    }
   }
 };
 
@@ -65,16 +87,19 @@ struct Scaled {
   struct Params {
     typename Copy::Params copy;
     // The factors that are constants.
-    f64 scale, offset, divisor;
+    Wide scale, offset, divisor;
     // From one number of a word to the next, and from one word of a walk to the next.
     FactorOffsets lane, step;
     typename Copy::FactorMap map;
   };
 
   template <class Kind>
-  static DEVICE Real factor(Address at, f64 constant) {
+  static DEVICE Real factor(Address at, Wide constant) {
     if constexpr (IS_SAME<Kind, Absent> || IS_SAME<Kind, Constant>) {
-      return constant;
+      if constexpr (IS_SAME<Real, Wide>)
+        return constant;
+      else
+        return constant.high;
     } else {
       using Stored = Format<Kind>;
       const auto word = load_word<typename Stored::template Word<1>>(at);

@@ -3,8 +3,9 @@
 use crate::hardware::VECTOR;
 use crate::index::Extent;
 use crate::kernel::Kernel;
-use crate::launch::{Launch, Params, Scratch};
-use crate::operand::{Column, ReadSlot, Slot, WriteSlot};
+use crate::launch::{Launch, Params};
+use crate::operand::{Column, ReadSlot, WriteSlot};
+use crate::scratch::Scratch;
 use crate::sequence::tiles::{arena, block_scan_bytes};
 use crate::twin::{Operands, operands, twins};
 
@@ -38,8 +39,9 @@ pub struct Bounds {
     pub src: Column<ReadSlot>,
     /// Dense, and of the same items.
     pub dst: Column<WriteSlot>,
-    /// Where the buffers that do not are counted.
-    pub skipped: WriteSlot,
+    /// Where the buffers that do not are counted. Without it a GPU fails an assertion on one, and the
+    /// host must have checked them before.
+    pub skipped: Option<WriteSlot>,
 }
 
 impl Bounds {
@@ -48,7 +50,7 @@ impl Bounds {
         fn bytes<Origin: Default>() -> Column<Origin> {
             Column { origin: Origin::default(), len: usize::MAX, stride: 1, item: 1 }
         }
-        Self { src: bytes(), dst: bytes(), skipped: WriteSlot::default() }
+        Self { src: bytes(), dst: bytes(), skipped: None }
     }
 }
 
@@ -101,8 +103,8 @@ twins! {
 }
 
 impl Batch {
-    /// The launch, and the scratch that it needs.
-    pub fn launch(&self, sharing: &Sharing, params: &mut Params) -> (Launch, Scratch) {
+    /// The launch, which allocates what it needs of `scratch`.
+    pub fn launch(&self, sharing: &Sharing, params: &mut Params, scratch: &mut Scratch) -> Launch {
         let Self { src_offsets, dst_offsets, lengths, bounds } = *self;
         let Bounds { src, dst, skipped } = bounds.unwrap_or_else(Bounds::anywhere);
         let tile_size = sharing.tile_size;
@@ -113,11 +115,11 @@ impl Batch {
             src_offsets: src_offsets.origin,
             dst_offsets: dst_offsets.origin,
             lengths: lengths.origin,
-            skipped,
-            scratch: Slot::Scratch.into(),
+            skipped: skipped.unwrap_or_default(),
+            scratch: scratch.alloc_zeroed(BOARD + ENTRY * tiles),
         };
         let track = [4 * tile_size, 4 * tile_size, VECTOR * tile_size];
-        let launch = Launch {
+        Launch {
             kernel: Kernel::Batch {
                 offset: src_offsets.item as u8,
                 length: lengths.item as u8,
@@ -143,7 +145,6 @@ impl Batch {
                 word_mean: sharing.word_mean as u32,
                 byte_mean: sharing.byte_mean as u32,
             }),
-        };
-        (launch, Scratch::Plain { zeroed: BOARD, bytes: BOARD + ENTRY * tiles })
+        }
     }
 }

@@ -7,6 +7,7 @@ use restride_layout::PerDim;
 
 use crate::dtype::Dtype;
 use crate::operand::ReadSlot;
+use crate::wide::Wide;
 
 /// One of something for the scale, the offset and the divisor, in that order.
 pub type PerFactor<T> = [T; 3];
@@ -41,7 +42,7 @@ pub struct Cast {
     pub from: Format,
     /// The destination's.
     pub to: Format,
-    /// Whether what is too large for an fp8 destination becomes NaN or infinity, and not the
+    /// Whether a finite number that is too large for an fp8 destination becomes NaN or infinity, and not the
     /// largest number. It is false for any other destination.
     pub overflows: bool,
 }
@@ -57,7 +58,7 @@ pub enum FactorKind {
     View(Format),
 }
 
-/// Each number becomes `(x * scale + offset) / divisor`, and then one of the destination's type.
+/// Each number becomes `(x * scale + offset) / divisor`, and then the nearest of the destination's type.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Conversion {
     /// The types.
@@ -65,7 +66,24 @@ pub struct Conversion {
     /// Where each factor comes from.
     pub kinds: PerFactor<FactorKind>,
     /// Those that are constants.
-    pub constants: PerFactor<f64>,
+    pub constants: PerFactor<Wide>,
+}
+
+/// The type in which the steps of a conversion round. It prints as its name in the kernels.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Precision {
+    /// `f32`.
+    Single,
+    /// `f64`.
+    Double,
+    /// [`Wide`].
+    Wide,
+}
+
+impl fmt::Display for Precision {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(["f32", "f64", "Wide"][*self as usize])
+    }
 }
 
 /// Where the factors that are views lie, beside a normalised pair. Offsets count bytes.
@@ -95,14 +113,16 @@ impl Factors {
 }
 
 impl Conversion {
-    /// The type in which each step rounds, if there are steps: `F32` where that holds every value
-    /// of both types, and otherwise `F64`.
-    pub fn real(&self) -> Option<Dtype> {
-        let is_narrow =
-            |Format { dtype, .. }| dtype.size() < 4 || matches!(dtype, Dtype::F32 | Dtype::C64);
-        let is_single = is_narrow(self.cast.from) && is_narrow(self.cast.to);
-        let real = if is_single { Dtype::F32 } else { Dtype::F64 };
-        (self.kinds != [FactorKind::Absent; 3]).then_some(real)
+    /// The type in which each step rounds, if there are steps: the narrowest that holds every value of
+    /// both types.
+    pub fn real(&self) -> Option<Precision> {
+        let needs = |Format { dtype, .. }| match dtype {
+            Dtype::I64 | Dtype::U64 => Precision::Wide,
+            Dtype::I32 | Dtype::U32 | Dtype::F64 | Dtype::C128 => Precision::Double,
+            _ => Precision::Single,
+        };
+        (self.kinds != [FactorKind::Absent; 3])
+            .then(|| needs(self.cast.from).max(needs(self.cast.to)))
     }
 
     /// Whether each number keeps its bits, in whatever order of bytes.
@@ -117,7 +137,8 @@ impl Conversion {
 /// Plans are kept under the bits of what they were made for.
 impl Hash for Conversion {
     fn hash<H: Hasher>(&self, state: &mut H) {
-        (self.cast, self.kinds, self.constants.map(f64::to_bits)).hash(state);
+        (self.cast, self.kinds, self.constants.map(|it| [it.high, it.low].map(f64::to_bits)))
+            .hash(state);
     }
 }
 
@@ -141,7 +162,11 @@ impl fmt::Display for Conversion {
                     FactorKind::View(format) => write!(f, " {step} a view of {format}")?,
                 }
             }
-            write!(f, " in {real}")?;
+            write!(
+                f,
+                " in {}",
+                if real == Precision::Wide { "pairs of f64".into() } else { real.to_string() }
+            )?;
         }
         f.write_str(if self.cast.overflows { ", not saturating" } else { "" })
     }

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::conversion::{Cast, FactorKind, Format, PerFactor};
+use crate::conversion::{Cast, FactorKind, Format, PerFactor, Precision};
 use crate::dtype::Dtype;
 use crate::instance::{Accumulator, Emitter, Function, Marker, Segments};
 
@@ -17,9 +17,10 @@ macro_rules! headers {
 
 /// The name and text of each file that a [`Kernel::source`] may include.
 pub const HEADERS: &[(&str, &str)] = headers! {
-    accumulators across batch cast chain column compact convert decode divide emitters entry format fp8 function
-    gather index intrinsics list lookup markers memcpy numbers paged prefix reduce repeated rows
-    scaled scan segments sequence strided strips table track transpose types vector walk weave
+    accumulators across assertion batch cast chain column compact convert decode divide emitters
+    entry format fp8 function gather index intrinsics list lookup markers memcpy numbers paged prefix
+    reduce repeated rows scaled scan segments sequence strided strips table track transpose types
+    vector walk weave wide winners
 };
 
 /// A CUDA template with its arguments. It prints as the C++ type.
@@ -33,6 +34,7 @@ pub enum Kernel {
     Scaled { copier: Copier, scaler: Scaler },
     Paged(Copier),
     Repeated { copy: Copying, has_table: bool },
+    Winners { pass: WinnersPass, entry: u8, max_rank: u8 },
     List { word: Word, table: Table },
     Weave(Word),
     Batch { offset: u8, length: u8, checked: bool, per_thread: u8, vectors_per_thread: u8 },
@@ -60,10 +62,33 @@ pub struct Copying {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[allow(missing_docs, reason = "the templates explain their arguments")]
 pub enum Copier {
-    Memcpy { shifted: bool, index: u8, vectors_per_thread: u8, max_rank: u8 },
-    Strided { word: Word, index: u8, words_per_thread: u8, max_rank: u8 },
-    Gather { word: Word, index: u8, words_per_thread: u8, shares: Shares, max_rank: u8 },
-    Transpose { word: Word, group: u8, pack: u8, staged: bool, max_rank: u8 },
+    Memcpy {
+        shifted: bool,
+        index: u8,
+        vectors_per_thread: u8,
+        max_rank: u8,
+    },
+    Strided {
+        word: Word,
+        index: u8,
+        words_per_thread: u8,
+        max_rank: u8,
+    },
+    Gather {
+        word: Word,
+        index: u8,
+        words_per_thread: u8,
+        shares: Shares,
+        duplicates: Duplicates,
+        max_rank: u8,
+    },
+    Transpose {
+        word: Word,
+        group: u8,
+        pack: u8,
+        staged: bool,
+        max_rank: u8,
+    },
 }
 
 /// What the gather kernel's words have in common.
@@ -76,6 +101,29 @@ pub enum Shares {
     /// A block takes all pairs at one place of a row, through shared memory. No dimension is then
     /// inner, and the source's rows are one word apart.
     Line,
+}
+
+/// How a GPU's copy lets the last pair win, of those that name one row of the destination.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Duplicates {
+    /// It does not. There are none, or the caller does not mind.
+    Ignored,
+    /// Each warp reads all entries. The pairs have one dimension, along which the destination's
+    /// index runs upwards, within 2^31 bytes.
+    LookedAhead,
+    /// The launches just before have written the destination's index, and nothing else that it reads.
+    JustResolved,
+}
+
+/// The kernels of `winners.cuh`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum WinnersPass {
+    /// All that a short index needs.
+    ByTile,
+    /// The first launch for a long one.
+    Mark,
+    /// The second.
+    Strike,
 }
 
 /// Where the list kernel has its pieces. See `table.cuh`.
@@ -101,7 +149,7 @@ pub struct Word {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Scaler {
     /// The type in which each rounds.
-    pub real: Dtype,
+    pub real: Precision,
     /// Where each factor comes from.
     pub kinds: PerFactor<FactorKind>,
     /// How often a thread must load them.
@@ -166,6 +214,7 @@ impl Kernel {
             Self::Copy(Copier::Gather { .. }) => ("gather", [None, None]),
             Self::Paged(_) => ("paged", [None, None]),
             Self::Repeated { .. } => ("repeated", [None, None]),
+            Self::Winners { .. } => ("winners", [None, None]),
             Self::List { .. } => ("list", [None, None]),
             Self::Weave(_) => ("weave", [None, None]),
             Self::Batch { .. } => ("batch", [None, None]),
@@ -205,6 +254,13 @@ impl fmt::Display for Kernel {
             Self::Paged(copier) => write!(f, "Paged<{copier}>"),
             Self::Repeated { copy, has_table } => {
                 write!(f, "Repeated<{}, {has_table}>", Self::from(copy))
+            }
+            Self::Winners { pass: WinnersPass::ByTile, entry, max_rank } => {
+                write!(f, "WinnersByTile<{}, {max_rank}>", bits(entry))
+            }
+            Self::Winners { pass, entry, max_rank } => {
+                let strikes = pass == WinnersPass::Strike;
+                write!(f, "WinnersByMarks<{}, {strikes}, {max_rank}>", bits(entry))
             }
             Self::List { word, table: Table::InMemory } => write!(f, "List<{word}, InMemory>"),
             Self::List { word, table: Table::InParams { pieces, shapes } } => {
@@ -281,11 +337,12 @@ impl fmt::Display for Copier {
                 let index = bits(index);
                 write!(f, "Strided<{word}, {index}, {words_per_thread}, {max_rank}>")
             }
-            Self::Gather { word, index, words_per_thread, shares, max_rank } => {
+            Self::Gather { word, index, words_per_thread, shares, duplicates, max_rank } => {
                 let index = bits(index);
                 write!(
                     f,
-                    "Gather<{word}, {index}, {words_per_thread}, Shares::{shares:?}, {max_rank}>"
+                    "Gather<{word}, {index}, {words_per_thread}, Shares::{shares:?}, \
+                     Duplicates::{duplicates:?}, {max_rank}>"
                 )
             }
             Self::Transpose { word, group, pack, staged, max_rank } => {

@@ -53,35 +53,3 @@ impl Params {
         self.0.len() - words.len()..self.0.len()
     }
 }
-
-/// The temporary memory of a plan.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Scratch {
-    /// So many bytes of words that carry an epoch, and do not start with this run's.
-    Tagged(usize),
-    /// Memory for any use.
-    Plain {
-        /// How many of the first bytes start as zeros.
-        zeroed: usize,
-        /// How many there are.
-        bytes: usize,
-    },
-}
-
-impl Scratch {
-    /// No memory.
-    pub const NONE: Self = Self::unset(0);
-
-    /// Memory that may hold anything.
-    pub const fn unset(bytes: usize) -> Self {
-        Self::Plain { zeroed: 0, bytes }
-    }
-
-    /// Its size.
-    #[inline]
-    pub fn bytes(self) -> usize {
-        match self {
-            Self::Tagged(bytes) | Self::Plain { bytes, .. } => bytes,
-        }
-    }
-}

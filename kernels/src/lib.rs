@@ -14,13 +14,19 @@ mod instance;
 mod kernel;
 mod launch;
 mod operand;
+mod scratch;
 pub mod sequence;
 mod twin;
 mod twins;
+mod wide;
 
-pub use conversion::{Cast, Conversion, FactorKind, Factors, Format, PerFactor};
+pub use conversion::{Cast, Conversion, FactorKind, Factors, Format, PerFactor, Precision};
 pub use dtype::Dtype;
 pub use hardware::{LINE, MAX_SHARED, SECTOR, VECTOR, WARP, alignment};
-pub use kernel::{Copier, Copying, HEADERS, Kernel, Scaler, Shares, Table, Varies, Word};
-pub use launch::{Launch, Params, Scratch};
+pub use kernel::{
+    Copier, Copying, Duplicates, HEADERS, Kernel, Scaler, Shares, Table, Varies, WinnersPass, Word,
+};
+pub use launch::{Launch, Params};
 pub use operand::{Addresses, Binding, Column, Operand, ReadSlot, Slot, WriteSlot};
+pub use scratch::Scratch;
+pub use wide::Wide;

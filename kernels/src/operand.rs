@@ -8,9 +8,13 @@ pub enum Slot {
     Null,
     /// The address of index zero of one of the call's views, in the order of their leases.
     Lease(u32),
-    /// The address of the plan's scratch.
+    /// The address of the plan's plain [scratch](crate::Scratch).
     Scratch,
-    /// A number that [tagged](crate::Scratch::Tagged) scratch has never held.
+    /// That of its zeroed scratch.
+    Zeroed,
+    /// That of its tagged scratch.
+    Tagged,
+    /// A number that the tagged scratch has never held.
     Epoch,
 }
 
@@ -100,12 +104,16 @@ pub struct Binding {
 }
 
 /// The values of all slots in one run.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 pub struct Addresses<'a> {
     /// See [`Slot::Lease`].
     pub leases: &'a [Binding],
     /// See [`Slot::Scratch`].
     pub scratch: u64,
+    /// See [`Slot::Zeroed`].
+    pub zeroed: u64,
+    /// See [`Slot::Tagged`].
+    pub tagged: u64,
     /// See [`Slot::Epoch`].
     pub epoch: u32,
 }
@@ -119,6 +127,8 @@ impl Addresses<'_> {
             Slot::Null => Binding { address: 0, owns_gaps: false },
             Slot::Lease(k) => self.leases[k as usize],
             Slot::Scratch => Binding { address: self.scratch, owns_gaps: true },
+            Slot::Zeroed => Binding { address: self.zeroed, owns_gaps: true },
+            Slot::Tagged => Binding { address: self.tagged, owns_gaps: true },
             Slot::Epoch => Binding { address: self.epoch.into(), owns_gaps: false },
         };
         Binding { address: address.wrapping_add(offset as u64), owns_gaps }

@@ -10,8 +10,9 @@ use crate::copy::scaled::{FactorOperands, ScaledParams};
 use crate::copy::table::{ListOperands, ListParams, TableOperands, TableParams, with_capacity};
 use crate::copy::transpose::{TransposeMap, TransposeParams, grid_rank, map_rank, tile_rank};
 use crate::copy::weave::{WeaveOperands, WeaveParams};
+use crate::copy::winners::{ByMarksParams, ByTileParams, WinnersOperands};
 use crate::instance::Segments;
-use crate::kernel::{Copier, Kernel, Table};
+use crate::kernel::{Copier, Kernel, Table, WinnersPass};
 use crate::sequence::across::AcrossParams;
 use crate::sequence::compact::{CompactOperands, CompactParams};
 use crate::sequence::decode::{ExpandOperands, ExpandParams, SurveyOperands, SurveyParams};
@@ -34,6 +35,13 @@ impl Kernel {
                 let after = "sizeof(Kernel::Inner::Params) + ";
                 inner + &fields("Kernel::Params", after, leaves_of::<Turns>())
             }
+            Self::Winners { pass, max_rank, .. } => with_max_rank!(max_rank, N => {
+                let operands = [IndexedEnds::NAMES, WinnersOperands::NAMES].concat();
+                match pass {
+                    WinnersPass::ByTile => of_names::<ByTileParams<N>>(&operands),
+                    _ => of_names::<ByMarksParams<N>>(&operands),
+                }
+            }),
             Self::List { table: Table::InMemory, .. } => of_twins::<TableOperands, TableParams>(),
             Self::List { table: Table::InParams { pieces, shapes }, .. } => {
                 with_capacity!((pieces, shapes), P, S => {

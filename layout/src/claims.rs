@@ -47,6 +47,16 @@ impl<'a> Claim<'a> {
         Self { owner, is_written, ..self }
     }
 
+    /// Who uses the bytes.
+    pub fn owner(&self) -> usize {
+        self.owner
+    }
+
+    /// Whether the owner writes them.
+    pub fn is_written(&self) -> bool {
+        self.is_written
+    }
+
     /// The smallest range of addresses that holds its bytes.
     pub fn span(&self) -> Range<u64> {
         let address = |index: usize| {

@@ -44,7 +44,7 @@ pub use overlap::Overlap;
 pub use pair::{Dim, Pair};
 pub use passes::Pass;
 pub use pattern::Pattern;
-pub use pieces::{Boundary, Remap};
+pub use pieces::{Boundary, Partition, Remap};
 pub use rank::{MAX_RANK, PerDim};
 pub use region::Region;
 pub use slice::Slice;

@@ -189,22 +189,10 @@ impl Layout {
         axis: usize,
         shapes: impl IntoIterator<Item = &'a [usize]>,
     ) -> Result<Vec<Self>, LayoutError> {
-        let (extent, whole) = (self.extent(axis)?, self.shape());
-        let (mut parts, mut start) = (Vec::new(), 0_usize);
-        for (position, shape) in shapes.into_iter().enumerate() {
-            let agrees = |k: usize| k == axis || shape[k] == whole[k];
-            if shape.len() != whole.len() || !(0..whole.len()).all(agrees) {
-                let (shape, whole) = (shape.into(), whole.into());
-                return Err(LayoutError::PartShape { position, shape, whole, axis });
-            }
-            let end = start.saturating_add(shape[axis]);
-            parts.push(self.slice(axis, start.min(extent)..end.min(extent))?);
-            start = end;
-        }
-        if start != extent {
-            return Err(LayoutError::PartsTotal { total: start, axis, extent });
-        }
-        Ok(parts)
+        let mut partition = Partition::new(self.clone(), axis)?;
+        let parts =
+            shapes.into_iter().map(|shape| partition.cut(shape)).collect::<Result<_, _>>()?;
+        partition.finish().map(|()| parts)
     }
 
     /// What lies outside `region`, as at most two boxes for each axis. None is empty.
@@ -219,5 +207,47 @@ impl Layout {
         }
         boxes.retain(|part| !part.is_empty());
         Ok(boxes)
+    }
+}
+
+/// [`Layout::partition`], one part at a time.
+#[derive(Clone, Debug)]
+pub struct Partition {
+    whole: Layout,
+    axis: usize,
+    /// The parts so far, and what they take of the axis.
+    parts: usize,
+    taken: usize,
+}
+
+impl Partition {
+    /// Starts at index 0 of the axis.
+    pub fn new(whole: Layout, axis: usize) -> Result<Self, LayoutError> {
+        whole.extent(axis)?;
+        Ok(Self { whole, axis, parts: 0, taken: 0 })
+    }
+
+    /// The next part. One that passes the end is cut short, and [`Partition::finish`] then fails.
+    pub fn cut(&mut self, shape: &[usize]) -> Result<Layout, LayoutError> {
+        let (axis, whole) = (self.axis, self.whole.shape());
+        let agrees = |k: usize| k == axis || shape[k] == whole[k];
+        if shape.len() != whole.len() || !(0..whole.len()).all(agrees) {
+            let (position, shape, whole) = (self.parts, shape.into(), whole.into());
+            return Err(LayoutError::PartShape { position, shape, whole, axis });
+        }
+        let (start, end) = (self.taken, self.taken.saturating_add(shape[axis]));
+        (self.parts, self.taken) = (self.parts + 1, end);
+        self.whole.slice(axis, start.min(whole[axis])..end.min(whole[axis]))
+    }
+
+    /// Whether the parts so far take more than there is.
+    pub fn is_past_the_end(&self) -> bool {
+        self.taken > self.whole.shape()[self.axis]
+    }
+
+    /// Refuses parts that do not make up the whole.
+    pub fn finish(&self) -> Result<(), LayoutError> {
+        let (total, axis, extent) = (self.taken, self.axis, self.whole.shape()[self.axis]);
+        if total == extent { Ok(()) } else { Err(LayoutError::PartsTotal { total, axis, extent }) }
     }
 }

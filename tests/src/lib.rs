@@ -72,3 +72,7 @@ pub fn same<T: PartialEq + Debug>(what: &str, got: &[T], wanted: &[T]) -> Result
     let k = got.iter().zip(wanted).take_while(|(got, wanted)| got == wanted).count();
     Err(format!("{what} has {:?} at {k} of {}, not {:?}", got.get(k), got.len(), wanted.get(k)))
 }
+
+#[cfg(doctest)]
+#[doc = include_str!("../release/0.2.0/programs.md")]
+struct SecondRelease;

@@ -1,6 +1,10 @@
 //! Conversions by plain arithmetic. A float is rounded by looking at its two neighbours.
 
+use std::ops::{Add, Div, Mul};
+
 use half::{bf16, f16};
+use num_rational::BigRational;
+use num_traits::{FromPrimitive, ToPrimitive};
 use restride::Dtype;
 
 #[derive(Clone, Copy)]
@@ -78,7 +82,9 @@ impl Narrow {
         });
         let side = compare(self.size(below).midpoint(self.size(below + 1)));
         let code = below + u64::from(side.is_gt() || (side.is_eq() && below % 2 == 1));
-        code.min(self.largest + u64::from(!saturates)) | if is_negative { self.sign } else { 0 }
+        let has_infinity = self.largest + 1 != self.nan;
+        let overflows = !saturates || (has_infinity && matches!(size, Real(f64::INFINITY)));
+        code.min(self.largest + u64::from(overflows)) | if is_negative { self.sign } else { 0 }
     }
 }
 
@@ -161,11 +167,56 @@ impl Rule {
             }};
         }
         let is_narrow = |&dtype: &Dtype| dtype.size() <= 2 || part_of(dtype) == Dtype::F32;
-        match self.factors {
-            [None, None, None] => value,
+        let is_long = |dtype: &Dtype| dtype.is_integer() && dtype.size() == 8;
+        let result = match self.factors {
+            [None, None, None] => return value,
+            _ if self.dtypes.iter().any(is_long) => self.scaled_widely(value),
             _ if self.dtypes.iter().all(is_narrow) => in_type!(f32),
             _ => in_type!(f64),
+        };
+        match result {
+            Real(x) if self.dtypes[1].is_integer() => Real(x.round_ties_even()),
+            other => other,
         }
+    }
+
+    /// Each step is exact, and then keeps its nearest `f64`, and from 2^53 on the nearest to the rest.
+    fn scaled_widely(&self, value: Value) -> Value {
+        type Step = (fn(f64, f64) -> f64, fn(BigRational, BigRational) -> BigRational);
+        let steps: [Step; 3] = [(Mul::mul, Mul::mul), (Add::add, Add::add), (Div::div, Div::div)];
+        let both = |value| match value {
+            Whole(n) => (n as f64, BigRational::from_i128(n)),
+            Real(x) => (x, BigRational::from_f64(x)),
+        };
+        let (mut high, mut exact) = both(value);
+        for ((plain, step), (dtype, bytes)) in
+            steps.into_iter().zip(self.factors).filter_map(|(s, f)| Some((s, f?)))
+        {
+            let (factor, exact_factor) = both(read(dtype, &bytes));
+            high = plain(high, factor);
+            let result =
+                exact.zip(exact_factor).filter(|_| high.is_finite()).map(|(a, b)| step(a, b));
+            // A zero keeps the sign that `f64` gives it.
+            let nearest = result.as_ref().and_then(BigRational::to_f64);
+            high = nearest.filter(|&nearest| nearest != 0.0 || high != 0.0).unwrap_or(high);
+            let rest = |nearest: BigRational| match &result {
+                Some(result) if high.abs() >= 2_f64.powi(53) => {
+                    &nearest + BigRational::from_f64((result - &nearest).to_f64().unwrap()).unwrap()
+                }
+                _ => nearest,
+            };
+            exact = BigRational::from_f64(high).map(rest);
+        }
+        let range = match self.dtypes[1] {
+            Dtype::I64 => i64::MIN.into()..=i64::MAX.into(),
+            Dtype::U64 => 0..=i128::from(u64::MAX),
+            _ => return Real(high),
+        };
+        let Some(exact) = exact.filter(|_| high.abs() < 1e30) else { return Real(high) };
+        let (below, rest) = (exact.floor().to_i128().unwrap(), &exact - exact.floor());
+        let side = (&rest + &rest).cmp(&BigRational::from_i128(1).unwrap());
+        let nearest = below + i128::from(side.is_gt() || (side.is_eq() && below % 2 != 0));
+        Whole(nearest.clamp(*range.start(), *range.end()))
     }
 
     /// Writes what the number in `source` becomes.

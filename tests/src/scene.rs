@@ -242,6 +242,9 @@ impl<'a> Scene<'a> {
             self.pick(&["cached_bytes=0", "tiny_bytes=0", "narrow_items=0", ""]),
             self.pick(&["indexed_spread_bytes=0,indexed_stretch=1,indexed_least_line_bytes=0,indexed_lines=0", ""]),
             self.pick(&["host_thread_bytes=256", "host_thread_bytes=2048,host_stream_bytes=0", ""]),
+            self.pick(&["indexed_lookahead_pairs=0,indexed_tile_pairs=4", "indexed_lookahead_pairs=0,indexed_tiled_pairs=0", "", ""]),
+            self.pick(&["indexed_stage_bytes=999,host_indexed_stage_bytes=999,indexed_stage_run=20", ""]),
+            self.pick(&["list_window=2", "", "", ""]),
         ];
         let policy: Policy = settings.join(",").parse().unwrap();
         call(&self, &Tuned::new(self.machine, policy)).map_err(|error| error.to_string())?;

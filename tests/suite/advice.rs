@@ -2,8 +2,8 @@
 
 use restride::functions::{Equal, Sum};
 use restride::{
-    Buffer, BufferMut, CopyPlan, Dtype, Error, Host, Layout, Place, Scan, Stream, Target, View,
-    ViewMut, WithScratch, convert, copy, copy_pages,
+    Buffer, BufferMut, CopyPlan, Dtype, Error, Host, Indexing, Layout, Place, Scan, Stream, Target,
+    View, ViewMut, WithScratch, convert, copy, copy_indexed,
 };
 use restride_tests::emulator::Emulator;
 use restride_tests::machine::Machine;
@@ -91,21 +91,17 @@ fn about_lengths_scratch_and_plans() {
 
 #[test]
 fn about_views_that_share_memory() {
-    let (host, mut cache, mut skipped) = (&Host::new(), *b"aabbcc", [0]);
+    let (host, mut cache) = (&Host::new(), *b"aabbcc");
     let (start, pages) = (cache.as_mut_ptr(), layout("(3,2)"));
     // SAFETY: only the calls use the cache.
     let src = || View::new(unsafe { Buffer::from_raw(Place::Host, start, 6) }, pages.clone());
     // SAFETY: as above.
     let dst = || ViewMut::new(unsafe { BufferMut::from_raw(Place::Host, start, 6) }, pages.clone());
-    let list = |pages| Some(View::<u32>::from(pages));
+    let fork = || Indexing::new().src(&[0_u32], 1).dst(&[2_u32], 1);
     let within =
-        copy_pages(src().unwrap(), list(&[0]), dst().unwrap(), list(&[2]), &mut skipped, host);
-    advises(within, "write to a separate buffer, and then copy back from that");
-    let mut separate = [0; 2];
-    let page = ViewMut::new(&mut separate, layout("(1,2)")).unwrap();
-    copy_pages(src().unwrap(), list(&[0]), page, None, &mut skipped, host).unwrap();
-    let page = View::new(&separate, layout("(1,2)")).unwrap();
-    copy_pages(page, None, dst().unwrap(), list(&[2]), &mut skipped, host).unwrap();
+        copy_indexed(&[src().unwrap().flip(1).unwrap()], &mut [dst().unwrap()], fork(), host);
+    advises(within, "give it whole as both sides");
+    copy_indexed(&[src().unwrap()], &mut [dst().unwrap()], fork(), host).unwrap();
 
     advises(copy(src().unwrap(), dst().unwrap(), host), "use copy_within");
     restride::copy_within(&mut cache, &layout("(2,2)"), &layout("(2,2)+2"), host).unwrap();
@@ -134,4 +130,23 @@ fn about_places() {
     let mut upload = |on: &dyn Stream| copy(View::from(&[4; 3]), (&mut vector).into(), on);
     advises(upload(gpu), "use a stream of the host");
     assert_eq!((upload(&Host::new()), vector), (Ok(()), vec![4; 3]));
+}
+
+#[test]
+fn about_indices_and_counts() {
+    let (host, mut output, mut skipped) = (&Host::new(), *b"__", [0]);
+    let mut gather = |indexing: Indexing<'_>| {
+        copy_indexed(&[b"ab".into()], &mut [(&mut output).into()], indexing, host)
+    };
+    let padded = || Indexing::new().src(&[1, -1], 1);
+    advises(gather(padded()), "set skip_negative");
+    advises(gather(padded()), "pass a count as skipped");
+    gather(padded().skip_negative(true)).and(gather(padded().skipped(&mut skipped))).unwrap();
+    assert_eq!((&output, skipped), (b"b_", [1]));
+
+    let mut count = restride::Count::new(host).unwrap();
+    restride::unique((b"abbc", &mut output), Equal, &mut count, host).unwrap();
+    advises(count.get(host), "give it 3");
+    restride::unique((b"abbc", &mut [0; 3]), Equal, &mut count, host).unwrap();
+    assert_eq!(count.get(host), Ok(3));
 }

@@ -3,11 +3,10 @@
 use bytemuck::Pod;
 use fastrand::Rng;
 use itertools::Itertools;
-use restride::{Descriptors, Layout, Tuned, Unsigned, View, ViewMut};
+use restride::{Descriptors, Host, Tuned, Unsigned, View, ViewMut, untyped};
 use restride_tests::column::{Draw, counted};
 use restride_tests::emulator::Emulator;
 use restride_tests::machine::{AllPinned, Machine, gpu};
-use restride_tests::recipe::Recipe;
 use restride_tests::{check, noise, on_every_machine, same};
 
 /// Places ranges of these lengths, in order or shuffled, packed or apart. Gives the room they take.
@@ -138,129 +137,33 @@ fn overlapping_destinations_hold_their_sources(machine: &dyn Machine, _: ()) {
 }
 on_every_machine!(overlapping_destinations_hold_their_sources, host: (), emulator: (), gpu: ());
 
-/// Any random copy serves as a page.
-fn pages(machine: &dyn Machine, cases: u64) {
-    check(cases, |(recipe, draw): &(Recipe, Draw)| {
-        let (case, rng) = (recipe.case(), &mut draw.rng());
-        let (layouts, elem) = (case.layouts(), case.elem);
-        if case.shape.len() > 8 || layouts[1].is_empty() {
-            return Ok(());
-        }
-        let pitches =
-            [0, 1].map(|k| layouts[k].span().end.next_multiple_of(rng.choice([1, 3, 32]).unwrap()));
-        let most = (300_000 / elem / pitches[0].max(pitches[1])).clamp(2, 200);
-        let counts = [(); 2].map(|()| rng.usize(..=most));
-        let source = noise(1, counts[0] * pitches[0] * elem);
-        let mut wanted = noise(2, counts[1] * pitches[1] * elem);
-        let from = machine.upload(&source, case.src_skew);
-        let mut to = machine.upload(&wanted, case.dst_skew);
-
-        let mut dst_pages = (0..counts[1] as u32 + 2).chain([u32::MAX]).collect_vec();
-        rng.shuffle(&mut dst_pages);
-        dst_pages.truncate(rng.usize(..=dst_pages.len()));
-        let mut lists =
-            [dst_pages.iter().map(|_| rng.u32(..=counts[0] as u32)).collect_vec(), dst_pages];
-        let (unlisted, is_raw) = (rng.usize(..4), rng.u8(..4) == 0);
-        lists
-            .get_mut(unlisted)
-            .into_iter()
-            .for_each(|list| *list = (0..list.len() as u32).collect());
-        let pairs = lists[0].iter().zip(&lists[1]).map(|(&src, &dst)| [src as usize, dst as usize]);
-        let valid = pairs.filter(|pair| pair[0] < counts[0] && pair[1] < counts[1]).collect_vec();
-        for [src_page, dst_page] in &valid {
-            case.for_each_move(&mut |src, dst| {
-                let src = (src_page * pitches[0] + src) * elem;
-                let dst = (dst_page * pitches[1] + dst) * elem;
-                wanted[dst..][..elem].copy_from_slice(&source[src..][..elem]);
-            });
-        }
-
-        let stream = Tuned::new(machine, recipe.policy());
-        if is_raw {
-            let starts = [from.address(), to.address()];
-            let addresses = [0, 1].map(|k| {
-                valid.iter().map(|p| starts[k] + (p[k] * pitches[k] * elem) as u64).collect_vec()
-            });
-            let alignment = 1
-                << addresses
-                    .iter()
-                    .flatten()
-                    .fold(256, |bits, address| bits | address)
-                    .trailing_zeros();
-            let [src, dst] = addresses.map(|list| draw.column(machine, rng, &list));
-            // SAFETY: every page lies in its block.
-            unsafe {
-                restride::copy_pages_raw(
-                    (&layouts[0], src.view()),
-                    (&layouts[1], dst.view()),
-                    elem,
-                    alignment,
-                    &stream,
-                )
-            }
-            .map_err(|error| error.to_string())?;
-        } else {
-            let [src, dst] = [0, 1].map(|k| {
-                let strides = [&[pitches[k] as isize], layouts[k].strides()].concat();
-                Layout::new([&[counts[k]], &case.shape[..]].concat(), strides, layouts[k].offset())
-                    .unwrap()
-            });
-            let src = View::untyped(from.buffer(), elem, src);
-            let dst = ViewMut::untyped(to.buffer_mut(), elem, dst);
-            let columns = lists.each_ref().map(|list| draw.column(machine, rng, list));
-            let [src_pages, dst_pages] = [0, 1].map(|k| (k != unlisted).then(|| columns[k].view()));
-            counted(machine, (lists[0].len() - valid.len()) as u64, |count| {
-                restride::copy_pages(src?, src_pages, dst?, dst_pages, count, &stream)
-            })?;
-        }
-        same("the destination", &to.download(), &wanted)
-    });
+fn a_bad_buffer_is_an_error_unless_it_is_counted(machine: &dyn Machine, words: &str) {
+    let (from, mut to) = (machine.upload(b"abc", 0), machine.upload(b"___", 0));
+    let lists =
+        [[0_u32, 2], [0, 1], [1, 2]].map(|list| machine.upload(bytemuck::bytes_of(&list), 0));
+    let lists = lists.each_ref().map(|list| View::<u32>::from(list.buffer()).into_untyped());
+    let (src, dst) = (View::<u8>::from(from.buffer()), ViewMut::<u8>::from(to.buffer_mut()));
+    let outcome =
+        untyped::copy_buffers(src.into_untyped(), dst.into_untyped(), lists, None, machine);
+    assert!(outcome.as_ref().is_err_and(|error| error.to_string().contains(words)), "{outcome:?}");
+    // An assertion ends the context, whatever other blocks have written by then.
+    assert!(words.starts_with("assertion") || to.download::<u8>() == b"___");
 }
-on_every_machine!(pages, host: 1000, emulator: 300, gpu: 3000);
 
-fn missing_pages_are_counted_even_if_pages_are_empty(machine: &dyn Machine, _: ()) {
-    let (from, mut to) = (machine.upload(&[], 0), machine.upload(&[], 0));
-    let list = machine.upload(bytemuck::cast_slice(&[0_u32, 3, 2, 9, 1, 1]), 0);
-    for (has_list, pages, wanted) in [(true, 5, 3), (false, 5, 2), (false, 1 << 50, (1 << 50) - 3)]
-    {
-        let src = View::<u8>::new(from.buffer(), Layout::row_major([3, 0]).unwrap()).unwrap();
-        let dst = ViewMut::new(to.buffer_mut(), Layout::row_major([pages, 0]).unwrap()).unwrap();
-        let list = has_list.then(|| View::<u32>::from(list.buffer()));
-        let outcome = counted(machine, wanted, |count| {
-            restride::copy_pages(src, list, dst, None, count, machine)
-        });
-        assert_eq!(outcome, Ok(()));
-    }
+#[test]
+fn a_bad_buffer_is_refused_on_the_host_and_fails_an_assertion_in_a_kernel() {
+    a_bad_buffer_is_an_error_unless_it_is_counted(&Host::new(), "1 of the buffers reaches outside");
+    let kernel = "assertion: buffer 1 reaches outside";
+    a_bad_buffer_is_an_error_unless_it_is_counted(&Emulator::new(), kernel);
 }
-on_every_machine!(missing_pages_are_counted_even_if_pages_are_empty, host: (), emulator: (), gpu: ());
-
-fn pages_that_cannot_exist_take_no_time(machine: &dyn Machine, _: ()) {
-    let from = machine.upload(b"ab", 0);
-    for pages in [0, 2] {
-        let mut to = machine.upload(b"____", 0);
-        let src = View::<u8>::new(from.buffer(), Layout::new([1 << 60, 2], [0, 1], 0).unwrap());
-        let dst = ViewMut::new(to.buffer_mut(), Layout::row_major([pages, 2]).unwrap());
-        let outcome = counted(machine, (1 << 60) - pages as u64, |count| {
-            restride::copy_pages::<_, u32>(src?, None, dst?, None, count, machine)
-        });
-        assert_eq!(
-            (outcome, &to.download::<u8>()[..]),
-            (Ok(()), &[b"____", b"abab"][pages / 2][..])
-        );
-    }
-}
-on_every_machine!(pages_that_cannot_exist_take_no_time, host: (), emulator: (), gpu: ());
 
 #[test]
 fn pinned_memory_on_the_emulator() {
-    let machine = AllPinned(Emulator::new());
-    buffers(&machine, 20);
-    pages(&machine, 20);
+    buffers(&AllPinned(Emulator::new()), 20);
 }
 
 #[test]
 #[ignore = "needs a GPU"]
 fn pinned_memory_on_the_gpu() {
     buffers(&AllPinned(gpu()), 100);
-    pages(&AllPinned(gpu()), 100);
 }

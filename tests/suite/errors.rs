@@ -136,17 +136,18 @@ fn no_integers_panic_or_leave_a_buffer() {
 }
 
 #[test]
-fn pages_of_empty_elements_are_refused_as_copies_are() {
-    let (mut output, mut skipped) = ([(); 4], [0]);
+fn rows_of_empty_elements_are_refused_as_copies_are() {
+    let mut output = [(); 4];
     let (src, dst) = (View::from(&[(); 4]), ViewMut::from(&mut output));
-    let result = restride::copy_pages::<_, u32>(src, None, dst, None, &mut skipped, &Host::new());
+    let result =
+        restride::copy_indexed(&[src], &mut [dst], restride::Indexing::new(), &Host::new());
     assert_eq!(result, Err(Error::EmptyElement));
 }
 
 #[test]
 fn calls_that_do_not_convert_refuse_two_dtypes() {
     type Call = fn(View<'_, Untyped>, ViewMut<'_, Untyped>) -> Result<(), Error>;
-    let calls: [Call; 5] = [
+    let calls: [Call; 4] = [
         |src, dst| copy(src, dst, &Host::new()),
         |src, dst| restride::copy_reshaped(src, dst, &Host::new()),
         |src, dst| CopyPlan::measured(src, dst, &Host::new()).map(drop),
@@ -157,7 +158,6 @@ fn calls_that_do_not_convert_refuse_two_dtypes() {
                 &Host::new(),
             )
         },
-        |src, dst| restride::copy_pages::<_, u32>(src, None, dst, None, &mut [0], &Host::new()),
     ];
     for call in calls {
         let mut output = [0; 2];

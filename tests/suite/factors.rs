@@ -1,12 +1,13 @@
 //! Conversions on random layouts, with factors that are views, at any address and in any memory.
 
+use bytemuck::Pod;
 use fastrand::Rng;
 use itertools::{Itertools, izip};
 use restride::Dtype::{
     self, Bf16, C64, C128, F8E4M3, F8E5M2, F16, F32, F64, I8, I16, I32, U8, U64,
 };
 use restride::{
-    ConvertOptions, Error, Factor, Host, Layout, Tuned, Untyped, View, ViewMut, untyped,
+    ConvertOptions, Error, Factor, Host, Layout, Number, Tuned, Untyped, View, ViewMut, untyped,
 };
 use restride_tests::emulator::Emulator;
 use restride_tests::machine::{Block, Machine};
@@ -212,3 +213,50 @@ fn a_kept_plan_reads_its_factors_when_it_runs() {
     scale([2, 3], &restride::Planned::new(&host, &plans)).unwrap();
     assert_eq!(output, [2.0, 30.0]);
 }
+
+/// What `numbers` become under these options.
+fn converted<S: Number + Pod, D: Number + Pod>(
+    machine: &dyn Machine,
+    numbers: &[S],
+    options: ConvertOptions<'_>,
+) -> Vec<D> {
+    let src = machine.upload(bytemuck::cast_slice(numbers), 0);
+    let mut dst = machine.upload(&vec![0; numbers.len() * size_of::<D>()], 0);
+    let (from, to) = (View::<S>::from(src.buffer()), ViewMut::<D>::from(dst.buffer_mut()));
+    restride::convert_with(from, to, &options, machine).unwrap();
+    dst.download()
+}
+
+fn scaled_integers_are_the_nearest(machine: &dyn Machine, _: ()) {
+    let (numbers, new) = ([0.6_f32, 1.5, 2.5, -0.6, 127.6], ConvertOptions::new);
+    assert_eq!(converted::<_, i8>(machine, &numbers, new().divisor(1.0)), [1, 2, 2, -1, 127]);
+    assert_eq!(converted::<_, i8>(machine, &numbers, new()), [0, 1, 2, 0, 127]);
+
+    let times = [1_700_000_000_123_456_789_i64, i64::MAX, i64::MIN];
+    let since = || new().offset(-1_700_000_000_000_000_001_i64);
+    let wanted = times.map(|time| time.saturating_sub(1_700_000_000_000_000_001));
+    assert_eq!(converted::<_, i64>(machine, &times, since()), wanted);
+    assert_eq!(
+        converted::<_, f64>(machine, &times, since()),
+        wanted
+            .map(|it| it as f64)
+            .into_iter()
+            .take(2)
+            .chain([times[2] as f64 - 1.7e18])
+            .collect::<Vec<_>>()
+    );
+    let odd = [u64::MAX, u64::MAX - 2, (1 << 60) + 1];
+    assert_eq!(
+        converted::<_, u64>(machine, &odd, new().divisor(2)),
+        [1 << 63, (1 << 63) - 2, 1 << 59]
+    );
+    assert_eq!(converted::<_, u64>(machine, &odd, new().scale(3).divisor(3)), odd);
+}
+on_every_machine!(scaled_integers_are_the_nearest, host: (), emulator: (), gpu: ());
+
+fn only_finite_numbers_saturate_in_e5m2(machine: &dyn Machine, _: ()) {
+    let numbers = [f64::INFINITY, f64::NEG_INFINITY, 1e300, -6e4];
+    let codes = converted::<_, restride::F8E5M2>(machine, &numbers, ConvertOptions::new());
+    assert_eq!(bytemuck::cast_slice::<_, u8>(&codes), [0x7c, 0xfc, 0x7b, 0xfb]);
+}
+on_every_machine!(only_finite_numbers_saturate_in_e5m2, host: (), emulator: (), gpu: ());

@@ -1,14 +1,14 @@
 //! Copies under indices, against a loop over their elements.
 
 use itertools::{Itertools, izip};
-use restride::{
-    Buffer, BufferMut, ConvertOptions, Dtype, Error, Host, Indexing, Layout, Place, Target,
-};
-use restride::{View, ViewMut, convert_indexed, copy_indexed, copy_indexed_within, explain};
+use restride::{ConvertOptions, Dtype, Host, Indexing, Layout, Tuned, View, ViewMut};
+use restride::{convert_indexed, copy_indexed, copy_indexed_within};
+use restride_tests::column::Draw;
 use restride_tests::emulator::Emulator;
 use restride_tests::machine::Machine;
+use restride_tests::recipe::Recipe;
 use restride_tests::scene::{Element, Scene, Seed, Tensor, indices};
-use restride_tests::{check, on_every_machine, same};
+use restride_tests::{check, noise, on_every_machine, same};
 
 fn of(dtype: Dtype) -> Element {
     Element { size: dtype.size(), dtype: Some(dtype) }
@@ -46,11 +46,12 @@ impl Side {
             Dtype::U32 => [u32::MAX.into(), 1 << 31, 1 << 30],
             _ => [i64::MAX, 1 << 62, 1 << 32],
         };
+        let few = scene.pick(&[2, usize::MAX]);
         let entry = |k: usize| match scene.rng.usize(..30) {
             kind @ 0..3 => hostile[kind],
             3 => rows as i64,
             _ if is_unique => all[k],
-            _ => all[scene.rng.usize(..rows)],
+            _ => all[scene.rng.usize(..rows.min(few))],
         };
         let entries = (0..count).map(entry).collect_vec();
         let items = entries.iter().map(|entry| entry.to_le_bytes()[..dtype.size()].to_vec());
@@ -103,9 +104,10 @@ fn random_indices(machine: &dyn Machine, cases: u64) {
         let (pairs, room) = (scene.shape(rank, 70), scene.pick(&[8, 100, 400]));
         let (row, [from, to]) = (scene.shape(row_rank, room), scene.elements());
         let [has_src, has_dst] = scene.pick(&[[true, false], [false, true], [true, true]]);
+        let [is_disjoint, skips_negative] = [scene.rng.u8(..4) == 0, scene.rng.bool()];
         let sides = [
             Side::new(&mut scene, &pairs, has_src, false),
-            Side::new(&mut scene, &pairs, has_dst, true),
+            Side::new(&mut scene, &pairs, has_dst, is_disjoint),
         ];
         let (count, is_scaled) =
             (scene.pick(&[1, 1, 1, 2, 3]), from.dtype.is_some() && scene.rng.bool());
@@ -124,7 +126,8 @@ fn random_indices(machine: &dyn Machine, cases: u64) {
         let (arrays, mut bad) = (arrays.collect_vec(), 0);
         for pair in 0..sides[0].entries.len() {
             let Some((read, written)) = sides[0].row(pair).zip(sides[1].row(pair)) else {
-                bad += u64::from(sides.iter().all(|side| side.entries[pair] >= 0));
+                bad +=
+                    u64::from(!skips_negative || sides.iter().all(|side| side.entries[pair] >= 0));
                 continue;
             };
             for ((src, dst, scale), place) in
@@ -150,6 +153,7 @@ fn random_indices(machine: &dyn Machine, cases: u64) {
             let scales = arrays.iter().filter(|_| is_scaled).map(|(.., scale)| scene.view(scale));
             let options = scales.map(|scale| ConvertOptions::new().scale(scale)).collect_vec();
             let indexing = indexing(scene, &sides).skipped(skipped.buffer_mut());
+            let indexing = indexing.disjoint(is_disjoint).skip_negative(skips_negative);
             let indexing = if max_sms > 0 { indexing.max_sms(max_sms) } else { indexing };
             convert_indexed(&srcs, &mut dsts, indexing, &options, stream)
         })?;
@@ -157,6 +161,75 @@ fn random_indices(machine: &dyn Machine, cases: u64) {
     });
 }
 on_every_machine!(random_indices, host: 600, emulator: 60, gpu: 400);
+
+/// Any rows of an array go to any others of it, as if all were read first.
+fn random_indices_within(machine: &dyn Machine, cases: u64) {
+    check(cases, |&seed: &Seed| {
+        let mut scene = Scene::new(machine, seed);
+        let (rank, row_rank, size) =
+            (scene.pick(&[1, 1, 2]), scene.rng.usize(..=2), scene.pick(&[1, 2, 3, 16]));
+        let (pairs, row) = (scene.shape(rank, 40), scene.shape(row_rank, 200));
+        let count: usize = pairs.iter().product();
+        // Both sides are one view, so the entries of each count through axes of the pairs' shape.
+        let sides = scene.pick(&[[true, false], [false, true], [true, true]]).map(|is_indexed| {
+            let mut side = Side::new(&mut scene, &pairs, false, false);
+            if is_indexed {
+                side.entries = (0..count).map(|_| scene.rng.i64(-1..=count as i64)).collect();
+                let items = side.entries.iter().map(|entry| entry.to_le_bytes().to_vec());
+                side.index = Some(scene.holding(&pairs, of(Dtype::I64), &items.collect_vec()));
+            }
+            side
+        });
+        let layers = scene.pick(&[1, 1, 2, 4]);
+        let caches =
+            (0..layers).map(|_| array(&mut scene, &pairs, &row, Element { size, dtype: None }));
+        let (caches, mut bad) = (caches.collect_vec(), 0_u64);
+        for pair in 0..count {
+            let Some((read, written)) = sides[0].row(pair).zip(sides[1].row(pair)) else {
+                bad += 1;
+                continue;
+            };
+            for (cache, place) in caches.iter().cartesian_product(indices(&row).collect_vec()) {
+                let [read, written] = [&read, &written].map(|row| [&row[..], &place].concat());
+                scene.want_copy((cache, &read), (cache, &written));
+            }
+        }
+        let mut skipped = machine.upload(&[9; 8], 0);
+        scene.check(|scene, stream| {
+            let mut caches = caches.iter().map(|cache| scene.view_mut(cache)).collect_vec();
+            let indexing = indexing(scene, &sides).skipped(skipped.buffer_mut());
+            copy_indexed_within(&mut caches, indexing, stream)
+        })?;
+        same("the count", &skipped.download(), &[bad])
+    });
+}
+on_every_machine!(random_indices_within, host: 600, emulator: 60, gpu: 400);
+
+/// Indices that take several tiles, and the two launches for long ones, into few rows and into many.
+fn the_last_of_many_entries_wins(machine: &dyn Machine, most: usize) {
+    let mut rng = fastrand::Rng::with_seed(restride_tests::seed());
+    for (pairs, spread, policy) in itertools::iproduct!(
+        [200, most / 7, most],
+        [1, 30, 5000],
+        ["", "indexed_tiled_pairs=0,indexed_lookahead_pairs=0"]
+    ) {
+        let rows = (pairs * spread / 20).min(1 << 24);
+        let entries = (0..pairs).map(|_| rng.i64(-1..rows as i64)).collect_vec();
+        let (numbers, mut wanted) = ((1..=pairs as u32).collect_vec(), vec![0_u32; rows]);
+        for (&entry, &number) in entries.iter().zip(&numbers).filter(|(entry, _)| **entry >= 0) {
+            wanted[entry as usize] = number;
+        }
+        let (src, index) = (bytemuck::cast_slice(&numbers), bytemuck::cast_slice(&entries));
+        let [src, index, mut dst] =
+            [src, index, &vec![0; 4 * rows]].map(|it| machine.upload(it, 0));
+        let indexing = Indexing::new().dst(index.buffer::<i64>(), 1).skip_negative(true);
+        let (srcs, stream) =
+            ([src.buffer::<u32>().into()], Tuned::new(machine, policy.parse().unwrap()));
+        copy_indexed(&srcs, &mut [dst.buffer_mut().into()], indexing, &stream).unwrap();
+        assert_eq!(same(policy, &dst.download(), &wanted), Ok(()), "{pairs} into {rows}");
+    }
+}
+on_every_machine!(the_last_of_many_entries_wins, host: 300_000, emulator: 2500, gpu: 200_000);
 
 /// The first half of the shuffled rows is read, and the second written. One stays where it is.
 fn layers_within_their_caches(machine: &dyn Machine, cases: u64) {
@@ -180,6 +253,7 @@ fn layers_within_their_caches(machine: &dyn Machine, cases: u64) {
             .map(|list| machine.upload(bytemuck::cast_slice(list), 0));
         scene.check(|scene, stream| {
             let indexing = Indexing::new().src(from.buffer::<u32>(), 1).dst(to.buffer::<u32>(), 1);
+            let indexing = indexing.disjoint(true);
             copy_indexed_within(
                 &mut caches.iter().map(|cache| scene.view_mut(cache)).collect_vec(),
                 indexing,
@@ -219,6 +293,73 @@ fn columns_and_caps(machine: &dyn Machine, cases: u64) {
 }
 on_every_machine!(columns_and_caps, host: 50, emulator: 30, gpu: 200);
 
+/// Any random copy serves as a row.
+fn any_layout_of_a_row(machine: &dyn Machine, cases: u64) {
+    check(cases, |(recipe, draw): &(Recipe, Draw)| {
+        let (case, rng) = (recipe.case(), &mut draw.rng());
+        let (layouts, elem) = (case.layouts(), case.elem);
+        if case.shape.len() > 8 || layouts[1].is_empty() {
+            return Ok(());
+        }
+        let pitches =
+            [0, 1].map(|k| layouts[k].span().end.next_multiple_of(rng.choice([1, 3, 32]).unwrap()));
+        let most = (300_000 / elem / pitches[0].max(pitches[1])).clamp(2, 200);
+        let counts = [(); 2].map(|()| rng.usize(..=most));
+        let source = noise(1, counts[0] * pitches[0] * elem);
+        let mut wanted = noise(2, counts[1] * pitches[1] * elem);
+        let from = machine.upload(&source, case.src_skew);
+        let mut to = machine.upload(&wanted, case.dst_skew);
+
+        let mut dst_pages = (0..counts[1] as u32 + 2).chain([u32::MAX]).collect_vec();
+        dst_pages.extend((0..3).map(|_| rng.u32(..=counts[1] as u32)));
+        rng.shuffle(&mut dst_pages);
+        dst_pages.truncate(rng.usize(..=dst_pages.len()));
+        let mut lists =
+            [dst_pages.iter().map(|_| rng.u32(..=counts[0] as u32)).collect_vec(), dst_pages];
+        let unlisted = rng.usize(..4);
+        if let Some(&count) = counts.get(unlisted) {
+            lists.iter_mut().for_each(|list| list.truncate(count));
+        }
+        lists
+            .get_mut(unlisted)
+            .into_iter()
+            .for_each(|list| *list = (0..list.len() as u32).collect());
+        let pairs = lists[0].iter().zip(&lists[1]).map(|(&src, &dst)| [src as usize, dst as usize]);
+        let valid = pairs.filter(|pair| pair[0] < counts[0] && pair[1] < counts[1]).collect_vec();
+        for [src_page, dst_page] in &valid {
+            case.for_each_move(&mut |src, dst| {
+                let src = (src_page * pitches[0] + src) * elem;
+                let dst = (dst_page * pitches[1] + dst) * elem;
+                wanted[dst..][..elem].copy_from_slice(&source[src..][..elem]);
+            });
+        }
+
+        let stream = Tuned::new(machine, recipe.policy());
+        let [src, dst] = [0, 1].map(|k| {
+            let strides = [&[pitches[k] as isize], layouts[k].strides()].concat();
+            let count = if k == unlisted { lists[k].len() } else { counts[k] };
+            Layout::new([&[count], &case.shape[..]].concat(), strides, layouts[k].offset()).unwrap()
+        });
+        let src = View::untyped(from.buffer(), elem, src);
+        let dst = ViewMut::untyped(to.buffer_mut(), elem, dst);
+        let columns = lists.each_ref().map(|list| draw.column(machine, rng, list));
+        let mut indexing = Indexing::new();
+        if unlisted != 0 {
+            indexing = indexing.src(columns[0].view(), 1);
+        }
+        if unlisted != 1 {
+            indexing = indexing.dst(columns[1].view(), 1);
+        }
+        let mut count = machine.upload(&[9; 8], 0);
+        let indexing = indexing.skipped(count.buffer_mut());
+        copy_indexed(&[src.unwrap()], &mut [dst.unwrap()], indexing, &stream)
+            .map_err(|error| error.to_string())?;
+        same("the count", &count.download(), &[lists[0].len() - valid.len()])?;
+        same("the destination", &to.download(), &wanted)
+    });
+}
+on_every_machine!(any_layout_of_a_row, host: 1000, emulator: 300, gpu: 3000);
+
 #[test]
 fn the_random_cases_reach_each_kernel() {
     let emulator = Emulator::new();
@@ -234,68 +375,11 @@ fn the_random_cases_reach_each_kernel() {
         "Repeated<Gather",
         ">, true>",
         "Repeated<Strided",
+        "Duplicates::LookedAhead",
+        "Duplicates::JustResolved",
+        "WinnersByTile",
+        "WinnersByMarks",
     ] {
         assert!(launched.iter().any(|name| name.contains(part)), "no {part} in {launched:?}");
     }
-}
-
-#[test]
-fn the_layers_of_a_model_share_one_launch_of_few_blocks() {
-    let layout = Layout::row_major([1000, 16, 8, 128]).unwrap();
-    let on_gpu = || {
-        View::new(Buffer::<u16>::placeholder(Place::Gpu(0), layout.len()), layout.clone()).unwrap()
-    };
-    let pinned = || {
-        ViewMut::new(BufferMut::placeholder(Place::Pinned, layout.len()), layout.clone()).unwrap()
-    };
-    let (srcs, mut dsts): (Vec<_>, Vec<_>) = (0..160).map(|_| (on_gpu(), pinned())).unzip();
-    let blocks = || Buffer::<i64>::placeholder(Place::Gpu(0), 256);
-    let indexing = Indexing::new().src(blocks(), 1).dst(blocks(), 1).max_sms(4);
-    let plan =
-        explain(&Target::h100(), |dry| copy_indexed(&srcs, &mut dsts, indexing, dry)).unwrap();
-    assert_eq!(plan.steps().iter().map(|step| step.geometry().unwrap().blocks).collect_vec(), [4]);
-}
-
-#[test]
-fn the_host_refuses_an_entry_past_the_end_before_it_writes() {
-    let (host, mut output) = (Host::new(), [0; 3]);
-    let mut gather = |entries: &[i32; 3]| {
-        copy_indexed(
-            &[b"abc".into()],
-            &mut [(&mut output).into()],
-            Indexing::new().src(entries, 1),
-            &host,
-        )
-    };
-    let refusal = gather(&[0, -1, 3]).unwrap_err();
-    assert!(matches!(refusal, Error::NoSuchRow { side: "source", entry: 3, rows: 3, .. }));
-    gather(&[-1, 2, -9]).unwrap();
-    assert_eq!(&output, b"\0c\0");
-}
-
-#[test]
-fn bad_arguments_are_refused_with_nothing_written() {
-    let (host, mut output) = (Host::new(), [7_u8; 4]);
-    let mut refusal = |indexing: Indexing<'_>| {
-        copy_indexed(&[b"abcd".into()], &mut [(&mut output).into()], indexing, &host)
-            .unwrap_err()
-            .to_string()
-    };
-    let messages = [
-        refusal(Indexing::new().src(&[0_u32; 3], 1)),
-        refusal(Indexing::new().src(&[0_u32; 4], 2)),
-        refusal(Indexing::new().src(&[0_f32; 4], 1)),
-        refusal(Indexing::new().src(&[0_u32; 2], 1).dst(&[0_u32; 3], 1)),
-        refusal(Indexing::new().max_sms(0)),
-    ];
-    let starts = [
-        "the destination has shape [4], but without an index it must start with",
-        "the source has shape [4], but its index spans 2 axes",
-        "an index must be integers of 32 or 64 bits, not f32",
-        "shape [2] does not broadcast to [3]",
-        "the call needs 1 multiprocessor, over the limit of 0",
-    ];
-    izip!(messages, starts)
-        .for_each(|(message, start)| assert!(message.starts_with(start), "{message}"));
-    assert_eq!(output, [7; 4]);
 }

@@ -124,3 +124,32 @@ fn every_host_kernel_keeps_to_the_instructions_that_the_policy_allows() {
     let sets = explanation.steps().iter().map(|step| step.host_method().unwrap().simd);
     assert_eq!(sets.collect_vec(), ["portable"; 3]);
 }
+
+#[test]
+fn the_plan_of_a_join_along_an_inner_axis_is_kept_too() {
+    let join = |[left, right]: [Buffer<'_, u8>; 2], whole: BufferMut<'_, u8>, on: &dyn Stream| {
+        let [part, both] = [[400, 3], [400, 6]].map(|shape| Layout::row_major(shape).unwrap());
+        let parts = [View::new(left, part.clone())?, View::new(right, part)?];
+        restride::concat(&parts, ViewMut::new(whole, both)?, 1, on)
+    };
+    // Only the kept plan was made under a policy that weaves so little.
+    let (emulator, policy) = (Emulator::new(), "weave_bytes=0".parse().unwrap());
+    let (parts, whole) = (
+        [(); 2].map(|()| Buffer::placeholder(Place::Gpu(0), 1200)),
+        BufferMut::placeholder(Place::Gpu(0), 2400),
+    );
+    let plans = Plans::new(&Target::of(&emulator).unwrap(), |on| {
+        join(parts, whole, &Tuned::new(on, policy))
+    })
+    .unwrap();
+    let (parts, mut whole) =
+        ([1, 2].map(|k| emulator.upload(&[k; 1200], 0)), emulator.upload(&[0; 2400], 0));
+    let planned = Planned::new(&emulator, &plans);
+    let buffers = parts.each_ref().map(|part| part.buffer());
+    let steps = restride::explain(&Target::of(&emulator).unwrap(), |on| {
+        join(buffers, whole.buffer_mut(), &Planned::new(on, &plans))
+    });
+    assert_eq!(steps.unwrap().steps()[0].kernel(), CopyKernel::Weave);
+    join(parts.each_ref().map(|part| part.buffer()), whole.buffer_mut(), &planned).unwrap();
+    assert_eq!(whole.download::<u8>(), [1, 1, 1, 2, 2, 2].repeat(400));
+}

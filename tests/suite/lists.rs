@@ -251,3 +251,23 @@ fn a_kept_plan_serves_other_buffers() {
         assert_eq!(output.download::<u8>(), [first, 2].repeat(500));
     }
 }
+
+#[test]
+fn a_long_list_is_checked_whole_before_its_first_window_runs() {
+    let stream = restride::Tuned::new(Host::new(), "list_window=2".parse().unwrap());
+    let (ones, mut output) = ([1_u8; 8], [0_u8; 8]);
+    let start = output.as_mut_ptr();
+    let refusal = |widths: [usize; 5], places: [usize; 5]| {
+        let srcs = widths.map(|width| View::from(&ones[..width]));
+        // SAFETY: each is a byte of the output, which only the call uses.
+        let mut dsts =
+            places.map(|k| unsafe { BufferMut::from_raw(Place::Host, start.add(k), 1) }.into());
+        copy_many(&srcs, &mut dsts, &stream).unwrap_err()
+    };
+    assert!(matches!(refusal([1, 1, 1, 1, 2], [0, 1, 2, 3, 4]), Error::Piece { position: 4, .. }));
+    let clash = refusal([1; 5], [0, 1, 2, 3, 1]);
+    assert!(matches!(clash, Error::PiecesOverlap { writer: 1, other: 4, .. }), "{clash}");
+    let short = concat(&[(); 7].map(|()| View::from(&ones[..1])), (&mut output).into(), 0, &stream);
+    assert!(matches!(short, Err(Error::Layout(LayoutError::PartsTotal { total: 7, .. }))));
+    assert_eq!(output, [0; 8]);
+}

@@ -16,6 +16,7 @@ mod gpu;
 mod host;
 mod imports;
 mod indexed;
+mod indexed_rules;
 mod kept;
 mod lists;
 mod numbers;

@@ -7,7 +7,8 @@ use restride::cuda::compile;
 use restride::functions::{Compare, Equal, Equality, Min, Operator, Predicate, Product, Sum};
 use restride_kernels::sequence::{Accumulator, Emitter, Function, Marker, Segments, Start};
 use restride_kernels::{
-    Cast, Copier, Copying, Dtype, FactorKind, Format, Kernel, Scaler, Shares, Table, Varies, Word,
+    Cast, Copier, Copying, Dtype, Duplicates, FactorKind, Format, Kernel, Precision, Scaler,
+    Shares, Table, Varies, WinnersPass, Word,
 };
 use restride_tests::custom::Then;
 
@@ -49,7 +50,7 @@ fn other_kernels() -> Vec<Kernel> {
         let cast = Cast { from, to: Format::new(to, false), overflows };
         Word { bytes: 2 * to.size() as u8, copies: 2, cast: Some(cast) }
     };
-    let conversion = |from, to, real: Option<Dtype>| {
+    let conversion = |from, to, real: Option<Precision>| {
         let word = word(Format::new(from, true), to, false);
         let copier = Copier::Transpose { word, group: 1, pack: 1, staged: true, max_rank: 9 };
         let view = FactorKind::View(Format::new(Dtype::Bf16, false));
@@ -69,8 +70,14 @@ fn other_kernels() -> Vec<Kernel> {
     let kinds = [FactorKind::Absent, FactorKind::Absent, FactorKind::View(loose)];
     let narrowing =
         Word { copies: 1, bytes: 2, ..word(Format::new(Dtype::F32, false), Dtype::Bf16, false) };
-    let gather =
-        |word, shares| Copier::Gather { word, index: 4, words_per_thread: 4, shares, max_rank: 4 };
+    let gather = |word, shares, duplicates| Copier::Gather {
+        word,
+        index: 4,
+        words_per_thread: 4,
+        shares,
+        duplicates,
+        max_rank: 4,
+    };
     let repeated = |copier, scaler: Option<Scaler>| Kernel::Repeated {
         copy: Copying { copier, scaler, is_paged: false },
         has_table: scaler.is_none(),
@@ -109,6 +116,10 @@ fn other_kernels() -> Vec<Kernel> {
         Kernel::List { word: narrowing, table: Table::InMemory },
         Kernel::Weave(Word::kept(16)),
         Kernel::Weave(narrowing),
+        Kernel::Winners { pass: WinnersPass::ByTile, entry: 4, max_rank: 4 },
+        Kernel::Winners { pass: WinnersPass::Mark, entry: 8, max_rank: 9 },
+        Kernel::Winners { pass: WinnersPass::Strike, entry: 4, max_rank: 4 },
+        conversion(Dtype::I64, Dtype::U64, Some(Precision::Wide)),
         batch(true, 4),
         batch(false, 1),
         Kernel::Paged(Copier::Transpose {
@@ -118,24 +129,24 @@ fn other_kernels() -> Vec<Kernel> {
             staged: true,
             max_rank: 4,
         }),
-        Kernel::Copy(gather(Word::kept(4), Shares::Line)),
+        Kernel::Copy(gather(Word::kept(4), Shares::Line, Duplicates::Ignored)),
         repeated(
-            gather(narrowing, Shares::Nothing),
-            Some(Scaler { real: Dtype::F32, kinds, varies: Varies::ByPlace }),
+            gather(narrowing, Shares::Nothing, Duplicates::LookedAhead),
+            Some(Scaler { real: Precision::Single, kinds, varies: Varies::ByPlace }),
         ),
-        repeated(gather(Word::kept(16), Shares::Pair), None),
+        repeated(gather(Word::kept(16), Shares::Pair, Duplicates::JustResolved), None),
         Kernel::Scaled {
             copier: overflowing,
-            scaler: Scaler { real: Dtype::F64, kinds, varies: Varies::ByNumber },
+            scaler: Scaler { real: Precision::Double, kinds, varies: Varies::ByNumber },
         },
         conversion(Dtype::F8E4M3, Dtype::F8E5M2, None),
-        conversion(Dtype::F8E5M2, Dtype::F8E4M3, Some(Dtype::F32)),
-        conversion(Dtype::C128, Dtype::C64, Some(Dtype::F64)),
-        conversion(Dtype::U8, Dtype::F16, Some(Dtype::F32)),
+        conversion(Dtype::F8E5M2, Dtype::F8E4M3, Some(Precision::Single)),
+        conversion(Dtype::C128, Dtype::C64, Some(Precision::Double)),
+        conversion(Dtype::U8, Dtype::F16, Some(Precision::Single)),
         conversion(Dtype::I64, Dtype::Bf16, None),
-        conversion(Dtype::F16, Dtype::I32, Some(Dtype::F64)),
+        conversion(Dtype::F16, Dtype::I32, Some(Precision::Double)),
         conversion(Dtype::F64, Dtype::Bf16, None),
-        conversion(Dtype::Bool, Dtype::Bool, Some(Dtype::F32)),
+        conversion(Dtype::Bool, Dtype::Bool, Some(Precision::Single)),
     ]
 }
 

@@ -41,7 +41,7 @@ fn bad_columns_are_refused_before_anything_is_written() {
     let results = [
         (
             restride::unique((square, &mut output), Equal, &mut count, host),
-            "(2,2):(2,1) must have one dimension",
+            "the source has shape [2, 2], but must have one dimension",
         ),
         (
             restride::unique((&[1; 4], &mut output), Equal, &mut [], host),

@@ -140,12 +140,10 @@ impl Record {
             self.add(&format!("pages {src} to {dst}"), |on| {
                 let (src, dst) = (source(place, Dtype::F16, src), target(place, Dtype::F16, dst));
                 let list = View::from(Buffer::<u32>::placeholder(place, 1024));
-                restride::copy_pages(
-                    src,
-                    Some(list),
-                    dst,
-                    None,
-                    BufferMut::placeholder(place, 1),
+                restride::copy_indexed(
+                    &[src],
+                    &mut [dst],
+                    restride::Indexing::new().src(list, 1),
                     on,
                 )
             });

@@ -89,7 +89,7 @@ fn numbers_of_every_type(machine: &dyn Machine, step: usize) {
                 runs.view(),
                 offsets.view_mut(),
                 lengths.view_mut(),
-                count.reborrow(),
+                count.reborrow().into(),
                 machine,
             )?;
             lengths.assert_starts(&[2, 0]);
@@ -97,20 +97,20 @@ fn numbers_of_every_type(machine: &dyn Machine, step: usize) {
                 runs.view(),
                 firsts.view_mut(),
                 lengths.view_mut(),
-                count.reborrow(),
+                count.reborrow().into(),
                 machine,
             )?;
             untyped::run_length_decode(
                 firsts.view(),
                 lengths.view(),
                 decoded.view_mut(),
-                count.reborrow(),
+                count.reborrow().into(),
                 machine,
             )?;
             untyped::unique(
                 in_place(runs.view_mut()),
                 Some(in_place(values.view_mut())),
-                count,
+                count.into(),
                 machine,
             )
         };
@@ -152,16 +152,15 @@ fn batches_take_signed_lists(machine: &dyn Machine, _: ()) {
         (Numbers::new(machine, Dtype::F16, &[0; 3]), machine.upload(&[0; 8], 0));
     let lists = [list(&[2, -1]), list(&[0, 2]), list(&[2, 1])];
     let views = lists.each_ref().map(Numbers::view);
-    untyped::copy_buffers(src.view(), dst.view_mut(), views, skipped.buffer_mut().into(), machine)
-        .unwrap();
+    untyped::copy_buffers(
+        src.view(),
+        dst.view_mut(),
+        views,
+        Some(skipped.buffer_mut().into()),
+        machine,
+    )
+    .unwrap();
     dst.assert_starts(&[3, 4, 0]);
-    assert_eq!(skipped.download::<u64>(), [1]);
-
-    let pages = list(&[-1, 0, 1]);
-    let count = skipped.buffer_mut().into();
-    untyped::copy_pages(src.view(), Some(pages.view()), dst.view_mut(), None, count, machine)
-        .unwrap();
-    dst.assert_starts(&[3, 1, 2]);
     assert_eq!(skipped.download::<u64>(), [1]);
 }
 on_every_machine!(batches_take_signed_lists, host: (), emulator: (), gpu: ());
@@ -188,18 +187,18 @@ fn types_that_do_not_fit_are_refused_before_anything_is_written() {
         (&mut count).into(),
         host,
     );
-    outcomes.push((decoded, "lengths must be integers of 32 or 64 bits, not f32"));
+    outcomes.push((decoded, "lengths must hold integers of 32 or 64 bits, not f32"));
     let mut batch = |src, lists: [&Numbers; 3]| -> Result<(), Error> {
         untyped::copy_buffers(
             src,
             output.view_mut(),
             lists.map(Numbers::view),
-            (&mut count).into(),
+            Some((&mut count).into()),
             host,
         )
     };
     outcomes.push((batch(narrow.view().flip(0).unwrap(), [&narrow; 3]), "must have no gaps"));
-    outcomes.push((batch(narrow.view(), [&narrow, &wide, &narrow]), "holds u32"));
+    outcomes.push((batch(narrow.view(), [&narrow, &wide, &narrow]), "u64"));
     for (outcome, wanted) in outcomes {
         assert!(
             outcome.as_ref().is_err_and(|error| error.to_string().contains(wanted)),

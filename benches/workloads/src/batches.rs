@@ -1,11 +1,10 @@
-//! The workloads of batched and paged copies.
+//! The workloads of batched copies.
 
 use std::f64::consts::TAU;
 
-use anyhow::Result;
 use fastrand::Rng;
 use itertools::{Itertools, iproduct};
-use restride::{Count, Descriptors, Layout, Policy, View, ViewMut};
+use restride::{Count, Descriptors, Policy};
 
 use crate::check::Checker;
 use crate::data::{Array, Number};
@@ -166,55 +165,6 @@ fn buffers<T: Number>(log_len: u32, lengths: Lengths, shuffled: bool, by: By) ->
                 }
                 let (descriptors, output) = (Descriptors::new(from, to, lengths), dst.buffer_mut());
                 Ok(restride::copy_buffers(src.buffer(), output, descriptors, &mut skipped, stream)?)
-            };
-            let seconds = bench.time(call)?;
-            Ok((seconds, skipped.get(stream)? == 0 && checker.holds_buffers(&src, &dst, &lists)?))
-        })
-    }))
-}
-
-pub fn page_groups() -> Vec<Group> {
-    vec![Group { name: "paged".into(), workloads: vec![pages(false), pages(true)] }]
-}
-
-/// Pages of [tokens, heads, dim] bf16, shuffled on both sides.
-fn pages(swapped: bool) -> Box<dyn Workload> {
-    const SHAPE: [usize; 4] = [8192, 16, 8, 128];
-    let name = format!("paged_16x8x128_bf16{}", if swapped { "_heads_first" } else { "" });
-    Box::new((name, move |device: &Device, policies: &[Policy]| -> Result<_> {
-        let ([pages, tokens, heads, dim], mut rng) = (SHAPE, Rng::with_seed(0));
-        let src_layout = Layout::row_major(SHAPE)?;
-        let heads_first = Layout::row_major([pages, heads, tokens, dim])?.permute([0, 2, 1, 3])?;
-        let dst_layout = if swapped { heads_first } else { src_layout.clone() };
-        let [from, to] = [(); 2].map(|()| pack(&vec![1; pages], Some(&mut rng)));
-
-        // The checker sees each head's row of each token as a buffer.
-        let rows = |numbers: &[u32], layout: &Layout| {
-            let at = |index: [usize; 3]| {
-                index.iter().zip(layout.strides()).map(|(&i, &s)| i as u32 * s as u32).sum()
-            };
-            let rows = iproduct!(numbers, 0..tokens, 0..heads)
-                .map(|(&page, token, head)| at([page as usize, token, head]));
-            Array::<u32>::from_slice(device, &rows.collect_vec())
-        };
-        let lengths = Array::from_slice(device, &vec![dim as u32; pages * tokens * heads])?;
-        let lists = [rows(&from, &src_layout)?, rows(&to, &dst_layout)?, lengths];
-        let checker = Checker::new(device)?;
-        let from = Array::from_slice(device, &from)?;
-        let to = Array::from_slice(device, &to)?;
-        let mut src = Array::<u16>::zeroed(device, src_layout.len())?;
-        let mut dst = Array::zeroed(device, src_layout.len())?;
-        let mut skipped = Count::new(device.stream())?;
-        checker.fill_source(&mut src.memory)?;
-
-        let bench = Bench::new(device, "paged", 2 * src.bytes())?;
-        bench.each(policies, |stream| {
-            checker.fill_destination(&mut dst.memory)?;
-            let call = || {
-                let src = View::new(src.buffer(), src_layout.clone())?;
-                let dst = ViewMut::new(dst.buffer_mut(), dst_layout.clone())?;
-                let (from, to) = (Some(from.buffer().into()), Some(to.buffer().into()));
-                Ok(restride::copy_pages(src, from, dst, to, &mut skipped, stream)?)
             };
             let seconds = bench.time(call)?;
             Ok((seconds, skipped.get(stream)? == 0 && checker.holds_buffers(&src, &dst, &lists)?))

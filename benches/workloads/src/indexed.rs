@@ -34,12 +34,15 @@ struct Side {
     is_pinned: bool,
 }
 
+#[derive(Clone)]
 struct Job {
     name: String,
     src: Side,
     /// `None` within the source's caches.
     dst: Option<Side>,
     pairs: usize,
+    /// Whether the call promises that no row is named twice.
+    is_disjoint: bool,
 }
 
 impl Side {
@@ -78,15 +81,24 @@ pub fn transfer_groups() -> Vec<Group> {
 fn group(name: &str, are_pinned: bool) -> Vec<Group> {
     let jobs = jobs().expect("the shapes agree").into_iter();
     let jobs = jobs.filter(|job| (job.src.is_pinned || job.dst().is_pinned) == are_pinned);
-    vec![Group::of(name, [jobs.map(|job| Box::new(job) as Box<dyn Workload>).collect()])]
+    let jobs = jobs.collect_vec();
+    let promised = jobs.iter().filter(|job| job.dst().axes > 0).map(|job| Job {
+        name: format!("{}_disjoint", job.name),
+        is_disjoint: true,
+        ..job.clone()
+    });
+    let promised = promised.collect_vec();
+    let boxed = |jobs: Vec<Job>| jobs.into_iter().map(|job| Box::new(job) as _).collect();
+    vec![Group::of(name, [boxed(jobs)]), Group::of(&format!("{name}, disjoint"), [boxed(promised)])]
 }
 
 fn jobs() -> Result<Vec<Job>> {
     let mut jobs = Vec::new();
     let mut add = |name: String, src, dst, pairs| {
-        jobs.push(Job { name: format!("indexed_{name}"), src, dst, pairs })
+        jobs.push(Job { name: format!("indexed_{name}"), src, dst, pairs, is_disjoint: false })
     };
-    let appends = iproduct!([8192], [16, 64], ["nhd", "hnd"]).chain([(16, 16, "nhd")]);
+    let appends = iproduct!([8192], [16, 64], ["nhd", "hnd"])
+        .chain([16, 256, 1024].map(|tokens| (tokens, 16, "nhd")));
     for ((tokens, places, order), dtype) in iproduct!(appends, [Bf16, F8E4M3]) {
         let fused = Side::new(Bf16, dense([tokens, 48, 128]).slice(1, ..8)?, 1, 0);
         let cache = match order {
@@ -283,7 +295,7 @@ impl Workload for Job {
         let bench = self.yardstick([from.1, to.1], device)?;
         bench.each(policies, |stream| {
             let call = || {
-                let mut indexing = Indexing::new();
+                let mut indexing = Indexing::new().disjoint(self.is_disjoint);
                 if let Some(index) = &indices[0] {
                     indexing = indexing.src(index.buffer(), src.axes);
                 }

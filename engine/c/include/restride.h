@@ -100,8 +100,8 @@ typedef struct RestrideConvertOptions {
   bool overflow;
 } RestrideConvertOptions;
 
-// Which rows are copied. An index has any shape, and integers of 32 or 64 bits. A negative entry is
-// padding, and one past the end touches no memory.
+// Which rows are copied. An index has any shape, and integers of 32 or 64 bits. An entry that is
+// negative or past the end is bad: the host refuses the call, and a GPU fails a device-side assertion.
 typedef struct RestrideIndexOptions {
   size_t size;
   const DLTensor *src_index;
@@ -109,12 +109,17 @@ typedef struct RestrideIndexOptions {
   // The leading axes through which an entry counts, if more than one.
   size_t src_axes;
   size_t dst_axes;
-  // A count of the entries past the end. Without it the host refuses those.
+  // A count of the pairs with a bad entry, which are then skipped.
   const DLTensor *skipped;
   // The most multiprocessors to take, if not all.
   size_t max_sms;
   // Its tensors broadcast against the sources.
   const struct RestrideConvertOptions *convert;
+  // Negative entries are padding: their pairs are skipped, and are not bad.
+  bool skip_negative;
+  // A promise that no row of a destination is named twice, or is also read. It saves the time of
+  // making sure. If it is false, such rows end with unspecified bytes.
+  bool disjoint;
 } RestrideIndexOptions;
 
 // Zeros make an inclusive sum along the first axis.
@@ -157,7 +162,8 @@ enum RestrideStatus restride_explain(const DLTensor *src,
                                      struct CUstream_st *stream);
 
 // NumPy's `dst[dst_index] = src[src_index]` for `count` pairs, with any change of layout or type.
-// A source may be its own destination.
+// A source may be its own destination. Every read comes before every write, and the last entry that
+// names a row wins.
 enum RestrideStatus restride_copy_indexed(const DLTensor *srcs,
                                           const DLTensor *dsts,
                                           size_t count,
@@ -165,7 +171,8 @@ enum RestrideStatus restride_copy_indexed(const DLTensor *srcs,
                                           struct CUstream_st *stream);
 
 // CUB's batched memcpy between two dense tensors of one dimension. The three lists count elements.
-// Buffers that reach outside are skipped, and counted.
+// A buffer that reaches outside is an error, which on a GPU is a device-side assertion. If `skipped` is
+// not NULL, such buffers are skipped and counted there.
 enum RestrideStatus restride_copy_buffers(const DLTensor *src,
                                           const DLTensor *dst,
                                           const DLTensor *src_offsets,

@@ -3,11 +3,12 @@
 use std::ffi::c_void;
 
 use dlpark::ffi::DLTensor;
-use restride::{Error, Host, Place, Stream, Target};
+use restride::{Error, Host, Place, Stream, Target, untyped};
 use restride_foreign::gpu::{Gpu, keeping_current};
+use restride_foreign::tensor::TensorList;
 
 use crate::status::{Failure, RestrideStatus, guarded};
-use crate::tensor::{Tensor, items};
+use crate::tensor::{Tensor, check_types, items};
 
 /// What a `cudaStream_t` points to.
 #[expect(non_camel_case_types, reason = "it is CUDA's name")]
@@ -36,7 +37,7 @@ impl Call {
     pub fn tensor(&mut self, name: &str, tensor: Option<&DLTensor>) -> Result<Tensor, Failure> {
         // SAFETY: see `call`.
         let tensor = unsafe { Tensor::new(name, tensor) }?;
-        if let Place::Gpu(gpu) = tensor.place {
+        if let Place::Gpu(gpu) = tensor.place() {
             self.gpu.get_or_insert(gpu);
         }
         Ok(tensor)
@@ -60,15 +61,33 @@ impl Call {
         src.check_suits(&dst).map(|()| (src, dst))
     }
 
+    /// `check` is shown each tensor with its position.
     pub fn tensors(
         &mut self,
         name: &str,
-        start: *const DLTensor,
+        (start, count): (*const DLTensor, usize),
+        check: impl Fn(usize, &Tensor) -> Result<(), Failure>,
+    ) -> Result<TensorList<'static>, Failure> {
+        untyped::check_pieces(count)?;
+        let mut list = TensorList::default();
+        for (k, tensor) in self.items(name, start, count)?.iter().enumerate() {
+            let checked = self.tensor(name, Some(tensor)).and_then(|it| check(k, &it).map(|()| it));
+            list.push(checked.map_err(|it| it.of_piece(k))?.raw)?;
+        }
+        Ok(list)
+    }
+
+    /// Sources and their destinations, whose types must be the same or convert.
+    pub fn pairs(
+        &mut self,
+        [srcs, dsts]: [*const DLTensor; 2],
         count: usize,
-    ) -> Result<Vec<Tensor>, Failure> {
-        let of_piece = |(k, tensor)| self.tensor(name, Some(tensor)).map_err(|it| it.of_piece(k));
-        // SAFETY: see `call`.
-        unsafe { items(name, start, count) }?.iter().enumerate().map(of_piece).collect()
+    ) -> Result<[TensorList<'static>; 2], Failure> {
+        let to = self.tensors("dsts", (dsts, count), |_, _| Ok(()))?;
+        let dsts = self.items("dsts", dsts, count)?;
+        let from =
+            self.tensors("srcs", (srcs, count), |k, src| check_types(src.named, dsts[k].dtype))?;
+        Ok([from, to])
     }
 
     /// An array on the host.
@@ -84,7 +103,7 @@ impl Call {
 
     /// The bytes of one element of a tensor.
     pub fn value<'a>(&self, value: *const c_void, like: &Tensor) -> Result<&'a [u8], Failure> {
-        self.items("the value", value.cast(), like.element)
+        self.items("the value", value.cast(), like.element())
     }
 
     #[inline]

@@ -3,12 +3,11 @@
 use std::ffi::c_void;
 
 use dlpark::ffi::DLTensor;
-use restride::{Error, Padding, Untyped, View, ViewMut, untyped};
+use restride::{Padding, untyped};
 
 use crate::call::{CUstream_st, Call, call};
 use crate::options::named;
-use crate::status::{Failure, RestrideStatus};
-use crate::tensor::Tensor;
+use crate::status::RestrideStatus;
 
 /// NumPy's mode of padding with a value.
 pub const RESTRIDE_PAD_CONSTANT: u32 = 0;
@@ -21,22 +20,6 @@ pub const RESTRIDE_PAD_SYMMETRIC: u32 = 3;
 /// With the other end.
 pub const RESTRIDE_PAD_WRAP: u32 = 4;
 
-pub(crate) fn views(tensors: &[Tensor]) -> Result<Vec<View<'_, Untyped>>, Error> {
-    tensors.iter().map(Tensor::view).collect()
-}
-
-pub(crate) fn views_mut(tensors: &[Tensor]) -> Result<Vec<ViewMut<'_, Untyped>>, Error> {
-    tensors.iter().map(Tensor::view_mut).collect()
-}
-
-pub(crate) fn check_pairs<'a>(
-    pairs: impl Iterator<Item = (&'a Tensor, &'a Tensor)>,
-) -> Result<(), Failure> {
-    pairs
-        .enumerate()
-        .try_for_each(|(k, (src, dst))| src.check_suits(dst).map_err(|it| it.of_piece(k)))
-}
-
 /// Makes `count` copies, each with its own shape, strides and types, in as few launches as pays.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn restride_copy_many(
@@ -46,12 +29,11 @@ pub unsafe extern "C" fn restride_copy_many(
     stream: *mut CUstream_st,
 ) -> RestrideStatus {
     let body = |call: &mut Call| {
-        let (dsts, srcs) = (call.tensors("dsts", dsts, count)?, call.tensors("srcs", srcs, count)?);
-        check_pairs(srcs.iter().zip(&dsts))?;
+        let [srcs, dsts] = call.pairs([srcs, dsts], count)?;
         if count == 0 {
             return Ok(());
         }
-        call.run(|on| restride::copy_many(&views(&srcs)?, &mut views_mut(&dsts)?, on))
+        call.run(|on| untyped::copy_many(srcs.views(), dsts.views_mut(), on))
     };
     // SAFETY: the caller answers for the pointers.
     unsafe { call(stream, body) }
@@ -67,9 +49,9 @@ pub unsafe extern "C" fn restride_concat(
     stream: *mut CUstream_st,
 ) -> RestrideStatus {
     let body = |call: &mut Call| {
-        let (dst, srcs) = (call.tensor("dst", dst)?, call.tensors("srcs", srcs, count)?);
-        check_pairs(srcs.iter().map(|src| (src, &dst)))?;
-        call.run(|on| restride::concat(&views(&srcs)?, dst.view_mut()?, axis, on))
+        let dst = call.tensor("dst", dst)?;
+        let srcs = call.tensors("srcs", (srcs, count), |_, src| src.check_suits(&dst))?;
+        call.run(|on| untyped::concat(srcs.views(), dst.view_mut()?, axis, on))
     };
     // SAFETY: the caller answers for the pointers.
     unsafe { call(stream, body) }
@@ -85,9 +67,9 @@ pub unsafe extern "C" fn restride_split(
     stream: *mut CUstream_st,
 ) -> RestrideStatus {
     let body = |call: &mut Call| {
-        let (dsts, src) = (call.tensors("dsts", dsts, count)?, call.tensor("src", src)?);
-        check_pairs(dsts.iter().map(|dst| (&src, dst)))?;
-        call.run(|on| restride::split(src.view()?, &mut views_mut(&dsts)?, axis, on))
+        let src = call.tensor("src", src)?;
+        let dsts = call.tensors("dsts", (dsts, count), |_, dst| src.check_suits(dst))?;
+        call.run(|on| untyped::split(src.view()?, dsts.views_mut(), axis, on))
     };
     // SAFETY: the caller answers for the pointers.
     unsafe { call(stream, body) }
@@ -122,7 +104,7 @@ pub unsafe extern "C" fn restride_pad(
 ) -> RestrideStatus {
     let body = |call: &mut Call| {
         let (src, dst) = call.pair(src, dst)?;
-        let before = call.items("before", before, src.layout.rank())?;
+        let before = call.items("before", before, src.layout().rank())?;
         let others = [
             (RESTRIDE_PAD_EDGE, Padding::Edge),
             (RESTRIDE_PAD_REFLECT, Padding::Reflect),
@@ -149,7 +131,7 @@ pub unsafe extern "C" fn restride_roll(
 ) -> RestrideStatus {
     let body = |call: &mut Call| {
         let (src, dst) = call.pair(src, dst)?;
-        let shifts = call.items("shifts", shifts, src.layout.rank())?;
+        let shifts = call.items("shifts", shifts, src.layout().rank())?;
         let axes: Vec<_> = (0..shifts.len()).collect();
         call.run(|on| restride::roll(src.view()?, dst.view_mut()?, shifts, &axes, on))
     };

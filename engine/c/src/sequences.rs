@@ -217,7 +217,7 @@ pub unsafe extern "C" fn restride_select_masked(
     let body = |call: &mut Call| {
         let ((src, dst), count) = (call.pair(src, dst)?, call.tensor("count", count)?);
         let mask = call.tensor("mask", mask)?;
-        if !mask.layout.is_row_major() {
+        if !mask.layout().is_row_major() {
             return Err(Failure::invalid("a mask must have no gaps"));
         }
         let (items, count) = (src.input_of(&dst)?, count.count()?);

@@ -1,12 +1,9 @@
 //! A `DLTensor`, checked, and its views.
 
-use std::ptr::with_exposed_provenance_mut;
-
 use dlpark::ffi::{DLDataType, DLTensor};
-use restride::{
-    Buffer, BufferMut, Dtype, Error, InOut, Layout, Place, Untyped, View, ViewMut, in_place,
-};
+use restride::{Buffer, Counter, Error, InOut, Layout, Place, Untyped, View, ViewMut, in_place};
 use restride_foreign::dlpack;
+use restride_foreign::tensor::{Elements, Form, RawTensor};
 use smallvec::SmallVec;
 
 use crate::status::Failure;
@@ -14,12 +11,8 @@ use crate::status::Failure;
 /// Making one is the promise that its memory may be used until the call's work is done.
 #[derive(PartialEq)]
 pub struct Tensor {
-    pub place: Place,
-    pub layout: Layout,
-    /// The address from which the layout counts.
-    start: usize,
-    pub element: usize,
-    named: DLDataType,
+    pub raw: RawTensor<'static>,
+    pub named: DLDataType,
 }
 
 /// `count` items, or none if the pointer is null.
@@ -37,6 +30,15 @@ pub unsafe fn items<'a, T>(name: &str, start: *const T, count: usize) -> Result<
         // SAFETY: the caller's promise carries over.
         _ => Ok(unsafe { std::slice::from_raw_parts(start, count) }),
     }
+}
+
+/// Refuses two types of which one is no number that converts.
+pub fn check_types(src: DLDataType, dst: DLDataType) -> Result<(), Failure> {
+    if src == dst || dlpack::dtype(src).and(dlpack::dtype(dst)).is_some() {
+        return Ok(());
+    }
+    let [from, to] = [src, dst].map(dlpack::name);
+    Err(Failure::invalid(format!("{from} does not convert to {to}; give both one type")))
 }
 
 impl Tensor {
@@ -73,57 +75,48 @@ impl Tensor {
             return Err(refuse("has elements, but its data is NULL"));
         }
         let element = bits / 8;
-        let start = || {
+        let origin = || {
             let origin =
                 tensor.data.expose_provenance().checked_add(tensor.byte_offset as usize)?;
             let start = origin.checked_sub(layout.offset().checked_mul(element)?)?;
-            start.checked_add(layout.span().end.checked_mul(element)?).map(|_| start)
+            start.checked_add(layout.span().end.checked_mul(element)?).map(|_| origin)
         };
-        let start = start().ok_or_else(|| refuse("reaches outside all memory"))?;
-        let place = dlpack::place((tensor.device.device_type, tensor.device.device_id), start)?;
+        let origin = origin().ok_or_else(|| refuse("reaches outside all memory"))?;
+        let place = dlpack::place((tensor.device.device_type, tensor.device.device_id), origin)?;
         let place = place.ok_or_else(|| refuse("is on neither a CPU nor an NVIDIA GPU"))?;
-        Ok(Self { place, layout, start, element, named: tensor.dtype })
+        let elements =
+            dlpack::dtype(tensor.dtype).map_or(Elements::Bytes(element), Elements::Numbers);
+        // SAFETY: see the type.
+        let raw = unsafe { RawTensor::new(origin, Form { layout, elements, place }) };
+        Ok(Self { raw, named: tensor.dtype })
     }
 
-    fn dtype(&self) -> Option<Dtype> {
-        dlpack::dtype(self.named)
+    pub fn layout(&self) -> &Layout {
+        &self.raw.form().layout
     }
 
-    fn bytes(&self) -> usize {
-        self.layout.span().end * self.element
+    pub fn place(&self) -> Place {
+        self.raw.form().place
     }
 
-    /// Refuses two types of which one is no number that converts.
+    pub fn element(&self) -> usize {
+        self.raw.form().elements.size()
+    }
+
     pub fn check_suits(&self, dst: &Self) -> Result<(), Failure> {
-        if self.named == dst.named || self.dtype().and(dst.dtype()).is_some() {
-            return Ok(());
-        }
-        Err(Failure::invalid(format!("{:?} does not convert to {:?}", self.named, dst.named)))
+        check_types(self.named, dst.named)
     }
 
     pub fn buffer(&self) -> Buffer<'_, u8> {
-        // SAFETY: see the type.
-        unsafe {
-            Buffer::from_raw(self.place, with_exposed_provenance_mut(self.start), self.bytes())
-        }
+        self.raw.buffer()
     }
 
     pub fn view(&self) -> Result<View<'_, Untyped>, Error> {
-        match self.dtype() {
-            Some(dtype) => View::of_dtype(self.buffer(), dtype, self.layout.clone()),
-            None => View::untyped(self.buffer(), self.element, self.layout.clone()),
-        }
+        self.raw.clone().view()
     }
 
     pub fn view_mut(&self) -> Result<ViewMut<'_, Untyped>, Error> {
-        // SAFETY: see the type. The library checks which raw views of a call overlap.
-        let buffer = unsafe {
-            BufferMut::from_raw(self.place, with_exposed_provenance_mut(self.start), self.bytes())
-        };
-        match self.dtype() {
-            Some(dtype) => ViewMut::of_dtype(buffer, dtype, self.layout.clone()),
-            None => ViewMut::untyped(buffer, self.element, self.layout.clone()),
-        }
+        self.raw.clone().view_mut()
     }
 
     /// This tensor as the input of `dst`, which may be the same.
@@ -137,12 +130,9 @@ impl Tensor {
     }
 
     /// The place of a count.
-    pub fn count(&self) -> Result<ViewMut<'_, u64>, Failure> {
-        if !matches!(self.dtype(), Some(Dtype::I64 | Dtype::U64)) || self.layout.len() != 1 {
-            return Err(Failure::invalid("a count must be a tensor of one 64-bit integer"));
-        }
-        // SAFETY: see the type.
-        Ok(unsafe { BufferMut::from_raw(self.place, with_exposed_provenance_mut(self.start), 1) }
-            .into())
+    pub fn count(&self) -> Result<Counter<'_>, Failure> {
+        self.raw
+            .count()
+            .ok_or_else(|| Failure::invalid("a count must be a tensor of one 64-bit integer"))
     }
 }

@@ -19,3 +19,13 @@ PKG_CONFIG_PATH=$(echo installed/lib*/pkgconfig)
 export PKG_CONFIG_PATH
 cc "$here/program.c" -I "$dlpack/include" $(pkg-config --cflags --libs restride) -o by_pkg_config
 LD_LIBRARY_PATH=$(pkg-config --variable libdir restride) ./by_pkg_config
+
+# The last release's programs, compiled against today's header and against their own.
+released=$here/../../../tests/release/0.2.0
+for headers in "$(pkg-config --cflags restride)" "-I$released"; do
+  cc "$released/program.c" -I "$dlpack/include" $headers $(pkg-config --libs restride) -o released_c
+  c++ "$released/page.cpp" -I "$dlpack/include" $headers $(pkg-config --libs restride) -o released_cpp
+  for program in released_c released_cpp; do
+    LD_LIBRARY_PATH=$(pkg-config --variable libdir restride) "./$program"
+  done
+done

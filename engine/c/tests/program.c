@@ -75,6 +75,18 @@ static void lists(void) {
   passes(restride_copy_indexed(&GIVEN(4, 5, 6), &INTS(out, 3), 1, &options, NULL));
   HOLDS(out, 6, 3, 4);
   assert(count == 1);
+  RestrideIndexOptions rules = {.size = sizeof rules, .src_index = &GIVEN(1, 0, -1)};
+  refused(restride_copy_indexed(&INTS(out, 3), &INTS(out, 3), 1, &rules, NULL), "skip_negative");
+  rules.skip_negative = true;
+  passes(restride_copy_indexed(&INTS(out, 3), &INTS(out, 3), 1, &rules, NULL));
+  HOLDS(out, 3, 6, 4);
+  rules.disjoint = true;
+  passes(restride_copy_indexed(&GIVEN(7, 8), &INTS(out, 3), 1, &rules, NULL));
+  HOLDS(out, 8, 7, 4);
+  refused(restride_copy_buffers(&GIVEN(1, 2, 3), &INTS(out, 3), &GIVEN(0, 2), &GIVEN(0, 1),
+                                &GIVEN(1, 2), NULL, NULL),
+          "1 of the buffers reaches outside");
+  HOLDS(out, 8, 7, 4);
   passes(restride_copy_buffers(&GIVEN(1, 2, 3), &INTS(out, 3), &GIVEN(1, 0), &GIVEN(0, 2),
                                &GIVEN(2, 1), &INTS(&count, 1), NULL));
   HOLDS(out, 2, 3, 1);

@@ -28,7 +28,7 @@ use self::storage::{Destination, Source, write};
 /// For the moves of a KV cache, a slot counts through the cache's first `axes` axes in row-major
 /// order. So with two it is a block and a place in it; pass a cache of another order permuted. Slots
 /// have any shape, and are `u32`, `i32` or `i64`. A negative one is padding. One past the end is
-/// refused on the CPU, and skipped on a GPU.
+/// an error on the CPU, and fails a device-side assertion on a GPU.
 pub trait Restride: sealed::Sealed + Sized {
     /// [`Tensor::contiguous`].
     fn fast_contiguous(&self) -> Result<Self>;
@@ -48,13 +48,13 @@ pub trait Restride: sealed::Sealed + Sized {
     /// [`Tensor::cumsum`], for integers too. `f16` and `bf16` add up in `f32`.
     fn fast_cumsum(&self, dim: impl Dim) -> Result<Self>;
 
-    /// Writes `rows` to these slots of this cache, in its dtype.
+    /// Writes `rows` to these slots of this cache, in its dtype. Of two rows for one slot, the last wins.
     fn write_slots(&self, slots: &Self, axes: usize, rows: &Self) -> Result<()>;
 
-    /// The rows at these slots of this cache. Those that are skipped are zeros.
+    /// The rows at these slots of this cache. Those of padding are zeros.
     fn read_slots(&self, slots: &Self, axes: usize) -> Result<Self>;
 
-    /// Copies slots within this cache. None that is read may be written too.
+    /// Copies slots within this cache. Every read comes before every write.
     fn copy_slots(&self, from: &Self, to: &Self, axes: usize) -> Result<()>;
 }
 
@@ -110,7 +110,7 @@ impl Restride for Tensor {
 
     fn write_slots(&self, slots: &Self, axes: usize, rows: &Self) -> Result<()> {
         write(&[rows, slots], self, |srcs, cache, on| {
-            let slots = Indexing::new().dst(srcs[1].clone(), axes);
+            let slots = Indexing::new().skip_negative(true).dst(srcs[1].clone(), axes);
             restride::convert_indexed(&srcs[..1], &mut [cache], slots, &[], on)
         })
     }
@@ -119,7 +119,7 @@ impl Restride for Tensor {
         let shape = [slots.dims(), self.dims().get(axes..).unwrap_or_default()].concat();
         let rows = Self::zeros(shape, self.dtype(), self.device())?;
         write(&[self, slots], &rows, |srcs, rows, on| {
-            let slots = Indexing::new().src(srcs[1].clone(), axes);
+            let slots = Indexing::new().skip_negative(true).src(srcs[1].clone(), axes);
             restride::copy_indexed(&srcs[..1], &mut [rows], slots, on)
         })?;
         Ok(rows)
@@ -127,7 +127,7 @@ impl Restride for Tensor {
 
     fn copy_slots(&self, from: &Self, to: &Self, axes: usize) -> Result<()> {
         write(&[from, to], self, |slots, cache, on| {
-            let slots = Indexing::new().src(slots[0].clone(), axes).dst(slots[1].clone(), axes);
+            let slots = Indexing::new().skip_negative(true).src(slots[0].clone(), axes).dst(slots[1].clone(), axes);
             restride::copy_indexed_within(&mut [cache], slots, on)
         })
     }

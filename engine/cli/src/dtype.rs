@@ -1,6 +1,9 @@
 //! Types of elements, as users and NumPy name them.
 
-use restride::{ConvertOptions, Dtype, Scaling};
+use std::num::ParseFloatError;
+use std::str::FromStr;
+
+use restride::{ConvertOptions, Dtype, Factor};
 
 /// What `--dtype` names.
 #[derive(Clone, Copy)]
@@ -46,17 +49,41 @@ pub fn parse_element(text: &str) -> Result<Element, String> {
     Ok(Element { size, dtype })
 }
 
+/// A factor as it was typed. An integer keeps all of its 64 bits.
+#[derive(Clone, Copy)]
+enum Constant {
+    Whole(i128),
+    Real(f64),
+}
+
+impl FromStr for Constant {
+    type Err = ParseFloatError;
+
+    fn from_str(text: &str) -> Result<Self, ParseFloatError> {
+        text.parse().map(Self::Whole).or_else(|_| text.parse().map(Self::Real))
+    }
+}
+
+impl From<Constant> for Factor<'_> {
+    fn from(constant: Constant) -> Self {
+        match constant {
+            Constant::Whole(whole) => whole.into(),
+            Constant::Real(real) => real.into(),
+        }
+    }
+}
+
 #[derive(clap::Args)]
 pub struct ScalingFlags {
     /// Multiplies each number by this while converting.
     #[arg(long, allow_hyphen_values = true)]
-    scale: Option<f64>,
+    scale: Option<Constant>,
     /// Then adds this.
     #[arg(long, allow_hyphen_values = true)]
-    offset: Option<f64>,
+    offset: Option<Constant>,
     /// Then divides by this.
     #[arg(long, allow_hyphen_values = true)]
-    divisor: Option<f64>,
+    divisor: Option<Constant>,
     /// Makes NaN or infinity of what is too large for fp8, and not its largest finite value.
     #[arg(long)]
     no_saturate: bool,
@@ -71,9 +98,9 @@ impl ScalingFlags {
     }
 
     pub fn options(&self) -> ConvertOptions<'static> {
-        let scaling =
-            |_| Scaling::new(self.scale.unwrap_or(1.0), self.offset.unwrap_or(0.0)).into();
-        let options = self.scale.or(self.offset).map_or(ConvertOptions::new(), scaling);
-        self.divisor.into_iter().fold(options, ConvertOptions::divisor).saturate(!self.no_saturate)
+        let mut options = ConvertOptions::new().saturate(!self.no_saturate);
+        options = self.scale.into_iter().fold(options, ConvertOptions::scale);
+        options = self.offset.into_iter().fold(options, ConvertOptions::offset);
+        self.divisor.into_iter().fold(options, ConvertOptions::divisor)
     }
 }

@@ -42,7 +42,8 @@ pub struct Arguments {
     /// The extents of the pattern's axes, such as p=16,q=16.
     #[arg(long, value_name = "AXIS=N,...", requires = "pattern")]
     extents: Option<String>,
-    /// Converts to this type, such as f32, bf16 or f8e4m3, by the rules of Rust's `as`.
+    /// Converts to this type, such as f32, bf16 or f8e4m3, by the rules of Rust's `as`. With a factor it
+    /// rounds to the nearest value, and integers need it to be given.
     #[arg(long, value_parser = parse_number)]
     dtype: Option<Dtype>,
     /// What the input's bytes are, where the file does not say: bf16, f8e4m3 or f8e5m2.
@@ -81,10 +82,18 @@ pub fn run(arguments: &Arguments, out: &mut impl Write) -> Result<()> {
         .then(|| header.numbers(arguments.input_dtype))
         .transpose()
         .with_context(|| format!("cannot convert {}", input.display()))?;
-    // Bools that are only scaled become bytes.
-    let kept =
-        |from| if from == Dtype::Bool && arguments.scaling.is_scaled() { Dtype::U8 } else { from };
-    let dtypes = numbers.map(|(from, _)| (from, arguments.dtype.unwrap_or(kept(from))));
+    if let Some((from, _)) =
+        numbers.filter(|_| arguments.dtype.is_none() && arguments.scaling.is_scaled())
+    {
+        ensure!(
+            !from.is_integer() && from != Dtype::Bool,
+            "{} holds {from}, in which scaled numbers would be rounded to integers; give the \
+             result's type, such as --dtype f32 or --dtype {}",
+            input.display(),
+            if from == Dtype::Bool { Dtype::U8 } else { from }
+        );
+    }
+    let dtypes = numbers.map(|(from, _)| (from, arguments.dtype.unwrap_or(from)));
     dtypes.into_iter().try_for_each(|(_, to)| header.set_dtype(to))?;
     (header.shape, header.fortran_order) = (shape, arguments.order == Order::F);
     let dst = header.layout()?.reshape(src.shape())?;

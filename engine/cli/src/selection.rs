@@ -54,7 +54,6 @@ pub enum Operation {
     /// Run-length decoding.
     Decode,
     Batched,
-    Paged,
     Convert,
     /// Conversions by scales, offsets and divisors that are arrays.
     Factors,
@@ -102,7 +101,6 @@ impl Selection {
                 Operation::Reshape => rearrangements::reshape_groups(),
                 Operation::Within => rearrangements::within_groups(),
                 Operation::Batched => batches::buffer_groups(),
-                Operation::Paged => batches::page_groups(),
                 Operation::Convert => conversions::convert_groups(),
                 Operation::Factors => factors::groups(),
                 Operation::Lists => lists::groups(),

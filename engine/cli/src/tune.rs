@@ -48,7 +48,7 @@ pub fn run(arguments: &Arguments, out: &mut impl Write) -> Result<()> {
 fn settings(operation: Operation, device: &Device) -> &'static [&'static str] {
     use Operation::*;
     match (operation, device) {
-        (Copy | Paged | Convert | Factors | Lists | Reshape | Within, Device::Host(_)) => {
+        (Copy | Convert | Factors | Lists | Reshape | Within, Device::Host(_)) => {
             &["host_tile_bytes", "host_staged_bytes", "host_lean", "host_long_run"]
         }
         (_, Device::Host(_)) => &[],
@@ -57,7 +57,7 @@ fn settings(operation: Operation, device: &Device) -> &'static [&'static str] {
         }
         (Indexed, _) => &["row_items", "flat_threads", "indexed_run", "indexed_spread_bytes"],
         (Transfer, _) => &["dma_row", "relay_chunk_bytes", "staging_bytes"],
-        (Copy | Paged | Convert | Factors | Reshape | Within, _) => &[
+        (Copy | Convert | Factors | Reshape | Within, _) => &[
             "cached_bytes",
             "direct_run",
             "direct_tile_bytes",

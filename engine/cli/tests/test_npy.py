@@ -302,3 +302,11 @@ def test_fp8_saturates_unless_told_not_to(tmp_path, flags, wanted):
     np.save(tmp_path / "in.npy", np.array([470.0]))
     assert copy(tmp_path, "--dtype", "f8e4m3", *flags).returncode == 0
     assert np.load(tmp_path / "out.npy").tobytes() == bytes([wanted])
+
+
+def test_scaling_integers_needs_a_dtype(tmp_path):
+    np.save(tmp_path / "in.npy", np.array([255, 100], "u1"))
+    assert "--dtype" in copy(tmp_path, "--scale", "0.00392").stderr
+    assert not (tmp_path / "out.npy").exists()
+    assert copy(tmp_path, "--scale", "0.00392", "--dtype", "u8").returncode == 0
+    assert np.load(tmp_path / "out.npy").tolist() == [1, 0]

@@ -34,6 +34,28 @@ pub fn dtype(DLDataType { code, bits, lanes }: DLDataType) -> Option<Dtype> {
     NUMBERS.into_iter().find(is_it).map(|(_, dtype)| dtype)
 }
 
+/// The types that do not convert, but that libraries know by name.
+pub const OTHER_FLOATS: [(&str, Code); 7] = [
+    ("float8_e3m4", Code::FLOAT8_E3M4),
+    ("float8_e4m3", Code::FLOAT8_E4M3),
+    ("float8_e4m3b11fnuz", Code::FLOAT8_E4M3B11FNUZ),
+    ("float8_e4m3fnuz", Code::FLOAT8_E4M3FNUZ),
+    ("float8_e5m2fnuz", Code::FLOAT8_E5M2FNUZ),
+    ("float8_e8m0fnu", Code::FLOAT8_E8M0FNU),
+    ("float4_e2m1fn", Code::FLOAT4_E2M1FN),
+];
+
+/// What a message calls a type.
+pub fn name(named: DLDataType) -> String {
+    let DLDataType { code, bits, lanes } = named;
+    match (dtype(named), OTHER_FLOATS.into_iter().find(|other| other.1 == code)) {
+        (Some(dtype), _) => dtype.to_string(),
+        (_, Some((name, _))) if lanes == 1 => name.into(),
+        (_, Some((name, _))) => format!("{name}_x{lanes}"),
+        _ => format!("DLPack's type of code {}, {bits} bits and {lanes} lanes", code.0),
+    }
+}
+
 /// DLPack's code for a type.
 pub fn code(dtype: Dtype) -> Code {
     NUMBERS.into_iter().find(|number| number.1 == dtype).expect("each has a code").0

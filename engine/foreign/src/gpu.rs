@@ -8,12 +8,17 @@ use restride::cuda::cudarc::driver::sys::{self, CUstreamCaptureMode, CUstreamCap
 use restride::cuda::cudarc::driver::{CudaContext, CudaStream, result};
 use restride::{Count, Error};
 
+/// The handle of CUDA's default stream, besides null, and DLPack's number for it.
+pub const LEGACY_STREAM: usize = 1;
+
 /// What is kept of a GPU that has been used.
 pub struct Gpu {
     /// One that was let go would take the current device with it, and perhaps the driver's context.
     context: Arc<CudaContext>,
     /// Those that no call is using.
     counts: Mutex<Vec<Count>>,
+    /// The handle of [`Gpu::relay`].
+    relay: OnceLock<usize>,
 }
 
 impl Gpu {
@@ -24,7 +29,8 @@ impl Gpu {
         if let Some(gpu) = open.get(&ordinal) {
             return Ok(gpu);
         }
-        let gpu = Self { context: restride::cuda::open(ordinal)?, counts: Mutex::default() };
+        let (counts, relay) = Default::default();
+        let gpu = Self { context: restride::cuda::open(ordinal)?, counts, relay };
         Ok(open.entry(ordinal).or_insert(Box::leak(gpu.into())))
     }
 
@@ -32,6 +38,18 @@ impl Gpu {
     pub fn stream(&self, handle: usize) -> Arc<CudaStream> {
         // SAFETY: frameworks use the primary context, and the caller holds the stream.
         unsafe { self.context.wrap_borrowed_stream(with_exposed_provenance_mut(handle)) }
+    }
+
+    /// The handle of a stream that is never destroyed, and runs nothing. Once it has waited for another
+    /// stream, an allocator can watch it in place of that one, which may be gone by then.
+    pub fn relay(&self) -> Result<usize, Error> {
+        if let Some(&handle) = self.relay.get() {
+            return Ok(handle);
+        }
+        self.context.bind_to_thread()?;
+        // cudarc's own streams would turn on its tracking of buffers.
+        let stream = result::stream::create(result::stream::StreamKind::NonBlocking)?;
+        Ok(*self.relay.get_or_init(|| stream.expose_provenance()))
     }
 
     /// Lends `work` a count of this GPU, and then waits for `stream` and reads it.
@@ -86,6 +104,10 @@ pub fn beside_captures<R>(work: impl FnOnce() -> Result<R, Error>) -> Result<R, 
 
 /// Whether its work goes into a graph.
 pub fn is_capturing(stream: &CudaStream) -> Result<bool, Error> {
+    // CUDA's default stream never captures, and to ask it is an error while some others do.
+    if stream.cu_stream().addr() <= LEGACY_STREAM {
+        return Ok(false);
+    }
     Ok(stream.capture_status()? != CUstreamCaptureStatus::CU_STREAM_CAPTURE_STATUS_NONE)
 }
 

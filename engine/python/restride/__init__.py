@@ -14,7 +14,7 @@ an array that cannot be exported, and RuntimeError if CUDA fails.
 import os
 
 from . import _native
-from ._batches import copy_buffers, copy_pages
+from ._batches import copy_buffers
 from ._copies import contiguous, copy, copy_reshaped, explain, rearrange
 from ._indexed import copy_indexed
 from ._lists import concat, copy_many, fill, pad, roll, split
@@ -35,7 +35,6 @@ __all__ = [
     "copy_buffers",
     "copy_indexed",
     "copy_many",
-    "copy_pages",
     "copy_reshaped",
     "explain",
     "fill",

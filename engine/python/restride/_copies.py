@@ -5,7 +5,7 @@ from typing import overload
 from . import _native
 from ._backend import backend
 from ._libraries import NUMPY_ARRAYS, empty, shape_of
-from ._types import A, Array, Buffer, D, Factor, Options, Source
+from ._types import A, Array, Buffer, D, Factor, Source
 
 
 def copy(
@@ -22,9 +22,10 @@ def copy(
 
     Each number becomes `(x * scale + offset) / divisor`, without the steps that are None.
     Each of the three is a number, or an array that broadcasts against `dst` and is read where and
-    when the copy runs. What is too large for fp8 becomes its largest finite value, or without
-    `saturate` NaN in e4m3fn and infinity in e5m2. Arrays that overlap give the result of reading
-    all of `src` first.
+    when the copy runs. With any of them an integer `dst` gets the nearest value, with ties to even;
+    a plain cast truncates. A number that is too large for fp8 becomes its largest finite value, or
+    without `saturate` NaN in e4m3fn and infinity in e5m2, where an infinity always stays one.
+    Arrays that overlap give the result of reading all of `src` first.
 
     >>> pixels, planes = np.array([[0, 128], [255, 64]], np.uint8), np.empty((2, 2), np.float32)
     >>> restride.copy(pixels.T, planes, offset=-128, divisor=np.array([[128], [64]]))
@@ -37,16 +38,6 @@ def copy(
         runner.copy(src, dst, stream, None)
     else:
         runner.copy(src, dst, stream, (scale, offset, divisor, bool(saturate)))
-
-
-def copy_fields(
-    src: Array, dst: Array, stream: object, options: Options, is_field: list[bool]
-) -> None:
-    """Converts through dense arrays, where a side is the field of a packed record."""
-    dense = empty(dst, shape_of(dst), None) if is_field[1] else dst
-    _native.copy(contiguous(src, None, stream) if is_field[0] else src, dense, stream, options)
-    if is_field[1]:
-        _native.copy(dense, dst, stream, None)
 
 
 def explain(

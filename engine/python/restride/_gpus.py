@@ -1,9 +1,12 @@
-"""What the first call on a GPU sets up."""
+"""What the first call on a GPU sets up, and what one on another stream tells PyTorch."""
 
 import atexit
 import os
+import sys
 import threading
+from collections.abc import Sequence
 from importlib.util import find_spec
+from typing import Any
 
 from . import _native
 
@@ -21,3 +24,14 @@ def start() -> None:
         """Python ends a daemon thread wherever it is, which inside a deleter aborts the process."""
         _native.stop_keeping()
         keeper.join()
+
+
+def record_stream(tensors: Sequence[Any], stream: object, relay: int | None) -> None:
+    """Keeps PyTorch's allocator from reusing the tensors' memory before the stream's work is done.
+
+    `relay` is the handle of a stream that waits for `stream`, if that is not PyTorch's own.
+    """
+    if relay is not None:
+        stream = sys.modules["torch"].cuda.ExternalStream(relay, tensors[0].device)
+    for tensor in tensors:
+        tensor.record_stream(stream)

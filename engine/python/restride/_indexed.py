@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from ._backend import backend
+from ._libraries import pieces
 from ._types import Array, Factor
 
 _LISTS = (list, tuple)
@@ -14,7 +15,7 @@ def _is_list(value: object) -> bool:
 
 
 def _listed(arrays: Any) -> list[Any]:
-    return [*arrays] if _is_list(arrays) else [arrays]
+    return pieces(arrays) if _is_list(arrays) else [arrays]
 
 
 def _options(factors: dict[str, Any], saturate: bool, count: int) -> list[Any]:
@@ -35,6 +36,8 @@ def copy_indexed(
     dst_index: Array | None = None,
     src_axes: int = 1,
     dst_axes: int = 1,
+    skip_negative: bool = False,
+    disjoint: bool = False,
     skipped: Array | None = None,
     max_sms: int | None = None,
     stream: object = None,
@@ -50,14 +53,17 @@ def copy_indexed(
     order. A side without an index has the index's shape in its leading axes. Factors broadcast
     against `src`, and take its index.
 
-    A negative entry is padding, and its pair is skipped. An entry past the end raises IndexError on
-    the host. On a GPU its pair is skipped, and so it is anywhere if `skipped` is given: an array of
-    one 64-bit integer, which receives the number of such pairs.
+    As in NumPy, every read comes before every write, so `src` may be `dst` and rows may swap. Where
+    entries name one row of `dst` twice, the last wins. `disjoint` promises that no row of `dst` is
+    named twice or also read, which saves the time of making sure.
+
+    An entry that is negative or past the end raises IndexError on the host. On a GPU it fails a
+    device-side assertion, which ends the CUDA context. With `skip_negative`, negative entries are
+    padding, and their pairs are skipped. With `skipped`, an array of one 64-bit integer, pairs with
+    a bad entry are skipped and counted there.
 
     `src` and `dst` may be lists that share the indices, and each factor may then be a list too.
-    They may be the same cache. A row that is written twice, or copied from one that is also
-    written, ends with unspecified bytes, so rows cannot be swapped. `max_sms` caps the
-    multiprocessors that the call takes; four keep the bus to pinned memory busy.
+    `max_sms` caps the multiprocessors that the call takes; four keep the bus to pinned memory busy.
 
     >>> cache = np.zeros((2, 2, 2, 1), int)  # blocks, heads, places, dim
     >>> tokens, slots = np.array([[[1], [2]], [[3], [4]]]), np.array([3, 0])
@@ -72,4 +78,5 @@ def copy_indexed(
         factors = {"scale": scale, "offset": offset, "divisor": divisor}
         options = _options(factors, saturate, len(srcs))
     indices = (src_index, src_axes), (dst_index, dst_axes)
-    backend().copy_indexed(srcs, dsts, indices, skipped, max_sms, options, stream)
+    rules = bool(skip_negative), bool(disjoint)
+    backend().copy_indexed(srcs, dsts, indices, *rules, skipped, max_sms, options, stream)

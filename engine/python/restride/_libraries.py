@@ -1,11 +1,14 @@
 """What the libraries of arrays mean by them, and how they make new ones."""
 
 import enum
+import itertools
 import math
 import struct
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
+
+from . import _native
 
 # Arrays whose export leaves out a part of their meaning: where the class is, its name, that part,
 # and what gives the numbers alone.
@@ -66,6 +69,13 @@ def way_of(kind: type) -> Way:
     if issubclass(kind, int | float | complex):
         return Way.SCALAR
     return Way.EXCHANGE if has_table else Way.OTHER
+
+
+def pieces(arrays: Iterable[Any]) -> list[Any]:
+    """A list of the call's own. An iterator is not followed beyond the limit."""
+    if isinstance(arrays, list | tuple):
+        return [*arrays]
+    return [*itertools.islice(arrays, _native.MAX_PIECES + 1)]
 
 
 def field_ranges(dtype: Any) -> list[tuple[int, int]]:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from ._backend import backend
-from ._libraries import shape_of
+from ._libraries import pieces, shape_of
 from ._types import Array, Mode, Scalar, Source
 
 
@@ -18,7 +18,7 @@ def copy_many(srcs: Iterable[Array], dsts: Iterable[Array], stream: object = Non
     >>> halves.tolist(), total.tolist()
     ([0.5, 3.0], [[1, 2], [1, 2]])
     """
-    backend().copy_many([*srcs], [*dsts], stream)
+    backend().copy_many(pieces(srcs), pieces(dsts), stream)
 
 
 def concat(srcs: Iterable[Array], dst: Array, axis: int = 0, stream: object = None) -> None:
@@ -28,7 +28,7 @@ def concat(srcs: Iterable[Array], dst: Array, axis: int = 0, stream: object = No
     >>> dst.tolist()
     [[1, 1, 0], [1, 0, 1]]
     """
-    backend().concat([*srcs], dst, axis, stream)
+    backend().concat(pieces(srcs), dst, axis, stream)
 
 
 def split(src: Array, dsts: Iterable[Array], axis: int = 0, stream: object = None) -> None:
@@ -38,7 +38,7 @@ def split(src: Array, dsts: Iterable[Array], axis: int = 0, stream: object = Non
     >>> [part.tolist() for part in parts]
     [[0, 1], [2.0, 3.0, 4.0]]
     """
-    backend().split(src, [*dsts], axis, stream)
+    backend().split(src, pieces(dsts), axis, stream)
 
 
 def fill(dst: Array, value: Source, stream: object = None) -> None:

@@ -3,6 +3,8 @@ from typing import final
 
 from ._types import Array, Box, Options, Scalar, Source
 
+MAX_PIECES: int
+
 def copy(src: Source, dst: Array, stream: object, options: Options, /) -> None: ...
 def explain(src: Source, dst: Array, options: Options, /) -> str: ...
 def copy_reshaped(src: Array, dst: Array, stream: object, /) -> None: ...
@@ -17,6 +19,8 @@ def copy_indexed(
     srcs: list[Array],
     dsts: list[Array],
     indices: tuple[tuple[Array | None, int], tuple[Array | None, int]],
+    skip_negative: bool,
+    disjoint: bool,
     skipped: Array | None,
     max_sms: int | None,
     options: list[Options],
@@ -85,15 +89,6 @@ def copy_buffers(
     src_offsets: Array,
     dst_offsets: Array,
     lengths: Array,
-    skipped: Array | None,
-    stream: object,
-    /,
-) -> int | None: ...
-def copy_pages(
-    src: Array,
-    dst: Array,
-    src_pages: Array | None,
-    dst_pages: Array | None,
     skipped: Array | None,
     stream: object,
     /,

@@ -1,10 +1,13 @@
 """A tensor that is spread over ranks, from one set of boxes to another."""
 
+import contextlib
 import operator
 from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from typing import Any
 
 from . import _native
+from ._dlpack import CUDA
 from ._types import Array, Box
 
 
@@ -121,7 +124,9 @@ class Reshard:
         except Exception as error:
             own, fault = str(error), error
         everyone: list[Any] = [None] * ranks
-        distributed.all_gather_object(everyone, own, group)
+        # NCCL gathers on the current device, which need not be the arrays'.
+        with _on_device_of(dst, src):
+            distributed.all_gather_object(everyone, own, group)
         if fault is not None:
             raise fault
         for rank, other in enumerate(everyone):
@@ -131,6 +136,18 @@ class Reshard:
                 raise ValueError(f"rank {rank} has other boxes; make the same plan on every rank")
             if other != own:
                 raise TypeError(f"rank {rank} has the dtypes {other[1:]}, and this one {own[1:]}")
+
+
+def _on_device_of(*arrays: Any) -> AbstractContextManager[object]:
+    """Makes the GPU of the first array that is on one the current device of PyTorch."""
+    import torch
+
+    for array in arrays:
+        with contextlib.suppress(Exception):  # A wrong array is reported to all ranks afterwards.
+            kind, ordinal = array.__dlpack_device__()
+            if kind == CUDA:
+                return torch.cuda.device(ordinal)
+    return contextlib.nullcontext()
 
 
 def _pair(box: Box) -> Box:

@@ -63,7 +63,7 @@ def run_length_decode(
 ) -> int | None:
     """Writes each key as often as its length says, and counts the items. See `run_length_encode`.
 
-    Lengths are read as unsigned, so a negative one shows as a count of 2**31 or more.
+    Lengths are read as unsigned, so a negative one asks for 2**31 items or more.
 
     >>> restride.run_length_decode(b"abc", np.array([3, 0, 2]), text := bytearray(5)), bytes(text)
     (5, b'aaacc')

@@ -15,9 +15,10 @@ def unique(
 ) -> int | None:
     """Keeps the first item of each run of equal items, and returns how many it kept.
 
-    `dst` may be `src`. One that is too short gets as many as fit. Returning the count waits for a
-    GPU: to leave it there instead, pass an array of one 64-bit integer as `count`. All this holds
-    for every selection.
+    `dst` may be `src`. One that is too short gets as many as fit, and ValueError then gives the
+    size needed. Returning the count waits for a GPU. To leave it there instead, pass an array of
+    one 64-bit integer as `count`, and compare it with the length of `dst` when you read it. All
+    this holds for every selection.
 
     >>> items = np.array([7, 7, 2, 2, 7])
     >>> items[: restride.unique(items, items)].tolist()

@@ -46,7 +46,6 @@ _COUNTING = {
     "copy_buffers": (
         "Tensor src, Tensor(a!) dst, Tensor src_offsets, Tensor dst_offsets, Tensor lengths"
     ),
-    "copy_pages": "Tensor src, Tensor(a!) dst, Tensor? src_pages, Tensor? dst_pages",
 }
 
 
@@ -95,18 +94,20 @@ _define(
 
 def _copy_indexed(srcs: Any, dsts: Any, *values: Any) -> None:
     """The factors of all options lie end to end. Each is an array, a number or None."""
-    src_index, dst_index, axes, skipped, max_sms, arrays, numbers, are_given, saturate = values
+    src_index, dst_index, axes, rules, skipped, max_sms, arrays, numbers, are_given, saturate = (
+        values
+    )
     halves = zip(arrays, numbers, are_given, strict=True)
     factors = [number if is_given else array for array, number, is_given in halves]
     options: Any = [(*factors[k : k + 3], saturate) for k in range(0, len(factors), 3)]
     indices = (src_index, axes[0]), (dst_index, axes[1])
-    _native.copy_indexed(srcs, dsts, indices, skipped, max_sms, options, None)
+    _native.copy_indexed(srcs, dsts, indices, *rules, skipped, max_sms, options, None)
 
 
 _define(
     "copy_indexed",
     "Tensor[] srcs, Tensor(a!)[] dsts, Tensor? src_index, Tensor? dst_index, int[] axes, "
-    "Tensor(b!)? skipped, int? max_sms, Tensor?[] arrays, float[] numbers, bool[] are_given, "
+    "bool[] rules, Tensor(b!)? skipped, int? max_sms, Tensor?[] arrays, float[] numbers, bool[] are_given, "
     "bool saturate",
     _copy_indexed,
 )
@@ -157,14 +158,14 @@ class _Traced:
         torch.ops.restride.copy(src, dst, *_flattened(options))
 
     def copy_indexed(self, srcs: Any, dsts: Any, indices: Any, *values: Any) -> None:
-        skipped, max_sms, options, stream = values
+        *rules, skipped, max_sms, options, stream = values
         _check(stream)
         (src_index, src_axes), (dst_index, dst_axes) = indices
         factors = [factor for each in options for factor in each[:3]]
         arrays = [factor if isinstance(factor, torch.Tensor) else None for factor in factors]
         are_given = [isinstance(factor, int | float) for factor in factors]
         numbers = [float(f) if given else 0.0 for f, given in zip(factors, are_given, strict=True)]
-        rows = (src_index, dst_index, [src_axes, dst_axes], skipped, max_sms)
+        rows = (src_index, dst_index, [src_axes, dst_axes], rules, skipped, max_sms)
         saturate = all(each[3] for each in options)
         torch.ops.restride.copy_indexed(srcs, dsts, *rows, arrays, numbers, are_given, saturate)
 

@@ -1,13 +1,13 @@
 //! An array of any library, and its views.
 
 use std::ops::Range;
-use std::ptr::with_exposed_provenance_mut;
 
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
 use restride::{
-    Buffer, BufferMut, Dtype, InOut, Layout, LayoutError, Place, Untyped, View, ViewMut, in_place,
+    Buffer, Counter, Dtype, InOut, Layout, LayoutError, Place, Untyped, View, ViewMut, in_place,
 };
+use restride_foreign::tensor::{Elements, Form, RawTensor};
 use smallvec::SmallVec;
 
 use crate::element::{Element, no_conversion};
@@ -37,7 +37,7 @@ pub enum Taken {
     Part(Range<usize>),
 }
 
-impl Array<'_> {
+impl<'py> Array<'py> {
     /// Whether a layout can count its strides in elements. That of a record's field may not.
     pub fn has_whole_strides(&self) -> bool {
         let size = self.element.size() as isize;
@@ -60,23 +60,44 @@ impl Array<'_> {
         self.shape.iter().fold(self.element.size(), |bytes, &extent| bytes.saturating_mul(extent))
     }
 
-    /// The layout, the size of its elements, and the start and the bytes of its buffer.
+    /// The bytes that it spans, from its lowest address to its highest. Those of an empty one mean
+    /// nothing.
+    pub fn span(&self) -> Range<usize> {
+        let ends = self.origin..self.origin.wrapping_add(self.element.size());
+        self.shape.iter().zip(&self.strides).fold(
+            ends,
+            |Range { start, end }, (&extent, &stride)| {
+                let reach = stride.wrapping_mul(extent as isize - 1);
+                start.wrapping_add_signed(reach.min(0))..end.wrapping_add_signed(reach.max(0))
+            },
+        )
+    }
+
+    /// The call that it was imported for keeps its memory alive, and so it may outlive this.
     #[inline(always)]
-    fn memory(&self, taken: &Taken) -> PyResult<(Layout, usize, *mut u8, usize)> {
-        let (layout, size, origin) = if let Taken::Part(part) = taken {
-            (self.layout_of_part(part.len()), 1, self.origin + part.start)
+    pub fn raw(&self, taken: &Taken) -> PyResult<RawTensor<'py>> {
+        let size = self.element.size();
+        let (layout, origin) = if let Taken::Part(part) = taken {
+            (self.layout_of_part(part.len()), self.origin + part.start)
         } else if self.has_whole_strides() {
-            let (size, mut strides) = (self.element.size(), PerAxis::from_slice(&self.strides));
+            let mut strides = PerAxis::from_slice(&self.strides);
             strides.iter_mut().for_each(|stride| *stride /= size as isize);
-            (Layout::strided(&self.shape, &strides), size, self.origin)
+            (Layout::strided(&self.shape, &strides), self.origin)
         } else {
-            let problem = "the strides of an array are not whole elements; copy it first";
-            return Err(PyValueError::new_err(problem));
+            return Err(PyValueError::new_err(format!(
+                "the strides {:?} are not whole elements of {size} bytes; copy the array first",
+                self.strides
+            )));
         };
-        let layout = layout.map_err(raise)?;
-        let start = origin.wrapping_sub(layout.offset().wrapping_mul(size));
-        let bytes = layout.span().end.saturating_mul(size);
-        Ok((layout, size, with_exposed_provenance_mut(start), bytes))
+        let elements = match *taken {
+            Taken::Bytes => Elements::Bytes(size),
+            Taken::Numbers(dtype) => Elements::Numbers(dtype),
+            Taken::Swapped(dtype) => Elements::Swapped(dtype),
+            Taken::Part(_) => Elements::Bytes(1),
+        };
+        let form = Form { layout: layout.map_err(raise)?, elements, place: self.place };
+        // SAFETY: its library answers for the span, and the caller for other threads that use it.
+        Ok(unsafe { RawTensor::new(origin, form) })
     }
 
     /// In bytes, with a last axis for so many of each element.
@@ -87,31 +108,13 @@ impl Array<'_> {
 
     #[inline]
     pub fn view_as(&self, taken: &Taken) -> PyResult<View<'_, Untyped>> {
-        let (layout, size, start, bytes) = self.memory(taken)?;
-        // SAFETY: its library answers for the span, and the caller for other threads that use it.
-        let buffer = unsafe { Buffer::from_raw(self.place, start, bytes) };
-        match *taken {
-            Taken::Numbers(dtype) => View::of_dtype(buffer, dtype, layout).map_err(raise),
-            Taken::Swapped(dtype) => {
-                View::of_dtype(buffer, dtype, layout).and_then(View::byte_swapped).map_err(raise)
-            }
-            _ => View::untyped(buffer, size, layout).map_err(raise),
-        }
+        self.raw(taken)?.view().map_err(raise)
     }
 
     /// The array must have been imported to be written.
     #[inline]
     pub fn view_mut_as(&self, taken: &Taken) -> PyResult<ViewMut<'_, Untyped>> {
-        let (layout, size, start, bytes) = self.memory(taken)?;
-        // SAFETY: as above.
-        let buffer = unsafe { BufferMut::from_raw(self.place, start, bytes) };
-        match *taken {
-            Taken::Numbers(dtype) => ViewMut::of_dtype(buffer, dtype, layout).map_err(raise),
-            Taken::Swapped(dtype) => ViewMut::of_dtype(buffer, dtype, layout)
-                .and_then(ViewMut::byte_swapped)
-                .map_err(raise),
-            _ => ViewMut::untyped(buffer, size, layout).map_err(raise),
-        }
+        self.raw(taken)?.view_mut().map_err(raise)
     }
 
     /// How a conversion takes its elements, if they are numbers.
@@ -132,7 +135,11 @@ impl Array<'_> {
     /// How the items of an operation that moves them whole, from this array to `dst`, are taken.
     pub fn items_to(&self, dst: &Self) -> PyResult<Taken> {
         if !self.element.is(&dst.element) {
-            return Err(PyTypeError::new_err("the dtypes differ, and only a copy converts"));
+            return Err(PyTypeError::new_err(format!(
+                "an input holds {} and its destination {}, but this function converts nothing; give \
+                 both one dtype",
+                self.element, dst.element
+            )));
         }
         dst.check_no_gaps()?;
         Ok(self.element.dtype().map_or(Taken::Bytes, Taken::Numbers))
@@ -166,9 +173,11 @@ impl Array<'_> {
 
     fn check_no_gaps(&self) -> PyResult<()> {
         match self.element.fields_with_gaps()? {
-            Some(_) => {
-                Err(PyTypeError::new_err("only a copy takes records with gaps between fields"))
-            }
+            Some(_) => Err(PyTypeError::new_err(format!(
+                "dtype {} has gaps between its fields, which only copy leaves out; pass each \
+                     field by itself",
+                self.element
+            ))),
             None => Ok(()),
         }
     }
@@ -183,30 +192,33 @@ impl Array<'_> {
     }
 
     /// The place of a count.
-    pub fn count(&self) -> PyResult<ViewMut<'_, u64>> {
-        if !matches!(self.element.dtype(), Some(Dtype::I64 | Dtype::U64)) {
-            return Err(PyTypeError::new_err("a count must be an array of 64-bit integers"));
-        }
-        if self.bytes() != size_of::<u64>() {
-            return Err(PyValueError::new_err("a count must be an array of one element"));
-        }
-        // SAFETY: as for any view.
-        Ok(unsafe { BufferMut::from_raw(self.place, with_exposed_provenance_mut(self.origin), 1) }
-            .into())
+    pub fn count(&self) -> PyResult<Counter<'_>> {
+        let Some(dtype @ (Dtype::I64 | Dtype::U64)) = self.element.dtype() else {
+            let problem =
+                format!("a count must be an array of 64-bit integers, not {}", self.element);
+            return Err(PyTypeError::new_err(problem));
+        };
+        self.raw(&Taken::Numbers(dtype))?.count().ok_or_else(|| {
+            PyValueError::new_err(format!(
+                "a count must have one element, not the shape {:?}",
+                self.shape
+            ))
+        })
     }
 
-    /// The bytes of a bitmask.
+    /// The bytes of a bitmask. Arrow's own buffers say that theirs are signed.
     pub fn mask(&self) -> PyResult<Buffer<'_, u8>> {
-        if self.element.dtype() != Some(Dtype::U8) {
-            return Err(PyTypeError::new_err(
-                "a mask must be an array of uint8, with 8 bits in each",
-            ));
+        if !matches!(self.element.dtype(), Some(Dtype::U8 | Dtype::I8)) {
+            return Err(PyTypeError::new_err(format!(
+                "a mask must be bytes with 8 bits in each, not {}; for a flag in each element, use \
+                 select_flagged",
+                self.element
+            )));
         }
-        let (layout, _, start, bytes) = self.memory(&Taken::Bytes)?;
-        if layout.rank() != 1 || !layout.is_row_major() {
+        let bytes = self.raw(&Taken::Bytes)?;
+        if bytes.form().layout.rank() != 1 || !bytes.form().layout.is_row_major() {
             return Err(PyValueError::new_err("a mask must have one dimension, and no gaps"));
         }
-        // SAFETY: as for any view.
-        Ok(unsafe { Buffer::from_raw(self.place, start, bytes) })
+        Ok(bytes.buffer())
     }
 }

@@ -1,10 +1,10 @@
-//! The batched copies.
+//! The batched copy.
 
 use pyo3::prelude::*;
-use restride::untyped;
+use restride::{Error, untyped};
 
-use crate::array::Array;
 use crate::call::{Call, Object};
+use crate::error::raise;
 
 #[pyfunction]
 #[pyo3(signature = (src, dst, src_offsets, dst_offsets, lengths, skipped, stream, /))]
@@ -26,33 +26,15 @@ pub fn copy_buffers<'py>(
     let taken = from.items_to(&to)?;
     let (src, dst) = (from.view_as(&taken)?, to.view_mut_as(&taken)?);
     let lists = [lists[0].numbers()?, lists[1].numbers()?, lists[2].numbers()?];
-    call.run_counting(skipped.as_ref(), |skipped, on| {
-        untyped::copy_buffers(src, dst, lists, skipped, on)
-    })
-}
-
-#[pyfunction]
-#[pyo3(signature = (src, dst, src_pages, dst_pages, skipped, stream, /))]
-pub fn copy_pages<'py>(
-    src: &Object<'py>,
-    dst: &Object<'py>,
-    src_pages: Option<&Object<'py>>,
-    dst_pages: Option<&Object<'py>>,
-    skipped: Option<&Object<'py>>,
-    stream: Option<&Object<'py>>,
-) -> PyResult<Option<u64>> {
-    let mut call = Call::new(src.py(), stream)?;
-    let (mut to, mut from) = (call.writes(dst)?, call.reads(src)?);
-    let src_pages = src_pages.map(|list| call.reads(list)).transpose()?;
-    let dst_pages = dst_pages.map(|list| call.reads(list)).transpose()?;
-    let skipped = skipped.map(|skipped| call.writes(skipped)).transpose()?;
-    call.find_pinning(src, &mut from)?;
-    call.find_pinning(dst, &mut to)?;
-    let taken = from.items_to(&to)?;
-    let (src, dst) = (from.view_as(&taken)?, to.view_mut_as(&taken)?);
-    let src_pages = src_pages.as_ref().map(Array::numbers).transpose()?;
-    let dst_pages = dst_pages.as_ref().map(Array::numbers).transpose()?;
-    call.run_counting(skipped.as_ref(), |skipped, on| {
-        untyped::copy_pages(src, src_pages, dst, dst_pages, skipped, on)
-    })
+    if skipped.is_none() && !call.is_on_a_gpu() {
+        return call.run(|on| untyped::copy_buffers(src, dst, lists, None, on)).map(|()| Some(0));
+    }
+    // A count that is waited for leaves the CUDA context whole, as an assertion would not.
+    let found = call.run_counting(skipped.as_ref(), |skipped, on| {
+        untyped::copy_buffers(src, dst, lists, Some(skipped), on)
+    })?;
+    match found {
+        Some(count @ 1..) => Err(raise(Error::bad_buffers(count))),
+        _ => Ok(found),
+    }
 }

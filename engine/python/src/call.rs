@@ -9,14 +9,15 @@ use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
 use pyo3::types::PyTuple;
 use restride::cuda::cudarc::driver::CudaStream;
-use restride::{Error, Host, Place, Stream, Target, ViewMut};
+use restride::{Count, Counter, Error, Host, Place, Stream, Target};
 use restride_foreign::gpu::{Gpu, beside_captures, is_capturing, keeping_current};
-use smallvec::SmallVec;
+use smallvec::{Array as Inline, SmallVec};
 
 use crate::array::Array;
 use crate::error::raise;
-use crate::import::{Imported, LEGACY_STREAM, Ordering, Owner, Way};
+use crate::import::{Allocator, Imported, Owner, Way};
 use crate::keeper;
+use crate::queue::Queue;
 
 /// Work of fewer bytes on the host is over sooner than another thread would have the GIL.
 pub const DETACHED_BYTES: usize = 64 << 10;
@@ -41,58 +42,90 @@ pub type Object<'py> = Bound<'py, PyAny>;
 /// Destinations are imported first, because the first array on a GPU decides where the call runs.
 pub struct Call<'py> {
     py: Python<'py>,
-    /// The caller's choice of stream.
-    given: Option<usize>,
+    /// The caller's choice of stream, and its handle.
+    given: Option<(Object<'py>, usize)>,
     queue: Option<Queue>,
     has_host_arrays: bool,
     bytes: usize,
+    /// What keeps memory alive until the call returns. Its library then keeps it for queued work.
     owners: SmallVec<[Owner; 2]>,
+    /// What must do so until the GPU is done.
+    held: SmallVec<[Owner; 2]>,
+    /// The tensors whose allocator must be told of the caller's stream.
+    recorded: SmallVec<[Object<'py>; 2]>,
     /// The tensors of PyTorch that it writes, and whether any came in a capsule.
     written: SmallVec<[Object<'py>; 1]>,
     has_capsules: bool,
+    /// Each dense array that is written in place of a record's field, that field, and where they lie.
+    stand_ins: Vec<([Object<'py>; 2], Place)>,
 }
 
-/// Where a call runs on a GPU.
-struct Queue {
-    gpu: usize,
-    stream: usize,
-    /// The other streams whose work so far must come first.
-    after: SmallVec<[usize; 2]>,
-    /// Those whose later work must follow.
-    before: SmallVec<[usize; 2]>,
+/// A list may have millions of arrays, for which there may be no memory.
+#[inline]
+fn push<A: Inline>(list: &mut SmallVec<A>, item: A::Item) -> PyResult<()> {
+    list.try_reserve(1).map_err(|_| raise(Error::OutOfMemory))?;
+    list.push(item);
+    Ok(())
 }
 
 impl<'py> Call<'py> {
     #[inline]
     pub fn new(py: Python<'py>, stream: Option<&Object<'py>>) -> PyResult<Self> {
-        let handle_of =
-            |stream| py.import("restride._dlpack")?.call_method1("handle_of", (stream,))?.extract();
-        let given = stream.map(handle_of).transpose()?;
-        let (owners, written) = (SmallVec::new(), SmallVec::new());
+        let with_handle = |stream: &Object<'py>| {
+            let handle = py.import("restride._dlpack")?.call_method1("handle_of", (stream,))?;
+            PyResult::Ok((stream.clone(), handle.extract()?))
+        };
         Ok(Self {
             py,
-            given,
+            given: stream.map(with_handle).transpose()?,
             queue: None,
             has_host_arrays: false,
             bytes: 0,
-            owners,
-            written,
+            owners: SmallVec::new(),
+            held: SmallVec::new(),
+            recorded: SmallVec::new(),
+            written: SmallVec::new(),
             has_capsules: false,
+            stand_ins: Vec::new(),
         })
-    }
-
-    pub fn py(&self) -> Python<'py> {
-        self.py
     }
 
     #[inline]
     pub fn reads(&mut self, object: &Object<'py>) -> PyResult<Array<'py>> {
-        self.import(Way::of(object)?, object, false)
+        let array = self.import(Way::of(object)?, object, false)?;
+        self.in_whole_strides(array, object, false)
     }
 
     #[inline]
     pub fn writes(&mut self, object: &Object<'py>) -> PyResult<Array<'py>> {
-        self.import(Way::of(object)?, object, true)
+        let array = self.import(Way::of(object)?, object, true)?;
+        self.in_whole_strides(array, object, true)
+    }
+
+    /// No layout says where the elements of a packed record's field lie, so a dense copy stands in for
+    /// it. One that is written is copied back after the call.
+    #[inline]
+    pub fn in_whole_strides(
+        &mut self,
+        array: Array<'py>,
+        object: &Object<'py>,
+        is_written: bool,
+    ) -> PyResult<Array<'py>> {
+        if array.has_whole_strides() || array.element.size() == 0 {
+            return Ok(array);
+        }
+        let stream = self.stream_of(array.place);
+        let dense = self
+            .py
+            .import("restride")?
+            .call_method1("contiguous", (object, self.py.None(), stream))?;
+        self.stand_ins.extend(is_written.then(|| ([dense.clone(), object.clone()], array.place)));
+        self.import(Way::of(&dense)?, &dense, is_written)
+    }
+
+    /// The caller's stream, for a call of its own on an array at this place.
+    fn stream_of(&self, place: Place) -> Option<Object<'py>> {
+        self.given.as_ref().filter(|_| matches!(place, Place::Gpu(_))).map(|given| given.0.clone())
     }
 
     /// The source and the destination of a copy.
@@ -107,6 +140,7 @@ impl<'py> Call<'py> {
         Ok((from, to))
     }
 
+    /// The array as it is, even if it is a record's field.
     #[inline]
     pub fn import(
         &mut self,
@@ -114,40 +148,42 @@ impl<'py> Call<'py> {
         object: &Object<'py>,
         is_written: bool,
     ) -> PyResult<Array<'py>> {
-        let stream = self.queue.as_ref().map(|queue| queue.stream).or(self.given);
-        let imported = way.import(object, is_written, stream)?;
+        let imported = way.import(object, is_written, || self.stream_for_exporters())?;
         if is_written && matches!(way, Way::Torch | Way::TorchCapsule) {
-            self.written.push(object.clone());
+            push(&mut self.written, object.clone())?;
             self.has_capsules |= way == Way::TorchCapsule;
         }
-        Ok(self.add(imported))
+        self.add(imported, object)
+    }
+
+    /// The call's stream, if it is known yet. One that captures cannot wait for work outside its graph.
+    fn stream_for_exporters(&self) -> PyResult<Option<usize>> {
+        let given = self.given.as_ref().map(|given| given.1);
+        let Some(Queue { gpu, stream, .. }) = self.queue else { return Ok(given) };
+        let captures = keeping_current(|| is_capturing(&Gpu::open(gpu)?.stream(stream)));
+        Ok((!captures.map_err(raise)?).then_some(stream))
     }
 
     #[inline]
-    pub fn add(&mut self, Imported { array, owner, stream }: Imported<'py>) -> Array<'py> {
-        self.owners.push(owner);
+    pub fn add(&mut self, imported: Imported<'py>, object: &Object<'py>) -> PyResult<Array<'py>> {
+        let Imported { array, owner, allocator, stream } = imported;
         self.bytes = self.bytes.saturating_add(array.bytes());
-        match (array.place, stream) {
-            (Place::Gpu(gpu), Some(ordering)) => self.order(gpu, ordering),
-            _ => self.has_host_arrays = true,
-        }
-        array
-    }
-
-    fn order(&mut self, gpu: usize, ordering: Ordering) {
-        let current = if let Ordering::Current(stream) = ordering { stream } else { LEGACY_STREAM };
-        let stream = self.given.unwrap_or(current);
-        let (after, before) = Default::default();
-        let queue = self.queue.get_or_insert(Queue { gpu, stream, after, before });
-        // An array of another GPU is refused later.
-        if queue.gpu == gpu && queue.stream != current {
-            if matches!(ordering, Ordering::Current(_)) && !queue.after.contains(&current) {
-                queue.after.push(current);
+        let (Place::Gpu(gpu), Some(ordering)) = (array.place, stream) else {
+            self.has_host_arrays = true;
+            return push(&mut self.owners, owner).map(|()| array);
+        };
+        let given = self.given.as_ref().map(|given| given.1);
+        let queue = self.queue.get_or_insert_with(|| Queue::new(gpu, given, ordering));
+        match (allocator, queue.add(gpu, ordering)) {
+            (Allocator::Torch | Allocator::CuPy, true) => push(&mut self.owners, owner)?,
+            (Allocator::Torch, false) => {
+                push(&mut self.recorded, object.clone())?;
+                push(&mut self.owners, owner)?;
             }
-            if self.given.is_none() && !queue.before.contains(&current) {
-                queue.before.push(current);
-            }
+            // CuPy has no way to be told of another stream.
+            (Allocator::CuPy | Allocator::Unknown, _) => push(&mut self.held, owner)?,
         }
+        Ok(array)
     }
 
     /// Whether any array so far is.
@@ -155,13 +191,21 @@ impl<'py> Call<'py> {
         self.queue.is_some()
     }
 
+    /// Whether the call uses both a GPU and the host's memory.
+    pub fn crosses_the_bus(&self) -> bool {
+        self.queue.is_some() && self.has_host_arrays
+    }
+
     /// PyTorch's table of functions does not tell of pinning, which matters only beside a GPU.
-    pub fn find_pinning(&self, object: &Object<'py>, array: &mut Array<'py>) -> PyResult<()> {
-        if self.queue.is_some()
-            && array.place == Place::Host
+    pub fn is_pinned(&self, object: &Object<'py>, place: Place) -> PyResult<bool> {
+        Ok(self.queue.is_some()
+            && place == Place::Host
             && Way::of(object)? == Way::Torch
-            && object.call_method0("is_pinned")?.is_truthy()?
-        {
+            && object.call_method0("is_pinned")?.is_truthy()?)
+    }
+
+    pub fn find_pinning(&self, object: &Object<'py>, array: &mut Array<'py>) -> PyResult<()> {
+        if self.is_pinned(object, array.place)? {
             array.place = Place::Pinned;
         }
         Ok(())
@@ -193,7 +237,7 @@ impl<'py> Call<'py> {
     pub fn run_counting(
         &mut self,
         count: Option<&Array<'_>>,
-        work: impl FnOnce(ViewMut<'_, u64>, &dyn Stream) -> Outcome + Send,
+        work: impl FnOnce(Counter<'_>, &dyn Stream) -> Outcome + Send,
     ) -> PyResult<Option<u64>> {
         let mut work = Some(work);
         self.counting(count, &mut |count, stream| work.take().expect("it runs once")(count, stream))
@@ -202,32 +246,36 @@ impl<'py> Call<'py> {
     fn counting(
         &mut self,
         given: Option<&Array<'_>>,
-        work: &mut (dyn FnMut(ViewMut<'_, u64>, &dyn Stream) -> Outcome + Send),
+        work: &mut (dyn FnMut(Counter<'_>, &dyn Stream) -> Outcome + Send),
     ) -> PyResult<Option<u64>> {
         if let Some(count) = given.map(Array::count).transpose()? {
             return self.run(|stream| work(count, stream)).map(|()| None);
         }
-        let mut found = [0];
+        let mut found = 0;
         if self.queue.is_some() {
             self.on_gpu(true, &mut |gpu, stream| {
-                found = [gpu.counting(stream, |count| work(count.into(), stream))?];
+                found = gpu.counting(stream, |count| work(count.into(), stream))?;
                 Ok(())
             })?;
         } else {
-            self.on_host(&mut |stream| work((&mut found).into(), stream))?;
+            self.on_host(&mut |stream| {
+                let mut count = Count::new(stream)?;
+                work((&mut count).into(), stream)?;
+                found = count.get(stream)?;
+                Ok(())
+            })?;
         }
-        Ok(Some(found[0]))
+        Ok(Some(found))
     }
 
     fn on_host(&mut self, work: &mut (dyn FnMut(&dyn Stream) -> Outcome + Send)) -> PyResult<()> {
         if self.given.is_some() {
-            return Err(PyValueError::new_err("a stream was given, but neither array is on a GPU"));
+            return Err(PyValueError::new_err("a stream was given, but no array is on a GPU"));
         }
         let host = if HAS_THREADS.load(Relaxed) { Host::new() } else { Host::single_threaded() };
         let outcome =
             if self.bytes < DETACHED_BYTES { work(&host) } else { self.py.detach(|| work(&host)) };
-        outcome.map_err(raise)?;
-        self.bump_versions()
+        self.finish(outcome)
     }
 
     fn on_gpu(
@@ -240,35 +288,59 @@ impl<'py> Call<'py> {
             self.py.import("restride._gpus")?.call_method0("start").map(drop)
         })?;
         let queue = self.queue.as_ref().expect("an array is on a GPU");
-        let (owners, has_host_arrays) = (&mut self.owners, self.has_host_arrays);
-        let mut finished = keeper::Owners::new();
+        let (held, has_host_arrays) = (&mut self.held, self.has_host_arrays);
+        // PyTorch's own streams are never destroyed. Its allocator watches any other through a relay.
+        let torch_stream =
+            self.given.as_ref().map(|given| &given.0).filter(|_| !self.recorded.is_empty());
+        let needs_relay =
+            torch_stream.map_or(Ok(false), |it| it.hasattr("cuda_stream").map(|is| !is))?;
+        let (mut finished, mut relay) = (keeper::Owners::new(), None);
         let has_run = self.py.detach(|| {
             keeping_current(|| {
                 let gpu = Gpu::open(queue.gpu)?;
-                let stream = gpu.stream(queue.stream);
-                let is_capturing = is_capturing(&stream)?;
-                if is_capturing && waits {
+                let joined = queue.join(gpu)?;
+                let stream = &joined.stream;
+                if joined.is_capturing && waits {
                     return Ok(false);
                 }
-                queue.after.iter().try_for_each(|&other| stream.join(&gpu.stream(other)))?;
-                work(gpu, &stream)?;
-                // What a graph needs is for its maker to keep and to order.
-                if !is_capturing {
-                    queue.before.iter().try_for_each(|&other| gpu.stream(other).join(&stream))?;
-                    if has_host_arrays {
-                        beside_captures(|| Ok(stream.synchronize()?))?;
-                    } else if !waits {
-                        finished = keeper::keep(&stream, owners.drain(..))?;
-                    }
+                work(gpu, stream)?;
+                joined.release()?;
+                relay = needs_relay.then(|| gpu.relay()).transpose()?;
+                // What a graph needs is for its maker to keep.
+                if joined.is_capturing || waits {
+                    return Ok(true);
                 }
+                if has_host_arrays {
+                    beside_captures(|| Ok(stream.synchronize()?))?;
+                } else if !held.is_empty() {
+                    finished = keeper::keep(stream, held.drain(..))?;
+                }
+                relay.map_or(Ok(()), |relay| gpu.stream(relay).join(stream))?;
                 Ok(true)
             })
         });
-        if !has_run.map_err(raise)? {
+        if has_run == Ok(false) {
             let problem = "a CUDA graph cannot wait for a count; pass an array on the GPU for it";
             return Err(PyValueError::new_err(problem));
         }
-        self.bump_versions()
+        if let Some(stream) = torch_stream.filter(|_| has_run.is_ok()) {
+            let arguments = (PyTuple::new(self.py, &self.recorded)?, stream, relay);
+            self.py.import("restride._gpus")?.call_method1("record_stream", arguments)?;
+        }
+        self.finish(has_run.map(drop))
+    }
+
+    /// What follows the work, if that has written anything.
+    #[inline]
+    fn finish(&mut self, outcome: Outcome) -> PyResult<()> {
+        if let Ok(()) | Err(Error::OutputTooShort { .. }) = outcome {
+            for ([dense, field], place) in std::mem::take(&mut self.stand_ins) {
+                let stream = self.stream_of(place);
+                self.py.import("restride")?.call_method1("copy", (dense, field, stream))?;
+            }
+            self.bump_versions()?;
+        }
+        outcome.map_err(raise)
     }
 
     /// Lets autograd notice a write to a tensor that it has saved.

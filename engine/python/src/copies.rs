@@ -10,7 +10,7 @@ use crate::array::{Array, Taken};
 use crate::call::{Call, Object};
 use crate::error::raise;
 use crate::import::Way;
-use crate::options::{Given, Options};
+use crate::options::{Given, Options, has_factors};
 use crate::small::copy_if_small;
 use crate::value::{element_bytes, scalar};
 
@@ -19,13 +19,20 @@ use crate::value::{element_bytes, scalar};
 fn import<'py>(
     call: &mut Call<'py>,
     (src, dst): (&Object<'py>, &Object<'py>),
-    has_options: bool,
+    is_scaled: bool,
 ) -> PyResult<(Array<'py>, Array<'py>)> {
-    let mut to = call.writes(dst)?;
+    let mut to = call.import(Way::of(dst)?, dst, true)?;
     let mut from = match Way::of(src)? {
-        Way::Scalar => call.add(scalar(src, &to.element, has_options)?),
+        Way::Scalar | Way::NumPyScalar => {
+            call.add(scalar(src, &to.element, is_scaled)?.expect("it is a scalar"), src)?
+        }
         way => call.import(way, src, false)?,
     };
+    // Only a copy of bytes can reach the field of a packed record where it lies.
+    if converts(&from, &to, is_scaled) {
+        (to, from) =
+            (call.in_whole_strides(to, dst, true)?, call.in_whole_strides(from, src, false)?);
+    }
     call.find_pinning(src, &mut from)?;
     call.find_pinning(dst, &mut to)?;
     Ok((from, to))
@@ -87,7 +94,7 @@ fn assign(
 #[inline(never)]
 fn fill<'py>(dst: &Object<'py>, value: &Object<'py>, stream: Option<&Object<'py>>) -> PyResult<()> {
     let mut call = Call::new(dst.py(), stream)?;
-    let to = call.writes(dst)?;
+    let to = call.import(Way::of(dst)?, dst, true)?;
     if to.has_whole_strides()
         && to.element.fields_with_gaps()?.is_none()
         && let Some(bytes) = element_bytes(value, &to.element)?
@@ -123,28 +130,13 @@ fn copy_arrays<'py>(
     options: Option<Given<'py>>,
 ) -> PyResult<()> {
     let mut call = Call::new(src.py(), stream)?;
-    let (from, to) = import(&mut call, (src, dst), options.is_some())?;
-    let imported = options.as_ref().map(|given| Options::import(&mut call, given)).transpose()?;
-    let is_scaled = imported.as_ref().is_some_and(|options| options.is_scaled());
-    if converts(&from, &to, is_scaled)
-        && let is_field @ ([true, _] | [_, true]) = [&from, &to].map(is_field_of_numbers)
-    {
-        let arguments = (src, dst, stream, options, is_field);
-        return src
-            .py()
-            .import("restride._copies")?
-            .call_method1("copy_fields", arguments)
-            .map(drop);
-    }
-    let options = imported.as_deref().map(Options::views).transpose()?;
+    let is_scaled = options.as_ref().is_some_and(has_factors);
+    let (from, to) = import(&mut call, (src, dst), is_scaled)?;
+    let imported = options.as_ref().map(|given| Options::of_all(&mut call, given)).transpose()?;
+    let options = imported.as_ref().map(|it| it.get(0).map(Box::new)).transpose().map_err(raise)?;
     let mut parts = Parts::new();
     add_parts(&from, &to, is_scaled, &mut parts)?;
     call.run(|on| assign(&mut parts, options.as_deref(), on))
-}
-
-/// No layout says where the numbers of a packed record's field lie.
-fn is_field_of_numbers(array: &Array<'_>) -> bool {
-    !array.has_whole_strides() && array.to_convert().is_some()
 }
 
 #[pyfunction]
@@ -155,11 +147,11 @@ pub fn explain<'py>(
     options: Option<Given<'py>>,
 ) -> PyResult<String> {
     let mut call = Call::new(src.py(), None)?;
-    let (src, dst) = import(&mut call, (src, dst), options.is_some())?;
-    let imported = options.map(|given| Options::import(&mut call, &given)).transpose()?;
-    let mut parts =
-        parts(&src, &dst, imported.as_ref().is_some_and(|options| options.is_scaled()))?;
-    let options = imported.as_deref().map(Options::views).transpose()?;
+    let is_scaled = options.as_ref().is_some_and(has_factors);
+    let (src, dst) = import(&mut call, (src, dst), is_scaled)?;
+    let imported = options.map(|given| Options::of_all(&mut call, &given)).transpose()?;
+    let mut parts = parts(&src, &dst, is_scaled)?;
+    let options = imported.as_ref().map(|it| it.get(0).map(Box::new)).transpose().map_err(raise)?;
     call.explain(|on| assign(&mut parts, options.as_deref(), on))
 }
 

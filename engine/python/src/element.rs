@@ -1,5 +1,6 @@
 //! The type of an array's elements, whichever library names it.
 
+use std::fmt;
 use std::ops::Range;
 
 use dlpark::ffi::{DLDataType, DLDataTypeCode as Code};
@@ -19,17 +20,11 @@ pub enum Element<'py> {
     Plain(Bound<'py, PyArrayDescr>),
 }
 
-/// The types of ml_dtypes that other libraries have too.
-const EXTENSIONS: [(&str, Code); 9] = [
+/// The types of ml_dtypes that convert. Other libraries have these too.
+const EXTENSIONS: [(&str, Code); 3] = [
     ("bfloat16", Code::BFLOAT),
-    ("float8_e3m4", Code::FLOAT8_E3M4),
-    ("float8_e4m3", Code::FLOAT8_E4M3),
-    ("float8_e4m3b11fnuz", Code::FLOAT8_E4M3B11FNUZ),
     ("float8_e4m3fn", Code::FLOAT8_E4M3FN),
-    ("float8_e4m3fnuz", Code::FLOAT8_E4M3FNUZ),
     ("float8_e5m2", Code::FLOAT8_E5M2),
-    ("float8_e5m2fnuz", Code::FLOAT8_E5M2FNUZ),
-    ("float8_e8m0fnu", Code::FLOAT8_E8M0FNU),
 ];
 /// NumPy numbers the types of other packages from here on.
 const FIRST_USER_TYPE: i32 = 256;
@@ -62,7 +57,9 @@ impl<'py> Element<'py> {
             return Ok(Self::of_kind(dtype.kind(), dtype.itemsize()));
         }
         let name = dtype.typeobj().name()?;
-        let found = EXTENSIONS.iter().find(|(known, _)| name == *known);
+        // Its types of under 8 bits take a byte each, unlike DLPack's.
+        let others = dlpack::OTHER_FLOATS.iter().filter(|(name, _)| name.starts_with("float8"));
+        let found = EXTENSIONS.iter().chain(others).find(|(known, _)| name == *known);
         Ok(found.map(|&(_, code)| Self::named(code, dtype.itemsize())))
     }
 
@@ -99,8 +96,12 @@ impl<'py> Element<'py> {
 
     /// The same, for an operation that needs one.
     pub fn number(&self) -> PyResult<Dtype> {
-        let refusal = "this takes only numbers of the usual types, in this machine's byte order";
-        self.dtype().ok_or_else(|| PyTypeError::new_err(refusal))
+        self.dtype().ok_or_else(|| {
+            PyTypeError::new_err(format!(
+                "this takes only numbers of the usual types, in this machine's byte order, and not \
+                 {self}; pass a converted copy"
+            ))
+        })
     }
 
     pub fn is(&self, other: &Self) -> bool {
@@ -128,12 +129,21 @@ impl<'py> Element<'py> {
     }
 }
 
+impl fmt::Display for Element<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Named(named, _) => f.write_str(&dlpack::name(*named)),
+            Self::Plain(dtype) => dtype.fmt(f),
+        }
+    }
+}
+
 #[cold]
 pub fn no_conversion(src: &Element<'_>, dst: &Element<'_>) -> PyErr {
-    let numbers = "only bools, integers, floats of up to 64 bits and complex numbers of two such";
+    let numbers = "only bools, integers, floats of up to 64 bits and complex numbers";
     let message = match src.is(dst) {
-        true => format!("{numbers}, can be scaled"),
-        false => format!("the dtypes differ, and {numbers}, convert"),
+        true => format!("{src} cannot be scaled: {numbers} can"),
+        false => format!("{src} does not convert to {dst}: {numbers} do; give both one dtype"),
     };
     match (src, dst) {
         (Element::Named(..), Element::Named(..)) => PyTypeError::new_err(message),

@@ -11,7 +11,7 @@ pub fn raise(error: impl Into<Error>) -> PyErr {
     let message = error.to_string();
     match if let Error::Piece { cause, .. } = &error { cause } else { &error } {
         Error::OutOfMemory => PyMemoryError::new_err(message),
-        Error::NoSuchRow { .. } => PyIndexError::new_err(message),
+        Error::NoSuchRow { .. } | Error::BadBuffers { .. } => PyIndexError::new_err(message),
         Error::NoDriver { .. }
         | Error::NoSuchGpu { .. }
         | Error::OldGpu { .. }

@@ -2,11 +2,11 @@
 
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
-use restride::Indexing;
+use restride::{Indexing, untyped};
 
 use crate::call::{Call, Object};
-use crate::lists::{check_paired, each, import};
-use crate::options::{Given, Options};
+use crate::lists::{List, for_each, import_pairs};
+use crate::options::{Options, has_factors};
 
 /// An index, if there is one, and the axes that it spans.
 type Index<'py> = (Option<Object<'py>>, i64);
@@ -19,22 +19,28 @@ fn at_least_one(name: &str, number: i64) -> PyResult<usize> {
 
 /// There are no `options`, or one for all pairs of arrays, or one for each.
 #[pyfunction]
-#[pyo3(signature = (srcs, dsts, indices, skipped, max_sms, options, stream, /))]
+#[pyo3(signature = (srcs, dsts, indices, skip_negative, disjoint, skipped, max_sms, options, stream, /))]
+#[expect(clippy::too_many_arguments, reason = "they are those of the Python function")]
 pub fn copy_indexed<'py>(
-    srcs: Vec<Object<'py>>,
-    dsts: Vec<Object<'py>>,
+    srcs: &List<'py>,
+    dsts: &List<'py>,
     indices: [Index<'py>; 2],
+    skip_negative: bool,
+    disjoint: bool,
     skipped: Option<&Object<'py>>,
     max_sms: Option<i64>,
-    options: Vec<Given<'py>>,
+    options: &List<'py>,
     stream: Option<&Object<'py>>,
 ) -> PyResult<()> {
-    check_paired(&srcs, &dsts)?;
-    let Some(py) = dsts.first().map(Bound::py) else {
-        return Err(PyValueError::new_err("there must be at least one destination"));
+    let mut call = Call::new(dsts.py(), stream)?;
+    let is_scaled = |k: usize| match options.len() {
+        0 => Ok(false),
+        count => Ok(has_factors(&options.get_item(k.min(count - 1))?.extract()?)),
     };
-    let mut call = Call::new(py, stream)?;
-    let [srcs, dsts] = import(&mut call, &srcs, &dsts)?;
+    let [from, to] = import_pairs(&mut call, [srcs, dsts], is_scaled)?;
+    if dsts.is_empty() {
+        return Err(PyValueError::new_err("there must be at least one destination"));
+    }
     let [src_index, dst_index] = indices.each_ref().map(|(index, _)| {
         let import = |object| {
             let mut array = call.reads(object)?;
@@ -44,20 +50,10 @@ pub fn copy_indexed<'py>(
     });
     let (src_index, dst_index) = (src_index?, dst_index?);
     let skipped = skipped.map(|skipped| call.writes(skipped)).transpose()?;
-    let options = each(py, options.iter(), |given| Options::import(&mut call, given))?;
+    let mut factors = Options::default();
+    for_each(options, |_, given| factors.push(&mut call, &given.extract()?))?;
 
-    let mut to = Vec::with_capacity(dsts.len());
-    let from = each(py, srcs.iter().zip(&dsts).enumerate(), |(k, (src, dst))| {
-        let [read, written] = match options.get(k).or(options.first()) {
-            Some(options) if options.is_scaled() => src.converted_to(dst)?,
-            _ => src.taken_to(dst)?,
-        };
-        to.push(dst.view_mut_as(&written)?);
-        src.view_as(&read)
-    })?;
-    let options = each(py, options.iter(), |options| options.views().map(|views| *views))?;
-
-    let mut indexing = Indexing::new();
+    let mut indexing = Indexing::new().skip_negative(skip_negative).disjoint(disjoint);
     if let Some(index) = &src_index {
         indexing = indexing.src(index.numbers()?, at_least_one("src_axes", indices[0].1)?);
     }
@@ -70,5 +66,5 @@ pub fn copy_indexed<'py>(
     if let Some(most) = max_sms {
         indexing = indexing.max_sms(at_least_one("max_sms", most)?);
     }
-    call.run(|on| restride::convert_indexed(&from, &mut to, indexing, &options, on))
+    call.run(|on| untyped::copy_indexed(from.views(), to.views_mut(), indexing, factors.list(), on))
 }

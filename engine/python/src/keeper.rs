@@ -1,4 +1,4 @@
-//! Keeps the arrays of queued calls alive until the GPU is done with them.
+//! Keeps the memory of queued calls alive until the GPU is done with it, where no allocator would.
 //!
 //! A call adds its arrays to its stream's open batch, and records that batch's event again. A
 //! thread closes the batches every so often, and finds those whose event has passed. Letting go of

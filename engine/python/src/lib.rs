@@ -12,6 +12,7 @@ mod indexed;
 mod keeper;
 mod lists;
 mod options;
+mod queue;
 mod reshard;
 mod sequences;
 mod small;
@@ -20,7 +21,7 @@ mod value;
 #[pyo3::pymodule]
 mod _native {
     #[pymodule_export]
-    use crate::batches::{copy_buffers, copy_pages};
+    use crate::batches::copy_buffers;
     #[pymodule_export]
     use crate::call::{load_nvrtc, stay_on_one_thread};
     #[pymodule_export]
@@ -31,6 +32,8 @@ mod _native {
     use crate::keeper::{keep_until_stopped, stop_keeping};
     #[pymodule_export]
     use crate::lists::{concat, copy_many, pad, roll, split};
+    #[pymodule_export]
+    const MAX_PIECES: usize = restride::untyped::MAX_PIECES;
     #[pymodule_export]
     use crate::reshard::{Reshard, mesh_boxes};
     #[pymodule_export]

@@ -2,51 +2,77 @@
 
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
-use pyo3::types::PyInt;
+use pyo3::types::{PyInt, PyList};
 use restride::{Padding, untyped};
+use restride_foreign::tensor::{RawTensor, TensorList};
 
 use crate::array::{Array, Taken};
 use crate::call::{Call, Object};
 use crate::element::Element;
+use crate::error::raise;
 use crate::value::element_bytes;
 
-/// What `work` makes of each piece. An error names its piece, if there are several.
-pub fn each<T, R>(
-    py: Python<'_>,
-    pieces: impl ExactSizeIterator<Item = T>,
-    mut work: impl FnMut(T) -> PyResult<R>,
-) -> PyResult<Vec<R>> {
-    let (mut results, is_alone) = (Vec::with_capacity(pieces.len()), pieces.len() == 1);
-    for (position, piece) in pieces.enumerate() {
+/// One that the Python half has made, so that no other code can change it.
+pub type List<'py> = Bound<'py, PyList>;
+
+/// Does `work` for each piece, unless there are too many. An error names its piece, if there are several.
+pub fn for_each<'py>(
+    pieces: &List<'py>,
+    mut work: impl FnMut(usize, Object<'py>) -> PyResult<()>,
+) -> PyResult<()> {
+    untyped::check_pieces(pieces.len()).map_err(raise)?;
+    pieces.iter().enumerate().try_for_each(|(position, piece)| {
+        let (py, is_alone) = (pieces.py(), pieces.len() == 1);
         let named = |error: PyErr| {
             PyErr::from_type(error.get_type(py), format!("piece {position}: {}", error.value(py)))
         };
-        results.push(work(piece).map_err(|error| if is_alone { error } else { named(error) })?);
-    }
-    Ok(results)
+        work(position, piece).map_err(|error| if is_alone { error } else { named(error) })
+    })
 }
 
-/// The arrays of the sources, and those of the destinations.
-pub fn import<'py>(
+fn push<'py>(list: &mut TensorList<'py>, tensor: RawTensor<'py>) -> PyResult<()> {
+    list.push(tensor).map(drop).map_err(raise)
+}
+
+/// Finds which arrays of the host are pinned, once all of a call's are imported.
+fn find_pinning<'py>(
+    call: &Call<'py>,
+    objects: &List<'py>,
+    list: &mut TensorList<'py>,
+) -> PyResult<()> {
+    if !call.crosses_the_bus() {
+        return Ok(());
+    }
+    for_each(objects, |k, object| match call.is_pinned(&object, list.get(k).form().place)? {
+        // SAFETY: its library says so.
+        true => unsafe { list.mark_pinned(k) }.map_err(raise),
+        false => Ok(()),
+    })
+}
+
+/// Sources and their destinations. `is_scaled` says which pairs convert even if they have one dtype.
+pub fn import_pairs<'py>(
     call: &mut Call<'py>,
-    srcs: &[Object<'py>],
-    dsts: &[Object<'py>],
-) -> PyResult<[Vec<Array<'py>>; 2]> {
-    let py = call.py();
-    let mut to = each(py, dsts.iter(), |dst| call.writes(dst))?;
-    let mut from = each(py, srcs.iter(), |src| call.reads(src))?;
-    let mut all = srcs.iter().zip(&mut from).chain(dsts.iter().zip(&mut to));
-    all.try_for_each(|(object, array)| call.find_pinning(object, array))?;
-    Ok([from, to])
-}
-
-pub fn check_paired(srcs: &[Object<'_>], dsts: &[Object<'_>]) -> PyResult<()> {
-    match (srcs.len(), dsts.len()) {
-        (sources, destinations) if sources != destinations => Err(PyValueError::new_err(format!(
+    [srcs, dsts]: [&List<'py>; 2],
+    is_scaled: impl Fn(usize) -> PyResult<bool>,
+) -> PyResult<[TensorList<'py>; 2]> {
+    let (sources, destinations) = (srcs.len(), dsts.len());
+    if sources != destinations {
+        return Err(PyValueError::new_err(format!(
             "there are {sources} sources but {destinations} destinations; they must match"
-        ))),
-        _ => Ok(()),
+        )));
     }
+    let [mut from, mut to] = <[TensorList<'_>; 2]>::default();
+    for_each(dsts, |k, dst| {
+        let (dst, src) = (call.writes(&dst)?, call.reads(&srcs.get_item(k)?)?);
+        let [read, written] =
+            if is_scaled(k)? { src.converted_to(&dst) } else { src.taken_to(&dst) }?;
+        push(&mut from, src.raw(&read)?)?;
+        push(&mut to, dst.raw(&written)?)
+    })?;
+    find_pinning(call, srcs, &mut from)?;
+    find_pinning(call, dsts, &mut to)?;
+    Ok([from, to])
 }
 
 /// How the whole of a join or a split is taken. Only the pieces that have numbers too convert.
@@ -58,57 +84,56 @@ pub fn taken_whole(whole: &Array<'_>) -> Taken {
 #[pyo3(signature = (srcs, dsts, stream, /))]
 pub fn copy_many<'py>(
     py: Python<'py>,
-    srcs: Vec<Object<'py>>,
-    dsts: Vec<Object<'py>>,
+    srcs: &List<'py>,
+    dsts: &List<'py>,
     stream: Option<&Object<'py>>,
 ) -> PyResult<()> {
-    check_paired(&srcs, &dsts)?;
+    let mut call = Call::new(py, stream)?;
+    let [from, to] = import_pairs(&mut call, [srcs, dsts], |_| Ok(false))?;
     if srcs.is_empty() {
         return Ok(());
     }
-    let mut call = Call::new(py, stream)?;
-    let [srcs, dsts] = import(&mut call, &srcs, &dsts)?;
-    let mut to = Vec::with_capacity(dsts.len());
-    let from = each(py, srcs.iter().zip(&dsts), |(src, dst)| {
-        let (src, dst) = src.views_to(dst)?;
-        to.push(dst);
-        Ok(src)
-    })?;
-    call.run(|on| restride::copy_many(&from, &mut to, on))
+    call.run(|on| untyped::copy_many(from.views(), to.views_mut(), on))
 }
 
 #[pyfunction]
 #[pyo3(signature = (srcs, dst, axis, stream, /))]
 pub fn concat<'py>(
-    srcs: Vec<Object<'py>>,
+    srcs: &List<'py>,
     dst: &Object<'py>,
     axis: isize,
     stream: Option<&Object<'py>>,
 ) -> PyResult<()> {
-    let (py, mut call) = (dst.py(), Call::new(dst.py(), stream)?);
-    let mut whole = call.writes(dst)?;
-    let [parts, _] = import(&mut call, &srcs, &[])?;
+    let mut call = Call::new(dst.py(), stream)?;
+    let (mut whole, mut parts) = (call.writes(dst)?, TensorList::default());
+    for_each(srcs, |_, src| {
+        let part = call.reads(&src)?;
+        push(&mut parts, part.raw(&part.taken_to(&whole)?[0])?)
+    })?;
+    find_pinning(&call, srcs, &mut parts)?;
     call.find_pinning(dst, &mut whole)?;
-    let srcs = each(py, parts.iter(), |part| part.view_as(&part.taken_to(&whole)?[0]))?;
     let (dst, axis) = (whole.view_mut_as(&taken_whole(&whole))?, whole.axis(axis)?);
-    call.run(|on| restride::concat(&srcs, dst, axis, on))
+    call.run(|on| untyped::concat(parts.views(), dst, axis, on))
 }
 
 #[pyfunction]
 #[pyo3(signature = (src, dsts, axis, stream, /))]
 pub fn split<'py>(
     src: &Object<'py>,
-    dsts: Vec<Object<'py>>,
+    dsts: &List<'py>,
     axis: isize,
     stream: Option<&Object<'py>>,
 ) -> PyResult<()> {
-    let (py, mut call) = (src.py(), Call::new(src.py(), stream)?);
-    let mut whole = call.reads(src)?;
-    let [_, parts] = import(&mut call, &[], &dsts)?;
+    let mut call = Call::new(src.py(), stream)?;
+    let (mut whole, mut parts) = (call.reads(src)?, TensorList::default());
+    for_each(dsts, |_, dst| {
+        let part = call.writes(&dst)?;
+        push(&mut parts, part.raw(&whole.taken_to(&part)?[1])?)
+    })?;
+    find_pinning(&call, dsts, &mut parts)?;
     call.find_pinning(src, &mut whole)?;
-    let mut dsts = each(py, parts.iter(), |part| part.view_mut_as(&whole.taken_to(part)?[1]))?;
     let (src, axis) = (whole.view_as(&taken_whole(&whole))?, whole.axis(axis)?);
-    call.run(|on| restride::split(src, &mut dsts, axis, on))
+    call.run(|on| untyped::split(src, parts.views_mut(), axis, on))
 }
 
 /// The default of 0 suits elements that are no numbers too.

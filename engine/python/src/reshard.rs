@@ -7,7 +7,7 @@ use restride::layout::{Placement, Region};
 use crate::array::Array;
 use crate::call::{Call, Object};
 use crate::error::raise;
-use crate::lists::{import, taken_whole};
+use crate::lists::taken_whole;
 
 /// The offsets of a box, and its shape.
 type Shard = (Vec<isize>, Vec<isize>);
@@ -72,8 +72,8 @@ impl Reshard {
         stream: Option<&Object<'py>>,
     ) -> PyResult<()> {
         let mut call = Call::new(src.py(), stream)?;
-        let [src, send] = import(&mut call, &[src], &[send])?;
-        let (src, send) = src[0].views_to(&send[0])?;
+        let (from, to) = call.reads_and_writes(&src, &send)?;
+        let (src, send) = from.views_to(&to)?;
         call.run(|on| self.0.pack(src, send, on))
     }
 
@@ -88,11 +88,14 @@ impl Reshard {
         only_checks: bool,
     ) -> PyResult<()> {
         let mut call = Call::new(src.py(), stream)?;
-        let [from, to] = import(&mut call, &[src, recv], &[dst])?;
-        let taken = |part: &Array<'_>| part.taken_to(&to[0]).map(|[taken, _]| taken);
-        let (src, recv) =
-            (from[0].view_as(&taken(&from[0])?)?, from[1].view_as(&taken(&from[1])?)?);
-        let dst = to[0].view_mut_as(&taken_whole(&to[0]))?;
+        let (mut to, mut own, mut received) =
+            (call.writes(&dst)?, call.reads(&src)?, call.reads(&recv)?);
+        for (object, array) in [(&dst, &mut to), (&src, &mut own), (&recv, &mut received)] {
+            call.find_pinning(object, array)?;
+        }
+        let taken = |part: &Array<'_>| part.taken_to(&to).map(|[taken, _]| taken);
+        let (src, recv) = (own.view_as(&taken(&own)?)?, received.view_as(&taken(&received)?)?);
+        let dst = to.view_mut_as(&taken_whole(&to))?;
         let unpack = |on: &dyn restride::Stream| self.0.unpack(src, recv, dst, on);
         if only_checks { call.explain(unpack).map(drop) } else { call.run(unpack) }
     }

@@ -2,7 +2,7 @@
 
 use pyo3::exceptions::{PyOverflowError, PyTypeError};
 use pyo3::prelude::*;
-use pyo3::types::{PyBool, PyComplex, PyFloat};
+use pyo3::types::{PyBool, PyComplex, PyInt};
 use restride::{Dtype, Host, Layout, Place, View, ViewMut};
 
 use crate::array::{Array, PerAxis};
@@ -85,22 +85,39 @@ impl Value {
     }
 }
 
-/// A `bool`, `int`, `float` or `complex` as the source of a copy to elements of `dst`. It converts as
-/// an array's numbers do, except that an `int` must fit, as in NumPy.
+/// A scalar as the source of a copy to elements of `dst`, or `None` if it is no scalar. It converts as an
+/// array's numbers do, except that an integer which no factor changes must fit an integer `dst`.
 pub fn scalar<'py>(
-    number: &Bound<'py, PyAny>,
+    value: &Bound<'py, PyAny>,
     dst: &Element<'_>,
-    has_options: bool,
-) -> PyResult<Imported<'py>> {
+    is_scaled: bool,
+) -> PyResult<Option<Imported<'py>>> {
+    let imported = match Way::of(value)? {
+        Way::Scalar => of_python(value)?,
+        way @ Way::NumPyScalar => way.import(value, false, || Ok(None))?,
+        _ => return Ok(None),
+    };
+    let is_integer = value.is_instance_of::<PyInt>()
+        || imported.array.element.dtype().is_some_and(Dtype::is_integer);
+    if let Some((dtype, _)) =
+        dst.format().filter(|(dtype, _)| dtype.is_integer() && is_integer && !is_scaled)
+    {
+        Value::of(value, dtype)?;
+    }
+    Ok(Some(imported))
+}
+
+/// A `bool`, `int`, `float` or `complex` in a type that holds it, as far as 64 bits go.
+fn of_python<'py>(number: &Bound<'py, PyAny>) -> PyResult<Imported<'py>> {
+    let whole = number.is_instance_of::<PyInt>().then(|| number.extract::<i128>().ok()).flatten();
     let (value, dtype) = if let Ok(complex) = number.cast::<PyComplex>() {
         (Value::new([complex.real(), complex.imag()]), Dtype::C128)
     } else if number.is_instance_of::<PyBool>() {
         (Value::new(u8::from(number.is_truthy()?)), Dtype::Bool)
-    } else if let Some((dtype, _)) = dst.format().filter(|&(dtype, _)| dtype != Dtype::Bool)
-        && !number.is_instance_of::<PyFloat>()
-        && !has_options
-    {
-        (Value::of(number, dtype)?, dtype)
+    } else if let Some(signed) = whole.and_then(|whole| i64::try_from(whole).ok()) {
+        (Value::new(signed), Dtype::I64)
+    } else if let Some(unsigned) = whole.and_then(|whole| u64::try_from(whole).ok()) {
+        (Value::new(unsigned), Dtype::U64)
     } else {
         (Value::new(number.extract::<f64>()?), Dtype::F64)
     };
@@ -112,15 +129,13 @@ pub fn scalar<'py>(
         element: Element::of_dtype(dtype),
         place: Place::Host,
     };
-    Ok(Imported { array, owner: Owner::Bytes(word), stream: None })
+    Ok(Imported::on_host(array, Owner::Bytes(word)))
 }
 
 /// The element of `dst` that a copy makes of a scalar, or `None` if `value` is no scalar.
 pub fn element_bytes(value: &Bound<'_, PyAny>, dst: &Element<'_>) -> PyResult<Option<Vec<u8>>> {
-    let Imported { array: from, owner: _owner, .. } = match Way::of(value)? {
-        Way::Scalar => scalar(value, dst, false)?,
-        way @ Way::NumPyScalar => way.import(value, false, None)?,
-        _ => return Ok(None),
+    let Some(Imported { array: from, owner: _owner, .. }) = scalar(value, dst, false)? else {
+        return Ok(None);
     };
     let mut bytes = vec![0; dst.size()];
     let origin = bytes.as_mut_ptr().expose_provenance();

@@ -1,6 +1,5 @@
 """Each operation against NumPy, on the arrays of whichever library `put` makes."""
 
-import itertools
 import operator
 
 import numpy as np
@@ -40,12 +39,12 @@ class Checks:
         src = self.put(items)
         return src, src if self.draw(st.booleans()) else self.output(items.dtype)
 
-    def counted(self, function, *arguments, name="count", **options):
+    def counted(self, function, *arguments, **options):
         """Takes the count in either way."""
         if self.draw(st.booleans()):
             return function(*arguments, **options)
         count = self.output("i8", 1)
-        assert function(*arguments, **options, **{name: count}) is None
+        assert function(*arguments, **options, count=count) is None
         return self.get(count)[0]
 
     def assert_kept(self, count, *pairs):
@@ -111,7 +110,9 @@ class Checks:
         tokens, is_real = [self.block((len(slots), heads, dim)) for _ in "kv"], slots >= 0
         caches = [self.room((blocks, heads, places, dim)).swapaxes(1, 2) for _ in "kv"]
         srcs = [*map(self.put, tokens)]
-        restride.copy_indexed(srcs, caches, dst_index=self.put(slots), dst_axes=2)
+        restride.copy_indexed(
+            srcs, caches, dst_index=self.put(slots), dst_axes=2, skip_negative=True
+        )
         wanted = np.full((2, blocks * places, heads, dim), 9)
         wanted[:, slots[is_real]] = np.stack(tokens)[:, is_real]
         self.assert_equal(*zip(caches, wanted.reshape(2, *caches[0].shape), strict=True))
@@ -225,22 +226,18 @@ class Checks:
             else:
                 skipped += length > 0
         lists = [self.put(each.astype(self.index)) for each in (starts, places, lengths)]
-        assert self.counted(restride.copy_buffers, src, dst, *lists, name="skipped") == skipped
-        assert self.get(dst).tolist() == wanted.tolist()
+        restride.copy_buffers(src, dst, *lists, skipped=(count := self.output("i8", 1)))
+        self.assert_equal((dst, wanted), (count, np.array([skipped])))
 
-    def copy_pages(self):
-        pages = self.random.integers(0, 100, (6, 3, 5)).astype(self.dtype)
-        wanted = np.full((4, 3, 5), 9, self.dtype)
-        src, dst = self.put(pages), self.put(wanted)
-        lists = [self.random.integers(-1, 8, 4), self.random.permutation(4)]
-        lists[self.draw(st.integers(0, 1))] = None
-        pairs = zip(*(itertools.count() if each is None else each for each in lists), strict=False)
-        found = [(k, place) for k, place in pairs if 0 <= k < 6]
-        for k, place in found:
-            wanted[place] = pages[k]
-        lists = [None if each is None else self.put(each.astype(self.index)) for each in lists]
-        assert self.counted(restride.copy_pages, src, dst, *lists, name="skipped") == 4 - len(found)
-        assert self.get(dst).tolist() == wanted.tolist()
+    def copy_indexed_within(self):
+        """Any rows go to any others, and some are named twice."""
+        rows = self.block((9, *self.shape()))
+        read, written = self.random.integers(0, 9, (2, self.length)).astype(self.index)
+        cache, wanted = self.put(rows), rows.copy()
+        restride.copy_indexed(cache, cache, src_index=self.put(read), dst_index=self.put(written))
+        for old, new in zip(read, written, strict=True):
+            wanted[new] = rows[old]
+        self.assert_equal((cache, wanted))
 
 
 OPERATIONS = [
@@ -254,7 +251,7 @@ OPERATIONS = [
     Checks.select_masked,
     Checks.run_lengths,
     Checks.copy_buffers,
-    Checks.copy_pages,
+    Checks.copy_indexed_within,
     Checks.copy_indexed,
     Checks.copy_many,
     Checks.concat_and_split,

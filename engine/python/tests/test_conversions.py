@@ -126,3 +126,41 @@ def test_a_factor_may_be_a_part_of_the_source():
     restride.copy(src, dst := np.zeros((2, 2)), divisor=src[:, :1])
     assert dst.tolist() == [[1, 2], [1, 4]]
     assert "over a view of f64" in restride.explain(src, dst, divisor=src[:, :1])
+
+
+def test_with_a_factor_an_integer_is_the_nearest():
+    numbers, dst = np.array([0.6, 1.5, 2.5, -0.6, 127.6], "f4"), np.zeros(5, "i1")
+    restride.copy(numbers, dst, divisor=1)
+    assert dst.tolist() == [1, 2, 2, -1, 127]
+    restride.copy(numbers, dst)
+    assert dst.tolist() == [0, 1, 2, 0, 127]
+
+
+def test_infinity_stays_in_e5m2():
+    dst = np.zeros((3, 3), pytest.importorskip("ml_dtypes").float8_e5m2)
+    restride.copy(np.array([np.inf, -np.inf, 1e9]), dst[0])
+    restride.fill(dst[1], np.inf)
+    restride.pad(dst[0, 2:], dst[2], 1, value=-np.inf)
+    wanted = [[np.inf, -np.inf, 57344], [np.inf] * 3, [-np.inf, 57344, -np.inf]]
+    assert dst.astype(float).tolist() == wanted
+
+
+@pytest.mark.parametrize("options", [{}, {"saturate": False}, {"scale": 1}, {"offset": 0}])
+@pytest.mark.parametrize("kind", [int, np.int64, np.uint64])
+def test_a_scalar_arrives_exactly(options, kind):
+    restride.copy(kind(2**60 + 1), dst := np.zeros(1, "i8"), **options)
+    assert dst.tolist() == [2**60 + 1]
+
+
+@pytest.mark.parametrize("value", [300, -1, np.int16(300)])
+@pytest.mark.parametrize("saturate", [False, True])
+def test_an_integer_that_does_not_fit_is_refused(value, saturate):
+    with pytest.raises(OverflowError):
+        restride.copy(value, np.zeros(1, "u1"), saturate=saturate)
+
+
+@pytest.mark.parametrize("kind", [int, np.int64, np.array])
+def test_long_integers_are_offset_exactly(kind):
+    times, dst = np.array([1700000000123456789]), np.zeros(1, "i8")
+    restride.copy(times, dst, offset=kind(-1700000000000000001))
+    assert dst.tolist() == [123456788]

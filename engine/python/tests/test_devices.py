@@ -58,6 +58,9 @@ def a_tensor_need_not_be_on_the_current_device(driver):
         def is_neg(self):
             return False
 
+        def storage_offset(self):
+            return 0
+
         def __dlpack__(self, **options):
             assert current_gpu(driver) == self.device[1]
             return super().__dlpack__(**options)

@@ -87,22 +87,68 @@ def test_two_libraries_are_ordered_both_ways():
             assert dst.sum().item() == SIDE**2
 
 
-def test_a_given_stream_follows_the_current_one_and_keeps_the_arrays():
-    (src, dst), current, given = pair(), torch.cuda.Stream(), torch.cuda.Stream()
+@pytest.mark.parametrize("as_handle", [False, True])
+@pytest.mark.parametrize(
+    "let_go",
+    [
+        lambda src: setattr(src, "data", torch.empty(0, device="cuda")),
+        lambda src: src.untyped_storage().resize_(0),
+    ],
+)
+def test_a_given_stream_follows_the_current_one_and_its_memory_is_not_reused(let_go, as_handle):
+    (_, dst), current, given = pair(), torch.cuda.Stream(), torch.cuda.Stream()
     with torch.cuda.stream(current):
-        stall(current)
+        src = torch.zeros_like(dst)
+        stall(current), stall(given), stall(given)
         src += 1
-        restride.copy(src.T, dst, stream=given)
-    storage = weakref.ref(src.untyped_storage())
-    del src
-    assert storage() is not None
+        restride.copy(src.T, dst, stream=given.cuda_stream if as_handle else given)
+        let_go(src)
+        others = [torch.full_like(dst, 5) for _ in range(3)]
     assert not given.query()
-    given.synchronize()
+    torch.cuda.synchronize()
     assert dst.sum().item() == SIDE**2
-    deadline = time.monotonic() + 10
-    while storage() is not None and time.monotonic() < deadline:
-        time.sleep(0.01)
-    assert storage() is None
+    assert all((other == 5).all() for other in others)
+
+
+@pytest.mark.parametrize("library", [torch, cupy])
+def test_queued_calls_hold_no_more_memory_than_the_librarys_own(library):
+    pool = cupy.get_default_memory_pool()
+    used = torch.cuda.memory_allocated if library is torch else pool.used_bytes
+    y = torch.ones(SIDE, SIDE, device="cuda") if library is torch else cupy.ones((SIDE, SIDE), "f4")
+    before = used()
+    stall(torch.cuda.current_stream())
+    for _ in range(50):
+        y = restride.contiguous(y.T)
+    assert used() <= before + 2 * y.nbytes
+    assert y.sum().item() == SIDE**2
+
+
+@pytest.mark.parametrize("how", ["cupy_source", "stream_not_current"])
+def test_captures_take_other_libraries_and_streams(how):
+    (src, dst), graph, stream = pair(), torch.cuda.CUDAGraph(), torch.cuda.Stream()
+    if how == "cupy_source":
+        theirs = cupy.from_dlpack(src)
+        with torch.cuda.graph(graph):
+            restride.copy(theirs.T, dst)
+    else:
+        default = torch.cuda.current_stream()
+        with torch.cuda.graph(graph, stream=stream), torch.cuda.stream(default):
+            restride.copy(src.T, dst, stream=stream)
+    src.normal_()
+    graph.replay()
+    assert torch.equal(dst, src.T)
+
+
+def test_a_bad_entry_fails_an_assertion_that_names_it():
+    program = """if True:
+        import restride, torch
+        rows, index = torch.ones(2, 3, 8, device="cuda"), torch.tensor([0, 41, 1], device="cuda")
+        restride.copy_indexed(*rows, src_index=index)
+        torch.cuda.synchronize()
+    """
+    ended = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+    assert ended.returncode != 0
+    assert all(part in ended.stderr for part in ["entry 41", "skip_negative", "skipped"])
 
 
 def test_a_program_may_end_while_copies_are_pending():
@@ -150,8 +196,9 @@ def test_new_arrays_of_cupy():
     assert cupy.array_equal(restride.rearrange(src, "a b c -> c (b a)"), src.T.reshape(4, 6))
 
 
-def test_arrays_are_kept_on_the_current_stream_too():
-    (src, dst), stream = pair(), torch.cuda.Stream()
+def test_memory_that_pytorch_only_imported_is_kept_until_the_gpu_is_done():
+    (_, dst), stream = pair(), torch.cuda.Stream()
+    src = torch.from_dlpack(cupy.ones((SIDE, SIDE), "f4"))
     with torch.cuda.stream(stream):
         stall(stream)
         restride.copy(src.T, dst)
@@ -159,6 +206,11 @@ def test_arrays_are_kept_on_the_current_stream_too():
     del src
     time.sleep(0.05)
     assert storage() is not None
+    stream.synchronize()
+    deadline = time.monotonic() + 10
+    while storage() is not None and time.monotonic() < deadline:
+        time.sleep(0.01)
+    assert storage() is None
 
 
 def test_managed_memory_from_cupy_and_from_numpy():

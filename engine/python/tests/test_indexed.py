@@ -35,7 +35,8 @@ def test_without_an_index_it_is_a_copy():
 @pytest.mark.parametrize(
     ("kind", "message", "options"),
     [
-        (IndexError, "entry 4, but there are 4 rows", {"dst_index": np.array([0, 1, -1, 4])}),
+        (IndexError, "entry 4, but there are 4 rows", {"dst_index": np.array([0, 1, 2, 4])}),
+        (IndexError, "entry -1, .* skip_negative", {"src_index": np.array([0, 1, 2, -1])}),
         (TypeError, "integers of 32 or 64 bits", {"src_index": np.zeros(4, bool)}),
         (ValueError, "must start with", {"src_index": np.arange(3)}),
         (ValueError, "src_axes must be at least 1", {"src_index": np.arange(4), "src_axes": 0}),
@@ -54,8 +55,23 @@ def test_bad_arguments_are_refused(kind, message, options):
 def test_a_destination_may_meet_only_the_same_view_as_its_source():
     cache, index = np.zeros((4, 4), int), np.arange(4)
     for src, options in [(cache.T, {}), (cache, {"scale": 2})]:
-        with pytest.raises(ValueError, match="within one cache"):
+        with pytest.raises(ValueError, match="within one array"):
             restride.copy_indexed(src, cache, src_index=index, **options)
     with pytest.raises(ValueError, match="keep indices and factors apart"):
         restride.copy_indexed(np.ones((4, 4), int), cache, src_index=cache[0])
     assert not cache.any()
+
+
+def test_beams_are_reordered_and_the_last_entry_wins():
+    restride.copy_indexed(beams := np.arange(4), beams, src_index=np.array([1, 0, 0, 2]))
+    rows, places = np.arange(11, 16), np.array([0, 1, 1, 0, 2])
+    restride.copy_indexed(rows, dst := np.zeros(3, int), dst_index=places)
+    assert (beams.tolist(), dst.tolist()) == ([1, 0, 0, 2], [14, 13, 15])
+
+
+@pytest.mark.parametrize(("skip_negative", "bad"), [(False, 2), (True, 1)])
+def test_padding_is_not_counted_as_bad(skip_negative, bad):
+    dst, skipped, index = np.zeros(3, int), np.zeros(1, int), np.array([1, -1, 2])
+    options = {"skip_negative": skip_negative, "skipped": skipped}
+    restride.copy_indexed(np.array([7, 8]), dst, src_index=index, **options)
+    assert (dst.tolist(), skipped.tolist()) == ([8, 0, 0], [bad])

@@ -81,3 +81,12 @@ def test_bad_arguments_are_refused(kind, message, call):
     with pytest.raises(kind, match=message):
         call(np.ones(3, "u1"), dst := np.zeros(4, "u1"))
     assert not dst.any()
+
+
+def test_the_field_of_a_packed_record_is_a_piece_like_any_other():
+    src, dst = np.zeros((2, 3), "u1,f8")
+    src["f1"], dst["f0"] = [1, 2, 3], 9
+    restride.copy_many([src["f1"]], [dst["f1"]])
+    assert dst.tolist() == [(9, 1), (9, 2), (9, 3)]
+    restride.concat([src["f1"][1:], src["f1"][:1]], dst["f1"])
+    assert dst.tolist() == [(9, 2), (9, 3), (9, 1)]

@@ -1,7 +1,9 @@
 """The other operations on the host, and what any function makes of nonsense."""
 
+import contextlib
 import doctest
 import inspect
+import threading
 
 import numpy as np
 import pytest
@@ -40,9 +42,71 @@ def test_items_of_any_plain_dtype_are_selected_and_repeated():
     assert dst.tolist() == ["one", "three", "three", "three"]
 
 
-def test_an_output_that_is_too_short_gets_what_fits():
-    assert restride.unique(b"aabcc", dst := bytearray(2)) == 3
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda dst: restride.unique(b"aabcc", dst),
+        lambda dst: restride.select_if(b"abzc", dst, "<", ord("z")),
+        lambda dst: restride.run_length_encode(b"aabcc", dst, np.zeros(9, int)),
+        lambda dst: restride.run_length_decode(b"abc", np.ones(3, int), dst),
+    ],
+)
+def test_an_output_that_is_too_short_raises_with_the_size_needed(call):
+    with pytest.raises(ValueError, match="has 3 items, but the output has room for 2"):
+        call(dst := bytearray(2))
     assert dst == b"ab"
+
+
+def test_a_bad_buffer_is_an_error_unless_it_is_counted():
+    lists = np.array([[0, 9], [0, 1], [1, 1]])
+    with pytest.raises(IndexError, match="skipped"):
+        restride.copy_buffers(b"ab", dst := bytearray(2), *lists)
+    assert dst == bytes(2)
+    with pytest.raises(TypeError, match=r"i32.*i64|i64.*i32"):
+        restride.copy_buffers(b"ab", dst, *lists[:2], lists[2].astype("i4"))
+
+
+def test_masks_and_flags_come_in_any_dtype_that_can_hold_them():
+    items, validity = np.arange(3), memoryview(bytes([0b101])).cast("b")
+    assert restride.select_masked(items, validity, dst := np.zeros(2, int)) == 2
+    assert dst.tolist() == [0, 2]
+    flags = np.array([-0.0, 0.5, 2], pytest.importorskip("ml_dtypes").float8_e4m3fn)
+    assert restride.select_flagged(items, flags, dst) == 2
+    assert dst.tolist() == [1, 2]
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda data, dst: restride.run_length_decode(dst[:1].repeat(len(data)), data, dst),
+        lambda data, dst: restride.run_length_encode(data, dst, dst.copy()),
+        lambda data, dst: restride.non_trivial_runs(data, dst, dst.copy()),
+        lambda data, dst: restride.reduce_by_key(data, data, dst, dst.copy()),
+        lambda data, dst: restride.select_flagged(data, data, dst),
+        lambda data, dst: restride.unique(data, dst),
+        lambda data, dst: restride.copy_indexed(data[:2], dst[: len(data)], src_index=data),
+        lambda data, dst: restride.copy_indexed(dst[: len(data)], dst[: len(data)], dst_index=data),
+        lambda data, dst: restride.copy_buffers(data, dst, data, data, data),
+    ],
+)
+def test_a_thread_that_changes_an_input_causes_no_panic(call):
+    data, is_over = np.zeros(300_000, int), threading.Event()
+
+    def change():
+        while not is_over.is_set():
+            restride.copy(np.random.default_rng().integers(0, 3, len(data)), data)
+            restride.fill(data, 0)
+
+    (other := threading.Thread(target=change)).start()
+    try:
+        for _ in range(30):
+            room = np.zeros(3 * len(data), int)
+            with contextlib.suppress(IndexError):
+                call(data, room[: 2 * len(data)])
+            assert not room[2 * len(data) :].any()
+    finally:
+        is_over.set()
+        other.join()
 
 
 @pytest.mark.parametrize(
@@ -98,7 +162,9 @@ def test_any_arguments_give_a_result_or_an_ordinary_exception(function, data):
     before = [each.tobytes() for each in arrays]
     try:
         function(**arguments)
-    except (TypeError, ValueError, OverflowError):
+    except (TypeError, ValueError, OverflowError, IndexError) as error:
+        if "the output has room for" in str(error):
+            return
         assert [each.tobytes() for each in arrays] == before
 
 

@@ -74,6 +74,24 @@ def test_tensors_without_plain_memory_are_refused():
 
 @on_each_device
 @pytest.mark.parametrize("kind", [torch.Tensor, Subclass])
+def test_a_view_of_memory_that_is_gone_is_refused(device, kind):
+    for size in (0, 20):
+        whole = torch.arange(8.0, device=device)
+        view = whole[4:].as_subclass(kind)
+        whole.untyped_storage().resize_(size)
+        with pytest.raises(BufferError, match="memory"):
+            restride.copy(view, np.zeros(4))
+
+
+def test_a_slice_of_a_wrapper_is_refused():
+    from torch.distributed._functional_collectives import AsyncCollectiveTensor
+
+    with pytest.raises(BufferError, match="memory"):
+        restride.copy(AsyncCollectiveTensor(torch.arange(8.0))[4:], np.zeros(4))
+
+
+@on_each_device
+@pytest.mark.parametrize("kind", [torch.Tensor, Subclass])
 def test_autograd_notices_a_write(device, kind):
     weight, saved = torch.ones(3, device=device, requires_grad=True), torch.ones(3, device=device)
     loss = (weight * saved).sum()
@@ -111,7 +129,7 @@ def every_operation(x, cache):
     restride.run_length_encode(flat, kept[6], kept[7], count=counts[5])
     restride.run_length_decode(kept[6], kept[7], kept[8], count=counts[6])
     restride.non_trivial_runs(flat, kept[6], kept[7], count=counts[7])
-    restride.copy_pages(sums, kept[9], flat, skipped=counts[8])
+    restride.copy_indexed(sums, kept[9], src_index=flat - 1, skipped=counts[8])
     restride.copy_buffers(sums, kept[9], flat[:1], flat[1:2], flat[2:3], skipped=counts[9])
     return heads + 1, kept, counts, padded, parts[0], *layers
 

@@ -1,12 +1,12 @@
 //! Many copies in one call, whose descriptors stay on the device.
 
-use super::items::{AnyBytes, Item, Unsigned};
+use super::items::{Item, Unsigned};
 use crate::base::error::Error;
 use crate::exec::stream::Stream;
 use crate::memory::buffer::{Buffer, BufferMut};
+use crate::memory::counter::Counter;
 use crate::memory::view::{View, ViewMut};
 use crate::ops::buffers::{self, Lists};
-use crate::ops::pages;
 
 /// Where each buffer of a batch starts on both sides, and its length.
 #[derive(Debug)]
@@ -51,42 +51,10 @@ pub fn copy_buffers<'a, T: Item + bytemuck::AnyBitPattern, O: Unsigned, L: Unsig
     src: impl Into<Buffer<'a, T>>,
     dst: impl Into<BufferMut<'a, T>>,
     descriptors: Descriptors<'a, O, L>,
-    skipped: impl Into<ViewMut<'a, u64>>,
+    skipped: impl Into<Counter<'a>>,
     stream: &(impl Stream + ?Sized),
 ) -> Result<(), Error> {
     let (src, mut dst) = (View::from(src.into()), ViewMut::from(dst.into()));
-    let (lists, skipped) = (descriptors.lists(), &mut skipped.into());
+    let (lists, skipped) = (descriptors.lists(), Some(&mut skipped.into()));
     buffers::copy_buffers(src.erased(), dst.erased(), lists, skipped, stream.backend())
-}
-
-/// Copies pages of `src` to pages of `dst`: a gather, a scatter or a move, with any change of
-/// layout.
-///
-/// The first axis of each view counts its pages, and the others lay out one page as for
-/// [`copy`](crate::copy). Pair `k` copies page `src_pages[k]` to page `dst_pages[k]`; a side
-/// without a list has page `k`. A pair with a page that does not exist is skipped, and `skipped`
-/// receives how many were. A page that is written twice ends with unspecified bytes of its two
-/// sources.
-///
-/// ```
-/// use restride::{Host, Layout, View, ViewMut, copy_pages};
-///
-/// let (cache, mut gathered, mut skipped) = (b"abcdefghijkl", [0; 8], [0]);
-/// let src = View::new(cache, Layout::row_major([3, 2, 2])?.permute([0, 2, 1])?)?;
-/// let dst = ViewMut::new(&mut gathered, Layout::row_major([2, 2, 2])?)?;
-/// copy_pages(src, Some(View::from(&[2_u32, 0])), dst, None, &mut skipped, &Host::new())?;
-/// assert_eq!((&gathered, skipped), (b"ikjlacbd", [0]));
-/// # Ok::<(), restride::Error>(())
-/// ```
-pub fn copy_pages<'a, T: AnyBytes, N: Unsigned>(
-    src: View<'a, T>,
-    src_pages: Option<View<'a, N>>,
-    mut dst: ViewMut<'a, T>,
-    dst_pages: Option<View<'a, N>>,
-    skipped: impl Into<ViewMut<'a, u64>>,
-    stream: &(impl Stream + ?Sized),
-) -> Result<(), Error> {
-    let src = (src.erased(), src_pages.as_ref().map(View::erased));
-    let dst = (dst.erased(), dst_pages.as_ref().map(View::erased));
-    pages::copy_pages(src, dst, &mut skipped.into(), stream.backend())
 }

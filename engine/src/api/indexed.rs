@@ -1,10 +1,13 @@
 //! Copies between the rows that indices name: every move of a KV cache.
 
+use restride_kernels::Dtype;
+
 use super::items::{AnyBytes, Number};
 use crate::base::error::Error;
-use crate::exec::stream::Stream;
+use crate::exec::stream::{Backend, Stream};
+use crate::memory::counter::Counter;
 use crate::memory::view::{View, ViewMut};
-use crate::ops::indexed::{self, Indexing};
+use crate::ops::indexed::{self, Arrays, Indexing};
 use crate::ops::options::ConvertOptions;
 
 impl<'a> Indexing<'a> {
@@ -28,10 +31,24 @@ impl<'a> Indexing<'a> {
         self
     }
 
-    /// Skips the pairs with an entry past the end on the host too, and puts their number in `count`.
+    /// Whether negative entries are padding. Their pairs are then skipped, and are not bad.
     #[must_use]
-    pub fn skipped(self, count: impl Into<ViewMut<'a, u64>>) -> Self {
+    pub fn skip_negative(self, skips_negative: bool) -> Self {
+        Self { skips_negative, ..self }
+    }
+
+    /// Skips the pairs with a bad entry, and puts their number in `count`. This is how a server keeps
+    /// running, since an assertion on a GPU ends the CUDA context.
+    #[must_use]
+    pub fn skipped(self, count: impl Into<Counter<'a>>) -> Self {
         Self { skipped: Some(count.into()), ..self }
+    }
+
+    /// Promises that no row of a destination is named twice, or is also read. The copy then takes one
+    /// pass and no scratch. If the promise is false, such rows end with unspecified bytes.
+    #[must_use]
+    pub fn disjoint(self, is_disjoint: bool) -> Self {
+        Self { is_disjoint, ..self }
     }
 
     /// Takes at most so many of a GPU's multiprocessors, and leaves the others to other streams. Four
@@ -49,10 +66,10 @@ impl<'a> Indexing<'a> {
 /// axes. To index another axis, permute it to the front. The stream must reach all memory, as a GPU
 /// does pinned memory.
 ///
-/// - A negative entry is padding: its pair is skipped.
-/// - An entry past the end touches no memory. A GPU skips its pair. The host refuses the call before
-///   it writes, unless it has a place for the [count](Indexing::skipped).
-/// - A row that is written twice ends with unspecified bytes.
+/// - Where several entries name one row of the destination, the last in row-major order wins, whole.
+/// - An entry that is negative or past the end is bad, and touches no memory. The host refuses the call
+///   before it writes, and a GPU fails a device-side assertion. See [`Indexing::skip_negative`] for
+///   padding, and [`Indexing::skipped`] for a count in place of the error.
 ///
 /// ```
 /// use restride::{Host, Indexing, Layout, View, ViewMut, copy_indexed};
@@ -69,11 +86,10 @@ impl<'a> Indexing<'a> {
 pub fn copy_indexed<T: AnyBytes>(
     srcs: &[View<'_, T>],
     dsts: &mut [ViewMut<'_, T>],
-    mut indexing: Indexing<'_>,
+    indexing: Indexing<'_>,
     stream: &(impl Stream + ?Sized),
 ) -> Result<(), Error> {
-    let (srcs, dsts) = (View::all_erased(srcs), ViewMut::all_erased(dsts));
-    indexed::copy_indexed(Some(srcs), dsts, &mut indexing, ([None; 2], &[]), stream.backend())
+    of_slices(Some(srcs), dsts, indexing, ([None; 2], &[]), stream.backend())
 }
 
 /// [`copy_indexed`], which converts as [`convert_with`](crate::convert_with) does. There are no
@@ -84,39 +100,48 @@ pub fn copy_indexed<T: AnyBytes>(
 pub fn convert_indexed<S: Number, D: Number + AnyBytes>(
     srcs: &[View<'_, S>],
     dsts: &mut [ViewMut<'_, D>],
-    mut indexing: Indexing<'_>,
+    indexing: Indexing<'_>,
     options: &[ConvertOptions<'_>],
     stream: &(impl Stream + ?Sized),
 ) -> Result<(), Error> {
-    let (srcs, dsts) = (View::all_erased(srcs), ViewMut::all_erased(dsts));
-    let conversion = ([S::DTYPE, D::DTYPE], options);
-    indexed::copy_indexed(Some(srcs), dsts, &mut indexing, conversion, stream.backend())
+    of_slices(Some(srcs), dsts, indexing, ([S::DTYPE, D::DTYPE], options), stream.backend())
 }
 
-/// [`copy_indexed`] from each cache to itself, as in forking or compacting blocks.
+/// [`copy_indexed`] from each cache to itself, as in forking blocks or reordering beams.
 ///
-/// A row that is copied from one that is also written ends with unspecified bytes, so this cannot
-/// swap rows. A row that is copied to itself stays as it is.
+/// Every read comes before every write, so rows may swap. They pass through
+/// [scratch](crate::scratch_bytes) a range of columns at a time, unless they are promised to be
+/// [disjoint](Indexing::disjoint).
 ///
 /// ```
 /// use restride::{Host, Indexing, copy_indexed_within};
 ///
-/// let mut blocks = *b"ab___";
-/// let fork = Indexing::new().src(&[0_u32, 1], 1).dst(&[4_u32, 3], 1);
-/// copy_indexed_within(&mut [(&mut blocks).into()], fork, &Host::new())?;
-/// assert_eq!(&blocks, b"ab_ba");
+/// let mut beams = *b"abcd";
+/// let reorder = Indexing::new().src(&[1_u32, 0, 0, 2], 1);
+/// copy_indexed_within(&mut [(&mut beams).into()], reorder, &Host::new())?;
+/// assert_eq!(&beams, b"baac");
 /// # Ok::<(), restride::Error>(())
 /// ```
 pub fn copy_indexed_within<T: AnyBytes>(
     caches: &mut [ViewMut<'_, T>],
-    mut indexing: Indexing<'_>,
+    indexing: Indexing<'_>,
     stream: &(impl Stream + ?Sized),
 ) -> Result<(), Error> {
+    of_slices::<T, T>(None, caches, indexing, ([None; 2], &[]), stream.backend())
+}
+
+fn of_slices<S, D>(
+    srcs: Option<&[View<'_, S>]>,
+    dsts: &mut [ViewMut<'_, D>],
+    mut indexing: Indexing<'_>,
+    (dtypes, mut options): ([Option<Dtype>; 2], &[ConvertOptions<'_>]),
+    backend: Backend<'_>,
+) -> Result<(), Error> {
+    let (mut srcs, dsts) = (srcs.map(View::all_erased), &mut ViewMut::all_erased(dsts));
+    let srcs = srcs.as_mut().map(|srcs| srcs as _);
     indexed::copy_indexed(
-        None,
-        ViewMut::all_erased(caches),
+        Arrays { srcs, dsts, dtypes, options: &mut options },
         &mut indexing,
-        ([None; 2], &[]),
-        stream.backend(),
+        backend,
     )
 }

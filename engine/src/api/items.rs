@@ -13,17 +13,18 @@ pub trait Item: NoUninit + Send + Sync {}
 
 impl<T: NoUninit + Send + Sync> Item for T {}
 
-/// `u32` or `u64`: a length, an offset or a page number.
+/// `u32` or `u64`: a length or an offset.
 pub trait Unsigned: Item + Into<u64> + sealed::Unsigned {}
 
 impl Unsigned for u32 {}
 impl Unsigned for u64 {}
 
-/// An element type for which any bytes are a value, as a page that is written twice needs:
+/// An element type for which any bytes are a value, as a row that is wrongly promised to be
+/// [disjoint](crate::Indexing::disjoint) needs:
 /// [`bytemuck::AnyBitPattern`] or [`Untyped`].
-pub trait AnyBytes: sealed::Sealed {}
+pub trait AnyBytes: sealed::AnyBytes {}
 
-impl<T: sealed::Sealed> AnyBytes for T {}
+impl<T: sealed::AnyBytes> AnyBytes for T {}
 
 /// An element that [`convert`](crate::convert) takes: an integer of 8 to 64 bits,
 /// [`f16`](struct@f16), [`bf16`], `f32`, `f64`, [`F8E4M3`], [`F8E5M2`], `bool`, a [`Complex`] of
@@ -36,11 +37,10 @@ mod sealed {
     impl Unsigned for u32 {}
     impl Unsigned for u64 {}
 
-    /// That of `AnyBytes`. cargo-semver-checks would take another name for a new supertrait.
-    pub trait Sealed {}
+    pub trait AnyBytes {}
 
-    impl<T: bytemuck::AnyBitPattern> Sealed for T {}
-    impl Sealed for super::Untyped {}
+    impl<T: bytemuck::AnyBitPattern> AnyBytes for T {}
+    impl AnyBytes for super::Untyped {}
 
     pub trait Number {
         const DTYPE: Option<super::Dtype>;

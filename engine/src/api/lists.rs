@@ -51,7 +51,7 @@ pub fn copy_many<T>(
     dsts: &mut [ViewMut<'_, T>],
     stream: &(impl Stream + ?Sized),
 ) -> Result<(), Error> {
-    lists::copy_many(View::all_erased(srcs), ViewMut::all_erased(dsts), stream.backend())
+    lists::copy_many(&mut View::all_erased(srcs), &mut ViewMut::all_erased(dsts), stream.backend())
 }
 
 /// Joins the sources along `axis`, by one [`copy_many`]. On the other axes they have the
@@ -73,7 +73,7 @@ pub fn concat<T>(
     axis: usize,
     stream: &(impl Stream + ?Sized),
 ) -> Result<(), Error> {
-    lists::concat(View::all_erased(srcs), dst.erased(), axis, stream.backend())
+    lists::concat(&mut View::all_erased(srcs), dst.erased(), axis, stream.backend())
 }
 
 /// The opposite of [`concat`](fn@concat): each destination takes as much of `axis` as it has room
@@ -84,7 +84,7 @@ pub fn split<T>(
     axis: usize,
     stream: &(impl Stream + ?Sized),
 ) -> Result<(), Error> {
-    lists::split(src.erased(), ViewMut::all_erased(dsts), axis, stream.backend())
+    lists::split(src.erased(), &mut ViewMut::all_erased(dsts), axis, stream.backend())
 }
 
 /// Sets each element to `value`. A CUDA graph that captures this keeps the value.

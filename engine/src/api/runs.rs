@@ -5,6 +5,7 @@ use crate::base::error::Error;
 use crate::exec::functions::erased;
 use crate::exec::functions::traits::Equality;
 use crate::exec::stream::Stream;
+use crate::memory::counter::Counter;
 use crate::memory::view::{View, ViewMut};
 use crate::ops::runs::{self, Runs};
 
@@ -27,7 +28,7 @@ pub fn run_length_encode<'a, T: Item, L: Unsigned, E: Equality<T>>(
     equality: E,
     keys: impl Into<ViewMut<'a, T>>,
     lengths: impl Into<ViewMut<'a, L>>,
-    count: impl Into<ViewMut<'a, u64>>,
+    count: impl Into<Counter<'a>>,
     stream: &(impl Stream + ?Sized),
 ) -> Result<(), Error> {
     let (items, mut keys, mut lengths) = (items.into(), keys.into(), lengths.into());
@@ -42,7 +43,7 @@ pub fn non_trivial_runs<'a, T: Item, L: Unsigned, E: Equality<T>>(
     equality: E,
     offsets: impl Into<ViewMut<'a, L>>,
     lengths: impl Into<ViewMut<'a, L>>,
-    count: impl Into<ViewMut<'a, u64>>,
+    count: impl Into<Counter<'a>>,
     stream: &(impl Stream + ?Sized),
 ) -> Result<(), Error> {
     let (items, mut offsets, mut lengths) = (items.into(), offsets.into(), lengths.into());
@@ -59,7 +60,7 @@ pub fn run_length_decode<'a, T: Item, L: Unsigned>(
     keys: impl Into<View<'a, T>>,
     lengths: impl Into<View<'a, L>>,
     items: impl Into<ViewMut<'a, T>>,
-    count: impl Into<ViewMut<'a, u64>>,
+    count: impl Into<Counter<'a>>,
     stream: &(impl Stream + ?Sized),
 ) -> Result<(), Error> {
     let (keys, lengths, mut items) = (keys.into(), lengths.into(), items.into());

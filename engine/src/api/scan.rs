@@ -7,6 +7,7 @@ use crate::base::error::Error;
 use crate::exec::functions::erased;
 use crate::exec::functions::traits::{Equality, Operator};
 use crate::exec::stream::Stream;
+use crate::memory::counter::Counter;
 use crate::memory::in_out::InOut;
 use crate::memory::view::{View, ViewMut};
 use crate::ops::scan::{self as ops, Along, Fold};
@@ -169,7 +170,7 @@ pub fn reduce_by_key<'a, K: Item, T: Item, E: Equality<K>>(
     equality: E,
     values: impl Into<InOut<'a, T>>,
     operator: impl Operator<T>,
-    count: impl Into<ViewMut<'a, u64>>,
+    count: impl Into<Counter<'a>>,
     stream: &(impl Stream + ?Sized),
 ) -> Result<(), Error> {
     let (equality, operator) = (erased::equality(&equality)?, erased::operator(&operator)?);

@@ -7,14 +7,16 @@ use crate::exec::functions::erased;
 use crate::exec::functions::traits::{Equality, Predicate};
 use crate::exec::stream::Stream;
 use crate::memory::buffer::Buffer;
+use crate::memory::counter::Counter;
 use crate::memory::in_out::InOut;
-use crate::memory::view::{View, ViewMut};
+use crate::memory::view::View;
 use crate::ops::select;
 
 /// Keeps the first item of each run of equal items.
 ///
 /// `count` receives the number that were kept. An output that is too short gets as many as fit, and
-/// the count says what was needed. This holds for every selection.
+/// [`Count::get`](crate::Count::get) is then an error that gives the size needed. This holds for every
+/// selection.
 ///
 /// ```
 /// use restride::functions::Equal;
@@ -29,7 +31,7 @@ use crate::ops::select;
 pub fn unique<'a, T: Item, E: Equality<T>>(
     items: impl Into<InOut<'a, T>>,
     equality: E,
-    count: impl Into<ViewMut<'a, u64>>,
+    count: impl Into<Counter<'a>>,
     stream: &(impl Stream + ?Sized),
 ) -> Result<(), Error> {
     let (items, equality) = (&mut items.into().0, erased::equality(&equality)?);
@@ -41,7 +43,7 @@ pub fn unique_by_key<'a, K: Item, V: Item, E: Equality<K>>(
     keys: impl Into<InOut<'a, K>>,
     equality: E,
     values: impl Into<InOut<'a, V>>,
-    count: impl Into<ViewMut<'a, u64>>,
+    count: impl Into<Counter<'a>>,
     stream: &(impl Stream + ?Sized),
 ) -> Result<(), Error> {
     let (keys, values) = (&mut keys.into().0, &mut values.into().0);
@@ -63,7 +65,7 @@ pub fn unique_by_key<'a, K: Item, V: Item, E: Equality<K>>(
 pub fn select_if<'a, T: Item, P: Predicate<T>>(
     items: impl Into<InOut<'a, T>>,
     predicate: P,
-    count: impl Into<ViewMut<'a, u64>>,
+    count: impl Into<Counter<'a>>,
     stream: &(impl Stream + ?Sized),
 ) -> Result<(), Error> {
     let (items, predicate) = (&mut items.into().0, erased::predicate(&predicate)?);
@@ -74,7 +76,7 @@ pub fn select_if<'a, T: Item, P: Predicate<T>>(
 pub fn select_flagged<'a, T: Item, F: Item>(
     items: impl Into<InOut<'a, T>>,
     flags: impl Into<View<'a, F>>,
-    count: impl Into<ViewMut<'a, u64>>,
+    count: impl Into<Counter<'a>>,
     stream: &(impl Stream + ?Sized),
 ) -> Result<(), Error>
 where
@@ -92,7 +94,7 @@ pub fn select_masked<'a, T: Item>(
     items: impl Into<InOut<'a, T>>,
     mask: impl Into<Buffer<'a, u8>>,
     bit_offset: usize,
-    count: impl Into<ViewMut<'a, u64>>,
+    count: impl Into<Counter<'a>>,
     stream: &(impl Stream + ?Sized),
 ) -> Result<(), Error> {
     let (items, mask) = (&mut items.into().0, View::from(mask.into()));

@@ -1,9 +1,9 @@
 //! The operations for bindings, whose types are known only at run time.
 //!
-//! [`copy`](crate::copy), [`convert`](crate::convert), [`copy_many`](crate::copy_many) and the other
+//! [`copy`](crate::copy), [`convert`](crate::convert), [`roll`](crate::roll) and the other
 //! functions that take only views take [`Untyped`] ones as they are. Each function here is its typed
 //! namesake with the built-in functions. A view whose items are compared or combined must be made
-//! [`of_dtype`](View::of_dtype), and a value is given as its bytes. Lengths, offsets and page numbers
+//! [`of_dtype`](View::of_dtype), and a value is given as its bytes. Lengths and offsets
 //! are integers of 32 or 64 bits, which are read as unsigned.
 //!
 //! ```
@@ -18,6 +18,7 @@
 //! ```
 
 use bytemuck::Pod;
+use float8::F8E4M3;
 use half::{bf16, f16};
 use num_complex::Complex;
 use restride_kernels::Dtype;
@@ -31,12 +32,16 @@ use crate::exec::functions::erased::{self, AnyOperator, AnyTest};
 use crate::exec::functions::traits::Predicate;
 use crate::exec::stream::{Host, Stream};
 use crate::memory::buffer::{Buffer, BufferMut};
+use crate::memory::counter::Counter;
 use crate::memory::in_out::{AnyInOut, InOut};
+pub use crate::memory::lists::LazyList;
 use crate::memory::view::{AnyView, Untyped, View, ViewMut};
+use crate::ops::indexed::{Arrays, Indexing};
 use crate::ops::options::ConvertOptions;
 use crate::ops::runs::Runs;
 use crate::ops::scan::{Along, Fold};
-use crate::ops::{buffers, copy, pages, remaps, runs, scan as scans, select as selects};
+pub use crate::ops::windows::{MAX_PIECES, check_pieces};
+use crate::ops::{buffers, copy, indexed, lists, remaps, runs, scan as scans, select as selects};
 
 /// A built-in [operator](crate::functions::Operator).
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -231,7 +236,7 @@ pub fn reduce_by_key(
     mut keys: InOut<'_, Untyped>,
     mut values: InOut<'_, Untyped>,
     operation: Operation,
-    mut count: ViewMut<'_, u64>,
+    mut count: Counter<'_>,
     stream: &dyn Stream,
 ) -> Result<(), Error> {
     with_operator(operation, dtype_of_items(&values.0)?, &mut |operator| {
@@ -246,7 +251,7 @@ pub fn reduce_by_key(
 pub fn unique(
     mut keys: InOut<'_, Untyped>,
     mut values: Option<InOut<'_, Untyped>>,
-    mut count: ViewMut<'_, u64>,
+    mut count: Counter<'_>,
     stream: &dyn Stream,
 ) -> Result<(), Error> {
     with_equality(dtype_of_items(&keys.0)?, &mut |equality| {
@@ -264,7 +269,7 @@ pub fn unique(
 pub fn select(
     mut items: InOut<'_, Untyped>,
     selection: Selection<'_>,
-    mut count: ViewMut<'_, u64>,
+    mut count: Counter<'_>,
     stream: &dyn Stream,
 ) -> Result<(), Error> {
     let (items, count, backend) = (&mut items.0, &mut count, stream.backend());
@@ -282,8 +287,15 @@ pub fn select(
             let mut select =
                 |is_set: &AnyTest<'_>| selects::select(items, Some(&flags), is_set, count, backend);
             let refusal = Err(Error::NoFunction { function: "a flag", dtype });
-            let dtype = if dtype == Dtype::Bool { Dtype::U8 } else { dtype };
-            with_number!(dtype, unsigned T => select(&erased::predicate::<T, _>(&NonZero)?), refusal)
+            match dtype {
+                Dtype::Bool => select(&erased::predicate::<u8, _>(&NonZero)?),
+                Dtype::F8E4M3 | Dtype::F8E5M2 => select(&erased::predicate::<F8E4M3, _>(&NonZero)?),
+                Dtype::C64 => select(&erased::predicate::<Complex<f32>, _>(&NonZero)?),
+                Dtype::C128 => select(&erased::predicate::<Complex<f64>, _>(&NonZero)?),
+                _ => {
+                    with_number!(dtype, unsigned T => select(&erased::predicate::<T, _>(&NonZero)?), refusal)
+                }
+            }
         }
         Selection::Masked(mask, bit_offset) => {
             selects::select_masked(items, (&mask.into(), bit_offset), count, backend)
@@ -296,7 +308,7 @@ pub fn run_length_encode(
     items: View<'_, Untyped>,
     mut keys: ViewMut<'_, Untyped>,
     mut lengths: ViewMut<'_, Untyped>,
-    mut count: ViewMut<'_, u64>,
+    mut count: Counter<'_>,
     stream: &dyn Stream,
 ) -> Result<(), Error> {
     with_equality(dtype_of(&items.0)?, &mut |equality| {
@@ -310,7 +322,7 @@ pub fn non_trivial_runs(
     items: View<'_, Untyped>,
     mut offsets: ViewMut<'_, Untyped>,
     mut lengths: ViewMut<'_, Untyped>,
-    mut count: ViewMut<'_, u64>,
+    mut count: Counter<'_>,
     stream: &dyn Stream,
 ) -> Result<(), Error> {
     with_equality(dtype_of(&items.0)?, &mut |equality| {
@@ -324,35 +336,23 @@ pub fn run_length_decode(
     keys: View<'_, Untyped>,
     lengths: View<'_, Untyped>,
     mut items: ViewMut<'_, Untyped>,
-    mut count: ViewMut<'_, u64>,
+    mut count: Counter<'_>,
     stream: &dyn Stream,
 ) -> Result<(), Error> {
     runs::decode(&keys, &lengths, &mut items, &mut count, stream.backend())
 }
 
 /// [`copy_buffers`](crate::copy_buffers), between views that are dense and have one dimension.
-/// `lists` has the offsets in the source, those in the destination, and the lengths.
+/// `lists` has the offsets in the source, those in the destination, and the lengths. Without
+/// `skipped`, a buffer that leaves a view is an error on the host, and fails an assertion on a GPU.
 pub fn copy_buffers(
     src: View<'_, Untyped>,
     mut dst: ViewMut<'_, Untyped>,
     lists: [View<'_, Untyped>; 3],
-    mut skipped: ViewMut<'_, u64>,
+    mut skipped: Option<Counter<'_>>,
     stream: &dyn Stream,
 ) -> Result<(), Error> {
-    buffers::copy_buffers(&src, &mut dst, lists.each_ref(), &mut skipped, stream.backend())
-}
-
-/// [`copy_pages`](crate::copy_pages).
-pub fn copy_pages(
-    src: View<'_, Untyped>,
-    src_pages: Option<View<'_, Untyped>>,
-    mut dst: ViewMut<'_, Untyped>,
-    dst_pages: Option<View<'_, Untyped>>,
-    mut skipped: ViewMut<'_, u64>,
-    stream: &dyn Stream,
-) -> Result<(), Error> {
-    let (src, dst) = ((&src, src_pages.as_ref()), (&mut dst, dst_pages.as_ref()));
-    pages::copy_pages(src, dst, &mut skipped, stream.backend())
+    buffers::copy_buffers(&src, &mut dst, lists.each_ref(), skipped.as_mut(), stream.backend())
 }
 
 /// [`assign`](crate::assign), which scales numbers as [`convert_with`](crate::convert_with) does.
@@ -390,6 +390,48 @@ pub fn copy_within(
         &mut ViewMut::untyped(bytes, element_size, dst.clone())?,
         stream.backend(),
     )
+}
+
+/// [`copy_many`](crate::copy_many).
+pub fn copy_many(
+    mut srcs: LazyList<'_, View<'_, Untyped>>,
+    mut dsts: LazyList<'_, ViewMut<'_, Untyped>>,
+    stream: &dyn Stream,
+) -> Result<(), Error> {
+    lists::copy_many(&mut srcs, &mut dsts, stream.backend())
+}
+
+/// [`concat`](fn@crate::concat).
+pub fn concat(
+    mut srcs: LazyList<'_, View<'_, Untyped>>,
+    mut dst: ViewMut<'_, Untyped>,
+    axis: usize,
+    stream: &dyn Stream,
+) -> Result<(), Error> {
+    lists::concat(&mut srcs, &mut dst, axis, stream.backend())
+}
+
+/// [`split`](crate::split).
+pub fn split(
+    src: View<'_, Untyped>,
+    mut dsts: LazyList<'_, ViewMut<'_, Untyped>>,
+    axis: usize,
+    stream: &dyn Stream,
+) -> Result<(), Error> {
+    lists::split(&src, &mut dsts, axis, stream.backend())
+}
+
+/// [`convert_indexed`](crate::convert_indexed).
+pub fn copy_indexed(
+    mut srcs: LazyList<'_, View<'_, Untyped>>,
+    mut dsts: LazyList<'_, ViewMut<'_, Untyped>>,
+    mut indexing: Indexing<'_>,
+    mut options: LazyList<'_, ConvertOptions<'_>>,
+    stream: &dyn Stream,
+) -> Result<(), Error> {
+    let arrays =
+        Arrays { srcs: Some(&mut srcs), dsts: &mut dsts, dtypes: [None; 2], options: &mut options };
+    indexed::copy_indexed(arrays, &mut indexing, stream.backend())
 }
 
 /// [`fill`](crate::fill), with the bytes of an element.

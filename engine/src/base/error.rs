@@ -5,7 +5,11 @@ use restride_layout::{Layout, LayoutError};
 
 use super::place::Place;
 
-/// Why a call did nothing. Only [`Error::Nccl`] may come after a part was written. Layouts in messages are written `shape:strides+offset`.
+/// What messages call the two sides of a copy.
+pub const SIDES: [&str; 2] = ["the source", "the destination"];
+
+/// Why a call did nothing. Only [`Error::Nccl`] and [`Error::OutputTooShort`] come after a part was
+/// written. Layouts in messages are written `shape:strides+offset`.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 #[allow(missing_docs, reason = "each message says what its fields are")]
@@ -44,20 +48,12 @@ pub enum Error {
     #[non_exhaustive]
     PiecesOverlap { writer: usize, other: usize, side: &'static str, is_certain: bool },
 
-    #[error(
-        "the source holds {src} and the destination {dst}, but this call only moves bytes; to \
-         change the type, use convert"
-    )]
+    #[error("{} holds {src} and {} {dst}, but they must have one type; {remedy}", names[0], names[1])]
     #[non_exhaustive]
-    DtypeMismatch { src: Dtype, dst: Dtype },
+    DtypeMismatch { names: [&'static str; 2], src: Dtype, dst: Dtype, remedy: &'static str },
 
     #[error("an untyped view has no numbers to work on; make it with of_dtype")]
     NoDtype,
-
-    /// No call gives this: numbers convert at any address.
-    #[error("{dtype} numbers lie at {address:#x}, which is no multiple of their size")]
-    #[non_exhaustive]
-    MisalignedNumbers { dtype: Dtype, address: u64 },
 
     #[error("{src} does not convert to {dst}, which would lose a part; view the real parts alone")]
     #[non_exhaustive]
@@ -85,7 +81,10 @@ pub enum Error {
     #[non_exhaustive]
     FactorOverlap { name: &'static str },
 
-    #[error("this call does not change the order of a number's bytes; use convert for that first")]
+    #[error(
+        "this call takes numbers only in this machine's byte order; first make a converted copy \
+         in that order"
+    )]
     ByteOrder,
 
     #[error(
@@ -98,8 +97,8 @@ pub enum Error {
     PageableInGraph,
 
     #[error(
-        "a CUDA graph cannot allocate on this GPU, which has no memory pools; lend the call \
-         {needed} bytes by WithScratch"
+        "a CUDA graph cannot allocate on this GPU, which has no memory pools; make the call outside \
+         the graph, or in Rust lend the call {needed} bytes by WithScratch"
     )]
     #[non_exhaustive]
     ScratchInGraph { needed: usize },
@@ -107,28 +106,46 @@ pub enum Error {
     #[error("a placeholder has no memory, so a call on it can only be explained; give it a buffer")]
     Placeholder,
 
-    #[error("{function} is not defined for {dtype}; convert the items to a type of number first")]
+    #[error(
+        "{function} is not defined for {dtype}; convert the items to another type, such as f32, first"
+    )]
     #[non_exhaustive]
     NoFunction { function: &'static str, dtype: Dtype },
 
-    #[error("{what} must be integers of 32 or 64 bits, not {given}; convert them first")]
+    #[error("{what} must hold integers of 32 or 64 bits, not {given}; pass a converted copy")]
     #[non_exhaustive]
     NotIndices { what: &'static str, given: String },
 
     #[error("an element must have at least 1 byte")]
     EmptyElement,
 
-    #[error("the source has elements of {src} bytes and the destination of {dst}; they must match")]
+    #[error("{} has elements of {src} bytes and {} of {dst}; they must match", names[0], names[1])]
     #[non_exhaustive]
-    ElementMismatch { src: usize, dst: usize },
+    ElementMismatch { names: [&'static str; 2], src: usize, dst: usize },
 
-    #[error("{layout} must have one dimension here; reshape or copy it first")]
+    #[error("{name} has shape {shape:?}, but must have one dimension; reshape or copy it first")]
     #[non_exhaustive]
-    NotOneDimensional { layout: String },
+    NotOneDimensional { name: &'static str, shape: Vec<usize> },
 
-    #[error("{layout} must have no gaps and run forwards here; copy it first")]
+    #[error("{name}, {layout}, must have no gaps and run forwards; copy it first")]
     #[non_exhaustive]
-    NotDense { layout: String },
+    NotDense { name: &'static str, layout: String },
+
+    #[error("the result has {needed} items, but the output has room for {len}; give it {needed}")]
+    #[non_exhaustive]
+    OutputTooShort { needed: u64, len: usize },
+
+    #[error(
+        "{count} of the buffers {} outside the source or the destination; pass a count as skipped \
+         to skip such buffers",
+        if *count == 1 { "reaches" } else { "reach" }
+    )]
+    #[non_exhaustive]
+    BadBuffers { count: u64 },
+
+    #[error("{name} must be at least 1")]
+    #[non_exhaustive]
+    NotPositive { name: &'static str },
 
     #[error("there are {} {} but {} {}; they must match", first.1, first.0, second.1, second.0)]
     #[non_exhaustive]
@@ -139,18 +156,15 @@ pub enum Error {
     NarrowLengths { len: usize, dtype: Dtype },
 
     #[error(
-        "the {side}'s index has the entry {entry}, but there are {rows} rows; to skip such pairs, \
-         pass a place for their count"
+        "the {side}'s index has the entry {entry}, but there are {rows} rows; set skip_negative if \
+         negative entries are padding, or pass a count as skipped to skip bad entries"
     )]
     #[non_exhaustive]
-    NoSuchRow { side: &'static str, entry: u64, rows: usize },
+    NoSuchRow { side: &'static str, entry: i128, rows: usize },
 
     #[error("the {side} has shape {shape:?}, but {wanted}")]
     #[non_exhaustive]
     IndexShape { side: &'static str, shape: Vec<usize>, wanted: String },
-
-    #[error("a view of rank 0 has no pages; its first axis must count them")]
-    NoPageAxis,
 
     #[error("a count must lie at a multiple of 8 bytes, not at {address:#x}")]
     #[non_exhaustive]
@@ -168,7 +182,9 @@ pub enum Error {
     #[non_exhaustive]
     PlanMismatch { planned: String, given: String },
 
-    #[error("the call needs {needed} {what}, over the limit of {limit}")]
+    #[error(
+        "the call needs {needed} {what}, over the limit of {limit}; do the work in smaller parts"
+    )]
     #[non_exhaustive]
     OverLimit { what: &'static str, needed: usize, limit: usize },
 
@@ -229,6 +245,17 @@ impl Error {
         Self::Piece { position, cause: self.into() }
     }
 
+    /// The same, unless it is the only one of `count`.
+    pub(crate) fn of_piece_among(self, position: usize, count: usize) -> Self {
+        if count > 1 { self.of_piece(position) } else { self }
+    }
+
+    /// The error of a batch of which so many buffers were skipped, for a binding that read the count.
+    #[doc(hidden)]
+    pub fn bad_buffers(count: u64) -> Self {
+        Self::BadBuffers { count }
+    }
+
     /// For a call that would work as it is on a stream of the buffer's.
     pub(crate) fn wrong_stream(buffer: Place, stream: Place) -> Self {
         Self::WrongPlace { buffer, stream, remedy: format!("use a stream of {buffer}") }
@@ -252,10 +279,10 @@ impl Error {
     }
 
     /// The extent and the stride of a layout that must have one dimension.
-    pub(crate) fn only_axis(layout: &Layout) -> Result<(usize, isize), Self> {
+    pub(crate) fn only_axis(name: &'static str, layout: &Layout) -> Result<(usize, isize), Self> {
         match (layout.shape(), layout.strides()) {
             (&[extent], &[stride]) => Ok((extent, stride)),
-            _ => Err(Self::NotOneDimensional { layout: layout.to_string() }),
+            _ => Err(Self::NotOneDimensional { name, shape: layout.shape().into() }),
         }
     }
 

@@ -28,8 +28,12 @@ pub enum CopyKernel {
     Weave,
     /// Writes the running folds of many lines, which do not lie end to end.
     Strips,
+    /// Writes the running folds of long lines that lie side by side, as a matrix's columns do.
+    ColumnScan,
     /// Writes the fold of each run of keys.
     Reduce,
+    /// Finds the last entry of an index that names each row.
+    Winners,
     /// No kernel: messages go to other ranks, and come from them.
     Wire,
 }
@@ -48,7 +52,9 @@ impl fmt::Display for CopyKernel {
             Self::List => "list",
             Self::Weave => "weave",
             Self::Strips => "strips",
+            Self::ColumnScan => "column-scan",
             Self::Reduce => "reduce",
+            Self::Winners => "winners",
             Self::Wire => "wire",
         })
     }

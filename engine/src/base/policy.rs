@@ -1,5 +1,6 @@
 //! Every number that tuning chose.
 
+use restride_kernels::copy::Winners;
 use restride_kernels::host::Simd;
 
 use super::names::CopyKernel;
@@ -172,6 +173,20 @@ families! {
             least_line_bytes = 2 << 10, "indexed_least_line_bytes", Any;
             /// the least number of such lines, each of which is a block's.
             least_lines = 128, "indexed_lines", Any;
+            /// a copy's own warps look for duplicates in a destination's index of up to so many entries.
+            lookahead_pairs = 256, "indexed_lookahead_pairs", UpTo(4096);
+            /// that is, if they then make at most so many comparisons of one pair with 128 entries.
+            lookahead_rounds = 16 << 10, "indexed_lookahead_rounds", Any;
+            /// otherwise one launch before the copy does, for up to so many entries, and two for more.
+            tiled_pairs = 32 << 10, "indexed_tiled_pairs", UpTo(1 << 20);
+            /// the entries that each block of that one launch keeps in shared memory.
+            tile_pairs = 256, "indexed_tile_pairs", Powers(1, Winners::MAX_TILE);
+            /// the scratch through which a GPU moves rows within one array. L2 should hold it.
+            stage_bytes = 16 << 20, "indexed_stage_bytes", Any;
+            /// the same on the host.
+            host_stage_bytes = 2 << 20, "host_indexed_stage_bytes", Any;
+            /// the least of each row that passes through at a time, even if that takes more scratch.
+            least_stage_run = 128, "indexed_stage_run", Any;
         }
         constants {
             /// The pairs that the host copies at a time: so that L1 holds their places, and if each of
@@ -193,6 +208,8 @@ families! {
             realigned_bytes = 1 << 20, "list_realigned_bytes", Any;
             /// pieces that would take more launches than so many get a table in the GPU's memory.
             launches = 3, "list_launches", Any;
+            /// a longer list is planned and run so many pieces at a time.
+            window = 2048, "list_window", Powers(1, 1 << 22);
             /// pieces that interleave are moved together if they have so many bytes.
             weave_bytes = 4 << 20, "weave_bytes", Any;
             /// and if their runs have on average no more than so many.

@@ -3,7 +3,9 @@
 /// Makes each number `number * scale + offset` on its way.
 ///
 /// The product and the sum each round, in `f32` if that holds every value of both types and
-/// otherwise in `f64`. The result is then converted like any float.
+/// otherwise in `f64`. Where either type is an integer of 64 bits, a step also keeps what `f64` would
+/// lose from 2^53 on, so such integers are added and multiplied exactly. The destination takes the
+/// value nearest to the result, with ties to even, also if it has integers.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Scaling {
     pub(crate) scale: f64,

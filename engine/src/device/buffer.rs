@@ -1,6 +1,9 @@
 //! The addresses of cudarc's buffers. It gives one out for a stream at a time, so that it can order
 //! that stream's work after the buffer's other uses.
 
+use std::mem::transmute;
+use std::sync::Arc;
+
 use cudarc::driver::{
     CudaSlice, CudaStream, CudaView, CudaViewMut, DevicePtr, DeviceSlice, HostSlice,
     PinnedHostSlice, ValidAsZeroBits,
@@ -64,20 +67,28 @@ pub struct Writable<'a> {
     bytes: CudaViewMut<'a, u8>,
     /// Whether nothing else can be recording the buffer's events.
     is_alone: bool,
+    /// What `bytes` borrows from, if it is a part of a split.
+    parent: Option<Arc<Parent>>,
+}
+
+/// A view that was split. cudarc's parts borrow from it, so it stays here, unused, while they live.
+struct Parent {
+    bytes: CudaViewMut<'static, u8>,
+    _parent: Option<Arc<Parent>>,
 }
 
 impl<'a> Writable<'a> {
     pub fn of_slice<T>(slice: &'a mut CudaSlice<T>) -> Self {
         // SAFETY: only the address and the events are ever taken from the view.
         let bytes = unsafe { slice.transmute_mut(slice.num_bytes()) };
-        Self { bytes: bytes.expect("a slice has its own bytes"), is_alone: true }
+        Self { bytes: bytes.expect("a slice has its own bytes"), is_alone: true, parent: None }
     }
 
     /// The views of one slice share its events.
     pub fn of_view<T>(view: &'a mut CudaViewMut<'_, T>) -> Self {
         // SAFETY: as above.
         let bytes = unsafe { view.transmute_mut(view.num_bytes()) };
-        Self { bytes: bytes.expect("a view has its own bytes"), is_alone: false }
+        Self { bytes: bytes.expect("a view has its own bytes"), is_alone: false, parent: None }
     }
 
     pub fn as_shared(&self) -> &dyn Shared {
@@ -85,16 +96,22 @@ impl<'a> Writable<'a> {
     }
 
     pub fn reborrow(&mut self) -> Writable<'_> {
-        Writable { bytes: self.bytes.slice_mut(..), is_alone: self.is_alone }
+        Writable { bytes: self.bytes.slice_mut(..), is_alone: self.is_alone, parent: None }
     }
 
     /// Two rights, for holders that keep to different elements.
     pub fn split(self) -> [Self; 2] {
-        const { assert!(!std::mem::needs_drop::<CudaViewMut<'_, u8>>()) };
-        // SAFETY: a view is an address, a length and shared references to the events and the
-        // stream of its slice. cudarc's `split_at_mut` copies those too, but only for two ranges.
-        let twin = unsafe { std::ptr::read(&self.bytes) };
-        [self.bytes, twin].map(|bytes| Self { bytes, is_alone: false })
+        // SAFETY: only the lifetime changes. The view is used only through its parts, which have the
+        // true one.
+        let bytes =
+            unsafe { transmute::<CudaViewMut<'a, u8>, CudaViewMut<'static, u8>>(self.bytes) };
+        let mut parent = Arc::new(Parent { bytes, _parent: self.parent });
+        let whole = &raw mut Arc::get_mut(&mut parent).expect("it is new").bytes;
+        // SAFETY: each part keeps the parent alive, and nothing else touches it.
+        let whole: &'a mut CudaViewMut<'static, u8> = unsafe { &mut *whole };
+        // Both start at the buffer's address. That and their events are all that is taken from them.
+        let parts = <[_; 2]>::from(whole.split_at_mut(0));
+        parts.map(|bytes| Self { bytes, is_alone: false, parent: Some(parent.clone()) })
     }
 
     pub fn write_on<'s>(&'s mut self, stream: &'s CudaStream) -> Result<Access<'s>, Error> {

@@ -123,6 +123,10 @@ impl From<DriverError> for Error {
     fn from(error: DriverError) -> Self {
         match error.0 {
             CUresult::CUDA_ERROR_OUT_OF_MEMORY => Self::OutOfMemory,
+            code @ CUresult::CUDA_ERROR_ASSERT => {
+                let hint = "a kernel has printed the cause to standard error, such as a bad index";
+                Self::Driver { code: code as u32, message: format!("{}; {hint}", describe(error)) }
+            }
             code => Self::Driver { code: code as u32, message: describe(error) },
         }
     }

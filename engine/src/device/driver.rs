@@ -161,7 +161,13 @@ unsafe impl Device for CudaStream {
         Ok(unsafe { sys::cuKernelGetFunction(&mut null_mut(), entry) }.result()?)
     }
 
-    unsafe fn launch(&self, launch: &Launch, operands: &[u64], params: &[u8]) -> Result<(), Error> {
+    unsafe fn launch(
+        &self,
+        launch: &Launch,
+        operands: &[u64],
+        params: &[u8],
+        is_followed: bool,
+    ) -> Result<(), Error> {
         enter(self)?;
         let Loaded { entry, starts_early } = find_or_load(self.context(), &launch.kernel)?;
         let mut early = sys::CUlaunchAttribute {
@@ -169,8 +175,12 @@ unsafe impl Device for CudaStream {
             pad: [0; 4],
             value: sys::CUlaunchAttributeValue { programmaticStreamSerializationAllowed: 1 },
         };
-        let mut arguments: [*mut c_void; 2] =
-            [operands.as_ptr().cast_mut().cast(), params.as_ptr().cast_mut().cast()];
+        let mut is_followed = u32::from(is_followed);
+        let mut arguments: [*mut c_void; 3] = [
+            operands.as_ptr().cast_mut().cast(),
+            params.as_ptr().cast_mut().cast(),
+            (&raw mut is_followed).cast(),
+        ];
         let config = sys::CUlaunchConfig {
             gridDimX: launch.blocks as u32,
             gridDimY: 1,

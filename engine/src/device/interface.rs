@@ -26,12 +26,19 @@ pub unsafe trait Device {
     /// Makes a kernel ready, so that launching it neither waits nor fails to compile.
     fn prepare(&self, kernel: &Kernel) -> Result<(), Error>;
 
-    /// Queues a kernel.
+    /// Queues a kernel. Only one that `is_followed` by another launch of the same call lets the next
+    /// kernel start early: another library's might read this one's results before they are stored.
     ///
     /// # Safety
     ///
     /// `params` must be the launch's, and `operands` the values of its slots until it has run.
-    unsafe fn launch(&self, launch: &Launch, operands: &[u64], params: &[u8]) -> Result<(), Error>;
+    unsafe fn launch(
+        &self,
+        launch: &Launch,
+        operands: &[u64],
+        params: &[u8],
+        is_followed: bool,
+    ) -> Result<(), Error>;
 
     /// Queues a clearing.
     ///

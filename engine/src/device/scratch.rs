@@ -9,7 +9,7 @@ use super::context::{BesideCapture, is_capturing};
 use super::{graph, pool};
 use crate::base::error::Error;
 
-/// The scratch that a stream keeps. Calls that need more run long enough to hide an allocation.
+/// The scratch that a stream keeps, or a graph for one call. Calls that need more run long enough to hide an allocation.
 const RESIDENT_BYTES: usize = 1 << 20;
 /// The streams that keep scratch. Nothing tells when a stream is gone, so later ones do without.
 const RESIDENT_STREAMS: usize = 32;
@@ -34,6 +34,9 @@ pub fn with_memory(
     let _beside = BesideCapture::begin()?;
     if !stream.context().has_async_alloc() {
         return without_pool(stream, bytes, work);
+    }
+    if bytes <= RESIDENT_BYTES && is_capturing(stream)? {
+        return work(graph::own_memory(stream, bytes, &|_, _| Ok(()))?);
     }
     let address = allocate_on(stream, bytes)?;
     let outcome = work(address);

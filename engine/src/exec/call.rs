@@ -1,10 +1,15 @@
 //! The one road of every operation: lease the views, get a plan, and hand it on.
 
+use std::cell::Cell;
+
+use restride_kernels::WriteSlot;
+
 use super::functions::erased::HostTwins;
 use super::run::Runner;
 use super::stream::{Backend, Consumer};
 use crate::base::error::Error;
 use crate::device::wire::Wire;
+use crate::memory::counter::Counter;
 use crate::memory::lease::Leases;
 use crate::plan::steps::{Plan, Request};
 
@@ -15,6 +20,8 @@ pub struct Call<'a> {
     pub twins: HostTwins<'a>,
     /// What carries the request's messages, if it has any.
     pub wire: Option<&'a dyn Wire>,
+    /// The place of a `Count`'s room, and what goes there once the work is queued.
+    room: Option<(&'a Cell<Option<usize>>, Option<usize>)>,
 }
 
 impl<'a> Call<'a> {
@@ -25,7 +32,18 @@ impl<'a> Call<'a> {
             leases: Leases::new(backend.tenant()),
             twins: HostTwins::default(),
             wire: None,
+            room: None,
         }
+    }
+
+    /// Leases a count. If it is one of items, `room` is that of the shortest output that gets them.
+    pub fn count(
+        &mut self,
+        counter: &'a mut Counter<'_>,
+        room: Option<usize>,
+    ) -> Result<WriteSlot, Error> {
+        self.room = counter.room.as_deref_mut().map(|place| (Cell::from_mut(place), room));
+        self.leases.count(&mut counter.view)
     }
 
     /// Plans a request that names only this call's leases, unless its plan is kept, and hands it on.
@@ -52,12 +70,16 @@ impl<'a> Call<'a> {
     #[inline]
     pub fn finish_with(&self, request: &impl Request, plan: &Plan) -> Result<(), Error> {
         let backend = self.backend;
+        if let Some(rehearsal) = backend.rehearsal {
+            return rehearsal.borrow_mut().add_plan(plan, backend.device());
+        }
         if let Consumer::Keeper(_, kept) = backend.consumer {
             kept.borrow_mut().add(request, plan);
             return Ok(());
         }
-        let (device, lender, threads) = (backend.device(), backend.lender, backend.threads());
-        Runner { device, lender, threads, twins: self.twins, wire: self.wire }
-            .run(plan, &self.leases)
+        Runner { twins: self.twins, wire: self.wire, ..backend.runner() }
+            .run(plan, &self.leases)?;
+        self.room.inspect(|(place, room)| place.set(*room));
+        Ok(())
     }
 }

@@ -116,7 +116,10 @@ impl Explanation {
                         Work::Wire([true, false].map(bytes)),
                     )
                 }
-                steps::Step::Zero(_) | steps::Step::Check(..) | steps::Step::Finish => continue,
+                steps::Step::Zero(_)
+                | steps::Step::Check(..)
+                | steps::Step::CheckBuffers(_)
+                | steps::Step::Finish => continue,
                 steps::Step::Repeat(repeat) => {
                     repeat.chunks[0].legs.iter().for_each(|leg| self.add(leg));
                     self.chunks = repeat.count();

@@ -23,6 +23,10 @@ pub fn room_for(scratch: Scratch) -> usize {
     }
 }
 
+fn is_launch(step: &Step) -> bool {
+    step.launch().is_some()
+}
+
 /// All that a run needs besides its plan and its leases.
 #[derive(Clone, Copy)]
 pub struct Runner<'a> {
@@ -44,46 +48,64 @@ impl Runner<'_> {
             compile(plan, device)?;
         }
         // SAFETY: the plan keeps to the leased views and its scratch, which both outlast this.
-        let steps = |scratch, epoch| unsafe {
+        let steps = |scratch: Addresses<'_>| unsafe {
             let outcome =
-                self.steps(plan, &Addresses { leases: leases.bindings(), scratch, epoch });
+                self.steps(plan, &Addresses { leases: leases.bindings(), ..scratch }, false);
             // After a failure, messages that were started must still not outlast the memory.
             outcome.inspect_err(|_| _ = self.wire.map(Wire::finish))
         };
-        if plan.scratch.bytes() == 0 {
-            steps(0, 0)
+        if plan.scratch == Scratch::default() {
+            steps(Addresses::default())
         } else {
             self.with_scratch(plan.scratch, &steps)
         }
     }
 
-    /// Gives `work` the scratch's address, and an epoch that it has never held.
+    /// Gives `work` the addresses of the scratch, and an epoch that it has never held.
     fn with_scratch(
         &self,
-        scratch: Scratch,
-        work: &dyn Fn(u64, u32) -> Result<(), Error>,
+        mut scratch: Scratch,
+        work: &dyn Fn(Addresses<'_>) -> Result<(), Error>,
     ) -> Result<(), Error> {
-        if let (Scratch::Tagged(bytes), Some(device), None) = (scratch, self.device, self.lender)
-            && let Some((address, epoch)) = device.resident_scratch(bytes)?
-        {
-            return work(address, epoch);
+        let resident = match (self.device, self.lender) {
+            (Some(device), None) if scratch.tagged > 0 => {
+                device.resident_scratch(scratch.tagged)?
+            }
+            _ => None,
+        };
+        if resident.is_some() {
+            scratch.tagged = 0;
         }
-        let (Scratch::Tagged(zeroed) | Scratch::Plain { zeroed, .. }) = scratch;
         let work = &|memory: u64| {
             let start = memory.next_multiple_of(LINE as u64);
-            if zeroed > 0 {
-                // SAFETY: the scratch has these bytes.
-                unsafe { self.gpu().zero(start, zeroed)? };
+            let [tagged, zeroed, plain] = scratch.layout().0.map(|offset| start + offset as u64);
+            // Tagged words that are new are cleared too, and so have never held the epoch 1.
+            let cleared = Scratch { plain: 0, ..scratch }.bytes();
+            if cleared > 0 {
+                // SAFETY: the scratch starts with these bytes.
+                unsafe { self.gpu().zero(start, cleared)? };
             }
-            work(start, 1)
+            let (tagged, epoch) = resident.unwrap_or((tagged, 1));
+            work(Addresses { leases: &[], scratch: plain, zeroed, tagged, epoch })
         };
-        let room = room_for(scratch);
+        match room_for(scratch) {
+            0 => work(0),
+            room => self.with_memory(room, work),
+        }
+    }
+
+    /// Gives `work` the address of so many bytes: the caller's, if it has lent any.
+    pub fn with_memory(
+        &self,
+        bytes: usize,
+        work: &dyn Fn(u64) -> Result<(), Error>,
+    ) -> Result<(), Error> {
         match (self.lender, self.device) {
             (Some(lender), device) => {
-                lender.lend(device.map_or(Tenant::Host, Tenant::Device), room, work)
+                lender.lend(device.map_or(Tenant::Host, Tenant::Device), bytes, work)
             }
-            (None, Some(device)) => device.with_memory(room, work),
-            (None, None) => with_host_memory(room, work),
+            (None, Some(device)) => device.with_memory(bytes, work),
+            (None, None) => with_host_memory(bytes, work),
         }
     }
 
@@ -92,17 +114,28 @@ impl Runner<'_> {
         self.device.expect("a plan for a GPU runs on one")
     }
 
+    /// `is_followed` says that a launch of the same call comes right after the last step.
+    ///
     /// # Safety
     ///
     /// Until the work is done, the addresses must be those of what the plan was made for. The
     /// methods below need the same.
     #[inline]
-    unsafe fn steps(&self, plan: &Plan, at: &Addresses<'_>) -> Result<(), Error> {
+    unsafe fn steps(
+        &self,
+        plan: &Plan,
+        at: &Addresses<'_>,
+        is_followed: bool,
+    ) -> Result<(), Error> {
         // SAFETY: the caller's promise carries over.
-        plan.steps.iter().try_for_each(|step| unsafe {
+        plan.steps.iter().enumerate().try_for_each(|(k, step)| unsafe {
+            if let Some(launch) = step.launch() {
+                let next = plan.steps.get(k + 1);
+                return self.launch(launch, plan, at, next.map_or(is_followed, is_launch));
+            }
             match step {
-                Step::Copy(copy) => self.copy(copy, plan, at),
-                Step::Launch(_, launch) => self.launch(launch, plan, at),
+                Step::Copy(copy) => self.copy(copy, at),
+                Step::Launch(..) => unreachable!("it was launched above"),
                 Step::Host(_, kernel, simd) => {
                     self.host_kernel(kernel, *simd, at);
                     Ok(())
@@ -115,6 +148,10 @@ impl Runner<'_> {
                     }
                 },
                 Step::Check(indices, simd) => check_entries(indices, at, *simd),
+                Step::CheckBuffers(batch) => match host::count_bad_buffers(batch, at) {
+                    0 => Ok(()),
+                    count => Err(Error::BadBuffers { count }),
+                },
                 Step::Repeat(repeat) => self.repeat(repeat, at),
                 Step::Start(messages) => self.start(messages, at),
                 Step::Finish => self.wire.map_or(Ok(()), Wire::finish),
@@ -123,7 +160,13 @@ impl Runner<'_> {
     }
 
     #[inline]
-    unsafe fn launch(&self, launch: &Launch, plan: &Plan, at: &Addresses<'_>) -> Result<(), Error> {
+    unsafe fn launch(
+        &self,
+        launch: &Launch,
+        plan: &Plan,
+        at: &Addresses<'_>,
+        is_followed: bool,
+    ) -> Result<(), Error> {
         let mut operands = SmallVec::<[u64; 8]>::from_buf([0; 8]);
         operands.resize(launch.operands.len(), 0);
         for (address, &operand) in operands.iter_mut().zip(&launch.operands) {
@@ -131,7 +174,7 @@ impl Runner<'_> {
         }
         // SAFETY: see `steps`.
         let run = |operands: &[u64]| unsafe {
-            self.gpu().launch(launch, operands, plan.params.of(launch))
+            self.gpu().launch(launch, operands, plan.params.of(launch), is_followed)
         };
         if launch.kernel.has_table() {
             self.gpu().with_table(&operands, &|address| run(&[address]))
@@ -141,13 +184,13 @@ impl Runner<'_> {
     }
 
     #[inline]
-    unsafe fn copy(&self, copy: &KernelPlan, plan: &Plan, at: &Addresses<'_>) -> Result<(), Error> {
+    unsafe fn copy(&self, copy: &KernelPlan, at: &Addresses<'_>) -> Result<(), Error> {
         let pair = &copy.normal.pair;
         // SAFETY: see `steps`. Each row that exists is a part of its view.
         unsafe {
             match &copy.method {
                 Method::Nothing => {}
-                Method::Launch(launch, _) => self.launch(launch, plan, at)?,
+                Method::Launch(..) => unreachable!("`steps` launches it"),
                 Method::Dma => {
                     let starts =
                         [at.of(copy.src + pair.src_offset()), at.of(copy.dst + pair.dst_offset())];
@@ -197,27 +240,33 @@ impl Runner<'_> {
     unsafe fn repeat(&self, repeat: &Repeat, at: &Addresses<'_>) -> Result<(), Error> {
         // SAFETY: see `steps`. A chunk is a part of its view, and fits a block that nothing else is
         // using.
-        let run_leg = |number: usize, leg: usize, block: u64| unsafe {
+        let run_leg = |number: usize, leg: usize, block: u64, is_followed: bool| unsafe {
             let (chunks, [src, dst]) = repeat.chunk(number);
             let block = Binding { address: block, owns_gaps: true };
             let leases = match leg {
                 0 => [at.binding(repeat.src + src), block],
                 _ => [block, at.binding(repeat.dst + dst)],
             };
-            self.steps(&chunks.legs[leg], &Addresses { leases: &leases, ..*at })
+            let at = Addresses { leases: &leases, scratch: at.of(repeat.scratch), ..*at };
+            self.steps(&chunks.legs[leg], &at, is_followed)
         };
         let count = repeat.count();
         let Block::Pinned { bytes, count: ring, gpu_leg } = repeat.block else {
             let numbers = (0..count).map(|k| repeat.order.as_ref().map_or(k, |order| order[k]));
-            return itertools::iproduct!(numbers, 0..2)
-                .try_for_each(|(number, leg)| run_leg(number, leg, at.scratch));
+            let mut legs = itertools::iproduct!(numbers, 0..2).peekable();
+            while let Some((number, leg)) = legs.next() {
+                let next =
+                    legs.peek().and_then(|&(k, leg)| repeat.chunk(k).0.legs[leg].steps.first());
+                run_leg(number, leg, at.of(repeat.scratch), next.is_some_and(is_launch))?;
+            }
+            return Ok(());
         };
         self.gpu().with_pinned(ring * bytes, &|blocks| {
             // The second leg is one chunk behind. The GPU's is queued before the host's starts.
             for turn in 0..=count {
                 for leg in [gpu_leg, 1 - gpu_leg] {
                     if let Some(number) = turn.checked_sub(leg).filter(|&number| number < count) {
-                        run_leg(number, leg, blocks + (number % ring * bytes) as u64)?;
+                        run_leg(number, leg, blocks + (number % ring * bytes) as u64, false)?;
                     }
                 }
                 self.gpu().synchronize()?;

@@ -6,7 +6,10 @@ use std::sync::Arc;
 use cudarc::driver::CudaStream;
 use restride_kernels::host::Threads;
 
+use super::functions::erased::HostTwins;
 use super::kept::Kept;
+use super::rehearsal::Rehearsal;
+use super::run::Runner;
 use crate::base::error::Error;
 use crate::base::place::Place;
 use crate::base::policy::Policy;
@@ -14,7 +17,7 @@ use crate::base::target::{PlanContext, Target};
 use crate::device::interface::Device;
 use crate::memory::buffer::{BufferMut, Memory};
 use crate::memory::lease::Tenant;
-use crate::memory::scratch::Lender;
+use crate::memory::scratch::{Lender, Reserved};
 
 /// What a [`Stream`] comes down to.
 #[derive(Clone, Copy)]
@@ -26,6 +29,8 @@ pub struct Backend<'a> {
     pub(crate) lender: Option<&'a dyn Lender>,
     /// Plans to use in place of new ones.
     pub(crate) kept: Option<&'a Kept>,
+    /// If there is one, calls are checked and planned for it, and do not run.
+    pub(crate) rehearsal: Option<&'a RefCell<Rehearsal>>,
     /// Whether the host's part of the work may use the rayon pool.
     pub(crate) is_parallel: bool,
 }
@@ -45,6 +50,7 @@ impl<'a> Backend<'a> {
         policy: None,
         lender: None,
         kept: None,
+        rehearsal: None,
         is_parallel: true,
     };
 
@@ -84,6 +90,27 @@ impl<'a> Backend<'a> {
             }
         };
         Ok(PlanContext { policy: self.policy.unwrap_or(own.policy), ..own })
+    }
+
+    /// For a plan that needs no function and no wire.
+    #[inline]
+    pub(super) fn runner(self) -> Runner<'a> {
+        let (device, lender, threads) = (self.device(), self.lender, self.threads());
+        Runner { device, lender, threads, twins: HostTwins::default(), wire: None }
+    }
+
+    /// Gives `work` this backend with so much scratch in hand, so that none of its calls can lack it.
+    pub(crate) fn reserving(
+        self,
+        bytes: usize,
+        work: &dyn Fn(Backend<'_>) -> Result<(), Error>,
+    ) -> Result<(), Error> {
+        if bytes == 0 || matches!(self.consumer, Consumer::Keeper(..)) {
+            return work(self);
+        }
+        self.runner().with_memory(bytes, &|address| {
+            work(Backend { lender: Some(&Reserved { address, bytes }), ..self })
+        })
     }
 
     #[inline]

@@ -5,9 +5,8 @@
 
 use std::ops::Add;
 
-use restride_kernels::{
-    Addresses, Binding, Column, Format, Operand, ReadSlot, SECTOR, Slot, WriteSlot,
-};
+use itertools::Itertools;
+use restride_kernels::{Binding, Column, Format, Operand, ReadSlot, SECTOR, Slot, WriteSlot};
 use restride_layout::Layout;
 use smallvec::SmallVec;
 
@@ -193,12 +192,17 @@ impl<'a> Leases<'a> {
         });
         let mut spans: Vec<_> = spans.collect();
         spans.sort_unstable_by_key(|(span, _)| span.start);
-        let (mut reach, slots) = (0, self.bindings.len());
+        let (mut reach, mut any_meet) = (0, false);
         let clusters = spans.chunk_by(|(before, _), (next, _)| {
             reach = before.end.max(reach);
             next.start < reach
         });
         for cluster in clusters.filter(|cluster| cluster.len() > 1) {
+            any_meet = true;
+            // The parts of one lease keep its slot, as they do in a plan made for a placeholder.
+            if cluster.iter().map(|&(_, k)| leases[k].0.slot).all_equal() {
+                continue;
+            }
             let (slot, address) = (Slot::Lease(self.bindings.len() as u32), cluster[0].0.start);
             self.bindings.push(Binding { address, owns_gaps: false });
             for &(_, k) in cluster {
@@ -206,13 +210,7 @@ impl<'a> Leases<'a> {
                 **operand = Operand { slot, offset: (footprint.origin() - address) as isize };
             }
         }
-        self.bindings.len() > slots
-    }
-
-    /// Whether a lease's index zero lies at a multiple of so many bytes.
-    pub fn is_aligned(&self, origin: ReadSlot, bytes: usize) -> bool {
-        let at = Addresses { leases: &self.bindings, scratch: 0, epoch: 0 };
-        at.of(origin).is_multiple_of(bytes as u64)
+        any_meet
     }
 
     /// Refuses a view that the stream does not reach.
@@ -222,35 +220,41 @@ impl<'a> Leases<'a> {
     }
 
     /// Leases a view that must have one dimension, and lie within the stream's reach.
-    pub fn read_column(&mut self, view: &'a View<'_, Untyped>) -> Result<Column<ReadSlot>, Error> {
-        let (len, stride, item) = self.check_column(&view.0)?;
+    pub fn read_column(
+        &mut self,
+        name: &'static str,
+        view: &'a View<'_, Untyped>,
+    ) -> Result<Column<ReadSlot>, Error> {
+        let (len, stride, item) = self.check_column(name, &view.0)?;
         Ok(Column { origin: self.read(view)?.slot, len, stride, item })
     }
 
     pub fn write_column(
         &mut self,
+        name: &'static str,
         view: &'a mut ViewMut<'_, Untyped>,
     ) -> Result<Column<WriteSlot>, Error> {
-        let (len, stride, item) = self.check_column(&view.0)?;
+        let (len, stride, item) = self.check_column(name, &view.0)?;
         Ok(Column { origin: self.write(view)?.slot, len, stride, item })
     }
 
     /// An input and an output of the same items, which may be one column.
     pub fn in_out(
         &mut self,
+        names @ [of_input, of_output]: [&'static str; 2],
         AnyInOut { input, output }: &'a mut AnyInOut<'_>,
     ) -> Result<(Column<ReadSlot>, Column<WriteSlot>), Error> {
         let Some(input) = input else {
-            return self.write_column(output).map(|output| (output.into(), output));
+            return self.write_column(of_input, output).map(|output| (output.into(), output));
         };
-        input.0.check_same_items(&output.0)?;
-        let output = self.write_column(output)?;
-        Ok((self.read_column(input)?, output))
+        input.0.check_same_items(&output.0, names)?;
+        let input = self.read_column(of_input, input)?;
+        Ok((input, self.write_column(of_output, output)?))
     }
 
     /// The place of a count: the first item of a view.
     pub fn count(&mut self, view: &'a mut ViewMut<'_, u64>) -> Result<WriteSlot, Error> {
-        let (len, ..) = self.check_column(&view.0)?;
+        let (len, ..) = self.check_column("the count", &view.0)?;
         let Lease { slot, footprint, .. } = self.write(view.erased())?;
         match footprint.origin() {
             _ if len == 0 => Err(Error::OutOfBounds { layout: "a count".into(), needed: 1, len }),
@@ -269,9 +273,13 @@ impl<'a> Leases<'a> {
     }
 
     /// A column's length, its stride in bytes, and the size of its items.
-    fn check_column(&self, view: &AnyView<'_>) -> Result<(usize, isize, usize), Error> {
+    fn check_column(
+        &self,
+        name: &'static str,
+        view: &AnyView<'_>,
+    ) -> Result<(usize, isize, usize), Error> {
         self.check_items(view)?;
-        let ((len, stride), item) = (Error::only_axis(&view.layout)?, view.element);
+        let ((len, stride), item) = (Error::only_axis(name, &view.layout)?, view.element);
         Ok((len, if len > 1 { stride } else { 1 } * item as isize, item))
     }
 

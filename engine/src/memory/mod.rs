@@ -2,10 +2,13 @@
 
 pub mod bound;
 pub mod buffer;
+pub mod counter;
 mod cudarc;
 pub mod footprint;
 pub mod in_out;
 pub mod lease;
+pub mod ledger;
+pub mod lists;
 #[cfg(feature = "ndarray")]
 mod ndarray;
 pub mod scratch;

@@ -45,3 +45,23 @@ impl Lender for RefCell<Memory<'_>> {
         work(address)
     }
 }
+
+/// Scratch that was taken for several calls on one stream.
+pub struct Reserved {
+    pub address: u64,
+    pub bytes: usize,
+}
+
+impl Lender for Reserved {
+    fn lend(
+        &self,
+        _: Tenant<'_>,
+        needed: usize,
+        work: &dyn Fn(u64) -> Result<(), Error>,
+    ) -> Result<(), Error> {
+        if needed > self.bytes {
+            return Err(Error::ScratchTooSmall { needed, len: self.bytes });
+        }
+        work(self.address)
+    }
+}

@@ -7,7 +7,7 @@ use restride_kernels::{Dtype, Format};
 use restride_layout::{Layout, Overlap, Slice};
 
 use super::buffer::{Buffer, BufferMut, Memory};
-use crate::base::error::Error;
+use crate::base::error::{Error, SIDES};
 
 /// The element type of a view whose element size is given at run time.
 #[derive(Clone, Copy, Debug)]
@@ -63,21 +63,37 @@ impl<'a> AnyView<'a> {
         Ok(())
     }
 
-    /// Refuses numbers of two types or byte orders, for a call that does not convert.
+    /// Refuses numbers of two types or byte orders, for a copy that does not convert.
     #[inline]
     pub fn check_same_dtype(&self, dst: &AnyView<'_>) -> Result<(), Error> {
-        match (self.dtype, dst.dtype) {
-            (Some(src), Some(dst)) if src != dst => Err(Error::DtypeMismatch { src, dst }),
-            (Some(_), Some(_)) if self.is_swapped != dst.is_swapped => Err(Error::ByteOrder),
+        self.check_dtypes(dst, SIDES, "to change the type, use convert")
+    }
+
+    /// Refuses items of two types, byte orders or sizes, for a call that has no converting form.
+    pub fn check_same_items(
+        &self,
+        other: &AnyView<'_>,
+        names: [&'static str; 2],
+    ) -> Result<(), Error> {
+        self.check_dtypes(other, names, "pass a converted copy of one of them")?;
+        match (self.element, other.element) {
+            (src, dst) if src != dst => Err(Error::ElementMismatch { names, src, dst }),
             _ => Ok(()),
         }
     }
 
-    /// The same, and elements of two sizes.
-    pub fn check_same_items(&self, dst: &AnyView<'_>) -> Result<(), Error> {
-        self.check_same_dtype(dst)?;
-        match (self.element, dst.element) {
-            (src, dst) if src != dst => Err(Error::ElementMismatch { src, dst }),
+    #[inline]
+    fn check_dtypes(
+        &self,
+        other: &AnyView<'_>,
+        names: [&'static str; 2],
+        remedy: &'static str,
+    ) -> Result<(), Error> {
+        match (self.dtype, other.dtype) {
+            (Some(src), Some(dst)) if src != dst => {
+                Err(Error::DtypeMismatch { names, src, dst, remedy })
+            }
+            (Some(_), Some(_)) if self.is_swapped != other.is_swapped => Err(Error::ByteOrder),
             _ => Ok(()),
         }
     }

@@ -3,9 +3,10 @@
 use restride_kernels::batch::{Batch, Bounds};
 
 use super::indices::read_indices;
-use crate::base::error::Error;
+use crate::base::error::{Error, SIDES};
 use crate::exec::call::Call;
 use crate::exec::stream::Backend;
+use crate::memory::counter::Counter;
 use crate::memory::lease::{Leases, Vouched};
 use crate::memory::view::{Untyped, View, ViewMut};
 
@@ -14,23 +15,26 @@ const MAX_BUFFERS: usize = 1 << 32;
 /// The offsets in the source, those in the destination, and the lengths.
 pub type Lists<'a, 'b> = [&'a View<'b, Untyped>; 3];
 
-/// `src` and `dst` must be dense, and any mixture of the bytes of two items must be one.
+/// `src` and `dst` must be dense, and any mixture of the bytes of two items must be one. Without
+/// `skipped`, a buffer that leaves either is refused.
 pub fn copy_buffers(
     src: &View<'_, Untyped>,
     dst: &mut ViewMut<'_, Untyped>,
     lists: Lists<'_, '_>,
-    skipped: &mut ViewMut<'_, u64>,
+    skipped: Option<&mut Counter<'_>>,
     backend: Backend<'_>,
 ) -> Result<(), Error> {
-    src.0.check_same_items(&dst.0)?;
-    if let Some(gapped) = [src.layout(), dst.layout()].into_iter().find(|l| !l.is_row_major()) {
-        return Err(Error::NotDense { layout: gapped.to_string() });
+    src.0.check_same_items(&dst.0, SIDES)?;
+    for (name, layout) in SIDES.into_iter().zip([src.layout(), dst.layout()]) {
+        if !layout.is_row_major() {
+            return Err(Error::NotDense { name, layout: layout.to_string() });
+        }
     }
     let mut call = Call::new(backend);
-    let leases = &mut call.leases;
-    let (src, dst) = (leases.read_column(src)?, leases.write_column(dst)?);
-    let bounds = Bounds { src, dst, skipped: leases.count(skipped)? };
-    let batch = lease(leases, lists, Some(bounds))?;
+    let (src, dst) =
+        (call.leases.read_column(SIDES[0], src)?, call.leases.write_column(SIDES[1], dst)?);
+    let skipped = skipped.map(|count| call.count(count, None)).transpose()?;
+    let batch = lease(&mut call.leases, lists, Some(Bounds { src, dst, skipped }))?;
     call.finish(&batch)
 }
 
@@ -50,12 +54,13 @@ fn lease<'a>(
     [src, dst, lengths]: Lists<'a, '_>,
     bounds: Option<Bounds>,
 ) -> Result<Batch, Error> {
-    src.0.check_same_items(&dst.0)?;
-    let src_offsets = read_indices(leases, "offsets", src)?;
-    let dst_offsets = read_indices(leases, "offsets", dst)?;
-    let lengths = read_indices(leases, "lengths", lengths)?;
-    Error::check_lengths(("sources", src_offsets.len), ("lengths", lengths.len))?;
-    Error::check_lengths(("destinations", dst_offsets.len), ("lengths", lengths.len))?;
+    let names = ["the array of source offsets", "the array of destination offsets"];
+    let src_offsets = read_indices(leases, names[0], src)?;
+    let dst_offsets = read_indices(leases, names[1], dst)?;
+    src.0.check_same_items(&dst.0, names)?;
+    let lengths = read_indices(leases, "the array of lengths", lengths)?;
+    Error::check_lengths(("source offsets", src_offsets.len), ("lengths", lengths.len))?;
+    Error::check_lengths(("destination offsets", dst_offsets.len), ("lengths", lengths.len))?;
     Error::check_limit("buffers", lengths.len, MAX_BUFFERS)?;
     Ok(Batch { src_offsets, dst_offsets, lengths, bounds })
 }

@@ -1,24 +1,30 @@
 //! Copies between the rows that indices name.
 
+use std::ops::Range;
+
 use itertools::{Itertools, izip};
-use restride_kernels::copy::Indices;
+use restride_kernels::copy::{BadPairs, Indices};
 use restride_kernels::{Dtype, Format, PerFactor};
 use restride_layout::Claim;
 
 use super::copy::bind_converting;
 use super::indices::index_type;
-use super::lists::{MAX_PIECES, check_apart};
+use super::lists::{Destinations, Sources};
 use super::options::{ConvertOptions, Leased};
 use super::rows::{Index, Row, cut};
+use super::windows::{Use, check_uses, in_windows};
 use crate::base::error::Error;
 use crate::exec::call::Call;
 use crate::exec::stream::Backend;
 use crate::memory::bound::{BoundView, Residence};
+use crate::memory::counter::Counter;
 use crate::memory::footprint::Footprint;
 use crate::memory::lease::Leases;
+use crate::memory::lists::Windowed;
 use crate::memory::view::{Untyped, View, ViewMut};
-use crate::plan::copy::bound::{BoundCopy, Repeats};
-use crate::plan::copy::indexed::{Indexed, Rows};
+use crate::plan::copy::bound::BoundCopy;
+use crate::plan::copy::rows::Rows;
+use crate::plan::indexed::Indexed;
 
 /// Which rows [`copy_indexed`](crate::copy_indexed) copies, and how.
 ///
@@ -28,7 +34,9 @@ use crate::plan::copy::indexed::{Indexed, Rows};
 pub struct Indexing<'a> {
     /// That of the source and that of the destination, each with the axes that it spans.
     pub(crate) indices: [Option<(View<'a, Untyped>, usize)>; 2],
-    pub(crate) skipped: Option<ViewMut<'a, u64>>,
+    pub(crate) skips_negative: bool,
+    pub(crate) skipped: Option<Counter<'a>>,
+    pub(crate) is_disjoint: bool,
     pub(crate) max_sms: Option<usize>,
 }
 
@@ -39,30 +47,56 @@ struct Whole<'a> {
     factors: PerFactor<Option<Leased<'a>>>,
 }
 
-/// Without `srcs`, each destination is its own source. `dtypes` are those of views that have none.
-/// There are no `options`, or one for all pairs of views, or one for each.
+/// The arrays of a call, which share its indices.
+pub struct Arrays<'l, 's, 'd, 'o> {
+    /// Without them, each destination is its own source.
+    pub srcs: Option<Sources<'l, 's>>,
+    pub dsts: Destinations<'l, 'd>,
+    /// Those of views that have none.
+    pub dtypes: [Option<Dtype>; 2],
+    /// None, or one for all pairs of views, or one for each.
+    pub options: &'l mut dyn Windowed<ConvertOptions<'o>>,
+}
+
 pub fn copy_indexed(
-    srcs: Option<&[View<'_, Untyped>]>,
-    dsts: &mut [ViewMut<'_, Untyped>],
+    mut arrays: Arrays<'_, '_, '_, '_>,
     indexing: &mut Indexing<'_>,
-    (dtypes, options): ([Option<Dtype>; 2], &[ConvertOptions<'_>]),
     backend: Backend<'_>,
 ) -> Result<(), Error> {
-    let count = dsts.len();
-    Error::check_lengths(("sources", srcs.map_or(count, <[_]>::len)), ("destinations", count))?;
-    Error::check_limit("pieces", count, MAX_PIECES)?;
-    if options.len() > 1 {
-        Error::check_lengths(("options", options.len()), ("destinations", count))?;
+    let count = arrays.dsts.len();
+    let sources = arrays.srcs.as_ref().map_or(count, |srcs| srcs.len());
+    Error::check_lengths(("sources", sources), ("destinations", count))?;
+    if arrays.options.len() > 1 {
+        Error::check_lengths(("options", arrays.options.len()), ("destinations", count))?;
     }
     if indexing.max_sms == Some(0) {
-        return Err(Error::OverLimit { what: "multiprocessor", needed: 1, limit: 0 });
+        return Err(Error::NotPositive { name: "max_sms" });
     }
-    let name_piece =
-        |position| move |error: Error| if count > 1 { error.of_piece(position) } else { error };
-    let plain = ConvertOptions::new();
+    let mut first_rows = None;
+    in_windows(count, backend, |range, backend| {
+        copy_window(&mut arrays, range, indexing, &mut first_rows, backend)
+    })
+}
+
+/// `first_rows` keeps the rows that each index can name in the list's first pair.
+fn copy_window(
+    arrays: &mut Arrays<'_, '_, '_, '_>,
+    range: Range<usize>,
+    indexing: &mut Indexing<'_>,
+    first_rows: &mut Option<[usize; 2]>,
+    backend: Backend<'_>,
+) -> Result<(), Error> {
+    let (first, count, dtypes) = (range.start, arrays.dsts.len(), arrays.dtypes);
+    let name_piece = |k: usize| move |error: Error| error.of_piece_among(first + k, count);
+    let options = match arrays.options.len() {
+        shared @ (0 | 1) => arrays.options.window(0..shared)?,
+        _ => arrays.options.window(range.clone())?,
+    };
+    let srcs = arrays.srcs.as_mut().map(|srcs| srcs.window(range.clone())).transpose()?;
+    let (dsts, plain) = (arrays.dsts.window_mut(range)?, ConvertOptions::new());
     let mut call = Call::new(backend);
 
-    let mut wholes = Vec::with_capacity(count);
+    let mut wholes = Vec::with_capacity(dsts.len());
     for (k, dst) in dsts.iter_mut().enumerate() {
         let options = options.get(k).or(options.first()).unwrap_or(&plain);
         let whole = lease_whole(&mut call, srcs.map(|srcs| &srcs[k]), dst, (dtypes, options));
@@ -72,31 +106,36 @@ pub fn copy_indexed(
         index.as_ref().map(|(view, axes)| lease_index(&mut call.leases, view, *axes)).transpose()
     });
     let indices = [src_index?, dst_index?];
-    check_overlap(&wholes, indices.iter().flatten().map(|&(_, footprint)| footprint))?;
-    let skipped = indexing.skipped.as_mut().map(|count| call.leases.count(count)).transpose()?;
+    check_inputs_apart(&wholes, indices.iter().flatten().map(|&(_, footprint)| footprint))?;
+    let uses = (first..).zip(&wholes).flat_map(|(k, whole)| whole.uses(k));
+    check_uses(uses, wholes.len() > 1, backend)?;
+    // The pairs are the same for all arrays, so only the first window counts them.
+    let bad_pairs = match indexing.skipped.as_mut().map(|it| call.count(it, None)).transpose()? {
+        Some(count) if first == 0 => BadPairs::Counted(count),
+        Some(_) => BadPairs::Skipped,
+        None => BadPairs::Refused,
+    };
 
     let indices = indices.map(|index| index.map(|(index, _)| index));
-    let cuts =
-        wholes.iter().enumerate().map(|(k, whole)| whole.cut(indices).map_err(name_piece(k)));
-    let (rows, mut all): (Vec<_>, Vec<_>) = itertools::process_results(cuts, |cuts| cuts.unzip())?;
-    check_same_rows(&all)?;
-    // The pairs are the same for all, and are counted once.
-    if let Some(first) = all.first_mut() {
-        first.skipped = skipped;
-    }
+    let cuts = wholes.iter().enumerate().map(|(k, whole)| {
+        let (row, indices) = whole.cut(indices, indexing.skips_negative).map_err(name_piece(k))?;
+        check_same_rows(&indices, first_rows).map_err(name_piece(k))?;
+        Ok::<_, Error>((row, indices))
+    });
+    let (rows, all): (Vec<_>, Vec<_>) = itertools::process_results(cuts, |cuts| cuts.unzip())?;
 
     let factors = izip!(&wholes, &rows).map(|(whole, row)| {
         let of_row =
             |k: usize| Some(BoundView { layout: row.factors[k].as_ref()?, ..whole.factors[k]?.0 });
         Some([0, 1, 2].map(of_row)).filter(|views| views.iter().any(Option::is_some))
     });
-    let (factors, mut copies) = (factors.collect_vec(), Vec::with_capacity(count));
+    let (factors, mut copies) = (factors.collect_vec(), Vec::with_capacity(wholes.len()));
     for (k, (whole, row, indices, factors)) in izip!(&wholes, &rows, all, &factors).enumerate() {
         let (copy, rows) = whole.of_one_row(row, indices).map_err(name_piece(k))?;
         copies.push((BoundCopy { factors: factors.as_ref(), ..copy }, rows));
     }
-    let (is_strict, max_multiprocessors) = (skipped.is_none(), indexing.max_sms);
-    call.finish(&Indexed { copies: &copies, skipped, is_strict, max_multiprocessors })
+    let (is_disjoint, max_multiprocessors) = (indexing.is_disjoint, indexing.max_sms);
+    call.finish(&Indexed { copies: &copies, bad_pairs, is_disjoint, max_multiprocessors })
 }
 
 fn lease_whole<'a>(
@@ -133,14 +172,11 @@ fn lease_index<'a>(
     Ok((Index { entries: lease.bound(Residence::Own), is_signed, axes }, lease.footprint))
 }
 
-/// A destination may meet its own source, and nothing else.
-fn check_overlap<'a>(
+/// No destination may meet an index or a factor.
+fn check_inputs_apart<'a>(
     wholes: &[Whole<'a>],
     indices: impl Iterator<Item = Footprint<'a>>,
 ) -> Result<(), Error> {
-    if wholes.len() > 1 {
-        check_apart(wholes.iter().map(|whole| whole.footprints))?;
-    }
     let factors = wholes.iter().flat_map(|whole| whole.factors.into_iter().flatten());
     let read =
         indices.chain(factors.map(|(_, footprint)| footprint)).map(|footprint| (footprint, false));
@@ -159,25 +195,30 @@ fn check_overlap<'a>(
 }
 
 /// An entry must be past the end of all arrays of a list, or of none.
-fn check_same_rows(all: &[Indices]) -> Result<(), Error> {
-    let rows = |indices: &Indices| indices.lookups().map(|lookup| lookup.map_or(0, |it| it.rows));
-    all.iter().enumerate().try_for_each(|(position, indices)| {
-        let mut sides = rows(indices).into_iter().zip(rows(&all[0]));
-        let check = |(own, first)| {
-            Error::check_lengths(("indexed rows", own), ("in the first piece", first))
-        };
-        sides.try_for_each(check).map_err(|error| error.of_piece(position))
+fn check_same_rows(indices: &Indices, first: &mut Option<[usize; 2]>) -> Result<(), Error> {
+    let rows = indices.lookups().map(|lookup| lookup.map_or(0, |it| it.rows));
+    rows.into_iter().zip(*first.get_or_insert(rows)).try_for_each(|(own, first)| {
+        Error::check_lengths(("indexed rows", own), ("in the first piece", first))
     })
 }
 
-impl Whole<'_> {
-    fn cut(&self, indices: [Option<Index<'_>>; 2]) -> Result<(Row, Indices), Error> {
+impl<'v> Whole<'v> {
+    fn uses(&self, piece: usize) -> impl Iterator<Item = Use<'v>> {
+        let [src, dst] = self.footprints;
+        let factors =
+            self.factors.into_iter().flatten().map(move |(_, bytes)| (piece, bytes, false));
+        [(piece, src, false), (piece, dst, true)].into_iter().chain(factors)
+    }
+
+    fn cut(
+        &self,
+        indices: [Option<Index<'_>>; 2],
+        skips_negative: bool,
+    ) -> Result<(Row, Indices), Error> {
         let sides = self.footprints.map(|side| (side.layout, side.element));
-        cut(
-            sides,
-            self.factors.map(|factor| factor.map(|(view, _)| (view.layout, view.element))),
-            indices,
-        )
+        let factors =
+            self.factors.map(|factor| factor.map(|(view, _)| (view.layout, view.element)));
+        cut(sides, factors, indices, skips_negative)
     }
 
     /// The copy of one row, without its factors, and the rows that it is made for.
@@ -196,17 +237,13 @@ impl Whole<'_> {
                 && row.src.shape() == row.dst.shape())
         {
             let (first, second) = (read.layout.to_string(), written.layout.to_string());
-            let remedy = "within one cache, give the same view as both sides, and convert nothing";
+            let remedy =
+                "to move rows within one array, give it whole as both sides, and convert nothing";
             return Err(Error::Aliased { first, second, remedy });
         }
-        let mut src = BoundView { layout: &row.src, ..copy.src };
+        let src = BoundView { layout: &row.src, ..copy.src };
         let dst = BoundView { layout: &row.dst, ..copy.dst };
-        if is_indexed {
-            // The copy engine takes no indices.
-            src.residence = dst.residence;
-        }
-        let repeats = Repeats { count: indices.pairs(), steps: indices.steps() };
-        let copy = BoundCopy { src, dst, repeats, ..*copy };
+        let copy = BoundCopy { src, dst, ..*copy };
         copy.pair()?;
         Ok((copy, is_indexed.then_some(Rows { indices, are_one })))
     }

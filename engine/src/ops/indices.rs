@@ -1,4 +1,4 @@
-//! Views of lengths, offsets and page numbers.
+//! Views of lengths, offsets and indices.
 
 use restride_kernels::{Column, Dtype, ReadSlot};
 
@@ -24,5 +24,5 @@ pub fn read_indices<'a>(
     view: &'a View<'_, Untyped>,
 ) -> Result<Column<ReadSlot>, Error> {
     index_type(what, &view.0)?;
-    leases.read_column(view)
+    leases.read_column(what, view)
 }

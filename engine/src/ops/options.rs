@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use restride_kernels::{Cast, Conversion, Dtype, FactorKind, Format, PerFactor, ReadSlot};
+use restride_kernels::{Cast, Conversion, Dtype, FactorKind, Format, PerFactor, ReadSlot, Wide};
 
 use crate::base::error::Error;
 use crate::base::scaling::Scaling;
@@ -17,7 +17,7 @@ const NAMES: PerFactor<&str> = ["scale", "offset", "divisor"];
 /// A view that a call reads, and where it lies.
 pub(crate) type Leased<'a> = (BoundView<'a, ReadSlot>, Footprint<'a>);
 
-/// A scale, an offset or a divisor: an `f64`, an `f32`, or a [`View`] of real numbers.
+/// A scale, an offset or a divisor: a float, an integer, or a [`View`] of real numbers.
 ///
 /// A view broadcasts against the destination, or under indices against the source. It is read where
 /// the copy runs, when it runs, so a CUDA graph sees its new values at each replay. It must share no
@@ -28,7 +28,7 @@ pub struct Factor<'a>(Origin<'a>);
 #[derive(Clone)]
 #[expect(clippy::large_enum_variant, reason = "a warm call allocates nothing")]
 enum Origin<'a> {
-    Constant(f64),
+    Constant(Wide),
     View(View<'a, Untyped>),
 }
 
@@ -68,8 +68,9 @@ impl<'a> ConvertOptions<'a> {
         self.with(2, divisor.into())
     }
 
-    /// Whether what is too large for an fp8 destination, infinity too, becomes its largest finite
-    /// value. If not, that becomes NaN in e4m3 and infinity in e5m2. Other destinations ignore this.
+    /// Whether a number that is too large for an fp8 destination becomes its largest finite value. If
+    /// not, it becomes NaN in e4m3 and infinity in e5m2. An infinity stays one in e5m2, and counts as
+    /// too large in e4m3, which has none. Other destinations ignore this.
     #[must_use]
     pub fn saturate(self, saturates: bool) -> Self {
         Self { overflows: !saturates, ..self }
@@ -98,7 +99,7 @@ impl<'a> ConvertOptions<'a> {
             return Err(Error::ComplexToReal { src: from.dtype, dst: to.dtype });
         }
         let overflows = self.overflows && matches!(to.dtype, Dtype::F8E4M3 | Dtype::F8E5M2);
-        let (mut kinds, mut constants) = ([FactorKind::Absent; 3], [0.0; 3]);
+        let (mut kinds, mut constants) = ([FactorKind::Absent; 3], [Wide::default(); 3]);
         for (k, factor) in self.factors.iter().enumerate() {
             match factor {
                 None => {}
@@ -182,15 +183,27 @@ impl<'a> Factor<'a> {
 
 impl From<f64> for Factor<'_> {
     fn from(value: f64) -> Self {
-        Self(Origin::Constant(value))
+        Self(Origin::Constant(value.into()))
     }
 }
 
 impl From<f32> for Factor<'_> {
     fn from(value: f32) -> Self {
-        Self(Origin::Constant(value.into()))
+        f64::from(value).into()
     }
 }
+
+macro_rules! integer_factors {
+    ($($type:ty),*) => {$(
+        impl From<$type> for Factor<'_> {
+            fn from(value: $type) -> Self {
+                Self(Origin::Constant(Wide::of_integer(value.into())))
+            }
+        }
+    )*};
+}
+
+integer_factors!(i32, i64, u64, i128);
 
 impl From<Scaling> for ConvertOptions<'_> {
     fn from(Scaling { scale, offset }: Scaling) -> Self {
@@ -201,7 +214,7 @@ impl From<Scaling> for ConvertOptions<'_> {
 impl fmt::Debug for Factor<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.0 {
-            Origin::Constant(value) => value.fmt(f),
+            Origin::Constant(value) => fmt::Display::fmt(value, f),
             Origin::View(view) => view.fmt(f),
         }
     }

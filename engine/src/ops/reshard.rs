@@ -19,7 +19,11 @@ pub fn pack(
     let to = end_to_end(send.layout(), "the buffer to send", exchange.sends())?;
     let mut call = Call::new(backend);
     let (src, send) = (call.leases.read(src)?, call.leases.write_last(send)?);
-    copy_pairs(call, from.iter().zip(&to).map(|(from, to)| (src.through(from), send.through(to))))
+    copy_pairs(
+        call,
+        0,
+        from.iter().zip(&to).map(|(from, to)| (src.through(from), send.through(to))),
+    )
 }
 
 pub fn unpack(
@@ -36,7 +40,7 @@ pub fn unpack(
     let dst = call.leases.write_last(dst)?;
     let received = from.iter().zip(&to).map(|(from, to)| (recv.through(from), dst.through(to)));
     let own = kept.iter().map(|[from, to]| (src.through(from), dst.through(to)));
-    copy_pairs(call, received.chain(own).collect_vec().into_iter())
+    copy_pairs(call, 0, received.chain(own).collect_vec().into_iter())
 }
 
 /// A view has the shape of its box. Any empty one stands for an empty box.
@@ -75,10 +79,10 @@ pub(super) fn kept(
 /// The layout of each transfer in a buffer of one dimension, which may be longer than they are.
 pub(super) fn end_to_end(
     buffer: &Layout,
-    name: &str,
+    name: &'static str,
     transfers: &[Transfer],
 ) -> Result<Vec<Layout>, Error> {
-    let (len, _) = Error::only_axis(buffer)?;
+    let (len, _) = Error::only_axis(name, buffer)?;
     let needed = transfers.iter().fold(0_usize, |sum, it| sum.saturating_add(it.region().len()));
     if needed > len {
         return Err(Error::OutOfBounds { layout: name.into(), needed, len });

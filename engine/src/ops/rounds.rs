@@ -8,7 +8,7 @@ use super::copy::bind_converting;
 use super::lists::as_piece;
 use super::options::ConvertOptions;
 use super::reshard::{end_to_end, kept, pieces};
-use crate::base::error::Error;
+use crate::base::error::{Error, SIDES};
 use crate::device::wire::{Message, Wire};
 use crate::exec::call::Call;
 use crate::exec::stream::Backend;
@@ -100,7 +100,7 @@ impl Carried {
     fn new(src: &AnyView<'_>, dst: &AnyView<'_>) -> Result<Self, Error> {
         let converts = src.format().zip(dst.format()).is_some_and(|(from, to)| from != to);
         if !converts {
-            src.check_same_items(dst)?;
+            src.check_same_items(dst, SIDES)?;
         }
         let (element, narrows) = (src.element.min(dst.element), dst.element < src.element);
         if element == 0 {

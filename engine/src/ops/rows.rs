@@ -1,13 +1,13 @@
 //! Cuts the two sides of an indexed copy into one row of each, and the ways to the others.
 
-use itertools::Itertools;
-use restride_kernels::copy::{Indices, Lookup, PairDim};
-use restride_kernels::{PerFactor, ReadSlot};
+use restride_kernels::copy::{BadPairs, Indices, Lookup, PairDim};
+use restride_kernels::{Duplicates, PerFactor, ReadSlot};
 use restride_layout::{Layout, PerDim};
 
 use crate::base::error::Error;
 use crate::memory::bound::BoundView;
 use crate::plan::dims::merged;
+use crate::plan::indexed::pairs::fewest;
 
 /// A leased index.
 #[derive(Clone, Copy)]
@@ -28,11 +28,13 @@ pub struct Row {
     pub factors: PerFactor<Option<Layout>>,
 }
 
-/// Without any index all is one row. The factors broadcast to the source.
+/// Without any index all is one row. The factors broadcast to the source. The pairs count in the
+/// row-major order of the index.
 pub fn cut(
     [src, dst]: [Strided<'_>; 2],
     factors: PerFactor<Option<Strided<'_>>>,
     [src_index, dst_index]: [Option<Index<'_>>; 2],
+    skips_negative: bool,
 ) -> Result<(Row, Indices), Error> {
     let pairs = dst_index.or(src_index).map_or(&[][..], |index| index.entries.layout.shape());
     let dst_axes = leading_axes("destination", dst.0.shape(), dst_index, pairs)?;
@@ -65,9 +67,10 @@ pub fn cut(
     let indices = Indices {
         src: src_index.map(|index| lookup(index, &src, of_factors)).transpose()?,
         dst: dst_index.map(|index| lookup(index, &dst, |_| [0; 3])).transpose()?,
-        dims: simplified(dims),
-        missing: 0,
-        skipped: None,
+        dims: fewest(dims),
+        skips_negative,
+        bad_pairs: BadPairs::Skipped,
+        duplicates: Duplicates::Ignored,
     };
     let factors = factors.map(|factor| factor.map(|it| it.row));
     Ok((Row { src: src.row, dst: dst.row, factors }, indices))
@@ -129,25 +132,4 @@ fn lookup(
     let Index { entries: BoundView { origin, element, skew, .. }, is_signed, .. } = index;
     let (is_loose, axes) = (!skew.is_multiple_of(element), axes[..].into());
     Ok(Lookup { entries: origin, entry_bytes: element, is_signed, is_loose, rows, axes })
-}
-
-/// In the order of the side without an index, if there is one, and as few as can be.
-fn simplified(dims: impl Iterator<Item = PairDim>) -> PerDim<PairDim> {
-    let distance = |dim: &PairDim| (dim.rows[0] + dim.rows[1]).unsigned_abs().wrapping_sub(1);
-    let flat = dims.sorted_by_key(distance).map(
-        |PairDim { extent, entries: [a, b], rows: [c, d], factors: [e, f, g] }| {
-            (extent, [a, b, c, d, e, f, g])
-        },
-    );
-    let dim = |(extent, [a, b, c, d, e, f, g]): (_, [_; 7])| PairDim {
-        extent,
-        entries: [a, b],
-        rows: [c, d],
-        factors: [e, f, g],
-    };
-    let mut dims: PerDim<_> = merged(flat).map(dim).collect();
-    if dims.iter().any(|dim| dim.extent == 0) {
-        dims = PerDim::from_elem(PairDim::default(), 1);
-    }
-    dims
 }

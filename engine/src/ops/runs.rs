@@ -4,12 +4,15 @@ use restride_kernels::Dtype;
 use restride_kernels::sequence::{Compact, Decode, Emitter, Marker};
 
 use super::indices::{index_type, read_indices};
-use super::select::finish;
-use crate::base::error::Error;
+use super::select::{KEYS, finish};
+use crate::base::error::{Error, SIDES};
 use crate::exec::call::Call;
 use crate::exec::functions::erased::{AnyTest, check_item};
 use crate::exec::stream::Backend;
+use crate::memory::counter::Counter;
 use crate::memory::view::{Untyped, View, ViewMut};
+
+const LENGTHS: &str = "the array of lengths";
 
 /// Which runs are listed, and by what besides their lengths.
 #[derive(Clone, Copy)]
@@ -23,10 +26,10 @@ pub fn encode(
     (runs, items): (Runs, &View<'_, Untyped>),
     equality: &AnyTest<'_>,
     (starts, lengths): (&mut ViewMut<'_, Untyped>, &mut ViewMut<'_, Untyped>),
-    count: &mut ViewMut<'_, u64>,
+    count: &mut Counter<'_>,
     backend: Backend<'_>,
 ) -> Result<(), Error> {
-    let dtype = index_type("lengths", &lengths.0)?;
+    let dtype = index_type(LENGTHS, &lengths.0)?;
     let (function, size) = (equality.cuda, dtype.size() as u8);
     let (marker, emitter, like_starts) = match runs {
         Runs::AllByKey => (Marker::Heads(function), Emitter::KeysAndLengths(size), &items.0),
@@ -34,11 +37,16 @@ pub fn encode(
             (Marker::LongRunEdges(function), Emitter::OffsetsAndLengths(size), &lengths.0)
         }
     };
-    like_starts.check_same_items(&starts.0)?;
+    let names = match runs {
+        Runs::AllByKey => [SIDES[0], KEYS[0]],
+        Runs::LongByOffset => [LENGTHS, "the array of offsets"],
+    };
+    like_starts.check_same_items(&starts.0, names)?;
 
     let mut call = Call::new(backend);
-    let keys = call.leases.read_column(items)?;
-    let outputs = [call.leases.write_column(starts)?, call.leases.write_column(lengths)?];
+    let keys = call.leases.read_column(SIDES[0], items)?;
+    let outputs =
+        [call.leases.write_column(names[1], starts)?, call.leases.write_column(LENGTHS, lengths)?];
     let longest = match dtype {
         Dtype::U32 => u32::MAX as usize,
         Dtype::I32 => i32::MAX as usize,
@@ -47,7 +55,8 @@ pub fn encode(
     if keys.len > longest {
         return Err(Error::NarrowLengths { len: keys.len, dtype });
     }
-    let work = Compact::new(marker, equality.captures, emitter, call.leases.count(count)?);
+    let count = call.count(count, Some(outputs[0].len.min(outputs[1].len)))?;
+    let work = Compact::new(marker, equality.captures, emitter, count);
     finish(&mut call, &Compact { keys, outputs, ..work }, Some(equality))
 }
 
@@ -55,14 +64,16 @@ pub fn decode(
     keys: &View<'_, Untyped>,
     lengths: &View<'_, Untyped>,
     items: &mut ViewMut<'_, Untyped>,
-    count: &mut ViewMut<'_, u64>,
+    count: &mut Counter<'_>,
     backend: Backend<'_>,
 ) -> Result<(), Error> {
-    keys.0.check_same_items(&items.0)?;
+    keys.0.check_same_items(&items.0, [KEYS[0], SIDES[1]])?;
     let mut call = Call::new(backend);
     let leases = &mut call.leases;
-    let (keys, lengths) = (leases.read_column(keys)?, read_indices(leases, "lengths", lengths)?);
-    let (output, count) = (leases.write_column(items)?, leases.count(count)?);
+    let (keys, lengths) =
+        (leases.read_column(KEYS[0], keys)?, read_indices(leases, LENGTHS, lengths)?);
+    let output = leases.write_column(SIDES[1], items)?;
+    let count = call.count(count, Some(output.len))?;
     Error::check_lengths(("keys", keys.len), ("lengths", lengths.len))?;
     check_item(keys.item)?;
     call.finish(&Decode { keys, lengths, output, count })

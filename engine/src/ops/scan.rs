@@ -4,13 +4,15 @@ use restride_kernels::sequence::{MAX_ITEM, Recipe, Reduce, Segments, Start};
 
 use super::copy::bind_converting;
 use super::options::ConvertOptions;
-use crate::base::error::Error;
+use super::select::{KEYS, VALUES};
+use crate::base::error::{Error, SIDES};
 use crate::exec::call::Call;
 use crate::exec::functions::erased::{AnyOperator, AnyTest, HostTwins};
 use crate::exec::stream::Backend;
 use crate::memory::bound::Residence;
+use crate::memory::counter::Counter;
 use crate::memory::in_out::AnyInOut;
-use crate::memory::view::{AnyView, Untyped, View, ViewMut};
+use crate::memory::view::{AnyView, Untyped, View};
 use crate::plan::scan::AxisScan;
 
 /// The lines that a scan runs along. A plain number is an axis, which is scanned forwards.
@@ -51,10 +53,11 @@ pub fn scan(
     keys: Option<Keys<'_>>,
     backend: Backend<'_>,
 ) -> Result<(), Error> {
-    let length = |view: &AnyView<'_>| Error::only_axis(&view.layout).map(|(len, _)| len);
-    let (values, outputs) = (length(items.source())?, length(&items.output.0)?);
+    let length =
+        |name, view: &AnyView<'_>| Error::only_axis(name, &view.layout).map(|(len, _)| len);
+    let (values, outputs) = (length(SIDES[0], items.source())?, length(SIDES[1], &items.output.0)?);
     if let Some((keys, _)) = &keys {
-        Error::check_lengths(("keys", length(&keys.0)?), ("values", values))?;
+        Error::check_lengths(("keys", length(KEYS[0], &keys.0)?), ("values", values))?;
     }
     Error::check_lengths(("inputs", values), ("outputs", outputs))?;
     scan_along(items, fold, keys, 0.into(), backend)
@@ -116,25 +119,25 @@ fn check_types(input: &AnyView<'_>, output: &AnyView<'_>) -> Result<(), Error> {
     match input.dtype.zip(output.dtype) {
         Some((src, dst)) if dst.holds(src) => Ok(()),
         Some((src, dst)) => Err(Error::Narrowing { src, dst }),
-        None => input.check_same_items(output),
+        None => input.check_same_items(output, SIDES),
     }
 }
 
 pub fn reduce_by_key(
     (keys, equality): (&mut AnyInOut<'_>, &AnyTest<'_>),
     (values, operator): (&mut AnyInOut<'_>, &AnyOperator<'_>),
-    count: &mut ViewMut<'_, u64>,
+    count: &mut Counter<'_>,
     backend: Backend<'_>,
 ) -> Result<(), Error> {
     let mut call = Call::new(backend);
-    let (keys, first_keys) = call.leases.in_out(keys)?;
-    let (values, totals) = call.leases.in_out(values)?;
+    let (keys, first_keys) = call.leases.in_out(KEYS, keys)?;
+    let (values, totals) = call.leases.in_out(VALUES, values)?;
     Error::check_lengths(("keys", keys.len), ("values", values.len))?;
     assert_eq!(
         [keys.item, values.item],
         [equality.cuda.item, operator.cuda.operator.item].map(usize::from)
     );
-    let count = call.leases.count(count)?;
+    let count = call.count(count, Some(first_keys.len.min(totals.len)))?;
     call.twins = HostTwins { marking: Some(&equality.host), folding: Some(operator.host) };
     call.finish(&Reduce {
         accumulator: (operator.cuda, operator.captures),

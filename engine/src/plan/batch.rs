@@ -14,6 +14,9 @@ impl Request for Batch {
     fn plan(&self, context: PlanContext<'_>, plan: &mut Plan) -> Result<(), Error> {
         let choice = |reason| Choice { kernel: CopyKernel::Batch, reason };
         let Some(multiprocessors) = context.multiprocessors else {
+            if self.bounds.is_some_and(|bounds| bounds.skipped.is_none()) {
+                plan.steps.push(Step::CheckBuffers(Box::new(*self)));
+            }
             let choice = choice("each thread owns a range of the destination");
             plan.steps.push(Step::Host(
                 choice,
@@ -23,8 +26,7 @@ impl Request for Batch {
             return Ok(());
         };
         let sharing = share(self.lengths.len, multiprocessors, &context.policy.batch);
-        let (launch, scratch) = self.launch(&sharing, &mut plan.params);
-        plan.scratch = scratch;
+        let launch = self.launch(&sharing, &mut plan.params, &mut plan.scratch);
         plan.launch(
             choice("a block takes a tile of descriptors, and helpers share heavy ones"),
             launch,

@@ -4,6 +4,7 @@
 mod batch;
 pub mod copy;
 pub mod dims;
+pub mod indexed;
 pub mod list;
 pub mod rounds;
 pub mod scan;

@@ -2,7 +2,7 @@
 
 use restride_kernels::Operand;
 
-use super::list::{List, Piece};
+use super::list::{List, Piece, alloc_first};
 use super::steps::{Plan, Request, Step};
 use crate::base::error::Error;
 use crate::base::target::PlanContext;
@@ -31,8 +31,9 @@ impl Request for Rounds<'_> {
     fn plan(&self, context: PlanContext<'_>, plan: &mut Plan) -> Result<(), Error> {
         let copy = |pieces: &Vec<Piece<'_>>, plan: &mut Plan| {
             let passes = std::slice::from_ref(pieces);
-            List { passes, scratch_bytes: self.scratch_bytes }.plan(context, plan)
+            List { passes, scratch_bytes: 0 }.plan(context, plan)
         };
+        alloc_first(self.scratch_bytes, plan);
         let (mut previous, nothing) = (None, Vec::new());
         for round in self.rounds {
             copy(&round.pack, plan)?;

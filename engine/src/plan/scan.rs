@@ -5,7 +5,6 @@ use restride_kernels::{Column, MAX_SHARED, Operand, ReadSlot, SECTOR, VECTOR, WA
 use restride_layout::{Layout, Zip};
 
 use super::copy::bound::BoundCopy;
-use super::copy::route::without_scratch;
 use super::sequence::{on_host, scan_column};
 use super::steps::{Choice, HostKernel, Plan, Request};
 use crate::base::error::Error;
@@ -35,7 +34,7 @@ impl Request for AxisScan<'_> {
         let scan = self.lines()?;
         // A copy converts and transposes faster than a scan's loader would.
         if self.items.conversion.is_some() || reads_across_sectors(&scan) {
-            without_scratch(&self.items, context, plan)?;
+            self.items.plan(context, plan)?;
             return Self { items: BoundCopy::new(output.into(), output), ..*self }
                 .plan(context, plan);
         }
@@ -48,18 +47,16 @@ impl Request for AxisScan<'_> {
         }
         let skews = skew(self.items.src, scan.values) | skew(output, scan.output);
         if let Some(across) = across(&scan, skews, policy) {
-            let (launch, scratch) = across.launch(&scan, &mut plan.params);
-            plan.scratch = scratch;
+            let launch = across.launch(&scan, &mut plan.params, &mut plan.scratch);
             let reason = "long lines lie side by side, and each lane scans one in its registers";
-            return plan.launch(Choice { kernel: CopyKernel::Strips, reason }, launch);
+            return plan.launch(Choice { kernel: CopyKernel::ColumnScan, reason }, launch);
         }
         let strips = strips(&scan, skews, policy);
         let reason = match strips.tiles(&scan) {
             1 => "each block holds some lines whole",
             _ => "each block takes a tile of some lines, and each of those looks back by itself",
         };
-        let (launch, scratch) = strips.launch(&scan, &mut plan.params);
-        plan.scratch = scratch;
+        let launch = strips.launch(&scan, &mut plan.params, &mut plan.scratch);
         plan.launch(Choice { kernel: CopyKernel::Strips, reason }, launch)
     }
 }

@@ -107,8 +107,7 @@ impl Request for Compact {
             limits.thread_items = policy.select.encode_thread_items;
         }
         let tiles = limits.tiles(self.positions(), self.footprint(), &policy.sequence);
-        let (launch, scratch) = self.launch(&tiles, &mut plan.params);
-        plan.scratch = scratch;
+        let launch = self.launch(&tiles, &mut plan.params, &mut plan.scratch);
         plan.launch(single_pass(CopyKernel::Compact, &tiles), launch)
     }
 }
@@ -117,8 +116,7 @@ impl Request for Compact {
 pub(super) fn scan_column(scan: &Scan, policy: &Policy, plan: &mut Plan) -> Result<(), Error> {
     let tiles =
         Limits::of_scan(policy).tiles(scan.item_count(), scan.footprint(), &policy.sequence);
-    let (launch, scratch) = scan.launch(&tiles, &mut plan.params);
-    plan.scratch = scratch;
+    let launch = scan.launch(&tiles, &mut plan.params, &mut plan.scratch);
     plan.launch(single_pass(CopyKernel::Scan, &tiles), launch)
 }
 
@@ -136,8 +134,7 @@ impl Request for Reduce {
             return Ok(());
         }
         let tiles = Limits::of_scan(policy).tiles(len, self.footprint(), &policy.sequence);
-        let (launch, scratch) = self.launch(&tiles, &mut plan.params);
-        plan.scratch = scratch;
+        let launch = self.launch(&tiles, &mut plan.params, &mut plan.scratch);
         plan.launch(single_pass(CopyKernel::Reduce, &tiles), launch)
     }
 }
@@ -163,8 +160,7 @@ impl Request for Decode {
             block_bytes: share.max(own.least_block_bytes).min(own.block_bytes),
             short_run: own.short_bytes / self.keys.item,
         };
-        let ([survey, expand], scratch) = self.launches(&path, &mut plan.params);
-        plan.scratch = scratch;
+        let [survey, expand] = self.launches(&path, &mut plan.params, &mut plan.scratch);
         let choice = |reason| Choice { kernel: CopyKernel::Decode, reason };
         plan.launch(choice("a scan of the lengths sets milestones at even distances"), survey)?;
         plan.launch(choice("each block writes from one milestone to the next"), expand)

@@ -34,7 +34,7 @@ pub struct Plan {
     pub steps: SmallVec<[Step; 2]>,
     /// Those of the steps' launches.
     pub params: Params,
-    /// What the steps share.
+    /// What the steps have allocated.
     pub scratch: Scratch,
     /// That of a copy.
     pub route: Option<Route>,
@@ -50,8 +50,10 @@ pub enum Step {
     Host(Choice, HostKernel, Simd),
     /// Clears a count.
     Zero(WriteSlot),
-    /// Fails if an index of the host has an entry past the end.
+    /// Fails if an index of the host has a bad entry.
     Check(Box<Indices>, Simd),
+    /// Fails if a batch of the host has a buffer that leaves its bounds.
+    CheckBuffers(Box<Batch>),
     Repeat(Box<Repeat>),
     /// Starts messages to and from other ranks. The steps after it do not wait for them.
     Start(Vec<Message<Operand>>),
@@ -123,6 +125,8 @@ pub struct Repeat {
     /// The chunks of the full size, and then any that are left at the edge.
     pub chunks: Vec<Chunks>,
     pub block: Block,
+    /// The block if that is [`Block::Scratch`], and otherwise the scratch of the legs.
+    pub scratch: WriteSlot,
     /// The numbers of the chunks in the order in which they must go, if that matters.
     pub order: Option<Vec<usize>>,
 }
@@ -138,11 +142,23 @@ pub struct Chunks {
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Block {
-    /// The plan's scratch. The stream runs both legs.
+    /// The repeat's scratch. The stream runs both legs.
     Scratch,
     /// One of `count` pinned blocks of so many bytes, by turns. The host runs one leg of a chunk while
     /// the GPU runs the other leg of its neighbour, so there are at least two.
     Pinned { bytes: usize, count: usize, gpu_leg: usize },
+}
+
+impl Step {
+    /// Its launch, if it is a kernel of a GPU.
+    #[inline]
+    pub fn launch(&self) -> Option<&Launch> {
+        match self {
+            Self::Launch(_, launch)
+            | Self::Copy(KernelPlan { method: Method::Launch(launch, _), .. }) => Some(launch),
+            _ => None,
+        }
+    }
 }
 
 impl Repeat {
@@ -167,7 +183,7 @@ impl Plan {
     #[inline]
     pub fn new() -> Self {
         let (steps, params) = (SmallVec::new(), Params::default());
-        Self { steps, params, scratch: Scratch::NONE, route: None }
+        Self { steps, params, scratch: Scratch::default(), route: None }
     }
 
     /// The outermost route counts.
@@ -176,9 +192,15 @@ impl Plan {
         self.route.get_or_insert(route);
     }
 
-    /// The steps of a copy use its scratch one after the other, and need nothing in it.
-    pub fn needs_scratch(&mut self, bytes: usize) {
-        self.scratch = Scratch::unset(self.scratch.bytes().max(bytes));
+    /// Temporary memory, which one step may write and later ones read, as data or as an index. So a
+    /// planner can hand parts of its work to others, which allocate beside it.
+    pub fn alloc(&mut self, bytes: usize) -> WriteSlot {
+        self.scratch.alloc(bytes)
+    }
+
+    /// Lets the steps from here on reuse an allocation, and all that were made after it.
+    pub fn free(&mut self, slot: WriteSlot) {
+        self.scratch.free(slot);
     }
 
     /// Whether two plans of one direct copy do the same, for whatever reason.

@@ -151,7 +151,7 @@ pub fn strided(pieces: &Pieces<'_>, flat: Flat, params: &mut Params) -> Launch {
     })
 }
 
-/// Copies no words, whatever the pair is. Pages that do not exist are still counted.
+/// Copies no words, whatever the pair is. Bad entries of an index are still reported.
 pub fn nothing(pieces: &Pieces<'_>, params: &mut Params) -> Launch {
     let copier =
         Copier::Strided { word: Word::kept(1), index: 4, words_per_thread: 1, max_rank: 4 };

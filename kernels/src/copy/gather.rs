@@ -129,7 +129,8 @@ fn of_rank<const MAX_RANK: usize>(
     };
 
     let (words_per_thread, max_rank) = (flat.per_thread as u8, MAX_RANK as u8);
-    let copier = Copier::Gather { word: pieces.word(), index, words_per_thread, shares, max_rank };
+    let (word, duplicates) = (pieces.word(), indices.duplicates);
+    let copier = Copier::Gather { word, index, words_per_thread, shares, duplicates, max_rank };
     let size = words.div_ceil(flat.per_thread).min(flat.threads).next_power_of_two().max(WARP);
     let teams = match indices.src.as_ref().filter(|_| shares == Shares::Line) {
         Some(lookup) => {

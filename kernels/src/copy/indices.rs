@@ -4,7 +4,8 @@ use restride_layout::PerDim;
 
 use super::factors::FactorOffsets;
 use crate::conversion::PerFactor;
-use crate::index::{Divisor, carries};
+use crate::index::{Divisor, Offsets, carries};
+use crate::kernel::Duplicates;
 use crate::operand::{ReadSlot, WriteSlot};
 use crate::twin::{Twin, operands, padded, twins};
 
@@ -16,12 +17,32 @@ pub struct Indices {
     pub src: Option<Lookup>,
     /// The destination's.
     pub dst: Option<Lookup>,
-    /// The dimensions that count the pairs, innermost first.
+    /// The dimensions that count the pairs, innermost first. The host copies in this order.
     pub dims: PerDim<PairDim>,
-    /// After those pairs come so many that are known to name a row that does not exist.
-    pub missing: usize,
-    /// Where all that do are counted, if anywhere. A GPU adds to it. Padding does not count.
-    pub skipped: Option<WriteSlot>,
+    /// Whether a pair with a negative entry is padding. It is then skipped, and is not bad.
+    pub skips_negative: bool,
+    /// What becomes of any other pair with an entry that names no row.
+    pub bad_pairs: BadPairs,
+    /// How a GPU lets the last pair of a row win.
+    pub duplicates: Duplicates,
+}
+
+/// What becomes of pairs with an entry that names no row. None touches any memory.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum BadPairs {
+    /// A GPU fails an assertion. The host must have checked them before.
+    Refused,
+    /// Their number goes here. A GPU adds to it.
+    Counted(WriteSlot),
+    /// Another step reports them.
+    Skipped,
+}
+
+impl BadPairs {
+    /// The place of their number, if they have one.
+    pub fn count(self) -> Option<WriteSlot> {
+        if let Self::Counted(count) = self { Some(count) } else { None }
+    }
 }
 
 /// A dimension along which pairs are counted.
@@ -31,7 +52,7 @@ pub struct PairDim {
     pub extent: usize,
     /// Its stride in the index of each side that has one.
     pub entries: [isize; 2],
-    /// Its stride in each side that has none.
+    /// Its stride in each side that has none, or whose index only [masks](Lookup::as_mask).
     pub rows: [isize; 2],
     /// Those in the factors, if the source has none.
     pub factors: PerFactor<isize>,
@@ -44,7 +65,7 @@ pub struct Lookup {
     pub entries: ReadSlot,
     /// 4 or 8.
     pub entry_bytes: usize,
-    /// Whether an entry with its top bit set is negative, and so is padding.
+    /// Whether an entry with its top bit set is negative.
     pub is_signed: bool,
     /// Whether its entries' addresses may be no multiples of their size.
     pub is_loose: bool,
@@ -89,6 +110,11 @@ impl Indices {
 impl Lookup {
     /// The most axes that an entry counts through.
     pub const MAX_AXES: usize = 4;
+
+    /// The same entries, which only say whether their pair is copied, and move no row.
+    pub fn as_mask(&self) -> Self {
+        Self { axes: Default::default(), ..*self }
+    }
 }
 
 operands! {
@@ -105,7 +131,10 @@ twins! {
     pub(crate) struct Lookups {
         src: LookupParams,
         dst: LookupParams,
-        missing: u64,
+        skips_negative: u32,
+        asserts: u32,
+        pairs: u64,
+        steps: Offsets,
     }
 
     pub(crate) struct LookupParams {
@@ -128,7 +157,8 @@ impl IndexedEnds {
     pub fn new(src: ReadSlot, dst: WriteSlot, indices: &Indices) -> Self {
         let [src_index, dst_index] =
             indices.lookups().map(|lookup| lookup.map(|it| it.entries).unwrap_or_default());
-        Self { src, dst, src_index, dst_index, skipped: indices.skipped.unwrap_or_default() }
+        let skipped = indices.bad_pairs.count().unwrap_or_default();
+        Self { src, dst, src_index, dst_index, skipped }
     }
 }
 
@@ -138,7 +168,19 @@ impl Lookups {
             Some(lookup) => LookupParams::new(lookup),
             None => LookupParams { rows: 1, ..LookupParams::ZERO },
         });
-        Self { src, dst, missing: indices.missing as u64 }
+        let ahead = match (indices.duplicates, &indices.dims[..]) {
+            (Duplicates::LookedAhead, &[dim]) => dim,
+            (Duplicates::LookedAhead, _) => unreachable!("a warp looks along one dimension"),
+            _ => PairDim::default(),
+        };
+        Self {
+            src,
+            dst,
+            skips_negative: indices.skips_negative.into(),
+            asserts: (indices.bad_pairs == BadPairs::Refused).into(),
+            pairs: ahead.extent as u64,
+            steps: Offsets::new(ahead.entries),
+        }
     }
 }
 

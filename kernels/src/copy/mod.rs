@@ -15,10 +15,11 @@ mod tile;
 pub(crate) mod transpose;
 mod walk;
 pub(crate) mod weave;
+pub(crate) mod winners;
 
 pub use flat::{Flat, memcpy, nothing, strided};
 pub use gather::{Gathering, gather};
-pub use indices::{Indices, Lookup, PairDim};
+pub use indices::{BadPairs, Indices, Lookup, PairDim};
 pub use list::Listed;
 pub use part::{Part, Source};
 pub use pieces::{Fanout, Pieces};
@@ -27,3 +28,4 @@ pub use tile::{Image, Tile};
 pub use transpose::{Grid, Transposition, transpose};
 pub use walk::{BATCH_WORDS, Groups, MAX_LAPS, Walk};
 pub use weave::{Band, Strand, Weave};
+pub use winners::Winners;

@@ -3,12 +3,12 @@
 use super::factors::FactorOffsets;
 use super::indices::Indices;
 use super::pieces::{Pieces, Teams};
-use crate::conversion::{Conversion, Factors};
-use crate::dtype::Dtype;
+use crate::conversion::{Conversion, Factors, Precision};
 use crate::kernel::{Kernel, Scaler, Varies};
 use crate::launch::{Launch, Params};
 use crate::operand::ReadSlot;
 use crate::twin::{Operands, Twin, operands, twins};
+use crate::wide::Wide;
 
 operands! {
     /// What follows the operands of the kernel that is scaled.
@@ -22,9 +22,9 @@ operands! {
 twins! {
     pub(crate) struct ScaledParams for Copied, Map {
         copy: Copied,
-        scale: f64,
-        offset: f64,
-        divisor: f64,
+        scale: Wide,
+        offset: Wide,
+        divisor: Wide,
         lane: FactorOffsets,
         step: FactorOffsets,
         map: Map,
@@ -57,7 +57,7 @@ impl Pieces<'_> {
     #[inline(never)]
     fn launch_scaled<C: Twin, Map: Twin>(
         &self,
-        (conversion, real): (&Conversion, Dtype),
+        (conversion, real): (&Conversion, Precision),
         teams: Teams,
         copy: &C,
         mapping: impl FnOnce(&Factors) -> Mapping<Map>,

@@ -75,6 +75,21 @@ impl<O: Unsigned, L: Unsigned> Descriptors<O, L> {
     }
 }
 
+/// Evaluates `$body` with a batch's [`Descriptors`], at their types. Its lists must be valid to read.
+macro_rules! with_descriptors {
+    ($batch:ident, $at:ident, $all:ident => $body:expr) => {
+        with_unsigned!($batch.src_offsets.item, O => with_unsigned!($batch.lengths.item, L => {
+            let Bounds { src, dst, .. } = $batch.bounds.unwrap_or_else(Bounds::anywhere);
+            let $all = Descriptors::<O, L> {
+                offsets: [$batch.src_offsets, $batch.dst_offsets].map(|c| Items::typed($at.column(c))),
+                lengths: Items::typed($at.column($batch.lengths)),
+                bounds: [$at.column(src), $at.column(dst)],
+            };
+            $body
+        }))
+    };
+}
+
 #[inline(always)]
 unsafe fn copy_bytes(from: usize, to: Range<usize>) {
     // SAFETY: the caller answers for the bytes.
@@ -90,17 +105,21 @@ unsafe fn copy_bytes(from: usize, to: Range<usize>) {
 /// Its columns must lie at these addresses of the host, or without bounds its buffers at theirs. No
 /// destination may meet a source.
 pub unsafe fn copy_buffers(batch: &Batch, at: &Addresses<'_>, threads: Threads) {
-    let Bounds { src, dst, .. } = batch.bounds.unwrap_or_else(Bounds::anywhere);
-    let bounds = [at.column(src), at.column(dst)];
     // SAFETY: the caller's promise carries over.
     unsafe {
-        let skipped = with_unsigned!(batch.src_offsets.item, O => with_unsigned!(batch.lengths.item, L => {
-            let offsets = [batch.src_offsets, batch.dst_offsets].map(|c| Items::typed(at.column(c)));
-            let lengths = Items::typed(at.column(batch.lengths));
-            copy_all(Descriptors::<O, L> { offsets, lengths, bounds }, threads)
-        }));
-        batch.bounds.inspect(|bounds| put_count(at.of(bounds.skipped), skipped));
+        let skipped = with_descriptors!(batch, at, all => copy_all(all, threads));
+        batch.bounds.and_then(|it| it.skipped).inspect(|&count| put_count(at.of(count), skipped));
     }
+}
+
+/// The number of buffers that leave their bounds.
+///
+/// # Safety
+///
+/// The batch's lists must lie at these addresses of the host.
+pub unsafe fn count_bad_buffers(batch: &Batch, at: &Addresses<'_>) -> u64 {
+    // SAFETY: the caller's promise carries over.
+    unsafe { with_descriptors!(batch, at, all => all.for_each(0..all.lengths.len(), |_, _| {})) }
 }
 
 /// Gives the number of buffers that it skipped.

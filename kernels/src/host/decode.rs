@@ -77,7 +77,8 @@ fn write<W: Width, L: Unsigned, const IS_DENSE: bool>(
     let output = if IS_DENSE { output.as_dense() } else { output };
     let (mut end, mut at) = (start as usize, window.start);
     let burst = BURST_BYTES / output.item_bytes();
-    while at < window.end {
+    // The runs could end early only if another thread has changed their lengths.
+    while at < window.end && run < keys.len() {
         let key = keys.get(run);
         end = end.saturating_add(lengths.get(run).into() as usize);
         let stop = end.clamp(at, window.end);

@@ -50,13 +50,13 @@ impl Rows {
     }
 }
 
-/// An entry that is past the end of its side.
+/// An entry that names no row of its side, and is no padding.
 #[derive(Clone, Copy, Debug)]
 pub struct BadEntry {
     /// 0 for the source, and 1 for the destination.
     pub side: usize,
     /// Its value.
-    pub entry: u64,
+    pub entry: i128,
 }
 
 /// Copies some pairs of rows, on these threads.
@@ -117,18 +117,18 @@ impl<'a> Reader<'a> {
         let lookups = self.indices.lookups();
         let is_outside =
             |side: usize| lookups[side].is_some_and(|it| entries[side] >= it.rows as u64);
-        let is_padding = |side: usize| {
+        let is_negative = |side: usize| {
             lookups[side].is_some_and(|it| it.is_signed) && (entries[side] as i64) < 0
         };
         if !is_outside(0) && !is_outside(1) {
             return Ok(true);
         }
-        let side = usize::from(!is_outside(0));
-        if is_padding(0) || is_padding(1) {
-            Ok(false)
-        } else {
-            Err(BadEntry { side, entry: entries[side] })
+        if self.indices.skips_negative && (is_negative(0) || is_negative(1)) {
+            return Ok(false);
         }
+        let side = usize::from(!is_outside(0));
+        let entry = i128::from(entries[side]) - (i128::from(is_negative(side)) << u64::BITS);
+        Err(BadEntry { side, entry })
     }
 
     /// Copies those of `pairs` that name rows, and whose destination is `wanted`, in batches of at
@@ -152,7 +152,7 @@ impl<'a> Reader<'a> {
                 // Each column but the destination's follows the source's index.
                 let (lookup, entries, operand) =
                     if k == 1 { (dst, entries[1], 0) } else { (src, entries[0], k.max(1) - 1) };
-                match lookup {
+                match lookup.filter(|lookup| !lookup.axes.is_empty()) {
                     Some(lookup) => self.simd.vectorise(
                         #[inline(always)]
                         || lookup.locate(entries, operand, column),
@@ -251,9 +251,7 @@ impl Lookup {
     fn locate(&self, entries: &[u64], operand: usize, column: &mut Vec<isize>) {
         let step =
             |index: u64, strides: [isize; 4]| (index as isize).wrapping_mul(strides[operand]);
-        let start = column.len();
         match &self.axes[..] {
-            [] => column.resize(start + entries.len(), 0),
             &[(_, strides)] => column.extend(entries.iter().map(|&entry| step(entry, strides))),
             axes => column.extend(entries.iter().map(|&entry| {
                 let digits = axes.iter().scan(entry, |rest, &(extent, strides)| {
@@ -266,7 +264,7 @@ impl Lookup {
     }
 }
 
-/// Finds an entry past the end of its side, unless its pair has padding.
+/// Finds an entry that names no row, unless its pair has padding.
 ///
 /// # Safety
 ///
@@ -301,7 +299,7 @@ pub struct Pacing {
 }
 
 /// Calls `copy` for the pairs of rows that exist, and counts the bad ones. All copies to one row are
-/// made one after another.
+/// made one after another, in the order of the pairs.
 ///
 /// # Safety
 ///
@@ -334,7 +332,5 @@ pub unsafe fn for_each_pair(
         if indices.dst.is_some() { found[0] } else { found.iter().sum() }
     };
     // SAFETY: as above.
-    indices
-        .skipped
-        .inspect(|&count| unsafe { put_count(at.of(count), (skipped + indices.missing) as u64) });
+    indices.bad_pairs.count().inspect(|&count| unsafe { put_count(at.of(count), skipped as u64) });
 }

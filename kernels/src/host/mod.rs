@@ -15,7 +15,7 @@ mod shift;
 mod simd;
 mod threads;
 
-pub use batch::copy_buffers;
+pub use batch::{copy_buffers, count_bad_buffers};
 pub use column::put_count;
 pub use compact::compact;
 pub use copy::{Converting, Shape, Tiling, copy, copy_rows};

@@ -8,7 +8,8 @@ use crate::copy::pieces::with_max_rank;
 use crate::hardware::WARP;
 use crate::index::{Divisor, Extent, Indexer};
 use crate::kernel::Kernel;
-use crate::launch::{Launch, Params, Scratch};
+use crate::launch::{Launch, Params};
+use crate::scratch::Scratch;
 use crate::twin::{Operands, twins};
 
 /// The division of a scan's lines into strips of a warp's width, and of those into tiles, of which a
@@ -45,8 +46,8 @@ impl Across {
     /// The most items of a thread, each of which has a bit in a mask.
     pub const MOST_ROWS: usize = u32::BITS as usize;
 
-    /// The launch, and the scratch that it needs.
-    pub fn launch(&self, scan: &Scan, params: &mut Params) -> (Launch, Scratch) {
+    /// The launch, which allocates what it needs of `scratch`.
+    pub fn launch(&self, scan: &Scan, params: &mut Params, scratch: &mut Scratch) -> Launch {
         let Self { vector, warps, rows, delay, ahead } = *self;
         let (lines, segments) = (scan.line_count() / vector, scan.recipe.segments);
         let (strips, tiles) = (lines.div_ceil(WARP), scan.values.len.div_ceil(warps * rows));
@@ -73,14 +74,14 @@ impl Across {
             })
         });
         let (threads, running) = (warps * WARP, vector * segments.accumulator.running_bytes());
-        let launch = Launch {
+        let chain = chain(tiles, warps, strips.saturating_mul(WARP * tagged_bytes(running)));
+        Launch {
             kernel: Kernel::Across { segments, vector: vector as u8, rows: rows as u8, max_rank },
             blocks: strips.saturating_mul(tiles),
             threads,
             shared_bytes: arena([threads * fold_bytes(running); 3]),
-            operands: scan.operands().list(),
+            operands: scan.operands(scratch.alloc_tagged(chain)).list(),
             params,
-        };
-        (launch, chain(tiles, warps, strips.saturating_mul(WARP * tagged_bytes(running))))
+        }
     }
 }

@@ -4,8 +4,9 @@ use super::tiles::{Captures, Footprint, Pace, Tiles, arena, block_scan_bytes};
 use crate::index::Extent;
 use crate::instance::{Emitter, Marker};
 use crate::kernel::Kernel;
-use crate::launch::{Launch, Params, Scratch};
+use crate::launch::{Launch, Params};
 use crate::operand::{Column, ReadSlot, Slot, WriteSlot};
+use crate::scratch::Scratch;
 use crate::twin::{operands, twins};
 
 /// The size of the largest `State` that tiles tell each other.
@@ -86,8 +87,8 @@ impl Compact {
         }
     }
 
-    /// The launch, and the scratch that it needs.
-    pub fn launch(&self, tiles: &Tiles, params: &mut Params) -> (Launch, Scratch) {
+    /// The launch, which allocates what it needs of `scratch`.
+    pub fn launch(&self, tiles: &Tiles, params: &mut Params, scratch: &mut Scratch) -> Launch {
         let Self { marker, emitter, keys, values, outputs, .. } = *self;
         let (key, value, per_thread) =
             (keys.item as u16, values.item as u16, tiles.per_thread as u8);
@@ -99,7 +100,7 @@ impl Compact {
             second_output: outputs[1].origin,
             count: self.count,
             bitmask: self.bitmask.origin,
-            scratch: Slot::Scratch.into(),
+            scratch: scratch.alloc_tagged(tiles.chain(STATE_BYTES)),
             epoch: Slot::Epoch.into(),
         };
         let own = CompactParams {
@@ -112,6 +113,6 @@ impl Compact {
             pace: tiles.pace(),
             function: self.captures,
         };
-        (tiles.launch((kernel, self.footprint()), operands, &own, params), tiles.chain(STATE_BYTES))
+        tiles.launch((kernel, self.footprint()), operands, &own, params)
     }
 }

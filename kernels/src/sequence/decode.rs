@@ -4,8 +4,9 @@ use super::tiles::{Footprint, MAX_WARPS, Pace, Tiles, arena, block_scan_bytes};
 use crate::hardware::{VECTOR, WARP};
 use crate::index::Extent;
 use crate::kernel::Kernel;
-use crate::launch::{Launch, Params, Scratch};
+use crate::launch::{Launch, Params};
 use crate::operand::{Column, ReadSlot, Slot, WriteSlot};
+use crate::scratch::Scratch;
 use crate::twin::{operands, twins};
 
 /// The size of a `Milestone`.
@@ -94,8 +95,8 @@ impl Decode {
         Footprint { items, entry: ENTRY_ROOM, fixed: arena([block_scan_bytes(TALLY_BYTES)]) }
     }
 
-    /// The two launches, and the scratch that they share.
-    pub fn launches(&self, path: &Path, params: &mut Params) -> ([Launch; 2], Scratch) {
+    /// The two launches, which allocate what they need of `scratch`.
+    pub fn launches(&self, path: &Path, params: &mut Params, scratch: &mut Scratch) -> [Launch; 2] {
         let (Self { keys, lengths, output, count }, Path { survey, expansion, .. }) =
             (*self, *path);
         let log_spacing = (path.block_bytes / keys.item).clamp(1, MOST_ITEMS).ilog2();
@@ -105,11 +106,9 @@ impl Decode {
         let steps = output.len.saturating_add(lengths.len.saturating_mul(toll));
         let blocks = steps.div_ceil(spacing).max(1);
 
-        // The milestones follow the look-back's slots.
-        let (zeroed, milestone_count) = (survey.chain(8).bytes(), blocks.saturating_add(1));
-        let bytes = zeroed.saturating_add(milestone_count.saturating_mul(MILESTONE_BYTES));
-        let scratch = WriteSlot::from(Slot::Scratch);
-        let milestones = scratch + zeroed as isize;
+        let milestone_count = blocks.saturating_add(1);
+        let milestones = scratch.alloc(milestone_count.saturating_mul(MILESTONE_BYTES));
+        let scratch = scratch.alloc_tagged(survey.chain(8));
 
         let length = lengths.item as u8;
         let kernel = Kernel::Survey { length, per_thread: survey.per_thread as u8 };
@@ -142,6 +141,6 @@ impl Decode {
         };
         let expansion = Tiles { count: blocks, ..expansion };
         let second = expansion.launch((kernel, self.expansion_footprint()), operands, &own, params);
-        ([first, second], Scratch::Plain { zeroed, bytes })
+        [first, second]
     }
 }

@@ -5,8 +5,9 @@ use crate::hardware::{VECTOR, alignment};
 use crate::index::Extent;
 use crate::instance::{Accumulator, Function};
 use crate::kernel::Kernel;
-use crate::launch::{Launch, Params, Scratch};
+use crate::launch::{Launch, Params};
 use crate::operand::{Column, ReadSlot, Slot, WriteSlot};
+use crate::scratch::Scratch;
 use crate::twin::{operands, twins};
 
 /// The first key and the fold of each run of keys. Each function comes with its fields.
@@ -67,8 +68,8 @@ impl Reduce {
         Footprint { items: [self.keys.item, self.values.item], entry: size_of::<u16>(), fixed }
     }
 
-    /// The launch, and the scratch that it needs.
-    pub fn launch(&self, tiles: &Tiles, params: &mut Params) -> (Launch, Scratch) {
+    /// The launch, which allocates what it needs of `scratch`.
+    pub fn launch(&self, tiles: &Tiles, params: &mut Params, scratch: &mut Scratch) -> Launch {
         let Self { accumulator: (accumulator, combine), equality: (equality, equal), .. } = *self;
         let kernel = Kernel::Reduce { accumulator, equality, per_thread: tiles.per_thread as u8 };
         let operands = ReduceOperands {
@@ -77,7 +78,7 @@ impl Reduce {
             first_keys: self.first_keys.origin,
             totals: self.totals.origin,
             count: self.count,
-            scratch: Slot::Scratch.into(),
+            scratch: scratch.alloc_tagged(tiles.chain(runs_bytes(accumulator))),
             epoch: Slot::Epoch.into(),
         };
         let own = ReduceParams {
@@ -89,7 +90,6 @@ impl Reduce {
             combine,
             equal,
         };
-        let launch = tiles.launch((kernel, self.footprint()), operands, &own, params);
-        (launch, tiles.chain(runs_bytes(accumulator)))
+        tiles.launch((kernel, self.footprint()), operands, &own, params)
     }
 }

@@ -6,8 +6,9 @@ use super::tiles::{Captures, Footprint, MAX_ITEM, Pace, Tiles, arena, block_scan
 use crate::index::{Divisor, Extent};
 use crate::instance::Segments;
 use crate::kernel::Kernel;
-use crate::launch::{Launch, Params, Scratch};
+use crate::launch::{Launch, Params};
 use crate::operand::{Column, ReadSlot, Slot, WriteSlot};
+use crate::scratch::Scratch;
 use crate::twin::{operands, twins, words};
 
 /// The levels of `prefix.cuh`, each of which may keep a carry of its own.
@@ -156,13 +157,14 @@ impl Scan {
         Footprint { items: [self.keys.item, self.values.item], entry: 0, fixed }
     }
 
-    /// The launch where it is one column, and the scratch that it needs.
-    pub fn launch(&self, tiles: &Tiles, params: &mut Params) -> (Launch, Scratch) {
+    /// The launch where it is one column, which allocates what it needs of `scratch`.
+    pub fn launch(&self, tiles: &Tiles, params: &mut Params, scratch: &mut Scratch) -> Launch {
         debug_assert!(self.is_one_column());
         let (segments, has_lines) = (self.recipe.segments, !self.lines.is_empty());
         let kernel = Kernel::Scan { segments, per_thread: tiles.per_thread as u8, has_lines };
         let whole = |first: Extent| Extent { length: self.item_count() as u64, ..first };
-        let launch = with_initial_words!(self.values.item, WORDS => {
+        let chain = scratch.alloc_tagged(tiles.chain(segments.accumulator.running_bytes()));
+        with_initial_words!(self.values.item, WORDS => {
             let own = ScanParams::<WORDS> {
                 keys: whole(self.keys.into()),
                 values: whole(self.values.into()),
@@ -171,17 +173,16 @@ impl Scan {
                 pace: tiles.pace(),
                 recipe: self.recipe.params(1),
             };
-            tiles.launch((kernel, self.footprint()), self.operands(), &own, params)
-        });
-        (launch, tiles.chain(segments.accumulator.running_bytes()))
+            tiles.launch((kernel, self.footprint()), self.operands(chain), &own, params)
+        })
     }
 
-    pub(super) fn operands(&self) -> ScanOperands {
+    pub(super) fn operands(&self, chain: WriteSlot) -> ScanOperands {
         ScanOperands {
             keys: self.keys.origin,
             values: self.values.origin,
             output: self.output.origin,
-            scratch: Slot::Scratch.into(),
+            scratch: chain,
             epoch: Slot::Epoch.into(),
         }
     }

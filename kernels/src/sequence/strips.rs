@@ -8,7 +8,8 @@ use crate::copy::pieces::with_max_rank;
 use crate::hardware::{LINE, WARP};
 use crate::index::{Divisor, Extent, Indexer, carries};
 use crate::kernel::Kernel;
-use crate::launch::{Launch, Params, Scratch};
+use crate::launch::{Launch, Params};
+use crate::scratch::Scratch;
 use crate::twin::{Operands, padded, twins};
 
 /// The division of a scan's lines into strips, and of those into tiles, of which a block takes one.
@@ -71,8 +72,8 @@ impl Strips {
         with_images(0, [(self.vector * scan.values.item, items), (scan.keys.item, items)])
     }
 
-    /// The launch, and the scratch that it needs.
-    pub fn launch(&self, scan: &Scan, params: &mut Params) -> (Launch, Scratch) {
+    /// The launch, which allocates what it needs of `scratch`.
+    pub fn launch(&self, scan: &Scan, params: &mut Params, scratch: &mut Scratch) -> Launch {
         let Self { vector, width, lanes, per_lane, delay } = *self;
         let (lines, tiles) = (scan.line_count() / vector, self.tiles(scan));
         let (strips, segments) = (lines.div_ceil(width), scan.recipe.segments);
@@ -108,15 +109,15 @@ impl Strips {
                 (RANK as u8, params.push(&own))
             })
         });
-        let launch = Launch {
+        let of_block = width * tagged_bytes(vector * segments.accumulator.running_bytes());
+        let chain = chain(tiles, WARP, strips.saturating_mul(of_block.next_multiple_of(LINE)));
+        Launch {
             kernel: Kernel::Strips { segments, vector: vector as u8, max_rank },
             blocks: strips.saturating_mul(tiles),
             threads: width * lanes,
             shared_bytes: self.shared_bytes(scan),
-            operands: scan.operands().list(),
+            operands: scan.operands(scratch.alloc_tagged(chain)).list(),
             params,
-        };
-        let of_block = width * tagged_bytes(vector * segments.accumulator.running_bytes());
-        (launch, chain(tiles, WARP, strips.saturating_mul(of_block.next_multiple_of(LINE))))
+        }
     }
 }

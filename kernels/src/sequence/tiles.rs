@@ -2,7 +2,7 @@
 
 use crate::hardware::{LINE, VECTOR, WARP};
 use crate::kernel::Kernel;
-use crate::launch::{Launch, Params, Scratch};
+use crate::launch::{Launch, Params};
 use crate::twin::{Operands, Twin, twins, words};
 
 /// The largest item, in bytes.
@@ -77,7 +77,7 @@ impl Tiles {
     }
 
     /// The slots of a `Chain` of values of this size.
-    pub(super) fn chain(&self, value: usize) -> Scratch {
+    pub(super) fn chain(&self, value: usize) -> usize {
         chain(self.count, WARP, tagged_bytes(value).next_multiple_of(LINE))
     }
 
@@ -99,10 +99,10 @@ impl Tiles {
     }
 }
 
-/// The scratch of the `Slots` of so many tiles, which lie at this pitch.
-pub(super) fn chain(tiles: usize, group_size: usize, pitch: usize) -> Scratch {
+/// The bytes of the `Slots` of so many tiles, which lie at this pitch.
+pub(super) fn chain(tiles: usize, group_size: usize, pitch: usize) -> usize {
     let slots = if tiles == 1 { 0 } else { tiles + tiles / group_size };
-    Scratch::Tagged(slots.saturating_mul(pitch))
+    slots.saturating_mul(pitch)
 }
 
 /// What a value of this size takes in a slot, where each of its words has a tag.

@@ -20,6 +20,7 @@ struct Hardware {
   const u64* (*exchange)(u64 value);
   void (*give_way)();
   void (*await_previous_grid)();
+  void (*fail_assertion)(const char* cause, const char* remedy);
 };
 static const Hardware* hardware;
 
@@ -29,8 +30,16 @@ DEVICE u32 block_index() { return hardware->position(2); }
 DEVICE u32 block_count() { return hardware->position(3); }
 DEVICE void sync_block() { hardware->sync_block(); }
 DEVICE void await_previous_grid() { hardware->await_previous_grid(); }
+DEVICE void inherit_wait() { hardware->await_previous_grid(); }
 // Grids run one after the other here.
-DEVICE void release_next_grid() { hardware->await_previous_grid(); }
+DEVICE void release_next_grid() {}
+
+#define COLD inline
+
+[[noreturn]] DEVICE void fail_assertion(const char* cause, const char* remedy) {
+  hardware->fail_assertion(cause, remedy);
+  __builtin_unreachable();
+}
 
 DEVICE u32 multiply_high(u32 a, u32 b) { return u64(a) * b >> 32; }
 DEVICE u64 multiply_high(u64 a, u64 b) { return __uint128_t(a) * b >> 64; }
@@ -100,6 +109,38 @@ DEVICE u64 add_relaxed(Address at, u64 amount) {
   return word;
 }
 
+// Other threads may run before an atomic update, but not within it.
+template <class Change>
+DEVICE u32 update(void* place, Change change) {
+  hardware->give_way();
+  u32& word = *static_cast<u32*>(place);
+  const u32 old = word;
+  word = change(old);
+  return old;
+}
+
+DEVICE u32 or_relaxed(Address at, u32 bits) {
+  return update(hardware->global(at, 4, true), [=](u32 old) { return old | bits; });
+}
+
+DEVICE u32 max_relaxed(Address at, u32 word) {
+  return update(hardware->global(at, 4, true), [=](u32 old) { return old < word ? word : old; });
+}
+
+DEVICE u32 claim_relaxed(Address at, u32 word) {
+  return update(hardware->global(at, 4, true), [=](u32 old) { return old ? old : word; });
+}
+
+DEVICE u32 max_shared(Shared at, u32 word) {
+  return update(hardware->shared(at - shared_start(), 4),
+                [=](u32 old) { return old < word ? word : old; });
+}
+
+DEVICE u32 claim_shared(Shared at, u32 word) {
+  return update(hardware->shared(at - shared_start(), 4),
+                [=](u32 old) { return old ? old : word; });
+}
+
 DEVICE void fence() {}
 
 DEVICE void pause(u32) { hardware->give_way(); }
@@ -133,6 +174,8 @@ DEVICE u16 round_to_bfloat(f32 value) {
 
 DEVICE f32 magnitude(f32 value) { return __builtin_fabsf(value); }
 DEVICE f64 magnitude(f64 value) { return __builtin_fabs(value); }
+DEVICE f32 round_to_even(f32 value) { return __builtin_rintf(value); }
+DEVICE f64 round_to_even(f64 value) { return __builtin_rint(value); }
 DEVICE f32 scale_by_power(f32 value, i32 exponent) { return __builtin_ldexpf(value, exponent); }
 DEVICE f64 scale_by_power(f64 value, i32 exponent) { return __builtin_ldexp(value, exponent); }
 

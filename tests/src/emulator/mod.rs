@@ -28,6 +28,7 @@ pub struct Emulator {
     order: RefCell<fastrand::Rng>,
     regions: RefCell<Vec<Weak<Region>>>,
     launched: RefCell<HashSet<Kernel>>,
+    early_releases: RefCell<Vec<bool>>,
     resident: RefCell<Vec<Block>>,
     epoch: Cell<u32>,
 }
@@ -42,6 +43,7 @@ impl Emulator {
             order,
             regions: RefCell::default(),
             launched: RefCell::default(),
+            early_releases: RefCell::default(),
             resident: RefCell::default(),
             epoch: Cell::new(0),
         }
@@ -61,6 +63,11 @@ impl Emulator {
             .filter_map(Weak::upgrade)
             .find_map(|region| region.access(address, bytes, is_store));
         start.ok_or_else(|| fault("the copy engine left the buffers".into()))
+    }
+
+    /// For each launch since this was last asked, whether it let the next kernel start early.
+    pub fn take_early_releases(&self) -> Vec<bool> {
+        self.early_releases.take()
     }
 
     /// Every kernel that has run.
@@ -87,7 +94,14 @@ unsafe impl Device for Emulator {
         self.sources.module(kernel).map(|_| ()).map_err(fault)
     }
 
-    unsafe fn launch(&self, launch: &Launch, operands: &[u64], params: &[u8]) -> Result<(), Error> {
+    unsafe fn launch(
+        &self,
+        launch: &Launch,
+        operands: &[u64],
+        params: &[u8],
+        is_followed: bool,
+    ) -> Result<(), Error> {
+        self.early_releases.borrow_mut().push(is_followed);
         let module = self.sources.module(&launch.kernel).map_err(fault)?;
         let regions = self.regions.borrow().iter().filter_map(Weak::upgrade).collect();
         self.launched.borrow_mut().insert(launch.kernel);

@@ -2,6 +2,7 @@
 
 use std::any::Any;
 use std::cell::{Cell, RefCell};
+use std::ffi::{CStr, c_char};
 use std::rc::Rc;
 
 use corosensei::Yielder;
@@ -114,6 +115,7 @@ pub struct Hardware(
     extern "C" fn(u64) -> *const u64,
     extern "C" fn(),
     extern "C" fn(),
+    unsafe extern "C" fn(*const c_char, *const c_char),
 );
 
 pub static HARDWARE: Hardware = Hardware(
@@ -126,6 +128,7 @@ pub static HARDWARE: Hardware = Hardware(
     exchange,
     give_way,
     await_previous_grid,
+    fail_assertion,
 );
 
 extern "C" fn position(which: u32) -> u32 {
@@ -188,4 +191,10 @@ extern "C" fn give_way() {
 
 extern "C" fn await_previous_grid() {
     running().has_waited.set(true);
+}
+
+unsafe extern "C" fn fail_assertion(cause: *const c_char, remedy: *const c_char) {
+    // SAFETY: a kernel passes two strings.
+    let [cause, remedy] = [cause, remedy].map(|it| unsafe { CStr::from_ptr(it) }.to_string_lossy());
+    running().fault(format!("assertion: {cause}: {remedy}"));
 }

@@ -1,6 +1,7 @@
 //! What only a GPU shows: graphs, streams, threads and memory. Run these one at a time.
 
 mod lists;
+mod neighbours;
 mod sequences;
 
 use std::sync::Arc;

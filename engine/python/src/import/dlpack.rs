@@ -9,8 +9,9 @@ use pyo3::exceptions::{PyBufferError, PyTypeError, PyValueError};
 use pyo3::prelude::*;
 use restride::Place;
 use restride_foreign::dlpack;
+use restride_foreign::gpu::LEGACY_STREAM;
 
-use super::imported::{Imported, LEGACY_STREAM, Ordering, Owner, read_only};
+use super::imported::{Allocator, Imported, Ordering, Owner, read_only};
 use crate::array::{Array, PerAxis};
 use crate::element::Element;
 use crate::error::raise;
@@ -60,7 +61,15 @@ fn imported<'py>(
     let is_padded = flags.contains(DlpackFlags::IS_SUBBYTE_TYPE_PADDED);
     let array = array_of(&tensor.validate().map_err(invalid)?, is_padded, device)?;
     let stream = matches!(array.place, Place::Gpu(_)).then_some(ordering);
-    Ok(Imported { array, owner: Owner::Tensor(tensor), stream })
+    Ok(Imported { array, owner: Owner::Tensor(tensor), allocator: Allocator::Unknown, stream })
+}
+
+#[cold]
+pub fn no_memory() -> PyErr {
+    PyBufferError::new_err(
+        "an array has elements, but no memory of its own for them: its storage was freed or cut, or it \
+         only wraps another tensor; pass one that holds the data",
+    )
 }
 
 pub fn invalid(error: dlpark::tensor::Error) -> PyErr {
@@ -76,14 +85,16 @@ pub fn array_of<'py>(
 ) -> PyResult<Array<'py>> {
     let shape = per_axis(descriptor.shape(), |extent| extent as usize);
     if descriptor.data_ptr().is_null() && !shape.contains(&0) {
-        return Err(PyBufferError::new_err("an array has elements, but no memory for them"));
+        return Err(no_memory());
     }
 
     let dtype = descriptor.dtype();
     let lane_bits = usize::from(dtype.bits).next_multiple_of(if is_padded { 8 } else { 1 });
     let bits = lane_bits * usize::from(dtype.lanes);
     if !bits.is_multiple_of(8) {
-        return Err(PyTypeError::new_err("an element must be whole bytes"));
+        return Err(PyTypeError::new_err(format!(
+            "an element must be whole bytes, not {bits} bits; view the array as bytes"
+        )));
     }
     // CuPy divides a negative stride of bytes as if it were unsigned. Wrapping undoes that.
     let in_bytes = |stride: i64| (stride as isize).wrapping_mul(bits as isize / 8);

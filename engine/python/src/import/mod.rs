@@ -12,11 +12,12 @@ use numpy::{PyUntypedArray, PyUntypedArrayMethods};
 use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
-use pyo3::types::{PyDict, PyType};
+use pyo3::types::{PyBytes, PyDict, PyType};
 use restride::Place;
+use restride_foreign::gpu::LEGACY_STREAM;
 
 use self::imported::read_only;
-pub use self::imported::{Imported, LEGACY_STREAM, Ordering, Owner};
+pub use self::imported::{Allocator, Imported, Ordering, Owner};
 use crate::array::{Array, PerAxis};
 use crate::element::Element;
 use crate::error::DtypeError;
@@ -70,13 +71,13 @@ impl Way {
         number.extract()
     }
 
-    /// `stream` is the call's, if that is known yet.
+    /// `stream` gives the one that an exporter is to make wait, if the call's is known yet.
     #[inline(always)]
     pub fn import<'py>(
         self,
         object: &Bound<'py, PyAny>,
         is_written: bool,
-        stream: Option<usize>,
+        stream: impl FnOnce() -> PyResult<Option<usize>>,
     ) -> PyResult<Imported<'py>> {
         let py = object.py();
         match self {
@@ -86,9 +87,10 @@ impl Way {
             }
             Self::CuPy => from_cupy(object),
             Self::Torch => torch::from_torch(object, is_written),
+            Self::TorchCapsule => torch::from_subclass(object, is_written),
             Self::Exchange => dlpack::from_exchange(object, is_written),
             _ if object.hasattr(intern!(py, "__dlpack_device__"))? && self != Self::NumPyScalar => {
-                dlpack::from_capsule(object, is_written, stream)
+                dlpack::from_capsule(object, is_written, stream()?)
             }
             _ => from_buffer(object, is_written),
         }
@@ -110,7 +112,7 @@ fn from_numpy<'py>(object: &Bound<'py, PyAny>, is_written: bool) -> PyResult<Imp
         element: Element::of_numpy(array.dtype())?,
         place: Place::Host,
     };
-    Ok(Imported { array, owner: Owner::Object(object.clone().unbind()), stream: None })
+    Ok(Imported::on_host(array, Owner::Object(object.clone().unbind())))
 }
 
 /// Its attributes are cheaper than a capsule, in which it also spoils negative strides.
@@ -131,7 +133,14 @@ fn from_cupy<'py>(object: &Bound<'py, PyAny>) -> PyResult<Imported<'py>> {
         place: Place::Gpu(gpu),
     };
     let stream = Some(Ordering::Current(usize::max(current, LEGACY_STREAM)));
-    Ok(Imported { array, owner: Owner::Object(object.clone().unbind()), stream })
+    static POOLED: PyOnceLock<Py<PyType>> = PyOnceLock::new();
+    static ASYNC: PyOnceLock<Py<PyType>> = PyOnceLock::new();
+    let memory = data.getattr(intern!(py, "mem"))?;
+    let is_its_own =
+        memory.is_exact_instance(POOLED.import(py, "cupy.cuda.memory", "PooledMemory")?)
+            || memory.is_exact_instance(ASYNC.import(py, "cupy.cuda.memory", "MemoryAsync")?);
+    let allocator = if is_its_own { Allocator::CuPy } else { Allocator::Unknown };
+    Ok(Imported { array, owner: Owner::Object(memory.unbind()), allocator, stream })
 }
 
 /// The stable ABI of Python 3.10 has no buffers, so the Python half describes them.
@@ -152,5 +161,7 @@ fn from_buffer<'py>(object: &Bound<'py, PyAny>, is_written: bool) -> PyResult<Im
     let shape = view.getattr("shape")?.extract::<Vec<_>>()?.into();
     let strides = view.getattr("strides")?.extract::<Vec<_>>()?.into();
     let array = Array { origin, shape, strides, element, place: Place::Host };
-    Ok(Imported { array, owner: Owner::Object(view.unbind()), stream: None })
+    // The view keeps a buffer from being resized, which `bytes` never are.
+    let owner = if object.is_exact_instance_of::<PyBytes>() { object.clone() } else { view };
+    Ok(Imported::on_host(array, Owner::Object(owner.unbind())))
 }

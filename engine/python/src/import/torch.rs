@@ -1,5 +1,6 @@
 //! PyTorch's tensors, which its table of C functions describes without allocating.
 
+use std::ops::Range;
 use std::ptr::null_mut;
 
 use dlpark::ffi::{DLDevice, DLDeviceType, DLPACK_MAJOR_VERSION, DLPackExchangeAPI, DLTensor};
@@ -9,9 +10,11 @@ use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
 use pyo3::types::PyCapsule;
 use restride::Dtype;
+use restride_foreign::gpu::LEGACY_STREAM;
 
-use super::dlpack::{array_of, from_capsule, invalid};
-use super::imported::{Imported, LEGACY_STREAM, Ordering, Owner};
+use super::dlpack::{array_of, from_capsule, invalid, no_memory};
+use super::imported::{Allocator, Imported, Ordering, Owner};
+use crate::array::Array;
 
 /// The table skips the checks that `Tensor.__dlpack__` makes. A tensor that would fail one goes that
 /// way, for its error.
@@ -22,7 +25,7 @@ pub fn from_torch<'py>(tensor: &Bound<'py, PyAny>, is_written: bool) -> PyResult
         && !tensor.call_method0(intern!(py, "is_neg"))?.is_truthy()?;
     let table = table(tensor)?.filter(|_| is_plain);
     let Some((description, stream)) = table.and_then(|table| describe(table, tensor)) else {
-        return from_capsule(tensor, is_written, None);
+        return from_subclass(tensor, is_written);
     };
     // SAFETY: a description holds until Python code runs again.
     let array =
@@ -30,9 +33,56 @@ pub fn from_torch<'py>(tensor: &Bound<'py, PyAny>, is_written: bool) -> PyResult
     if array.element.dtype().is_none_or(Dtype::is_complex)
         && tensor.call_method0(intern!(py, "is_conj"))?.is_truthy()?
     {
-        return from_capsule(tensor, is_written, None);
+        return from_subclass(tensor, is_written);
     }
-    Ok(Imported { array, owner: Owner::Object(tensor.clone().unbind()), stream })
+    let storage = Storage::of(tensor).filter(|storage| storage.holds(&array));
+    storage.ok_or_else(no_memory)?.owning(array, stream)
+}
+
+/// Through a capsule, since a subclass may export in a way of its own.
+pub fn from_subclass<'py>(tensor: &Bound<'py, PyAny>, is_written: bool) -> PyResult<Imported<'py>> {
+    let (exported, storage) = (from_capsule(tensor, is_written, None)?, Storage::of(tensor));
+    let start = storage.as_ref().map_or(0, |storage| storage.bytes.start);
+    if let Some(storage) = storage.filter(|storage| storage.holds(&exported.array)) {
+        return storage.owning(exported.array, exported.stream);
+    }
+    // PyTorch's own export adds the offset to the storage's address, even if that is null.
+    let offset: usize = tensor.call_method0("storage_offset")?.extract()?;
+    let is_elsewhere = exported.array.origin != start + offset * exported.array.element.size();
+    if is_elsewhere || exported.array.shape.contains(&0) { Ok(exported) } else { Err(no_memory()) }
+}
+
+/// What holds a tensor's memory. The tensor itself may be given other memory at any time.
+struct Storage<'py> {
+    object: Bound<'py, PyAny>,
+    bytes: Range<usize>,
+}
+
+impl<'py> Storage<'py> {
+    /// `None` for a tensor that only wraps others.
+    #[inline]
+    fn of(tensor: &Bound<'py, PyAny>) -> Option<Self> {
+        let py = tensor.py();
+        let object = tensor.call_method0(intern!(py, "untyped_storage")).ok()?;
+        let number = |name| object.call_method0(name).ok()?.extract::<usize>().ok();
+        let (start, len) = (number(intern!(py, "data_ptr"))?, number(intern!(py, "nbytes"))?);
+        Some(Self { object, bytes: start..start + if start == 0 { 0 } else { len } })
+    }
+
+    #[inline]
+    fn holds(&self, array: &Array<'_>) -> bool {
+        let span = array.span();
+        array.shape.contains(&0) || (self.bytes.start <= span.start && span.end <= self.bytes.end)
+    }
+
+    /// Only the storage of memory that PyTorch has allocated itself can be resized.
+    #[inline]
+    fn owning(self, array: Array<'py>, stream: Option<Ordering>) -> PyResult<Imported<'py>> {
+        let resizable = intern!(self.object.py(), "resizable");
+        let is_its_own = stream.is_some() && self.object.call_method0(resizable)?.is_truthy()?;
+        let allocator = if is_its_own { Allocator::Torch } else { Allocator::Unknown };
+        Ok(Imported { array, owner: Owner::Object(self.object.unbind()), allocator, stream })
+    }
 }
 
 /// `None` if its version is not known.

@@ -5,6 +5,7 @@ use std::marker::PhantomData;
 use std::ops::{Add, Mul};
 
 use bytemuck::NoUninit;
+use float8::{F8E4M3, F8E5M2};
 use half::{bf16, f16};
 use num_complex::Complex;
 use restride_kernels::host::accumulators::{
@@ -218,6 +219,24 @@ pairs!(f32: Sum by FloatSum, Product by FloatProduct, Min, Max);
 pairs!(f64: Sum by FloatSum, Product by FloatProduct, Min, Max);
 complex!(f32, f64);
 comparable!(bool, "u8", "u8");
+
+macro_rules! fp8 {
+    ($($type:ty),*) => {$(
+        // SAFETY: the source only computes.
+        unsafe impl Predicate<$type> for NonZero {
+            const CUDA: &str =
+                "struct Function { bool operator()(u8 bits) const { return (bits & 0x7f) != 0; } };";
+
+            /// Both zeros have no bit but the sign.
+            #[inline]
+            fn passes(&self, item: $type) -> bool {
+                item.to_bits() & 0x7f != 0
+            }
+        }
+    )*};
+}
+
+fp8!(F8E4M3, F8E5M2);
 
 /// A bool as other libraries keep it: any byte but zero is true.
 #[derive(Clone, Copy, NoUninit)]

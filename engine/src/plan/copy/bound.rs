@@ -1,10 +1,11 @@
 //! A copy between views that are leased.
 
 use itertools::Itertools;
+use restride_kernels::copy::Indices;
 use restride_kernels::{Conversion, PerFactor, ReadSlot, WriteSlot};
 use restride_layout::{Dim, Layout, Pair, PerDim};
 
-use crate::base::error::Error;
+use crate::base::error::{Error, SIDES};
 use crate::memory::bound::{BoundView, Residence};
 
 #[derive(Clone, Copy, Hash)]
@@ -68,7 +69,7 @@ impl<'a> BoundCopy<'a> {
     pub fn write_pair(&self, pair: &mut Pair) -> Result<(), Error> {
         let (src, dst) = (self.src.element, self.dst.element);
         if src != dst && self.conversion.is_none() {
-            return Err(Error::ElementMismatch { src, dst });
+            return Err(Error::ElementMismatch { names: SIDES, src, dst });
         }
         if src == 0 {
             return Err(Error::EmptyElement);
@@ -84,6 +85,11 @@ impl<'a> BoundCopy<'a> {
 }
 
 impl Repeats {
+    /// Once for each pair of rows.
+    pub fn of_rows(indices: &Indices) -> Self {
+        Self { count: indices.pairs(), steps: indices.steps() }
+    }
+
     #[inline]
     pub fn as_dim(self) -> Dim {
         let Self { count: extent, steps: [src, dst] } = self;
@@ -96,9 +102,17 @@ pub fn compact_like(layout: &Layout, model: &Layout) -> Result<(Layout, Layout),
     let axes = layout.shape().iter().zip(layout.strides());
     let shape: PerDim<_> =
         axes.map(|(&extent, &stride)| if stride == 0 { extent.min(1) } else { extent }).collect();
+    Ok((
+        Layout::new(&shape, layout.strides(), layout.offset())?,
+        dense_in_order(&shape, model.strides())?,
+    ))
+}
+
+/// The dense layout of `shape` whose axes lie in the order of these strides.
+pub fn dense_in_order(shape: &[usize], order: &[isize]) -> Result<Layout, Error> {
     let (mut strides, mut count) = (PerDim::from_elem(0, shape.len()), 1_isize);
-    for k in (0..shape.len()).sorted_by_key(|&k| model.strides()[k].unsigned_abs()) {
+    for k in (0..shape.len()).sorted_by_key(|&k| order[k].unsigned_abs()) {
         (strides[k], count) = (count, count.saturating_mul(shape[k] as isize));
     }
-    Ok((Layout::new(&shape, layout.strides(), layout.offset())?, Layout::new(&shape, strides, 0)?))
+    Ok(Layout::new(shape, strides, 0)?)
 }

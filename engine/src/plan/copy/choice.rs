@@ -14,7 +14,12 @@ use crate::plan::steps::Choice;
 
 /// The first rule that fits a normalised pair decides.
 #[inline]
-pub(super) fn choose(normal: &Normal, copy: &BoundCopy<'_>, context: PlanContext<'_>) -> Choice {
+pub(super) fn choose(
+    normal: &Normal,
+    copy: &BoundCopy<'_>,
+    is_indexed: bool,
+    context: PlanContext<'_>,
+) -> Choice {
     use CopyKernel::{Generic, Memcpy};
     let (pair, policy, converts) = (&normal.pair, context.policy, !normal.keeps_bytes());
     let (kernel, reason) = match policy.choice.forced_kernel() {
@@ -26,19 +31,21 @@ pub(super) fn choose(normal: &Normal, copy: &BoundCopy<'_>, context: PlanContext
             (if converts && asked == Memcpy { Generic } else { asked }, "the policy asks for it")
         }
         _ if context.is_host() => on_host(pair, converts, &policy.host),
-        _ => on_gpu(pair, !converts, copy, policy),
+        _ => {
+            on_gpu(pair, !converts, !is_indexed && copy.src.residence != copy.dst.residence, policy)
+        }
     };
     Choice { kernel, reason }
 }
 
+/// The copy engine serves copies across the bus, and takes no indices.
 fn on_gpu(
     pair: &Pair,
     keeps_bytes: bool,
-    copy: &BoundCopy<'_>,
+    may_use_engine: bool,
     policy: &Policy,
 ) -> (CopyKernel, &'static str) {
-    let crosses_the_bus = copy.src.residence != copy.dst.residence;
-    if keeps_bytes && crosses_the_bus && suits_the_copy_engine(pair, policy.transfer.dma_row) {
+    if keeps_bytes && may_use_engine && suits_the_copy_engine(pair, policy.transfer.dma_row) {
         let reason =
             "the copy engine takes long rows at one pitch, and leaves the multiprocessors free";
         return (CopyKernel::Dma, reason);

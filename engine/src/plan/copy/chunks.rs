@@ -14,7 +14,7 @@ use restride_layout::{Layout, PerDim, Zip, even_length};
 use super::bound::{BoundCopy, Repeats, compact_like};
 use crate::base::error::Error;
 use crate::memory::bound::{BoundView, Residence};
-use crate::plan::steps::{Block, Chunks, Plan, Repeat};
+use crate::plan::steps::{Block, Chunks, Plan, Repeat, Step};
 
 pub(super) struct Chunking<'a> {
     whole: BoundCopy<'a>,
@@ -50,6 +50,17 @@ impl<'a> Chunking<'a> {
         usize::from(self.whole.dst.residence == Residence::Own)
     }
 
+    /// Adds the repeat to `plan` as its last step, with the scratch that it needs.
+    pub fn add(&self, mut repeat: Repeat, plan: &mut Plan) {
+        let legs = repeat.chunks.iter().flat_map(|chunks| &chunks.legs);
+        let of_legs = legs.map(|leg| leg.scratch.bytes()).max().unwrap_or(0);
+        assert!(repeat.block != Block::Scratch || of_legs == 0, "the block is all the scratch");
+        let bytes = if repeat.block == Block::Scratch { self.block_bytes } else { of_legs };
+        repeat.scratch = plan.alloc(bytes);
+        plan.free(repeat.scratch);
+        plan.steps.push(Step::Repeat(repeat.into()));
+    }
+
     /// `plan_leg` is given each leg of each shape of chunk, with its number.
     pub fn repeat(
         &self,
@@ -66,6 +77,7 @@ impl<'a> Chunking<'a> {
             dst: dst.origin + base(dst.layout.offset(), dst.element),
             chunks: chunks.try_collect()?,
             block,
+            scratch: WriteSlot::default(),
             order: None,
         })
     }
@@ -139,7 +151,7 @@ impl<'a> Chunking<'a> {
 
 /// Divides the indices of `host` into chunks of at most `room` of its elements. A chunk has the
 /// inner axes whole, a part of the next, and one index of each outer axis.
-fn divide(host: &Layout, mut room: usize) -> Result<Vec<[Layout; 2]>, Error> {
+pub fn divide(host: &Layout, mut room: usize) -> Result<Vec<[Layout; 2]>, Error> {
     // Without its axes of extent 1, any layout has room for the one that dividing adds.
     let axes = host.shape().iter().copied().zip(host.strides().iter().copied());
     let (shape, strides): (PerDim<usize>, PerDim<isize>) = axes.filter(|axis| axis.0 > 1).unzip();

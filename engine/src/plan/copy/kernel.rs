@@ -1,7 +1,7 @@
 //! One kernel's copy.
 
 use restride_kernels::copy::{
-    Flat, Gathering, Groups, Indices, Pieces, gather, memcpy, nothing, strided, transpose,
+    BadPairs, Flat, Gathering, Groups, Indices, Pieces, gather, memcpy, nothing, strided, transpose,
 };
 use restride_kernels::{Params, SECTOR};
 use restride_layout::{Pair, PerDim};
@@ -23,7 +23,7 @@ use crate::plan::steps::{Choice, KernelPlan, Method, Plan, Step, check_grid};
 /// Adds the step that makes `copy` where `context` runs, once or for each pair of `rows`. Gives
 /// its kernel.
 #[inline]
-pub(super) fn plan_kernel(
+pub fn plan_kernel(
     copy: &BoundCopy<'_>,
     rows: Option<&Rows>,
     context: PlanContext<'_>,
@@ -47,7 +47,7 @@ pub(super) fn plan_kernel(
     normal.pair.clone_from(given);
     normal.simplify(copy, !context.is_host())?;
 
-    let (policy, usual) = (context.policy, choose(normal, copy, context));
+    let (policy, usual) = (context.policy, choose(normal, copy, rows.is_some(), context));
     let indices = rows.map(|rows| &rows.indices);
     let gathering = match indices.filter(|_| !context.is_host()) {
         Some(indices) => rows::gathering(normal, indices, usual.kernel, policy)?,
@@ -96,8 +96,8 @@ fn on_gpu(
 ) -> Result<(), Error> {
     let pair = pieces.pair;
     if pair.bytes() == 0 || pair.batch().extent == 0 {
-        let counts = |it: &Indices| it.skipped.is_some() && it.pairs() + it.missing > 0;
-        if pieces.indices.is_some_and(counts) {
+        let reports = |it: &Indices| it.bad_pairs != BadPairs::Skipped && it.pairs() > 0;
+        if pieces.indices.is_some_and(reports) {
             *method = Method::Launch(nothing(pieces, params), None);
         }
         return Ok(());

@@ -2,16 +2,15 @@
 
 pub mod bound;
 pub mod choice;
-mod chunks;
+pub(super) mod chunks;
 mod fanout;
 mod grid;
 pub(super) mod host;
-pub mod indexed;
-mod kernel;
+pub(super) mod kernel;
 pub(super) mod normal;
 pub mod overlap;
 mod pack;
 pub mod route;
-mod rows;
+pub mod rows;
 mod tile;
 mod walk;

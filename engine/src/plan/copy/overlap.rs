@@ -103,8 +103,7 @@ impl Overlapping<'_> {
             return Ok(false);
         }
         plan.takes(Route::Scratch);
-        plan.needs_scratch(chunking.block_bytes);
-        plan.steps.push(Step::Repeat(repeat.into()));
+        chunking.add(repeat, plan);
         Ok(true)
     }
 }

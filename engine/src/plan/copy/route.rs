@@ -1,6 +1,5 @@
 //! The requests for a copy, and the way that the data of each takes.
 
-use restride_kernels::{Slot, WriteSlot};
 use restride_layout::Layout;
 
 use super::bound::{BoundCopy, compact_like};
@@ -12,7 +11,7 @@ use crate::base::error::Error;
 use crate::base::names::{CopyKernel, Route};
 use crate::base::target::PlanContext;
 use crate::memory::bound::{BoundView, Residence};
-use crate::plan::steps::{Block, Plan, Request, Step};
+use crate::plan::steps::{Block, Plan, Request};
 
 /// Pinned blocks start on pages.
 const PAGE_BYTES: usize = 4096;
@@ -32,7 +31,7 @@ impl Request for BoundCopy<'_> {
         if is_pageable && self.factors.is_some() {
             whole_through_scratch(self, context, plan)
         } else if is_pageable {
-            staged(self, true, context, plan)
+            staged(self, context, plan)
         } else if gains_from_relay(self, context)? {
             relayed(self, context, plan)
         } else {
@@ -100,28 +99,16 @@ fn through_scratch(
 ) -> Result<(), Error> {
     let element = if converts_first(copy) { copy.dst.element } else { copy.src.element };
     plan.takes(Route::Scratch);
-    plan.needs_scratch(layouts[0].span().end.saturating_mul(element));
-    let [written, read] =
-        layouts.map(|layout| BoundView::at(WriteSlot::from(Slot::Scratch), layout, element));
+    let scratch = plan.alloc(layouts[0].span().end.saturating_mul(element));
+    let [written, read] = layouts.map(|layout| BoundView::at(scratch, layout, element));
     let legs = if converts_first(copy) {
         [BoundCopy { dst: written, ..*copy }, BoundCopy::new(read.into(), copy.dst)]
     } else {
         [BoundCopy::new(copy.src, written), BoundCopy { src: read.into(), ..*copy }]
     };
-    legs.iter().try_for_each(|leg| without_scratch(leg, context, plan))
-}
-
-/// A plan has one scratch, so a copy that is one of its several steps is never relayed.
-pub fn without_scratch(
-    copy: &BoundCopy<'_>,
-    context: PlanContext<'_>,
-    plan: &mut Plan,
-) -> Result<(), Error> {
-    if copy.residences().contains(&Residence::Pageable) {
-        staged(copy, false, context, plan)
-    } else {
-        direct(copy, context, plan)
-    }
+    legs.iter().try_for_each(|leg| leg.plan(context, plan))?;
+    plan.free(scratch);
+    Ok(())
 }
 
 /// A tile's short rows cross the bus at half its speed.
@@ -132,7 +119,7 @@ fn gains_from_relay(copy: &BoundCopy<'_>, context: PlanContext<'_>) -> Result<bo
     }
     let mut normal = Normal::of(copy.pair()?, copy);
     normal.simplify(copy, true)?;
-    let is_tiled = choose(&normal, copy, context).kernel == CopyKernel::Transpose;
+    let is_tiled = choose(&normal, copy, false, context).kernel == CopyKernel::Transpose;
     Ok(is_tiled && normal.pair.bytes() > context.policy.transfer.relay_bytes)
 }
 
@@ -142,19 +129,13 @@ fn relayed(copy: &BoundCopy<'_>, context: PlanContext<'_>, plan: &mut Plan) -> R
     let chunking = Chunking::new(copy, context.policy.transfer.relay_chunk_bytes)?;
     let repeat = chunking.repeat(Block::Scratch, |leg, _, plan| direct(leg, context, plan))?;
     plan.takes(Route::Relayed);
-    plan.needs_scratch(chunking.block_bytes);
-    plan.steps.push(Step::Repeat(repeat.into()));
+    chunking.add(repeat, plan);
     Ok(())
 }
 
 /// A GPU cannot reach pageable memory, so the host moves chunks between that and pinned memory.
 #[inline(never)]
-fn staged(
-    copy: &BoundCopy<'_>,
-    may_relay: bool,
-    context: PlanContext<'_>,
-    plan: &mut Plan,
-) -> Result<(), Error> {
+fn staged(copy: &BoundCopy<'_>, context: PlanContext<'_>, plan: &mut Plan) -> Result<(), Error> {
     plan.takes(Route::Staged);
     let all_bytes = copy.pair()?.bytes();
     if all_bytes == 0 {
@@ -172,14 +153,9 @@ fn staged(
     let on_host = PlanContext { policy: &policy, ..context.on_host() };
     let block = Block::Pinned { bytes, count, gpu_leg };
     let repeat = chunking.repeat(block, |leg, number, plan| match number == gpu_leg {
-        true if may_relay => leg.plan(context, plan),
-        true => direct(leg, context, plan),
+        true => leg.plan(context, plan),
         false => plan_kernel(leg, None, on_host, plan).map(drop),
     })?;
-    repeat
-        .chunks
-        .iter()
-        .for_each(|chunks| plan.needs_scratch(chunks.legs[gpu_leg].scratch.bytes()));
-    plan.steps.push(Step::Repeat(repeat.into()));
+    chunking.add(repeat, plan);
     Ok(())
 }

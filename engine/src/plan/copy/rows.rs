@@ -1,7 +1,7 @@
 //! How a copy that is made for each of many pairs of rows goes through them.
 
-use restride_kernels::Shares;
 use restride_kernels::copy::{Gathering, Indices};
+use restride_kernels::{Duplicates, Shares};
 use restride_layout::Pair;
 
 use super::choice::total_bytes;
@@ -20,7 +20,7 @@ pub struct Rows {
 
 /// How many dimensions of a row lie inside the distance between rows. A side without an index says
 /// what that is, and otherwise the destination's outermost indexed axis does.
-fn inner_dims(pair: &Pair, indices: &Indices) -> usize {
+pub fn inner_dims(pair: &Pair, indices: &Indices) -> usize {
     let follows_src = indices.src.is_none();
     let distance = match (&indices.dst, indices.dims.first()) {
         (Some(lookup), _) if !follows_src => {
@@ -45,7 +45,7 @@ pub(super) fn gathering(
     if indices.pairs() == 0 {
         return Ok(None);
     }
-    // Teams still count the bad entries of empty rows.
+    // Teams still report the bad entries of empty rows.
     if pair.bytes() == 0 {
         Error::check_limit("dimensions in an index", indices.dims.len(), Indices::MAX_DIMS)?;
         return Ok(None);
@@ -95,6 +95,7 @@ fn gains_from_staging(normal: &Normal, indices: &Indices, policy: &IndexedPolicy
     let (Some(lookup), word) = (&indices.src, normal.pair.src_element()) else { return false };
     let lines = normal.pair.bytes() / normal.pair.element();
     matches!(lookup.axes[..], [(_, [stride, ..])] if stride == word as isize)
+        && indices.duplicates != Duplicates::LookedAhead
         && normal.can_be_tiled()
         && (policy.least_line_bytes..=policy.line_bytes).contains(&lookup.rows.saturating_mul(word))
         && indices.pairs() * policy.line_divisor >= lookup.rows

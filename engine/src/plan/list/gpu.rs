@@ -13,8 +13,7 @@ use crate::base::target::PlanContext;
 use crate::memory::bound::Residence;
 use crate::plan::copy::bound::BoundCopy;
 use crate::plan::copy::choice::prefetches;
-use crate::plan::copy::route::without_scratch;
-use crate::plan::steps::{Choice, Plan};
+use crate::plan::steps::{Choice, Plan, Request};
 
 const WEAVE: Choice = Choice {
     kernel: CopyKernel::Weave,
@@ -86,7 +85,7 @@ impl<'a> Launches<'a> {
                 plan.launch(LIST, launch)?;
             }
         }
-        alone.into_iter().try_for_each(|copy| without_scratch(copy, context, plan))
+        alone.into_iter().try_for_each(|copy| copy.plan(context, plan))
     }
 }
 

@@ -8,7 +8,7 @@ mod piece;
 mod stacks;
 mod weave;
 
-use restride_kernels::WriteSlot;
+use restride_kernels::{Slot, WriteSlot};
 use restride_layout::{Layout, Region};
 
 use self::gpu::Launches;
@@ -16,7 +16,6 @@ use self::host::Bundles;
 pub use self::piece::Piece;
 use self::stacks::Stack;
 use super::copy::bound::BoundCopy;
-use super::copy::route::without_scratch;
 use super::steps::{Plan, Request};
 use crate::base::error::Error;
 use crate::base::names::Route;
@@ -27,7 +26,7 @@ use crate::memory::bound::{BoundView, Residence};
 #[derive(Hash)]
 pub struct List<'a> {
     pub passes: &'a [Vec<Piece<'a>>],
-    /// What the pieces name of the plan's scratch. None may then be [`Piece::ReadFirst`].
+    /// What the pieces name of the plan's first allocation.
     pub scratch_bytes: usize,
 }
 
@@ -35,16 +34,21 @@ impl Request for List<'_> {
     const NAME: &'static str = "list";
 
     fn plan(&self, context: PlanContext<'_>, plan: &mut Plan) -> Result<(), Error> {
-        if self.scratch_bytes > 0 {
-            plan.takes(Route::Scratch);
-            plan.needs_scratch(self.scratch_bytes);
-        }
+        alloc_first(self.scratch_bytes, plan);
         if let [pieces] = self.passes
             && let [Piece::Copy(alone)] = &pieces[..]
         {
             return alone.plan(context, plan);
         }
         self.passes.iter().try_for_each(|pieces| plan_pass(pieces, context, plan))
+    }
+}
+
+/// Allocates scratch that a request's pieces have named already, as [`Slot::Scratch`].
+pub(super) fn alloc_first(bytes: usize, plan: &mut Plan) {
+    if bytes > 0 {
+        plan.takes(Route::Scratch);
+        assert_eq!(plan.alloc(bytes), Slot::Scratch.into(), "nothing else is allocated yet");
     }
 }
 
@@ -110,7 +114,7 @@ impl<'a> Pass<'a> {
         if is_for_host {
             self.bundles.add(part);
         } else if is_alone || copy.residences().contains(&Residence::Pageable) {
-            without_scratch(copy, self.context, plan)?;
+            copy.plan(self.context, plan)?;
         } else {
             self.launches.add_copy(part, copy, self.context.policy);
         }

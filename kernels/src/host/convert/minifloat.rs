@@ -14,6 +14,7 @@ pub trait Minifloat: Copy {
     const INFINITY: Option<u32>;
     const QUIET_NAN: u32;
     /// Whether what is too large takes the code after the largest number's, and not that one.
+    /// An infinity stays one in any case, if the type has any.
     const OVERFLOWS: bool;
 
     /// The bits of an `f32` that it has no room for.
@@ -49,7 +50,8 @@ pub trait Minifloat: Copy {
         let normal = shift_to_nearest(size.wrapping_sub(Self::REBIAS), Self::DROPPED);
         // The oldest vector instructions compare only signed integers.
         let code = if (size as i32) < Self::LEAST_NORMAL as i32 { subnormal } else { normal };
-        let code = (code as i32).min(Self::LARGEST as i32 + i32::from(Self::OVERFLOWS)) as u32;
+        let overflows = Self::OVERFLOWS || (Self::INFINITY.is_some() && value.is_infinite());
+        let code = (code as i32).min(Self::LARGEST as i32 + i32::from(overflows)) as u32;
         let sign = (value.to_bits() & SIGN) >> (32 - Self::BITS);
         Self::from_bits(if value.is_nan() { Self::QUIET_NAN } else { sign | code })
     }

@@ -7,10 +7,11 @@ use smallvec::SmallVec;
 #[cfg(target_arch = "x86_64")]
 use super::halves::{self, GROUP};
 use super::minifloat::{Bf16, E4M3, E5M2, F16};
-use super::numbers::{Flag, Number};
+use super::numbers::{Exact, Flag, Number};
 use crate::conversion::{Cast, Format};
 use crate::dtype::Dtype;
 use crate::host::Simd;
+use crate::wide::Wide;
 
 /// The numbers that go through a chain at a time, and so stay in the nearest cache.
 pub const CHUNK: usize = 256;
@@ -75,6 +76,37 @@ impl Chain {
         let is_long = matches!(from.dtype, Dtype::F16 | Dtype::F8E4M3 | Dtype::F8E5M2)
             || matches!(to.dtype, Dtype::F16 | Dtype::Bf16 | Dtype::F8E4M3 | Dtype::F8E5M2);
         Self { passes, dense_ends: is_long.then_some(ends), simd }
+    }
+
+    /// From real numbers to [`Wide`] ones.
+    pub fn widening(from: Format) -> Self {
+        let swap = from.is_swapped.then(|| swapper(from.dtype));
+        let passes = swap.into_iter().chain([(widener(from.dtype), Dtype::C128)]).collect();
+        Self { passes, dense_ends: None, simd: Simd::Portable }
+    }
+
+    /// From [`Wide`] numbers to the nearest of any type.
+    pub fn narrowing(to: Format, overflows: bool, simd: Simd) -> Self {
+        let (first, held): (Pass, _) = match to.dtype {
+            Dtype::I64 => (round_wide::<{ i64::MIN as i128 }, { i64::MAX as i128 }>, Dtype::I64),
+            Dtype::U64 => (round_wide::<0, { u64::MAX as i128 }>, Dtype::U64),
+            // SAFETY: the caller of the pass answers for the lines.
+            whole if whole.is_integer() => (
+                |src, dst, count, _| unsafe {
+                    map(src, dst, count, |number: Wide| number.high.round_ties_even())
+                },
+                Dtype::F64,
+            ),
+            // SAFETY: as above.
+            _ => (
+                |src, dst, count, _| unsafe { map(src, dst, count, |number: Wide| number.high) },
+                Dtype::F64,
+            ),
+        };
+        let mut chain =
+            Self::converting(Cast { from: Format::new(held, false), to, overflows }, simd);
+        chain.passes.insert(0, (first, held));
+        Self { dense_ends: None, ..chain }
     }
 
     /// Only reverses the bytes of each number.
@@ -159,6 +191,30 @@ unsafe fn cast_widely<S: Number, D: Number>(src: Line, dst: Line, count: usize, 
     );
 }
 
+unsafe fn widen<S: Number>(src: Line, dst: Line, count: usize, _: Simd) {
+    let exactly = |number: S| match number.parts()[0] {
+        Exact::Signed(whole) => Wide::of_integer(whole.into()),
+        Exact::Unsigned(whole) => Wide::of_integer(whole.into()),
+        Exact::Single(float) => f64::from(float).into(),
+        Exact::Double(float) => float.into(),
+    };
+    // SAFETY: the caller's promise carries over.
+    unsafe { map(src, dst, count, exactly) }
+}
+
+/// To the integers of 64 bits that have this range.
+unsafe fn round_wide<const LEAST: i128, const MOST: i128>(
+    src: Line,
+    dst: Line,
+    count: usize,
+    _: Simd,
+) {
+    // SAFETY: the caller's promise carries over.
+    unsafe {
+        map(src, dst, count, |number: Wide| number.nearest_integer().clamp(LEAST, MOST) as u64)
+    }
+}
+
 /// A cast from `f16`, between dense lines.
 #[cfg(target_arch = "x86_64")]
 #[target_feature(enable = "avx2,f16c")]
@@ -223,6 +279,10 @@ fn caster(from: Dtype, to: Dtype, overflows: bool, _simd: Simd) -> Pass {
         Dtype::F8E5M2 if overflows => cast::<S, E5M2<true>>,
         _ => with_type!(to, D => cast::<S, D>),
     })
+}
+
+fn widener(from: Dtype) -> Pass {
+    with_type!(from, S => widen::<S>)
 }
 
 fn mover(dtype: Dtype) -> (Pass, Dtype) {

@@ -3,19 +3,52 @@
 use std::ops::{Add, Div, Mul};
 use std::slice;
 
-use super::numbers::{Exact, Real};
 use super::passes::{CHUNK, Chain, Chunk, Line};
-use crate::conversion::{Cast, Conversion, FactorKind, Format, PerFactor};
+use crate::conversion::{Cast, Conversion, FactorKind, Format, PerFactor, Precision};
 use crate::dtype::Dtype;
 use crate::host::Simd;
+use crate::wide::Wide;
 
-trait Float: Real + Mul<Output = Self> + Add<Output = Self> + Div<Output = Self> {}
+trait Float: Copy + Mul<Output = Self> + Add<Output = Self> + Div<Output = Self> {
+    fn of_constant(value: Wide) -> Self;
+    /// What a cast then makes the nearest integer of, with ties to even.
+    fn rounded(self) -> Self;
+}
 
-impl Float for f32 {}
-impl Float for f64 {}
+macro_rules! floats {
+    ($($type:ident),*) => {$(
+        impl Float for $type {
+            fn of_constant(value: Wide) -> Self {
+                value.high as Self
+            }
+
+            /// From `WHOLE` on a float has no fraction, so adding it rounds. Unlike the standard
+            /// library's call, this is vectorised for every processor.
+            #[inline(always)]
+            fn rounded(self) -> Self {
+                const WHOLE: $type = (1_u64 << ($type::MANTISSA_DIGITS - 1)) as $type;
+                if self.abs() < WHOLE { ((self.abs() + WHOLE) - WHOLE).copysign(self) } else { self }
+            }
+        }
+    )*};
+}
+
+floats!(f32, f64);
+
+impl Float for Wide {
+    fn of_constant(value: Wide) -> Self {
+        value
+    }
+
+    /// [`Chain::narrowing`] rounds.
+    #[inline(always)]
+    fn rounded(self) -> Self {
+        self
+    }
+}
 
 enum Factor {
-    Constant(f64),
+    Constant(Wide),
     /// What loads it as numbers of the steps' type.
     View(Chain),
 }
@@ -37,29 +70,50 @@ pub struct Workspace {
 
 pub struct Steps {
     /// The type in which each rounds.
-    real: Dtype,
-    /// That, or the complex number that has it as its parts.
-    working: Dtype,
+    real: Precision,
+    /// Whether each number has two parts of that type.
+    is_complex: bool,
+    /// Whether the destination has integers.
+    rounds: bool,
     load: Chain,
     factors: PerFactor<Option<Factor>>,
     store: Chain,
 }
 
+/// The type of a chunk's numbers. `Wide` ones take as much room as `C128`, and are never complex: a
+/// complex source needs a complex or a `bool` destination.
+fn working(real: Precision, is_complex: bool) -> Dtype {
+    match (real, is_complex) {
+        (Precision::Single, false) => Dtype::F32,
+        (Precision::Single, true) => Dtype::C64,
+        (Precision::Double, false) => Dtype::F64,
+        (Precision::Double, true) | (Precision::Wide, _) => Dtype::C128,
+    }
+}
+
 impl Steps {
-    pub fn new(conversion: &Conversion, real: Dtype, simd: Simd) -> Self {
+    pub fn new(conversion: &Conversion, real: Precision, simd: Simd) -> Self {
         let Conversion { cast, kinds, constants } = *conversion;
-        let complex = if real == Dtype::F32 { Dtype::C64 } else { Dtype::C128 };
-        let working = if cast.from.dtype.is_complex() { complex } else { real };
-        let load = |from, dtype| {
-            Chain::converting(Cast { from, to: Format::new(dtype, false), overflows: false }, simd)
+        let is_complex = cast.from.dtype.is_complex();
+        let held = |is_complex| Format::new(working(real, is_complex), false);
+        let load = |from: Format| match real {
+            Precision::Wide => Chain::widening(from),
+            _ => Chain::converting(
+                Cast { from, to: held(from.dtype.is_complex()), overflows: false },
+                simd,
+            ),
         };
         let factors = std::array::from_fn(|k| match kinds[k] {
             FactorKind::Absent => None,
             FactorKind::Constant => Some(Factor::Constant(constants[k])),
-            FactorKind::View(format) => Some(Factor::View(load(format, real))),
+            FactorKind::View(format) => Some(Factor::View(load(format))),
         });
-        let store = Chain::converting(Cast { from: Format::new(working, false), ..cast }, simd);
-        Self { real, working, load: load(cast.from, working), factors, store }
+        let store = match real {
+            Precision::Wide => Chain::narrowing(cast.to, cast.overflows, simd),
+            _ => Chain::converting(Cast { from: held(is_complex), ..cast }, simd),
+        };
+        let rounds = cast.to.dtype.is_integer();
+        Self { real, is_complex, rounds, load: load(cast.from), factors, store }
     }
 
     /// # Safety
@@ -74,13 +128,14 @@ impl Steps {
         count: usize,
         work: &mut Workspace,
     ) {
-        let apply = match self.working {
-            Dtype::F32 => Self::apply::<f32, 1>,
-            Dtype::C64 => Self::apply::<f32, 2>,
-            Dtype::F64 => Self::apply::<f64, 1>,
-            _ => Self::apply::<f64, 2>,
+        let apply = match (self.real, self.is_complex) {
+            (Precision::Single, false) => Self::apply::<f32, 1>,
+            (Precision::Single, true) => Self::apply::<f32, 2>,
+            (Precision::Double, false) => Self::apply::<f64, 1>,
+            (Precision::Double, true) => Self::apply::<f64, 2>,
+            (Precision::Wide, _) => Self::apply::<Wide, 1>,
         };
-        let numbers = work.numbers.line(self.working);
+        let numbers = work.numbers.line(working(self.real, self.is_complex));
         for first in (0..count).step_by(CHUNK) {
             let count = CHUNK.min(count - first);
             // SAFETY: the caller's promise carries over, and `load` fills the chunk.
@@ -112,6 +167,9 @@ impl Steps {
             if let Some(divisor) = self.values(2, lines[2], count, work) {
                 divisor.change(numbers, |parts, divisor| *parts = parts.map(|part| part / divisor));
             }
+            if self.rounds {
+                numbers.iter_mut().for_each(|parts| *parts = parts.map(T::rounded));
+            }
         }
     }
 
@@ -125,12 +183,12 @@ impl Steps {
     ) -> Option<Values<'a, T>> {
         let load = match self.factors[factor].as_ref()? {
             Factor::Constant(value) => {
-                return Some(Values::Same(T::nearest(Exact::Double(*value))));
+                return Some(Values::Same(T::of_constant(*value)));
             }
             Factor::View(load) => load,
         };
         let (loaded, count) =
-            (work.factors.line(self.real), if line.pitch == 0 { 1 } else { count });
+            (work.factors.line(working(self.real, false)), if line.pitch == 0 { 1 } else { count });
         // SAFETY: the caller answers for the line, and `T` is the type that is loaded.
         let values = unsafe {
             load.run(line, loaded, count, &mut work.between);

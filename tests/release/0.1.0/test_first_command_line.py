@@ -46,7 +46,7 @@ def test_copy(tmp_path):
     assert (result.dtype, result.flags.f_contiguous) == ("f4", True)
     assert np.array_equal(result, array[:, ::2, 1:][..., ::-1].transpose(2, 0, 1) * 0.5 - 1)
     np.save(src, np.array([False, True]))
-    run("copy --device host --scale 255", src, dst)
+    run("copy --device host --scale 255 --dtype u8", src, dst)
     assert np.load(dst).tobytes() == b"\x00\xff"
 
 
@@ -57,7 +57,8 @@ def test_bench():
     assert set(first) >= fields
     assert (first["verified"], second["verified"], second["bytes"]) == (True, True, 96)
     assert set(skipped) >= {"name", "skipped"}
-    operations = "copy,unique,select,scan,rle,decode,batched,paged,convert,reshape,within,transfer"
+    operations = "copy,unique,select,scan,rle,decode,batched,indexed,convert,reshape,within"
+    operations += ",transfer"
     assert run(f"bench --device host --op {operations} --random 1 --seed 2 --filter _small")
 
 

@@ -1,0 +1,80 @@
+//! Copies under indices, with NumPy's result: every read comes before every write, and the last
+//! pair that names a row wins.
+
+mod duplicates;
+mod launches;
+pub mod pairs;
+mod staged;
+
+use restride_kernels::VECTOR;
+use restride_kernels::copy::BadPairs;
+
+use self::launches::{Launcher, RowCopy};
+use super::copy::bound::BoundCopy;
+use super::copy::rows::Rows;
+use super::steps::{Plan, Request, Step};
+use crate::base::error::Error;
+use crate::base::policy::Policy;
+use crate::base::target::PlanContext;
+
+/// No copy writes a byte that another uses. The stream reaches all memory.
+#[derive(Hash)]
+pub struct Indexed<'a> {
+    /// The copy of one row of each, and its rows unless that is all. They have the same entries and as
+    /// many rows, and count their pairs in the row-major order of the index.
+    pub copies: &'a [(BoundCopy<'a>, Option<Rows>)],
+    /// This holds for all of them, whatever their own rows say.
+    pub bad_pairs: BadPairs,
+    /// The caller's promise that no row of a destination is named twice, or also read.
+    pub is_disjoint: bool,
+    pub max_multiprocessors: Option<usize>,
+}
+
+impl Request for Indexed<'_> {
+    const NAME: &'static str = "indexed";
+
+    fn plan(&self, context: PlanContext<'_>, plan: &mut Plan) -> Result<(), Error> {
+        let first = self.copies.first().and_then(|(_, rows)| rows.as_ref());
+        match (self.bad_pairs, first) {
+            (BadPairs::Counted(count), _) if !context.is_host() || first.is_none() => {
+                plan.steps.push(Step::Zero(count))
+            }
+            (BadPairs::Refused, Some(rows)) if context.is_host() => {
+                plan.steps
+                    .push(Step::Check(rows.indices.clone().into(), context.policy.host.simd()));
+            }
+            _ => {}
+        }
+        let cap = self.max_multiprocessors.filter(|_| !context.is_host());
+        let capped_policy = cap.map(|_| for_few_blocks(context.policy));
+        let context =
+            PlanContext { policy: capped_policy.as_ref().unwrap_or(context.policy), ..context };
+        let mut launcher = Launcher {
+            context,
+            most_blocks: cap.unwrap_or(usize::MAX),
+            bad_pairs: self.bad_pairs,
+            keeps_order: context.is_host() && !self.is_disjoint,
+        };
+
+        let mut copies: Vec<RowCopy<'_>> = self.copies.to_vec();
+        if !self.is_disjoint && !context.is_host() {
+            duplicates::let_the_last_win(&mut copies, &mut launcher, plan)?;
+        }
+        let reads_what_it_writes = |(_, rows): &mut RowCopy<'_>| {
+            !self.is_disjoint && rows.as_ref().is_some_and(|it| it.are_one)
+        };
+        let within: Vec<_> = copies.extract_if(.., reads_what_it_writes).collect();
+        launcher.add(&mut copies, plan)?;
+        staged::through_scratch(&within, &mut launcher, plan)
+    }
+}
+
+/// A few blocks keep a bus busy only if each has many loads in flight.
+fn for_few_blocks(policy: &Policy) -> Policy {
+    let mut policy = policy.clone();
+    let (flat, (threads, items)) = (&mut policy.flat, policy.indexed.capped_block);
+    (flat.threads, flat.memcpy_vectors, flat.page_items) = (threads, items, items);
+    flat.generic_bytes = items * VECTOR;
+    policy.indexed.spread_bytes = 0;
+    policy
+}

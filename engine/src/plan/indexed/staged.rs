@@ -1,0 +1,139 @@
+//! Indexed copies within one array, in which a row that is written may also be read.
+//!
+//! A column of a row only ever moves to the same column of another. So the copy goes one range of
+//! columns at a time: it gathers that range of all moved rows into scratch, which a cache holds, and
+//! then scatters it.
+
+use itertools::Itertools;
+use restride_kernels::copy::{BadPairs, Indices, Lookup};
+use restride_kernels::{Duplicates, WriteSlot};
+use restride_layout::{Layout, Zip};
+
+use super::launches::{Launcher, RowCopy};
+use super::pairs::lay_densely;
+use crate::base::error::Error;
+use crate::base::names::Route;
+use crate::base::policy::IndexedPolicy;
+use crate::memory::bound::BoundView;
+use crate::plan::copy::bound::{BoundCopy, dense_in_order};
+use crate::plan::copy::chunks::divide;
+use crate::plan::copy::rows::Rows;
+use crate::plan::steps::Plan;
+
+/// A range of columns of one array.
+struct Stage<'a> {
+    copy: &'a BoundCopy<'a>,
+    indices: &'a Indices,
+    /// Its columns of a row of the source, and of the destination.
+    columns: [Layout; 2],
+    /// The same in scratch, where those of the next pair lie `pitch` bytes on.
+    packed: Layout,
+    pitch: isize,
+    bytes: usize,
+}
+
+/// Both sides of each copy are rows of one view, and it converts nothing.
+pub fn through_scratch(
+    copies: &[RowCopy<'_>],
+    launcher: &mut Launcher<'_>,
+    plan: &mut Plan,
+) -> Result<(), Error> {
+    let policy = &launcher.context.policy.indexed;
+    let room =
+        if launcher.context.is_host() { policy.host_stage_bytes } else { policy.stage_bytes };
+    let mut stages = Vec::new();
+    for (copy, rows) in copies {
+        let indices = &rows.as_ref().expect("only an index moves rows within an array").indices;
+        if copy.dst.layout.is_empty() || indices.pairs() == 0 {
+            launcher.add(&mut [(*copy, rows.clone())], plan)?;
+        } else {
+            plan.takes(Route::Scratch);
+            add_stages(copy, indices, (room, policy), &mut stages)?;
+        }
+    }
+    // Small arrays, such as the layers of a cache, share the scratch and the launches.
+    let mut left = &stages[..];
+    while !left.is_empty() {
+        let totals = left.iter().scan(0_usize, |total, stage| {
+            *total = total.saturating_add(stage.bytes);
+            Some(*total)
+        });
+        let count = totals.take_while(|&total| total <= room).count().max(1);
+        gather_and_scatter(left.split_off(..count).expect("so many are left"), launcher, plan)?;
+    }
+    Ok(())
+}
+
+/// Cuts a row into ranges of columns, of which those of all pairs take about `room` bytes.
+fn add_stages<'a>(
+    copy: &'a BoundCopy<'a>,
+    indices: &'a Indices,
+    (room, policy): (usize, &IndexedPolicy),
+    stages: &mut Vec<Stage<'a>>,
+) -> Result<(), Error> {
+    let (row, element, pairs) = (copy.dst.layout, copy.dst.element, indices.pairs());
+    let width = (room / pairs).max(policy.least_stage_run) / element;
+    let lookups = indices.lookups().into_iter().flatten();
+    let axes = lookups.flat_map(|lookup| &lookup.axes).map(|(_, strides)| strides[0].abs());
+    let between_rows = axes.max().map_or(isize::MAX, |bytes| (bytes / element as isize).max(1));
+    for [starts, range] in divide(row, width.max(1))? {
+        // Scratch has the pairs where the array has its rows, among the axes of the columns.
+        let first = row.compose(&range)?;
+        let shape = [&[pairs], first.shape()].concat();
+        let order = [&[between_rows], first.strides()].concat();
+        let all = dense_in_order(&shape, &order)?;
+        let (pitch, packed) = (all.strides()[0] * element as isize, all.select(0, 0)?);
+        let bytes = all.len().saturating_mul(element);
+
+        let starts = Zip::new([(&starts, 1)])?;
+        for number in 0..starts.count() {
+            let range = range.with_offset(starts.offsets(number)[0] as usize)?;
+            let columns = [copy.src.layout.compose(&range)?, row.compose(&range)?];
+            stages.push(Stage { copy, indices, columns, packed: packed.clone(), pitch, bytes });
+        }
+    }
+    Ok(())
+}
+
+fn gather_and_scatter(
+    stages: &[Stage<'_>],
+    launcher: &mut Launcher<'_>,
+    plan: &mut Plan,
+) -> Result<(), Error> {
+    let blocks = stages.iter().map(|stage| plan.alloc(stage.bytes)).collect_vec();
+    let legs = stages.iter().zip(&blocks).map(|(stage, &block)| stage.legs(block));
+    let (mut gathers, mut scatters): (Vec<_>, Vec<_>) = legs.unzip();
+    // The scatter sees the entries of both sides, and so it reports the bad pairs.
+    Launcher { bad_pairs: BadPairs::Skipped, ..*launcher }.add(&mut gathers, plan)?;
+    launcher.add(&mut scatters, plan)?;
+    plan.free(blocks[0]);
+    Ok(())
+}
+
+impl Stage<'_> {
+    /// Into scratch at `block`, and out of it.
+    fn legs(&self, block: WriteSlot) -> (RowCopy<'_>, RowCopy<'_>) {
+        let (Self { copy, indices, columns: [read, written], .. }, ignored) =
+            (self, Duplicates::Ignored);
+        let scratch = BoundView::at(block, &self.packed, copy.dst.element);
+
+        let mut gather = Indices { dst: None, duplicates: ignored, ..(*indices).clone() };
+        gather.dims.iter_mut().for_each(|dim| dim.entries[1] = 0);
+        lay_densely(&mut gather.dims, self.pitch, |dim| &mut dim.rows[1]);
+
+        // A pair whose source names no row has nothing in scratch. A resolved index knows that.
+        let mut scatter = match indices.duplicates {
+            Duplicates::JustResolved => {
+                Indices { src: None, duplicates: ignored, ..(*indices).clone() }
+            }
+            _ => Indices { src: indices.src.as_ref().map(Lookup::as_mask), ..(*indices).clone() },
+        };
+        lay_densely(&mut scatter.dims, self.pitch, |dim| &mut dim.rows[0]);
+
+        let rows = |indices| Some(Rows { indices, are_one: false });
+        (
+            (BoundCopy::new(copy.src.through(read), scratch), rows(gather)),
+            (BoundCopy::new(scratch.into(), copy.dst.through(written)), rows(scatter)),
+        )
+    }
+}

@@ -1,0 +1,300 @@
+// Copies between any two strided tensors at the speed of memcpy, on NVIDIA GPUs and CPUs.
+//
+// A call runs on `stream` of the GPU that its tensors are on, and does not wait for it. If none is
+// on a GPU it runs on the host, and the stream must be NULL. A call that fails has written nothing.
+// Options may be NULL. Otherwise set their `size` to their sizeof, and all else that you do not need
+// to zero. A value is the bytes of one element, on the host. A count is one 64-bit integer, where
+// the call runs.
+
+#ifndef RESTRIDE_H
+#define RESTRIDE_H
+
+// Generated from engine/c/src by its test `header`.
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#ifndef DLPACK_DLPACK_H_
+#include <dlpack/dlpack.h>
+#endif
+
+// That of cudaStream_t and CUstream.
+struct CUstream_st;
+
+// NumPy's mode of padding with a value.
+#define RESTRIDE_PAD_CONSTANT 0
+
+// With the nearest element.
+#define RESTRIDE_PAD_EDGE 1
+
+// With a mirror image that leaves out the edge.
+#define RESTRIDE_PAD_REFLECT 2
+
+// With one that repeats it.
+#define RESTRIDE_PAD_SYMMETRIC 3
+
+// With the other end.
+#define RESTRIDE_PAD_WRAP 4
+
+// The operation that adds. Integers wrap.
+#define RESTRIDE_SUM 0
+
+// The one that multiplies.
+#define RESTRIDE_PRODUCT 1
+
+// The one that keeps the least.
+#define RESTRIDE_MIN 2
+
+// The one that keeps the greatest.
+#define RESTRIDE_MAX 3
+
+// The comparison `item < value`.
+#define RESTRIDE_LESS 0
+
+// `item <= value`
+#define RESTRIDE_LESS_OR_EQUAL 1
+
+// `item == value`
+#define RESTRIDE_EQUAL 2
+
+// `item != value`
+#define RESTRIDE_NOT_EQUAL 3
+
+// `item >= value`
+#define RESTRIDE_GREATER_OR_EQUAL 4
+
+// `item > value`
+#define RESTRIDE_GREATER 5
+
+// How a call ended. `restride_last_error` says more. Later versions may add values.
+typedef enum RestrideStatus {
+  // The work is done, or queued.
+  RESTRIDE_STATUS_OK,
+  // A tensor or an option is wrong, or they do not fit together.
+  RESTRIDE_STATUS_INVALID_ARGUMENT,
+  // There is too little memory for scratch.
+  RESTRIDE_STATUS_OUT_OF_MEMORY,
+  // There is no usable driver, GPU or NVRTC.
+  RESTRIDE_STATUS_UNAVAILABLE,
+  // The driver or the compiler failed.
+  RESTRIDE_STATUS_CUDA,
+  // restride has a bug.
+  RESTRIDE_STATUS_INTERNAL,
+} RestrideStatus;
+
+// A step of a conversion. It is left out if both are NULL.
+typedef struct RestrideFactor {
+  // Numbers that broadcast, and are read where and when the copy runs.
+  const DLTensor *tensor;
+  // Or else one number.
+  const double *number;
+} RestrideFactor;
+
+// A conversion computes `(x * scale + offset) / divisor`.
+typedef struct RestrideConvertOptions {
+  size_t size;
+  struct RestrideFactor scale;
+  struct RestrideFactor offset;
+  struct RestrideFactor divisor;
+  // Makes NaN or infinity of what is too large for fp8, and not its largest finite value.
+  bool overflow;
+} RestrideConvertOptions;
+
+// Which rows are copied. An index has any shape, and integers of 32 or 64 bits. A negative entry is
+// padding, and one past the end touches no memory.
+typedef struct RestrideIndexOptions {
+  size_t size;
+  const DLTensor *src_index;
+  const DLTensor *dst_index;
+  // The leading axes through which an entry counts, if more than one.
+  size_t src_axes;
+  size_t dst_axes;
+  // A count of the entries past the end. Without it the host refuses those.
+  const DLTensor *skipped;
+  // The most multiprocessors to take, if not all.
+  size_t max_sms;
+  // Its tensors broadcast against the sources.
+  const struct RestrideConvertOptions *convert;
+} RestrideIndexOptions;
+
+// Zeros make an inclusive sum along the first axis.
+typedef struct RestrideScanOptions {
+  size_t size;
+  size_t axis;
+  // A value of the destination's type, from which each segment starts.
+  const void *initial;
+  // Each run of equal keys is a segment. They broadcast.
+  const DLTensor *keys;
+  // Such as `RESTRIDE_SUM`.
+  uint32_t operation;
+  // Whether an item's result leaves out the item.
+  bool exclusive;
+  // Whether to go from the last index to the first.
+  bool reverse;
+} RestrideScanOptions;
+
+#ifdef __cplusplus
+extern "C" {
+#endif // __cplusplus
+
+// NumPy's `dst[...] = src`. The source broadcasts, numbers convert, and the two may overlap.
+enum RestrideStatus restride_copy(const DLTensor *src,
+                                  const DLTensor *dst,
+                                  const struct RestrideConvertOptions *options,
+                                  struct CUstream_st *stream);
+
+// The same between two shapes, whose elements are matched in row-major order.
+enum RestrideStatus restride_copy_reshaped(const DLTensor *src,
+                                           const DLTensor *dst,
+                                           struct CUstream_st *stream);
+
+// Says how `restride_copy` would run, for people. It writes as much as fits `size` bytes, and a zero.
+enum RestrideStatus restride_explain(const DLTensor *src,
+                                     const DLTensor *dst,
+                                     const struct RestrideConvertOptions *options,
+                                     char *text,
+                                     size_t size,
+                                     struct CUstream_st *stream);
+
+// NumPy's `dst[dst_index] = src[src_index]` for `count` pairs, with any change of layout or type.
+// A source may be its own destination.
+enum RestrideStatus restride_copy_indexed(const DLTensor *srcs,
+                                          const DLTensor *dsts,
+                                          size_t count,
+                                          const struct RestrideIndexOptions *options,
+                                          struct CUstream_st *stream);
+
+// CUB's batched memcpy between two dense tensors of one dimension. The three lists count elements.
+// Buffers that reach outside are skipped, and counted.
+enum RestrideStatus restride_copy_buffers(const DLTensor *src,
+                                          const DLTensor *dst,
+                                          const DLTensor *src_offsets,
+                                          const DLTensor *dst_offsets,
+                                          const DLTensor *lengths,
+                                          const DLTensor *skipped,
+                                          struct CUstream_st *stream);
+
+// Makes `count` copies, each with its own shape, strides and types, in as few launches as pays.
+enum RestrideStatus restride_copy_many(const DLTensor *srcs,
+                                       const DLTensor *dsts,
+                                       size_t count,
+                                       struct CUstream_st *stream);
+
+// Joins `count` sources along an axis.
+enum RestrideStatus restride_concat(const DLTensor *srcs,
+                                    size_t count,
+                                    const DLTensor *dst,
+                                    size_t axis,
+                                    struct CUstream_st *stream);
+
+// Cuts a source along an axis into `count` destinations.
+enum RestrideStatus restride_split(const DLTensor *src,
+                                   const DLTensor *dsts,
+                                   size_t count,
+                                   size_t axis,
+                                   struct CUstream_st *stream);
+
+// Sets each element to a value.
+enum RestrideStatus restride_fill(const DLTensor *dst,
+                                  const void *value,
+                                  struct CUstream_st *stream);
+
+// NumPy's `pad`. `before` has a width for each axis, and the destination's shape gives the rest.
+// Only `RESTRIDE_PAD_CONSTANT` needs a value.
+enum RestrideStatus restride_pad(const DLTensor *src,
+                                 const DLTensor *dst,
+                                 const size_t *before,
+                                 uint32_t mode,
+                                 const void *value,
+                                 struct CUstream_st *stream);
+
+// NumPy's `roll`, with a shift for each axis.
+enum RestrideStatus restride_roll(const DLTensor *src,
+                                  const DLTensor *dst,
+                                  const ptrdiff_t *shifts,
+                                  struct CUstream_st *stream);
+
+// Writes the running fold along an axis. The destination may be the source, or have a wider type.
+enum RestrideStatus restride_scan(const DLTensor *src,
+                                  const DLTensor *dst,
+                                  const struct RestrideScanOptions *options,
+                                  struct CUstream_st *stream);
+
+// Keeps the first item of each run of equal items, and counts them.
+//
+// For this function and those below, tensors have one dimension. An output that is too short gets
+// as many items as fit. One named `dst` may be its own input.
+enum RestrideStatus restride_unique(const DLTensor *src,
+                                    const DLTensor *dst,
+                                    const DLTensor *count,
+                                    struct CUstream_st *stream);
+
+// Keeps the first key of each run of equal keys, and the value beside it.
+enum RestrideStatus restride_unique_by_key(const DLTensor *keys,
+                                           const DLTensor *values,
+                                           const DLTensor *dst_keys,
+                                           const DLTensor *dst_values,
+                                           const DLTensor *count,
+                                           struct CUstream_st *stream);
+
+// Writes the first key of each run of equal keys, and the fold of its values.
+enum RestrideStatus restride_reduce_by_key(const DLTensor *keys,
+                                           const DLTensor *values,
+                                           const DLTensor *dst_keys,
+                                           const DLTensor *dst_values,
+                                           uint32_t operation,
+                                           const DLTensor *count,
+                                           struct CUstream_st *stream);
+
+// Keeps the items that compare with a value as asked, such as by `RESTRIDE_LESS`.
+enum RestrideStatus restride_select_if(const DLTensor *src,
+                                       const DLTensor *dst,
+                                       uint32_t comparison,
+                                       const void *value,
+                                       const DLTensor *count,
+                                       struct CUstream_st *stream);
+
+// Keeps the items whose flag is not zero.
+enum RestrideStatus restride_select_flagged(const DLTensor *src,
+                                            const DLTensor *flags,
+                                            const DLTensor *dst,
+                                            const DLTensor *count,
+                                            struct CUstream_st *stream);
+
+// Keeps item `k` if bit `bit_offset + k` of the mask's bytes is set. Bit 0 of a byte comes first.
+enum RestrideStatus restride_select_masked(const DLTensor *src,
+                                           const DLTensor *mask,
+                                           size_t bit_offset,
+                                           const DLTensor *dst,
+                                           const DLTensor *count,
+                                           struct CUstream_st *stream);
+
+// Writes the first key and the length of each run of equal items.
+enum RestrideStatus restride_run_length_encode(const DLTensor *src,
+                                               const DLTensor *keys,
+                                               const DLTensor *lengths,
+                                               const DLTensor *count,
+                                               struct CUstream_st *stream);
+
+// Writes the offset and the length of each run that is longer than one item.
+enum RestrideStatus restride_non_trivial_runs(const DLTensor *src,
+                                              const DLTensor *offsets,
+                                              const DLTensor *lengths,
+                                              const DLTensor *count,
+                                              struct CUstream_st *stream);
+
+// Writes each key as many times as its length says.
+enum RestrideStatus restride_run_length_decode(const DLTensor *keys,
+                                               const DLTensor *lengths,
+                                               const DLTensor *items,
+                                               const DLTensor *count,
+                                               struct CUstream_st *stream);
+
+// The message of this thread's last call that failed. It lasts until the next one that does.
+const char *restride_last_error(void);
+
+#ifdef __cplusplus
+}  // extern "C"
+#endif  // __cplusplus
+
+#endif  /* RESTRIDE_H */
