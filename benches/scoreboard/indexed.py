@@ -68,7 +68,7 @@ def layers_within() -> Ways:
 
 def ways(name: str) -> Ways | None:
     """None for a workload that PyTorch has no call for."""
-    match name.split("_"):
+    match name.removesuffix("_disjoint").split("_"):
         case ["indexed", "append", tokens, places, order, dtype]:
             return append(int(tokens), int(places), order, dtype != "bf16")
         case ["indexed", "gather" | "scatter" as way, count, row_bytes]:

@@ -29,7 +29,7 @@ def family(result: Result) -> str:
     if result.name.endswith(("one_huge", "alone")):
         return "batched, one huge"
     if result.group == "indexed":
-        return result.group
+        return "indexed, disjoint" if result.name.endswith("_disjoint") else result.group
     if result.group == "transfer":
         return result.name.partition("_")[0]
     return f"{result.group}, {size[0]}" if size else result.group

@@ -6,9 +6,10 @@ buffers such as `bytes`. Sources come first, and then destinations.
 On a GPU a call is queued on the current stream of the arrays' library, or after that stream's work
 on `stream`: a stream of PyTorch or CuPy, or a handle. If an array is on the host, the call waits.
 
-A call that raises has written nothing. It raises TypeError for dtypes that do not fit or an array
-with a mask or a unit, ValueError for shapes that do not or a read-only destination, BufferError for
-an array that cannot be exported, and RuntimeError if CUDA fails.
+A call raises TypeError for dtypes that do not fit or an array with a mask or a unit, ValueError for
+shapes that do not or a read-only destination, IndexError for a bad entry of an index, BufferError
+for an array that cannot be exported, and RuntimeError if CUDA fails. It has then written nothing,
+unless the error came from a count: see `unique` and `copy_buffers`.
 """
 
 import os

@@ -132,6 +132,11 @@ impl<'py> Element<'py> {
 impl fmt::Display for Element<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
+            Self::Named(named, size)
+                if 8 * size >= 8 + usize::from(named.bits) * usize::from(named.lanes) =>
+            {
+                write!(f, "{}, padded to {size} bytes,", dlpack::name(*named))
+            }
             Self::Named(named, _) => f.write_str(&dlpack::name(*named)),
             Self::Plain(dtype) => dtype.fmt(f),
         }

@@ -12,7 +12,7 @@ const MOST_AXES: usize = 8;
 
 /// Makes the copy if it is small, moves numbers of one dtype, and is plainly valid. `None` leaves
 /// everything else, and the wording of any error, to the usual path.
-#[inline]
+#[inline(never)]
 pub fn copy_if_small(src: &Object<'_>, dst: &Object<'_>) -> Option<()> {
     if Way::of(dst).ok()? != Way::NumPy || src.get_type_ptr() != dst.get_type_ptr() {
         return None;

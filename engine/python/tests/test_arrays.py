@@ -74,7 +74,7 @@ def test_bfloat16_converts():
     ],
 )
 def test_other_pairs_and_objects_are_refused(src, dst):
-    with pytest.raises(TypeError, match=r"dtypes differ|references"):
+    with pytest.raises(TypeError, match=r"does not convert to|references"):
         restride.copy(np.zeros(3, src), np.zeros(3, dst))
 
 

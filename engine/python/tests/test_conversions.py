@@ -33,7 +33,8 @@ def test_every_narrow_number_becomes_the_fp8_of_ml_dtypes(src_type, dst_type):
     restride.copy(src, dst, saturate=False)
     assert_same(dst, exact.astype(dst_type))
     restride.copy(src, dst, scale=1)
-    assert_same(dst, exact.clip(-largest, largest).astype(dst_type))
+    stays = np.isinf(exact) & (dst_type == ml_dtypes.float8_e5m2)
+    assert_same(dst, np.where(stays, exact, exact.clip(-largest, largest)).astype(dst_type))
 
 
 @pytest.mark.parametrize("src_type", FP8)

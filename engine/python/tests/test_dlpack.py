@@ -30,7 +30,7 @@ def test_padded_lanes_take_a_byte_each(lanes, storage):
 
 def test_padded_and_packed_lanes_are_different_dtypes():
     padded = Array(np.ones(6, "u2"), **FLOAT4, lanes=2, flags=IS_PADDED)
-    with pytest.raises(TypeError, match="dtypes differ"):
+    with pytest.raises(TypeError, match="does not convert to"):
         restride.copy(padded, Array(np.zeros(6, "u1"), **FLOAT4, lanes=2))
 
 

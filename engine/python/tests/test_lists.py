@@ -12,7 +12,7 @@ def test_an_error_names_its_piece_and_nothing_is_written():
     for kind, message, srcs, dsts in [
         (ValueError, "piece 1: shape .3. does not broadcast", [good, np.ones(3)], dst[:2]),
         (TypeError, "piece 2: c128 does not convert", [good, good, good * 1j], dst),
-        (TypeError, "piece 1: the dtypes differ", [good, np.array(["a", "b"])], dst[:2]),
+        (TypeError, "piece 1: <U1 does not convert to f64", [good, np.array(["a", "b"])], dst[:2]),
         (ValueError, "piece 1: the destination is read-only", [good, good], [dst[0], frozen]),
         (ValueError, "piece 0 shares .* destination of piece 1", [good[:1]] * 2, [dst, dst[1]]),
         (ValueError, "piece 0 shares .* source of piece 1", [good, dst[0]], dst[:2]),

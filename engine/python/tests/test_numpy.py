@@ -144,8 +144,8 @@ def read_only(array):
         (np.ma.array([1, 2], mask=[0, 1]), np.zeros(2), None, TypeError, "lose the mask"),
         (np.ones(2), np.ma.array([0, 0], mask=[0, 1]), None, TypeError, "lose the mask"),
         ([1, 2, 3], np.zeros(3), None, TypeError, "list is not an array"),
-        (np.ones(3), np.zeros(3), 0, ValueError, "neither array is on a GPU"),
-        (np.ones(3, "M8[s]"), np.zeros(3), None, BufferError, "dtypes differ"),
+        (np.ones(3), np.zeros(3), 0, ValueError, "no array is on a GPU"),
+        (np.ones(3, "M8[s]"), np.zeros(3), None, BufferError, "does not convert to"),
         (np.ones(3), np.ndarray(3, "f8", bytearray(8), strides=0), None, ValueError, "one address"),
     ],
 )

@@ -62,8 +62,8 @@ def test_a_bad_buffer_is_an_error_unless_it_is_counted():
     with pytest.raises(IndexError, match="skipped"):
         restride.copy_buffers(b"ab", dst := bytearray(2), *lists)
     assert dst == bytes(2)
-    with pytest.raises(TypeError, match=r"i32.*i64|i64.*i32"):
-        restride.copy_buffers(b"ab", dst, *lists[:2], lists[2].astype("i4"))
+    restride.copy_buffers(b"ab", dst, *lists[:2, :1], lists[2, :1].astype("i4"))
+    assert dst == b"a\0"
 
 
 def test_masks_and_flags_come_in_any_dtype_that_can_hold_them():
@@ -124,7 +124,7 @@ def test_a_thread_that_changes_an_input_causes_no_panic(call):
         (lambda a, b: restride.unique(a.reshape(2, 2), b), ValueError, "one dimension"),
         (lambda a, b: restride.unique(a, b, count=np.zeros(1)), TypeError, "64-bit integers"),
         (lambda a, b: restride.unique(a, b, count=np.zeros(2, "i8")), ValueError, "one element"),
-        (lambda a, b: restride.select_masked(a, a > 0, b), TypeError, "uint8"),
+        (lambda a, b: restride.select_masked(a, a > 0, b), TypeError, "use select_flagged"),
         (lambda a, b: restride.run_length_decode(a, a.view("f8"), b), TypeError, "integers"),
         (lambda a, b: restride.copy_reshaped(a[1:], b), ValueError, "counts differ"),
     ],

@@ -49,7 +49,7 @@ def test_the_guides_commands(command, tmp_path):
         (tmp_path / "benches/cases").mkdir(parents=True)
         (tmp_path / command[-1]).write_text((HERE / "cases.jsonl").read_text())
     elif command[1] == "bench":
-        command = [*command[:-1], f"unique_{command[-1]}_100000_1_?$|{command[-1]}_100000_1000$"]
+        command = [*command[:-1], f"{command[-1]}_100000_run2$"]
     elif command[1] == "tune":
         command = [*command, "--rounds", "0"]
     assert subprocess.run(command, cwd=tmp_path, check=True, capture_output=True).stdout
