@@ -37,12 +37,21 @@ def milliseconds(step: Step) -> float:
     return timeit.timeit(batch, number=1) / CALLS * 1e3
 
 
-def contest(with_torch: Step, with_restride: Step) -> None:
+def report(mode: str, with_torch: Step, with_restride: Step) -> None:
     """The two take turns, and the best of each counts."""
-    steps = replayed(with_torch), replayed(with_restride)
-    assert torch.equal(steps[0](), steps[1]()), "the outputs differ"
-    turns = [[milliseconds(step) for step in steps] for _ in range(5)]
+    turns = [[milliseconds(step) for step in (with_torch, with_restride)] for _ in range(5)]
     before, after = map(min, zip(*turns, strict=True))
-    print(
-        f"on {DEVICE}: PyTorch {before:.3f} ms, restride {after:.3f} ms, {before / after:.2f} times"
-    )
+    times = f"PyTorch {before:.3f} ms, restride {after:.3f} ms, {before / after:.2f} times"
+    print(f"{mode} on {DEVICE}: {times}")
+
+
+def contest(with_torch: Step, with_restride: Step) -> None:
+    """Times both in CUDA graphs, as they are and compiled."""
+    eager = replayed(with_torch), replayed(with_restride)
+    assert torch.equal(eager[0](), eager[1]()), "the outputs differ"
+    report("eager", *eager)
+
+    compiled = [replayed(torch.compile(it, fullgraph=True)) for it in (with_torch, with_restride)]
+    # The compiler rounds once in each kernel, so the bits depend on what it has fused.
+    torch.testing.assert_close(compiled[0](), compiled[1](), atol=0.1, rtol=0.05)
+    report("compiled", *compiled)

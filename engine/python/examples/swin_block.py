@@ -59,12 +59,11 @@ class ByRestride:
     def __init__(self) -> None:
         places = torch.arange(SIDE**2, device=DEVICE).view(1, SIDE, SIDE, 1)
         self.order = in_squares(places.roll((-SHIFT, -SHIFT), (1, 2)), WINDOW).flatten()
+        self.order_back = self.order.argsort()
 
     def patches(self, images: Tensor) -> Tensor:
         squares = in_squares(images, PATCH)
-        patches = squares.new_empty(squares.shape, dtype=DTYPE)
-        restride.copy(squares, patches, offset=LESS_MEAN, divisor=DEVIATION)
-        return patches.flatten(3)
+        return restride.copy(squares, dtype=DTYPE, offset=LESS_MEAN, divisor=DEVIATION).flatten(3)
 
     def to_windows(self, grid: Tensor) -> Tensor:
         windows = grid.new_empty(BATCH * WINDOWS**2, WINDOW**2, WIDTH)
@@ -73,7 +72,7 @@ class ByRestride:
 
     def to_grid(self, windows: Tensor) -> Tensor:
         grid = windows.new_empty(BATCH, SIDE, SIDE, WIDTH)
-        restride.copy_indexed(by_place(windows), by_place(grid), dst_index=self.order)
+        restride.copy_indexed(by_place(windows), by_place(grid), src_index=self.order_back)
         return grid
 
 

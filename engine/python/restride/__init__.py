@@ -3,6 +3,11 @@
 Every function takes arrays of NumPy, PyTorch and CuPy, anything else that exports DLPack, and
 buffers such as `bytes`. Sources come first, and then destinations.
 
+If the destination is left out, the function returns a new array of the source's library, on its
+device, and optionally of another `dtype`. The later arguments are then keywords. A new tensor has
+PyTorch's gradients. For a buffer the result is a `memoryview`, and `dtype` a format of `struct`.
+JAX lets nobody write its arrays, so it has no such results.
+
 On a GPU a call is queued on the current stream of the arrays' library, or after that stream's work
 on `stream`: a stream of PyTorch or CuPy, or a handle. If an array is on the host, the call waits.
 
@@ -14,7 +19,7 @@ unless the error came from a count: see `unique` and `copy_buffers`.
 
 import os
 
-from . import _native
+from . import _backend, _native
 from ._batches import copy_buffers
 from ._copies import contiguous, copy, copy_reshaped, explain, rearrange
 from ._indexed import copy_indexed
@@ -56,5 +61,8 @@ __all__ = [
     "unique_by_key",
 ]
 
+__version__: str = _native.VERSION
+
+_backend.follow_torch()
 if os.name == "posix":
     os.register_at_fork(after_in_child=_native.stay_on_one_thread)

@@ -1,33 +1,11 @@
 """Many copies in one call. Their lists are integers of 32 or 64 bits, and stay on the device."""
 
-from typing import overload
+from typing import Any
 
-from ._backend import backend
+from ._backend import writer
 from ._types import Array
 
 
-@overload
-def copy_buffers(
-    src: Array,
-    dst: Array,
-    src_offsets: Array,
-    dst_offsets: Array,
-    lengths: Array,
-    *,
-    skipped: None = None,
-    stream: object = None,
-) -> int: ...
-@overload
-def copy_buffers(
-    src: Array,
-    dst: Array,
-    src_offsets: Array,
-    dst_offsets: Array,
-    lengths: Array,
-    *,
-    skipped: Array,
-    stream: object = None,
-) -> None: ...
 def copy_buffers(
     src: Array,
     dst: Array,
@@ -37,7 +15,7 @@ def copy_buffers(
     *,
     skipped: Array | None = None,
     stream: object = None,
-) -> int | None:
+) -> Any:
     """Copies `lengths[k]` elements from `src_offsets[k]` to `dst_offsets[k]`, for each `k`.
 
     Both arrays have one dimension, no gaps and one dtype. A buffer that leaves one raises
@@ -51,7 +29,4 @@ def copy_buffers(
     >>> bytes(text), bad.tolist()
     (b'deab_', [1])
     """
-    result: int | None = backend().copy_buffers(
-        src, dst, src_offsets, dst_offsets, lengths, skipped, stream
-    )
-    return result
+    return writer(dst).copy_buffers(src, dst, src_offsets, dst_offsets, lengths, skipped, stream)

@@ -1,23 +1,26 @@
 """The copies."""
 
-from typing import overload
+from collections.abc import Sequence
+from typing import Any, Literal
 
 from . import _native
-from ._backend import backend
-from ._libraries import NUMPY_ARRAYS, empty, shape_of
-from ._types import A, Array, Buffer, D, Factor, Source
+from ._arguments import check_dst, options_of, required
+from ._backend import maker, writer
+from ._libraries import NUMPY_ARRAYS
+from ._types import Array, Factor, Source
 
 
 def copy(
     src: Source,
-    dst: Array,
+    dst: Array | None = None,
     stream: object = None,
     *,
+    dtype: object = None,
     scale: Factor = None,
     offset: Factor = None,
     divisor: Factor = None,
     saturate: bool = True,
-) -> None:
+) -> Any:
     """Does `dst[...] = src`, with broadcasting, and with conversion if the dtypes differ.
 
     Each number becomes `(x * scale + offset) / divisor`, without the steps that are None.
@@ -31,13 +34,18 @@ def copy(
     >>> restride.copy(pixels.T, planes, offset=-128, divisor=np.array([[128], [64]]))
     >>> planes.tolist()
     [[-1.0, 0.9921875], [0.0, -1.0]]
+    >>> restride.copy(pixels, dtype=np.float16, scale=0.5).tolist()
+    [[0.0, 64.0], [127.5, 32.0]]
     """
-    # Asking for the backend would take a quarter of a small copy's time.
-    runner = _native if type(dst) in NUMPY_ARRAYS else backend()
-    if scale is None and offset is None and divisor is None and saturate:
-        runner.copy(src, dst, stream, None)
-    else:
-        runner.copy(src, dst, stream, (scale, offset, divisor, bool(saturate)))
+    is_plain = scale is None and offset is None and divisor is None and saturate
+    # Any other call here would take a tenth of a small copy's time.
+    if is_plain and dtype is None and type(dst) in NUMPY_ARRAYS:
+        return _native.copy(src, dst, stream, None)
+    options = options_of(scale, offset, divisor, saturate)
+    if dst is None:
+        return maker(src, options or ()).copy(src, "C", options, dtype, stream)
+    check_dst(dst, "copy(x, dtype=...)", dtype)
+    return writer(dst).copy(src, dst, stream, options)
 
 
 def explain(
@@ -54,53 +62,52 @@ def explain(
     >>> "transpose" in restride.explain(np.ones((300, 200)).T, np.empty((200, 300)))
     True
     """
-    is_plain = scale is None and offset is None and divisor is None and saturate
-    return _native.explain(src, dst, None if is_plain else (scale, offset, divisor, bool(saturate)))
+    return str(_native.explain(src, dst, options_of(scale, offset, divisor, saturate)))
 
 
-@overload
-def contiguous(src: A, dtype: object = None, stream: object = None) -> A: ...
-@overload
-def contiguous(src: Buffer, dtype: str | None = None, stream: None = None) -> memoryview: ...
-@overload
-def contiguous(src: Array, dtype: object = None, stream: object = None) -> Array: ...
-def contiguous(src: Array, dtype: object = None, stream: object = None) -> Array:
-    """A new row-major array of `src`'s library and device, with its elements as `dtype`.
+def contiguous(
+    src: Array, dtype: object = None, stream: object = None, *, order: Literal["C", "F"] = "C"
+) -> Any:
+    """A new dense array of `src`'s library and device, with its elements as `dtype`.
 
-    For a buffer such as `bytes` that is a `memoryview`, and `dtype` a format of `struct`. JAX lets
-    nobody write its arrays, and so is refused.
+    It is row-major, or with the order "F" column-major.
 
     >>> restride.contiguous(np.array([[1, 2], [3, 4]]).T, np.float16).ravel(order="K").tolist()
     [1.0, 3.0, 2.0, 4.0]
     """
-    dst: Array = empty(src, shape_of(src), dtype)
-    backend().copy(src, dst, stream, None)
-    return dst
+    if order not in ("C", "F"):
+        raise ValueError(f"the order must be 'C' or 'F', not {order!r}")
+    return maker(src).copy(src, order, None, dtype, stream)
 
 
-def copy_reshaped(src: Array, dst: Array, stream: object = None) -> None:
+def copy_reshaped(
+    src: Array,
+    dst: Array | None = None,
+    stream: object = None,
+    *,
+    shape: Sequence[int] | None = None,
+    dtype: object = None,
+) -> Any:
     """Does `dst[...] = src.reshape(dst.shape)`. It converts and allows overlap as `copy` does.
 
-    >>> restride.copy_reshaped(np.arange(6).reshape(2, 3).T, dst := np.empty((2, 3), int))
-    >>> dst.tolist()
+    >>> restride.copy_reshaped(np.arange(6).reshape(2, 3).T, shape=(2, 3)).tolist()
     [[0, 3, 1], [4, 2, 5]]
     """
-    backend().copy_reshaped(src, dst, stream)
+    if dst is None:
+        return maker(src).copy_reshaped(src, [*required("shape", shape)], dtype, stream)
+    check_dst(dst, "copy_reshaped(x, shape=(2, 3))", shape, dtype)
+    return writer(dst).copy_reshaped(src, dst, stream)
 
 
-@overload
 def rearrange(
-    src: A, pattern: str, dst: None = None, stream: object = None, **extents: int
-) -> A: ...
-@overload
-def rearrange(
-    src: Buffer, pattern: str, dst: None = None, stream: None = None, **extents: int
-) -> memoryview: ...
-@overload
-def rearrange(src: Array, pattern: str, dst: D, stream: object = None, **extents: int) -> D: ...
-def rearrange(
-    src: Array, pattern: str, dst: Array | None = None, stream: object = None, **extents: int
-) -> Array:
+    src: Array,
+    pattern: str,
+    dst: Array | None = None,
+    stream: object = None,
+    *,
+    dtype: object = None,
+    **extents: int,
+) -> Any:
     """Makes what einops' `rearrange` would, in one pass, and returns it.
 
     The result is a new array, or else `dst`, to which it converts as `copy` does.
@@ -108,10 +115,8 @@ def rearrange(
     >>> restride.rearrange(np.arange(8).reshape(2, 4), "s (h d) -> h (s d)", h=2).tolist()
     [[0, 1, 4, 5], [2, 3, 6, 7]]
     """
-    runner = backend()
     if dst is None:
-        # The compiler needs the tensor, of which it may not know the shape.
-        given = shape_of(src) if runner is _native else src
-        dst = empty(src, runner.rearranged_shape(given, pattern, extents), None)
-    runner.rearrange(src, pattern, dst, stream, extents)
+        return maker(src).rearrange(src, pattern, extents, dtype, stream)
+    check_dst(dst, "rearrange(x, pattern, h=2)", dtype)
+    writer(dst).rearrange(src, pattern, dst, stream, extents)
     return dst

@@ -43,6 +43,8 @@ def export(array: Any, is_written: bool, stream: int) -> tuple[object, tuple[int
     # PyTorch would export the numbers without the sign that it has yet to apply.
     if array.is_neg():
         raise BufferError("a tensor has its negative bit set: use its resolve_neg()")
+    # The caller has seen that no gradients are being recorded.
+    array = array.detach() if array.requires_grad else array
     if not is_on_gpu:
         return _capsule(array), device, None
     cuda = sys.modules["torch"].cuda

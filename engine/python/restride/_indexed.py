@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
-from ._backend import backend
+from ._arguments import check_dst, check_no_dst, required
+from ._backend import maker, writer
 from ._libraries import pieces
 from ._types import Array, Factor
 
@@ -30,7 +31,7 @@ def _options(factors: dict[str, Any], saturate: bool, count: int) -> list[Any]:
 
 def copy_indexed(
     src: Array | Sequence[Array],
-    dst: Array | Sequence[Array],
+    dst: Array | Sequence[Array] | None = None,
     *,
     src_index: Array | None = None,
     dst_index: Array | None = None,
@@ -41,11 +42,12 @@ def copy_indexed(
     skipped: Array | None = None,
     max_sms: int | None = None,
     stream: object = None,
+    dtype: object = None,
     scale: Factor | Sequence[Factor] = None,
     offset: Factor | Sequence[Factor] = None,
     divisor: Factor | Sequence[Factor] = None,
     saturate: bool = True,
-) -> None:
+) -> Any:
     """Does `dst[dst_index] = src[src_index]`, between any layouts, and converts as `copy` does.
 
     An index has any shape, holds integers of 32 or 64 bits, and is read where and when the copy
@@ -62,6 +64,8 @@ def copy_indexed(
     padding, and their pairs are skipped. With `skipped`, an array of one 64-bit integer, pairs with
     a bad entry are skipped and counted there.
 
+    Without `dst` it returns `src[src_index]`, in which rows that are skipped are zero.
+
     `src` and `dst` may be lists that share the indices, and each factor may then be a list too.
     `max_sms` caps the multiprocessors that the call takes; four keep the bus to pinned memory busy.
 
@@ -70,13 +74,28 @@ def copy_indexed(
     >>> restride.copy_indexed(tokens, cache.swapaxes(1, 2), dst_index=slots, dst_axes=2)
     >>> cache.ravel().tolist()
     [3, 0, 4, 0, 0, 1, 0, 2]
+    >>> restride.copy_indexed(slots, src_index=np.array([1, -1, 0]), skip_negative=True).tolist()
+    [0, 0, 3]
     """
-    srcs, dsts = _listed(src), _listed(dst)
+    srcs = _listed(src)
     if scale is None and offset is None and divisor is None and saturate:
         options = []
     else:
         factors = {"scale": scale, "offset": offset, "divisor": divisor}
         options = _options(factors, saturate, len(srcs))
-    indices = (src_index, src_axes), (dst_index, dst_axes)
-    rules = bool(skip_negative), bool(disjoint)
-    backend().copy_indexed(srcs, dsts, indices, *rules, skipped, max_sms, options, stream)
+    if dst is None:
+        check_no_dst(dst_index=dst_index)
+        if not srcs:
+            return ()
+        index, rules = (required("src_index", src_index), src_axes), (bool(skip_negative), skipped)
+        backend = maker(srcs[0], [*srcs, *(factor for each in options for factor in each)])
+        results = backend.gather(srcs, index, *rules, max_sms, options, dtype, stream)
+        return results if _is_list(src) else results[0]
+    dsts = _listed(dst)
+    if not dsts:
+        raise ValueError("there must be at least one destination")
+    check_dst(dsts[0], "copy_indexed(x, src_index=i)", dtype)
+    indices, promises = ((src_index, src_axes), (dst_index, dst_axes)), (skip_negative, disjoint)
+    return writer(dsts[0]).copy_indexed(
+        srcs, dsts, indices, *map(bool, promises), skipped, max_sms, options, stream
+    )

@@ -1,11 +1,10 @@
-"""What the libraries of arrays mean by them, and how they make new ones."""
+"""What the libraries of arrays mean by them."""
 
 import enum
 import itertools
 import math
-import struct
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import Any
 
 from . import _native
@@ -22,10 +21,7 @@ _MORE_THAN_NUMBERS = [
     ("unyt", "unyt_array", "unit", "ndview"),
     ("torch.distributed.tensor", "DTensor", "sharding", "to_local()"),
 ]
-
-
-class DtypeError(TypeError, BufferError):
-    """For a dtype that does not fit, and that DLPack cannot describe either."""
+OLDEST_TORCH = (2, 8)
 
 
 class Way(enum.IntEnum):
@@ -50,6 +46,10 @@ def is_a(kind: type, module: str, name: str) -> bool:
     return issubclass(kind, getattr(sys.modules.get(module), name, ()))
 
 
+def is_supported_torch() -> bool:
+    return bool(sys.modules["torch"].__version__ >= OLDEST_TORCH)
+
+
 def way_of(kind: type) -> Way:
     for module, name, meaning, remedy in _MORE_THAN_NUMBERS:
         if is_a(kind, module, name):
@@ -63,6 +63,8 @@ def way_of(kind: type) -> Way:
         return Way.CUPY
     has_table = hasattr(kind, "__dlpack_c_exchange_api__")
     if is_a(kind, "torch", "Tensor"):
+        if not is_supported_torch():
+            raise RuntimeError("restride needs PyTorch {}.{} or newer".format(*OLDEST_TORCH))
         # A subclass may export in a way of its own.
         is_plain = kind.__module__ in ("torch", "torch.nn.parameter")
         return Way.TORCH if has_table and is_plain else Way.TORCH_CAPSULE
@@ -102,53 +104,3 @@ def _merged(ranges: list[tuple[int, int]]) -> list[tuple[int, int]]:
         elif start < end:
             runs.append((start, end))
     return runs
-
-
-def _described(array: Any) -> Any:
-    """What has an array's shape: itself, or else the view of a buffer."""
-    if hasattr(array, "shape") and hasattr(array, "dtype"):
-        return array
-    try:
-        return memoryview(array)
-    except TypeError:
-        name = type(array).__name__
-        problem = f"{name} is of no library that makes arrays: pass numpy.asarray of it"
-        raise TypeError(problem) from None
-
-
-def shape_of(array: Any) -> Sequence[int]:
-    """Refuses what is no array of a library that can make another."""
-    shape: Sequence[int] = _described(array).shape
-    return shape
-
-
-def _empty_buffer(code: Any, shape: Sequence[int]) -> memoryview:
-    """`code` is a format of the `struct` module."""
-    if 0 in shape and len(shape) > 1:
-        raise ValueError("a memoryview of several axes cannot be empty: pass numpy.asarray of it")
-    try:
-        items = memoryview(bytearray(math.prod(shape) * struct.calcsize(code)))
-        view: memoryview = items.cast(code, [*shape]) if items else items.cast(code)
-    except (TypeError, ValueError, struct.error):
-        problem = f"a new memoryview needs a format of one letter, such as 'f', and not {code!r}"
-        raise TypeError(problem) from None
-    return view
-
-
-def empty(like: Any, shape: Sequence[int], dtype: object) -> Any:
-    """A new row-major array of the same library and device."""
-    like = _described(like)
-    if isinstance(like, memoryview):
-        return _empty_buffer(like.format if dtype is None else dtype, shape)
-    dtype = like.dtype if dtype is None else dtype
-    kind = type(like)
-    if is_a(kind, "torch", "Tensor"):
-        return like.new_empty(shape, dtype=dtype)
-    if is_a(kind, "cupy", "ndarray"):
-        with like.device:
-            return sys.modules["cupy"].empty(shape, dtype)
-    if is_a(kind, "numpy", "ndarray") or is_a(kind, "numpy", "generic"):
-        return sys.modules["numpy"].empty(shape, dtype)
-    if not hasattr(like, "__array_namespace__") or is_a(kind, "jax", "Array"):
-        raise TypeError(f"a new {kind.__name__} cannot be written: copy to an array of your own")
-    return like.__array_namespace__().empty(tuple(shape), dtype=dtype, device=like.device)

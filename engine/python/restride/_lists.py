@@ -1,14 +1,32 @@
 """Many copies in one call, and the operations that are made of them. All convert as `copy` does."""
 
-from collections.abc import Iterable
+import math
+from collections.abc import Iterable, Sequence
+from typing import Any
 
-from ._backend import backend
-from ._libraries import pieces, shape_of
+from ._arguments import check_dst, check_no_dst, listed, required
+from ._backend import maker, writer
+from ._libraries import pieces
+from ._shapes import counted_axis, pairs_of_widths, shape_of, split_sizes
 from ._types import Array, Mode, Scalar, Source
 
 
-def copy_many(srcs: Iterable[Array], dsts: Iterable[Array], stream: object = None) -> None:
-    """Does `copy(src, dst)` for each pair, in as few launches as pays.
+def _destinations(dsts: Any, usage: str, *for_new: object) -> tuple[list[Any], Any]:
+    """A list of them, and its writer."""
+    dsts = [dsts] if isinstance(dsts, int) else pieces(dsts)
+    first = dsts[0] if dsts else None
+    check_dst(first, usage, *for_new)
+    return dsts, writer(first)
+
+
+def copy_many(
+    srcs: Iterable[Array],
+    dsts: Iterable[Array] | None = None,
+    stream: object = None,
+    *,
+    dtype: object = None,
+) -> Any:
+    """Does `copy(src, dst)` for each pair. Small pairs share one kernel launch.
 
     Each pair has its own shape, strides and dtypes. A destination may share no element with another
     one, or with another pair's source. An error names its piece by position.
@@ -18,27 +36,60 @@ def copy_many(srcs: Iterable[Array], dsts: Iterable[Array], stream: object = Non
     >>> halves.tolist(), total.tolist()
     ([0.5, 3.0], [[1, 2], [1, 2]])
     """
-    backend().copy_many(pieces(srcs), pieces(dsts), stream)
+    srcs = pieces(srcs)
+    if dsts is None:
+        return maker(srcs[0], srcs).copy_many(srcs, dtype, stream) if srcs else ()
+    dsts, backend = _destinations(dsts, "copy_many(arrays, dtype=...)", dtype)
+    return backend.copy_many(srcs, dsts, stream)
 
 
-def concat(srcs: Iterable[Array], dst: Array, axis: int = 0, stream: object = None) -> None:
+def concat(
+    srcs: Iterable[Array],
+    dst: Array | None = None,
+    axis: int = 0,
+    stream: object = None,
+    *,
+    dtype: object = None,
+) -> Any:
     """Does `dst[...] = np.concatenate(srcs, axis)`.
 
-    >>> restride.concat([np.ones((2, 1)), np.eye(2)], dst := np.empty((2, 3), int), axis=-1)
-    >>> dst.tolist()
+    A new result has the dtype to which its library promotes those of the pieces. It is
+    channels-last if all of them are such tensors.
+
+    >>> restride.concat([np.ones((2, 1), int), np.eye(2, dtype=int)], axis=-1).tolist()
     [[1, 1, 0], [1, 0, 1]]
     """
-    backend().concat(pieces(srcs), dst, axis, stream)
+    srcs = pieces(srcs)
+    if dst is None:
+        if not srcs:
+            raise ValueError("there must be at least one array to join")
+        return maker(srcs[0], srcs).concat(srcs, axis, dtype, stream)
+    check_dst(dst, "concat(parts, axis=1)", dtype)
+    return writer(dst).concat(srcs, dst, axis, stream)
 
 
-def split(src: Array, dsts: Iterable[Array], axis: int = 0, stream: object = None) -> None:
+def split(
+    src: Array,
+    dsts: Iterable[Array] | None = None,
+    axis: int = 0,
+    stream: object = None,
+    *,
+    sizes: int | Iterable[int] | None = None,
+    dtype: object = None,
+) -> Any:
     """Gives each destination as much of `axis` as it has room for. Together they take it all.
 
-    >>> restride.split(np.arange(5), parts := [np.empty(2, int), np.empty(3, float)])
-    >>> [part.tolist() for part in parts]
-    [[0, 1], [2.0, 3.0, 4.0]]
+    Without them, `sizes` has the extent of each new piece, or one for all as in `torch.split`.
+
+    >>> [part.tolist() for part in restride.split(np.arange(5), sizes=[2, 3])]
+    [[0, 1], [2, 3, 4]]
     """
-    backend().split(src, pieces(dsts), axis, stream)
+    if dsts is None:
+        shape = shape_of(src)
+        sizes = split_sizes(shape[counted_axis(axis, len(shape))], required("sizes", sizes))
+        return maker(src).split(src, sizes, axis, dtype, stream)
+    dsts, backend = _destinations(dsts, "split(x, sizes=[2, 3], axis=1)", sizes, dtype)
+    return backend.split(src, dsts, axis, stream)
 
 
 def fill(dst: Array, value: Source, stream: object = None) -> None:
@@ -48,51 +99,67 @@ def fill(dst: Array, value: Source, stream: object = None) -> None:
     >>> dst.tolist()
     [7, 0, 7, 0, 7]
     """
-    backend().copy(value, dst, stream, None)
+    writer(dst).copy(value, dst, stream, None)
 
 
 def pad(
     src: Array,
-    dst: Array,
-    before: int | Iterable[int],
+    dst: Array | None = None,
+    before: int | Iterable[int] | None = None,
     mode: Mode = "constant",
     value: Scalar = 0,
     stream: object = None,
-) -> None:
-    """Copies `src` to index `before` of `dst`, and writes all around it as `np.pad` would.
+    *,
+    widths: int | Sequence[int] | Sequence[Sequence[int]] | None = None,
+    dtype: object = None,
+) -> Any:
+    """Surrounds `src` as `np.pad` would. A new result has that function's `widths`.
 
-    `before` has a width for each axis, or one for all. `value` is that of the mode "constant". Its
-    default of 0 gives zero bytes to any dtype.
+    A given `dst` gets `src` at the index `before`, which has a number for each axis or one for all.
+    `value` is that of the mode "constant". Its default of 0 gives zero bytes to any dtype.
 
-    >>> restride.pad(np.array([1, 2, 3]), dst := np.empty(11, int), [1], "reflect")
-    >>> dst.tolist()
+    >>> restride.pad(np.array([1, 2, 3]), widths=(1, 7), mode="reflect").tolist()
     [2, 1, 2, 3, 2, 1, 2, 3, 2, 1, 2]
     """
-    widths = [*before] if isinstance(before, Iterable) else [before] * len(shape_of(src))
-    backend().pad(src, dst, widths, mode, value, stream)
-
-
-def _listed(numbers: int | Iterable[int]) -> list[int]:
-    return [*numbers] if isinstance(numbers, Iterable) else [numbers]
+    if dst is None:
+        check_no_dst(before=before)
+        pairs = pairs_of_widths(required("widths", widths), len(shape_of(src)))
+        return maker(src).pad(src, pairs, mode, value, dtype, stream)
+    check_dst(dst, "pad(x, widths=[(0, 0), (1, 2)])", widths, dtype)
+    starts = required("before", before)
+    starts = [*starts] if isinstance(starts, Iterable) else [starts] * len(shape_of(src))
+    return writer(dst).pad(src, dst, starts, mode, value, stream)
 
 
 def roll(
     src: Array,
-    dst: Array,
-    shifts: int | Iterable[int],
-    axes: int | Iterable[int],
+    dst: Array | None = None,
+    shifts: int | Iterable[int] | None = None,
+    axes: int | Iterable[int] | None = None,
     stream: object = None,
-) -> None:
+    *,
+    dtype: object = None,
+) -> Any:
     """Does `dst[...] = np.roll(src, shifts, axes)`. The two may be the same array.
 
-    >>> restride.roll(items := np.arange(5), items, 2, 0)
-    >>> items.tolist()
+    Without `axes` and `dst`, the elements move in row-major order.
+
+    >>> restride.roll(np.arange(5), shifts=2, axes=0).tolist()
     [3, 4, 0, 1, 2]
     """
-    shifts, axes = _listed(shifts), _listed(axes)
+    if dst is not None:
+        check_dst(dst, "roll(x, shifts=3, axes=1)", dtype)
+    elif axes is None:
+        shape = shape_of(src)
+        flat = maker(src).copy_reshaped(src, [math.prod(shape)], dtype, stream)
+        flat = roll(flat, None, shifts, 0, stream)
+        return flat.reshape(shape) if len(shape) != 1 else flat
+    shifts, axes = listed(required("shifts", shifts)), listed(required("axes", axes))
     # One shift or one axis serves all of the other list.
     if len(shifts) == 1:
         shifts = shifts * len(axes)
     elif len(axes) == 1:
         axes = axes * len(shifts)
-    backend().roll(src, dst, shifts, axes, stream)
+    if dst is None:
+        return maker(src).roll(src, shifts, axes, dtype, stream)
+    return writer(dst).roll(src, dst, shifts, axes, stream)

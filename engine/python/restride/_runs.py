@@ -1,72 +1,77 @@
-"""Run-length coding. Lengths and offsets are integers of 32 or 64 bits."""
+"""Run-length coding. Lengths and offsets are integers of 32 or 64 bits, and new ones of 64."""
 
-from typing import overload
+from typing import Any
 
-from ._backend import backend
+from ._arguments import check_dst, check_no_dst, required
+from ._backend import maker, writer
 from ._types import Array
 
 
-@overload
 def run_length_encode(
-    src: Array, keys: Array, lengths: Array, *, count: None = None, stream: object = None
-) -> int: ...
-@overload
-def run_length_encode(
-    src: Array, keys: Array, lengths: Array, *, count: Array, stream: object = None
-) -> None: ...
-def run_length_encode(
-    src: Array, keys: Array, lengths: Array, *, count: Array | None = None, stream: object = None
-) -> int | None:
-    """Writes the first key and the length of each run of equal items, and counts the runs.
+    src: Array,
+    keys: Array | None = None,
+    lengths: Array | None = None,
+    *,
+    count: Array | None = None,
+    dtype: object = None,
+    stream: object = None,
+) -> Any:
+    """The first key and the length of each run of equal items. `dtype` is that of the keys.
 
-    Counts and outputs that are too short are as for `unique`.
+    With destinations it counts the runs. See `unique`.
 
-    >>> keys, lengths = bytearray(3), np.empty(3, int)
-    >>> restride.run_length_encode(b"aaabcc", keys, lengths), bytes(keys), lengths.tolist()
-    (3, b'abc', [3, 1, 2])
+    >>> keys, lengths = restride.run_length_encode(b"aaabcc")
+    >>> bytes(keys), lengths.tolist()
+    (b'abc', [3, 1, 2])
     """
-    result: int | None = backend().run_length_encode(src, keys, lengths, count, stream)
-    return result
+    if keys is None:
+        check_no_dst(lengths=lengths, count=count)
+        return maker(src).run_length_encode(src, dtype, stream)
+    check_dst(keys, "run_length_encode(x)", dtype)
+    return writer(keys).run_length_encode(src, keys, required("lengths", lengths), count, stream)
 
 
-@overload
 def non_trivial_runs(
-    src: Array, offsets: Array, lengths: Array, *, count: None = None, stream: object = None
-) -> int: ...
-@overload
-def non_trivial_runs(
-    src: Array, offsets: Array, lengths: Array, *, count: Array, stream: object = None
-) -> None: ...
-def non_trivial_runs(
-    src: Array, offsets: Array, lengths: Array, *, count: Array | None = None, stream: object = None
-) -> int | None:
-    """Writes the offset and the length of each run of two or more. See `run_length_encode`.
+    src: Array,
+    offsets: Array | None = None,
+    lengths: Array | None = None,
+    *,
+    count: Array | None = None,
+    dtype: object = None,
+    stream: object = None,
+) -> Any:
+    """The offset and the length of each run of two or more. See `run_length_encode`.
 
     >>> offsets, lengths = np.empty(2, int), np.empty(2, int)
     >>> restride.non_trivial_runs(b"aaabcc", offsets, lengths), offsets.tolist(), lengths.tolist()
     (2, [0, 4], [3, 2])
     """
-    result: int | None = backend().non_trivial_runs(src, offsets, lengths, count, stream)
-    return result
+    if offsets is None:
+        check_no_dst(lengths=lengths, count=count)
+        return maker(src).non_trivial_runs(src, dtype, stream)
+    check_dst(offsets, "non_trivial_runs(x)", dtype)
+    lengths = required("lengths", lengths)
+    return writer(offsets).non_trivial_runs(src, offsets, lengths, count, stream)
 
 
-@overload
 def run_length_decode(
-    keys: Array, lengths: Array, dst: Array, *, count: None = None, stream: object = None
-) -> int: ...
-@overload
-def run_length_decode(
-    keys: Array, lengths: Array, dst: Array, *, count: Array, stream: object = None
-) -> None: ...
-def run_length_decode(
-    keys: Array, lengths: Array, dst: Array, *, count: Array | None = None, stream: object = None
-) -> int | None:
-    """Writes each key as often as its length says, and counts the items. See `run_length_encode`.
+    keys: Array,
+    lengths: Array,
+    dst: Array | None = None,
+    *,
+    count: Array | None = None,
+    dtype: object = None,
+    stream: object = None,
+) -> Any:
+    """Each key, as often as its length says. With `dst` it counts the items. See `unique`.
 
     Lengths are read as unsigned, so a negative one asks for 2**31 items or more.
 
-    >>> restride.run_length_decode(b"abc", np.array([3, 0, 2]), text := bytearray(5)), bytes(text)
-    (5, b'aaacc')
+    >>> bytes(restride.run_length_decode(b"abc", np.array([3, 0, 2])))
+    b'aaacc'
     """
-    result: int | None = backend().run_length_decode(keys, lengths, dst, count, stream)
-    return result
+    if dst is None:
+        check_no_dst(count=count)
+        return maker(keys).run_length_decode(keys, lengths, dtype, stream)
+    check_dst(dst, "run_length_decode(keys, lengths)", dtype)
+    return writer(dst).run_length_decode(keys, lengths, dst, count, stream)

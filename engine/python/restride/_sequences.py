@@ -1,158 +1,133 @@
 """Selections, of arrays that have one dimension."""
 
-from typing import overload
+from typing import Any
 
-from ._backend import backend
+from ._arguments import check_dst, check_no_dst, required
+from ._backend import maker, writer
 from ._types import Array, Comparison
 
 
-@overload
-def unique(src: Array, dst: Array, *, count: None = None, stream: object = None) -> int: ...
-@overload
-def unique(src: Array, dst: Array, *, count: Array, stream: object = None) -> None: ...
 def unique(
-    src: Array, dst: Array, *, count: Array | None = None, stream: object = None
-) -> int | None:
-    """Keeps the first item of each run of equal items, and returns how many it kept.
+    src: Array,
+    dst: Array | None = None,
+    *,
+    count: Array | None = None,
+    dtype: object = None,
+    stream: object = None,
+) -> Any:
+    """PyTorch's `unique_consecutive`: keeps the first item of each run of equal items.
 
-    `dst` may be `src`. One that is too short gets as many as fit, and ValueError then gives the
-    size needed. Returning the count waits for a GPU. To leave it there instead, pass an array of
-    one 64-bit integer as `count`, and compare it with the length of `dst` when you read it. All
-    this holds for every selection.
+    It returns those items, or with `dst` how many there are. `dst` may be `src`. One that is too
+    short gets as many as fit, and ValueError then gives the size needed. Either result waits for a
+    GPU. To leave the count there instead, pass an array of one 64-bit integer as `count`, and
+    compare it with the length of `dst` when you read it. All this holds for every selection.
 
     >>> items = np.array([7, 7, 2, 2, 7])
+    >>> restride.unique(items).tolist()
+    [7, 2, 7]
     >>> items[: restride.unique(items, items)].tolist()
     [7, 2, 7]
     """
-    result: int | None = backend().unique(src, dst, count, stream)
-    return result
+    if dst is None:
+        check_no_dst(count=count)
+        return maker(src).unique(src, dtype, stream)
+    check_dst(dst, "unique(x)", dtype)
+    return writer(dst).unique(src, dst, count, stream)
 
 
-@overload
 def unique_by_key(
     keys: Array,
     values: Array,
-    dst_keys: Array,
-    dst_values: Array,
-    *,
-    count: None = None,
-    stream: object = None,
-) -> int: ...
-@overload
-def unique_by_key(
-    keys: Array,
-    values: Array,
-    dst_keys: Array,
-    dst_values: Array,
-    *,
-    count: Array,
-    stream: object = None,
-) -> None: ...
-def unique_by_key(
-    keys: Array,
-    values: Array,
-    dst_keys: Array,
-    dst_values: Array,
+    dst_keys: Array | None = None,
+    dst_values: Array | None = None,
     *,
     count: Array | None = None,
+    dtype: object = None,
     stream: object = None,
-) -> int | None:
-    """Keeps the first key of each run of equal keys, and the value beside it. See `unique`.
+) -> Any:
+    """Keeps the first key of each run of equal keys, and the value beside it, as `dtype`.
 
-    >>> keys, values = np.array([7, 7, 2]), np.array([0.5, 1.5, 2.5])
-    >>> values[: restride.unique_by_key(keys, values, keys, values)].tolist()
-    [0.5, 2.5]
+    See `unique`.
+
+    >>> keys, values = restride.unique_by_key(np.array([7, 7, 2]), np.array([0.5, 1.5, 2.5]))
+    >>> keys.tolist(), values.tolist()
+    ([7, 2], [0.5, 2.5])
     """
-    result: int | None = backend().unique_by_key(keys, values, dst_keys, dst_values, count, stream)
-    return result
+    if dst_keys is None:
+        check_no_dst(dst_values=dst_values, count=count)
+        return maker(values, [keys]).unique_by_key(keys, values, dtype, stream)
+    check_dst(dst_keys, "unique_by_key(keys, values)", dtype)
+    dsts = dst_keys, required("dst_values", dst_values)
+    return writer(dst_keys).unique_by_key(keys, values, *dsts, count, stream)
 
 
-@overload
 def select_if(
     src: Array,
-    dst: Array,
-    op: Comparison,
-    value: float,
-    *,
-    count: None = None,
-    stream: object = None,
-) -> int: ...
-@overload
-def select_if(
-    src: Array, dst: Array, op: Comparison, value: float, *, count: Array, stream: object = None
-) -> None: ...
-def select_if(
-    src: Array,
-    dst: Array,
-    op: Comparison,
-    value: float,
+    dst: Array | None = None,
+    op: Comparison | None = None,
+    value: float | None = None,
     *,
     count: Array | None = None,
+    dtype: object = None,
     stream: object = None,
-) -> int | None:
+) -> Any:
     """Keeps the items that are "<", "<=", "==", "!=", ">=" or ">" `value`. See `unique`.
 
     A float dtype rounds the value, and an integer dtype must hold it.
 
-    >>> items = np.array([5, -1, 8, 2])
-    >>> items[: restride.select_if(items, items, ">", 3)].tolist()
+    >>> restride.select_if(np.array([5, -1, 8, 2]), op=">", value=3).tolist()
     [5, 8]
     """
-    result: int | None = backend().select_if(src, dst, op, value, count, stream)
-    return result
+    if dst is not None:
+        check_dst(dst, 'select_if(x, op=">", value=3)', dtype)
+    test = required("op", op), required("value", value)
+    if dst is None:
+        check_no_dst(count=count)
+        return maker(src).select_if(src, *test, dtype, stream)
+    return writer(dst).select_if(src, dst, *test, count, stream)
 
 
-@overload
 def select_flagged(
-    src: Array, flags: Array, dst: Array, *, count: None = None, stream: object = None
-) -> int: ...
-@overload
-def select_flagged(
-    src: Array, flags: Array, dst: Array, *, count: Array, stream: object = None
-) -> None: ...
-def select_flagged(
-    src: Array, flags: Array, dst: Array, *, count: Array | None = None, stream: object = None
-) -> int | None:
+    src: Array,
+    flags: Array,
+    dst: Array | None = None,
+    *,
+    count: Array | None = None,
+    dtype: object = None,
+    stream: object = None,
+) -> Any:
     """Keeps the items whose flag, a bool or any number, is not zero. See `unique`.
 
     >>> items = np.array([5, -1, 8, 2])
-    >>> items[: restride.select_flagged(items, items % 2 == 0, items)].tolist()
+    >>> restride.select_flagged(items, items % 2 == 0).tolist()
     [8, 2]
     """
-    result: int | None = backend().select_flagged(src, flags, dst, count, stream)
-    return result
+    if dst is None:
+        check_no_dst(count=count)
+        return maker(src).select_flagged(src, flags, dtype, stream)
+    check_dst(dst, "select_flagged(x, flags)", dtype)
+    return writer(dst).select_flagged(src, flags, dst, count, stream)
 
 
-@overload
 def select_masked(
     src: Array,
     mask: Array,
-    dst: Array,
-    *,
-    bit_offset: int = 0,
-    count: None = None,
-    stream: object = None,
-) -> int: ...
-@overload
-def select_masked(
-    src: Array, mask: Array, dst: Array, *, bit_offset: int = 0, count: Array, stream: object = None
-) -> None: ...
-def select_masked(
-    src: Array,
-    mask: Array,
-    dst: Array,
+    dst: Array | None = None,
     *,
     bit_offset: int = 0,
     count: Array | None = None,
+    dtype: object = None,
     stream: object = None,
-) -> int | None:
+) -> Any:
     """Keeps item `k` if bit `bit_offset + k` of the bytes of `mask` is set. See `unique`.
 
     Bit 0 of a byte comes first, as in Arrow.
 
-    >>> items = np.array([5, -1, 8, 2])
-    >>> items[: restride.select_masked(items, bytes([0b1010]), items)].tolist()
+    >>> restride.select_masked(np.array([5, -1, 8, 2]), bytes([0b1010])).tolist()
     [-1, 2]
     """
-    result: int | None = backend().select_masked(src, mask, dst, bit_offset, count, stream)
-    return result
+    if dst is None:
+        check_no_dst(count=count)
+        return maker(src).select_masked(src, mask, bit_offset, dtype, stream)
+    check_dst(dst, "select_masked(x, mask, bit_offset=3)", dtype)
+    return writer(dst).select_masked(src, mask, dst, bit_offset, count, stream)

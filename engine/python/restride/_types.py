@@ -1,7 +1,7 @@
 """The types of the package's arguments."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeAlias, get_args
 
 if TYPE_CHECKING:
     from typing_extensions import Buffer as Buffer
@@ -29,11 +29,8 @@ Factor: TypeAlias = Array | SupportsArray | float | None
 Options: TypeAlias = tuple[Factor, Factor, Factor, bool] | None
 Operation: TypeAlias = Literal["sum", "product", "min", "max"]
 Mode: TypeAlias = Literal["constant", "edge", "reflect", "symmetric", "wrap"]
+MODES = get_args(Mode)
 Comparison: TypeAlias = Literal["<", "<=", "==", "!=", ">=", ">"]
-
-# An array of a library, and any destination.
-A = TypeVar("A", bound=SupportsDLPack)
-D = TypeVar("D", bound=Array)
 
 # The offsets of a part of a tensor, and its shape.
 Box: TypeAlias = tuple[Sequence[int], Sequence[int]]

@@ -105,6 +105,16 @@ fn fill<'py>(dst: &Object<'py>, value: &Object<'py>, stream: Option<&Object<'py>
     copy_arrays(value, dst, stream, None)
 }
 
+/// Gives zero bytes to a new array of any dtype.
+#[pyfunction]
+#[pyo3(signature = (dst, stream, /))]
+pub fn clear<'py>(dst: &Object<'py>, stream: Option<&Object<'py>>) -> PyResult<()> {
+    let mut call = Call::new(dst.py(), stream)?;
+    let to = call.writes(dst)?;
+    let (dst, zeros) = (to.view_mut_as(&Taken::Bytes)?, vec![0; to.element.size()]);
+    call.run(|on| untyped::fill(dst, &zeros, on))
+}
+
 #[pyfunction]
 #[pyo3(signature = (src, dst, stream, options, /))]
 pub fn copy<'py>(
@@ -175,10 +185,10 @@ pub fn copy_reshaped<'py>(
 fn pattern_with(text: &str, extents: &Bound<'_, PyDict>) -> PyResult<Pattern> {
     extents.iter().try_fold(Pattern::new(text).map_err(raise)?, |pattern, (axis, extent)| {
         let problem =
-            format!("the extent of axis {axis} must be an integer from 0 on, not {extent:?}");
-        let extent = extent.extract::<i128>().map_err(|_| PyTypeError::new_err(problem.clone()))?;
-        let extent = extent.try_into().map_err(|_| PyValueError::new_err(problem))?;
-        pattern.with(axis.extract()?, extent).map_err(raise)
+            || format!("the extent of axis {axis} must be an integer from 0 on, not {extent:?}");
+        let whole = extent.extract::<i128>().map_err(|_| PyTypeError::new_err(problem()))?;
+        let whole = whole.try_into().map_err(|_| PyValueError::new_err(problem()))?;
+        pattern.with(axis.extract()?, whole).map_err(raise)
     })
 }
 
@@ -191,6 +201,17 @@ pub fn rearranged_shape(
 ) -> PyResult<Vec<usize>> {
     let pattern = pattern_with(pattern, extents)?;
     Ok(Layout::row_major(shape).and_then(|layout| pattern.apply(&layout)).map_err(raise)?.1)
+}
+
+/// The names in each axis of a source of this rank, and in each axis of the result.
+#[pyfunction]
+#[pyo3(signature = (rank, pattern, extents, /))]
+pub fn pattern_axes(
+    rank: usize,
+    pattern: &str,
+    extents: &Bound<'_, PyDict>,
+) -> PyResult<[Vec<Vec<String>>; 2]> {
+    pattern_with(pattern, extents)?.axes(rank).map_err(raise)
 }
 
 #[pyfunction]

@@ -4,13 +4,15 @@ use pyo3::exceptions::{PyIndexError, PyMemoryError, PyRuntimeError, PyTypeError,
 use pyo3::prelude::*;
 use restride::Error;
 
-pyo3::import_exception!(restride._libraries, DtypeError);
+pyo3::import_exception!(restride._errors, DtypeError);
+pyo3::import_exception!(restride._errors, ShortOutputError);
 
 pub fn raise(error: impl Into<Error>) -> PyErr {
     let error = error.into();
     let message = error.to_string();
     match if let Error::Piece { cause, .. } = &error { cause } else { &error } {
         Error::OutOfMemory => PyMemoryError::new_err(message),
+        &Error::OutputTooShort { needed, .. } => ShortOutputError::new_err((message, needed)),
         Error::NoSuchRow { .. } | Error::BadBuffers { .. } => PyIndexError::new_err(message),
         Error::NoDriver { .. }
         | Error::NoSuchGpu { .. }

@@ -38,9 +38,6 @@ pub fn copy_indexed<'py>(
         count => Ok(has_factors(&options.get_item(k.min(count - 1))?.extract()?)),
     };
     let [from, to] = import_pairs(&mut call, [srcs, dsts], is_scaled)?;
-    if dsts.is_empty() {
-        return Err(PyValueError::new_err("there must be at least one destination"));
-    }
     let [src_index, dst_index] = indices.each_ref().map(|(index, _)| {
         let import = |object| {
             let mut array = call.reads(object)?;

@@ -25,7 +25,9 @@ mod _native {
     #[pymodule_export]
     use crate::call::{load_nvrtc, stay_on_one_thread};
     #[pymodule_export]
-    use crate::copies::{copy, copy_reshaped, explain, rearrange, rearranged_shape};
+    use crate::copies::{
+        clear, copy, copy_reshaped, explain, pattern_axes, rearrange, rearranged_shape,
+    };
     #[pymodule_export]
     use crate::indexed::copy_indexed;
     #[pymodule_export]
@@ -34,6 +36,8 @@ mod _native {
     use crate::lists::{concat, copy_many, pad, roll, split};
     #[pymodule_export]
     const MAX_PIECES: usize = restride::untyped::MAX_PIECES;
+    #[pymodule_export]
+    const VERSION: &str = env!("CARGO_PKG_VERSION");
     #[pymodule_export]
     use crate::reshard::{Reshard, mesh_boxes};
     #[pymodule_export]

@@ -55,6 +55,8 @@ def the_current_device_stays(driver):
 
 def a_tensor_need_not_be_on_the_current_device(driver):
     class Tensor(Array):
+        requires_grad = False
+
         def is_neg(self):
             return False
 
@@ -73,8 +75,7 @@ def a_tensor_need_not_be_on_the_current_device(driver):
         select(driver, before)
 
     cuda = types.SimpleNamespace(device=device, current_stream=lambda _: 0)
-    compiler = types.SimpleNamespace(is_compiling=bool)
-    sys.modules["torch"] = types.SimpleNamespace(Tensor=Tensor, cuda=cuda, compiler=compiler)
+    sys.modules["torch"] = types.SimpleNamespace(Tensor=Tensor, cuda=cuda, __version__=(9, 9))
     sys.modules["torch.autograd.graph"] = types.SimpleNamespace(increment_version=id)
     select(driver, 0)
     restride.copy(on(1, Tensor), on(1, Tensor))

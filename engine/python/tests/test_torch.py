@@ -6,16 +6,13 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from devices import needs_gpu, on_each_device, torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from operations import OPERATIONS, Checks
 from strategies import seeded
 
 import restride
-
-torch = pytest.importorskip("torch")
-needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
-on_each_device = pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=needs_gpu)])
 
 
 class Subclass(torch.Tensor):
@@ -56,11 +53,10 @@ def test_the_types_of_ml_dtypes_are_those_of_pytorch(name):
 @pytest.mark.parametrize("kind", [torch.Tensor, Subclass])
 def test_what_an_export_would_lose_is_refused(device, kind):
     conjugate = torch.tensor([1 + 2j], device=device).as_subclass(kind).conj()
-    weight = torch.ones(1, device=device).as_subclass(kind).requires_grad_()
-    for tensor, message in [(conjugate, "bit set"), (conjugate.imag, "bit set"), (weight, "grad")]:
+    for tensor in (conjugate, conjugate.imag):
         plain = torch.zeros(1, dtype=tensor.dtype, device=device)
         for sides in ((tensor, plain), (plain, tensor)):
-            with pytest.raises(BufferError, match=message):
+            with pytest.raises(BufferError, match="bit set"):
                 restride.copy(*sides)
         restride.copy(tensor.detach().resolve_conj().resolve_neg(), plain)
         assert torch.equal(plain, tensor)
@@ -219,7 +215,7 @@ def test_a_replayed_graph_sees_a_new_scale():
             restride.copy(*arrays, scale=elsewhere)
 
 
-@pytest.mark.parametrize("name", ["decode_step", "swin_block"])
+@pytest.mark.parametrize("name", ["decode_step", "swin_block", "swin_training"])
 def test_a_model_gives_the_same_with_restride(name):
     example = Path(__file__).parents[1] / "examples" / f"{name}.py"
     assert "times" in subprocess.check_output([sys.executable, example], text=True)

@@ -91,14 +91,46 @@ impl Pattern {
         Ok([view, split])
     }
 
+    /// The names in each axis of a source of this rank, and in each axis of the result. The axes
+    /// of an ellipsis are named `...0`, `...1` and so on.
+    ///
+    /// This serves a caller whose extents are not numbers, such as a compiler's.
+    ///
+    /// ```
+    /// let [left, right] = restride_layout::Pattern::new("... c -> c (...)")?.axes(3)?;
+    /// assert_eq!(left, [["...0"], ["...1"], ["c"]]);
+    /// assert_eq!(right, [vec!["c"], vec!["...0", "...1"]]);
+    /// # Ok::<(), restride_layout::LayoutError>(())
+    /// ```
+    pub fn axes(&self, rank: usize) -> Result<[Vec<Vec<String>>; 2], LayoutError> {
+        // With extents of 1 alone, only what is wrong for all extents is refused.
+        let mut unit = self.clone();
+        unit.names.iter_mut().for_each(|(_, given)| *given = given.and(Some(1)));
+        let (_, spare) =
+            unit.split(&Layout::row_major(vec![1; rank])?).map_err(|it| refusal(&self.text, it))?;
+        let names_of = |axis: &Axis| match *axis {
+            Axis::Named(k) => vec![self.names[k].0.clone()],
+            Axis::Ellipsis => (0..spare.len()).map(|k| format!("...{k}")).collect(),
+        };
+        let axes_of = |group: &Group| {
+            let names = group.axes.iter().flat_map(names_of);
+            if group.is_bare_ellipsis() {
+                names.map(|name| vec![name]).collect()
+            } else {
+                vec![names.collect()]
+            }
+        };
+        Ok([&self.left, &self.right].map(|side| side.iter().flat_map(axes_of).collect()))
+    }
+
     /// The `(extent, stride)` of each named axis, and those of the ellipsis.
     fn split(&self, src: &Layout) -> Result<(Vec<Strided>, PerAxis<Strided>), String> {
         let has_ellipsis = self.left.iter().any(Group::is_bare_ellipsis);
         let (wanted, rank) = (self.left.len() - usize::from(has_ellipsis), src.rank());
         if rank < wanted || (rank > wanted && !has_ellipsis) {
-            let (least, shape) = (if has_ellipsis { "at least " } else { "" }, src.shape());
+            let least = if has_ellipsis { "at least " } else { "" };
             return Err(format!(
-                "its left side has {least}{wanted} axes, but the shape is {shape:?}"
+                "its left side has {least}{wanted} axes, but the source has {rank}"
             ));
         }
         let (mut named, mut spare) = (vec![(1, 0); self.names.len()], PerAxis::new());

@@ -1,6 +1,7 @@
 """The program of the Python page of release 0.2.0. It is frozen."""
 
 import numpy as np
+
 import restride
 
 pixels = np.zeros((1080, 1920, 3), np.uint8)

@@ -21,8 +21,8 @@ use crate::array::Array;
 #[inline(always)]
 pub fn from_torch<'py>(tensor: &Bound<'py, PyAny>, is_written: bool) -> PyResult<Imported<'py>> {
     let py = tensor.py();
-    let is_plain = !tensor.getattr(intern!(py, "requires_grad"))?.is_truthy()?
-        && !tensor.call_method0(intern!(py, "is_neg"))?.is_truthy()?;
+    check_no_gradients(tensor)?;
+    let is_plain = !tensor.call_method0(intern!(py, "is_neg"))?.is_truthy()?;
     let table = table(tensor)?.filter(|_| is_plain);
     let Some((description, stream)) = table.and_then(|table| describe(table, tensor)) else {
         return from_subclass(tensor, is_written);
@@ -41,6 +41,7 @@ pub fn from_torch<'py>(tensor: &Bound<'py, PyAny>, is_written: bool) -> PyResult
 
 /// Through a capsule, since a subclass may export in a way of its own.
 pub fn from_subclass<'py>(tensor: &Bound<'py, PyAny>, is_written: bool) -> PyResult<Imported<'py>> {
+    check_no_gradients(tensor)?;
     let (exported, storage) = (from_capsule(tensor, is_written, None)?, Storage::of(tensor));
     let start = storage.as_ref().map_or(0, |storage| storage.bytes.start);
     if let Some(storage) = storage.filter(|storage| storage.holds(&exported.array)) {
@@ -50,6 +51,19 @@ pub fn from_subclass<'py>(tensor: &Bound<'py, PyAny>, is_written: bool) -> PyRes
     let offset: usize = tensor.call_method0("storage_offset")?.extract()?;
     let is_elsewhere = exported.array.origin != start + offset * exported.array.element.size();
     if is_elsewhere || exported.array.shape.contains(&0) { Ok(exported) } else { Err(no_memory()) }
+}
+
+/// Autograd sees nothing of what the native half does.
+#[inline]
+fn check_no_gradients(tensor: &Bound<'_, PyAny>) -> PyResult<()> {
+    static IS_RECORDING: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
+    let py = tensor.py();
+    if tensor.getattr(intern!(py, "requires_grad"))?.is_truthy()?
+        && IS_RECORDING.import(py, "torch", "is_grad_enabled")?.call0()?.is_truthy()?
+    {
+        py.import("restride._errors")?.call_method0("refuse_gradients")?;
+    }
+    Ok(())
 }
 
 /// What holds a tensor's memory. The tensor itself may be given other memory at any time.
