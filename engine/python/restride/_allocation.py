@@ -65,6 +65,10 @@ class _Torch(_Library):
     def int64(self, like: Any) -> Any:
         return sys.modules["torch"].int64
 
+    def is_short_integer(self, like: Any) -> bool:
+        dtype = like.dtype
+        return not (dtype.is_floating_point or dtype.is_complex or dtype.itemsize == 8)
+
     def promoted(self, like: Any, dtypes: Sequence[Any]) -> Any:
         return functools.reduce(sys.modules["torch"].promote_types, dtypes)
 
@@ -76,7 +80,7 @@ class _Buffers(_Library):
         if len(shape) > 1 and (0 in shape or order != "C"):
             problem = "a memoryview of several axes cannot be empty, or other than row-major"
             raise ValueError(f"{problem}: pass numpy.asarray of it")
-        code = memoryview(like).format if dtype is None else dtype
+        code: Any = memoryview(like).format if dtype is None else dtype
         try:
             items = memoryview(bytearray(math.prod(shape) * struct.calcsize(code)))
             return items.cast(code, [*shape]) if items else items.cast(code)
@@ -105,14 +109,17 @@ _BY_CLASS = [
 ]
 
 
-@functools.lru_cache(maxsize=256)
-def library_of(kind: type) -> _Library:
-    for module, name, library in _BY_CLASS:
-        if is_a(kind, module, name):
-            return library
-    return _Library() if hasattr(kind, "__dlpack__") else _Buffers()
+_KNOWN: dict[type, _Library] = {}
+
+
+def library_of(array: object) -> _Library:
+    kind = type(array)
+    if kind not in _KNOWN:
+        other = _Library() if hasattr(kind, "__dlpack__") else _Buffers()
+        _KNOWN[kind] = next((it for at, name, it in _BY_CLASS if is_a(kind, at, name)), other)
+    return _KNOWN[kind]
 
 
 def empty(like: Any, shape: Sequence[int], dtype: object, order: str = "C") -> Any:
     """`order` is "C", "F", or for a tensor "channels_last"."""
-    return library_of(type(like)).empty(like, shape, dtype, order)
+    return (_KNOWN.get(type(like)) or library_of(like)).empty(like, shape, dtype, order)

@@ -6,7 +6,7 @@ from typing import Any
 from ._types import Factor, Options
 
 # What a call that leaves its destination out might put in that place.
-_SETTINGS = (int, float, str, list, tuple)
+_SETTINGS = frozenset([int, float, str, list, tuple])
 
 
 def check_dst(dst: Any, usage: str, *for_new: object) -> None:
@@ -14,7 +14,7 @@ def check_dst(dst: Any, usage: str, *for_new: object) -> None:
 
     `usage` shows the call without a destination.
     """
-    if isinstance(dst, _SETTINGS):
+    if type(dst) in _SETTINGS:
         raise TypeError(
             f"a destination must be an array, not {type(dst).__name__}; without one, the later "
             f"arguments are keywords, as in {usage}"
@@ -40,6 +40,8 @@ def required(name: str, value: Any) -> Any:
 
 
 def listed(numbers: Any) -> list[int]:
+    if isinstance(numbers, int):
+        return [numbers]
     return [*numbers] if isinstance(numbers, Iterable) else [numbers]
 
 

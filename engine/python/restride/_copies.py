@@ -41,7 +41,7 @@ def copy(
     # Any other call here would take a tenth of a small copy's time.
     if is_plain and dtype is None and type(dst) in NUMPY_ARRAYS:
         return _native.copy(src, dst, stream, None)
-    options = options_of(scale, offset, divisor, saturate)
+    options = None if is_plain else options_of(scale, offset, divisor, saturate)
     if dst is None:
         return maker(src, options or ()).copy(src, "C", options, dtype, stream)
     check_dst(dst, "copy(x, dtype=...)", dtype)

@@ -75,7 +75,7 @@ def way_of(kind: type) -> Way:
 
 def pieces(arrays: Iterable[Any]) -> list[Any]:
     """A list of the call's own. An iterator is not followed beyond the limit."""
-    if isinstance(arrays, list | tuple):
+    if isinstance(arrays, (list, tuple)):
         return [*arrays]
     return [*itertools.islice(arrays, _native.MAX_PIECES + 1)]
 

@@ -146,7 +146,8 @@ def _on_device_of(*arrays: Any) -> AbstractContextManager[object]:
         with contextlib.suppress(Exception):  # A wrong array is reported to all ranks afterwards.
             kind, ordinal = array.__dlpack_device__()
             if kind == CUDA:
-                return torch.cuda.device(ordinal)
+                on_its_gpu: AbstractContextManager[object] = torch.cuda.device(ordinal)
+                return on_its_gpu
     return contextlib.nullcontext()
 
 

@@ -29,7 +29,7 @@ def _column(like: Any, dtype: object = None) -> Any:
 
 
 def _int64(like: Any) -> Any:
-    return library_of(type(like)).int64(like)
+    return library_of(like).int64(like)
 
 
 class Results:
@@ -68,7 +68,7 @@ class Results:
     def concat(self, srcs: list[Any], axis: int, dtype: Any, stream: Any) -> Any:
         shape = joined_shape(srcs, axis)
         if dtype is None and len(dtypes := {*map(_dtype_of, srcs)}) > 1:
-            dtype = library_of(type(srcs[0])).promoted(srcs[0], [*dtypes])
+            dtype = library_of(srcs[0]).promoted(srcs[0], [*dtypes])
         dst = empty(srcs[0], shape, dtype, order_of(srcs) if len(shape) > 3 else "C")
         self._native.concat(srcs, dst, axis, stream)
         return dst
@@ -128,7 +128,7 @@ class Results:
     def scan(self, src: Any, how: tuple[Any, ...], keys: Any, dtype: Any, stream: Any) -> Any:
         """`how` has the operation, the axis, `exclusive`, `reverse` and `initial`."""
         shape, wraps = shape_of(src), how[0] in ("sum", "product")
-        if dtype is None and wraps and library_of(type(src)).is_short_integer(src):
+        if dtype is None and wraps and library_of(src).is_short_integer(src):
             dtype = _int64(src)
         dst = empty(src, shape, dtype)
         self._native.scan(src, dst, *how, keys, stream)

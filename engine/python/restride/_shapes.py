@@ -3,11 +3,13 @@
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+_SEQUENCES = (list, tuple)
+
 
 def shape_of(array: Any) -> Any:
     """Refuses what is no array of a library that can make another."""
-    if hasattr(array, "shape"):
-        return array.shape
+    if (shape := getattr(array, "shape", None)) is not None:
+        return shape
     try:
         return memoryview(array).shape
     except TypeError:
@@ -47,15 +49,21 @@ def split_sizes(extent: int, sizes: int | Iterable[int]) -> list[int]:
 
 def pairs_of_widths(widths: Any, rank: int) -> list[list[int]]:
     """Broadcasts the widths to one before and one after each axis, as `np.pad` does."""
-    widths = widths.tolist() if hasattr(widths, "tolist") else widths
-    rows = [*widths] if isinstance(widths, list | tuple) else [widths]
-    if not all(isinstance(row, list | tuple) for row in rows):
-        rows = [rows]
-    if len(rows) not in (1, rank) or any(len(row) not in (1, 2) for row in rows):
-        raise ValueError(f"widths must be a number, a pair, or a pair for each of {rank} axes")
-    pairs = [[row[0], row[-1]] for row in rows]
-    if any(before < 0 or after < 0 for before, after in pairs):
-        raise ValueError(f"the widths {pairs} must not be negative")
+    if not isinstance(widths, _SEQUENCES):
+        widths = widths.tolist() if getattr(widths, "ndim", 0) else [widths]
+    if not widths or not isinstance(widths[0], _SEQUENCES):
+        widths = [widths] if widths or rank else []
+    pairs = []
+    for row in widths:
+        if (
+            len(widths) not in (1, rank)
+            or not isinstance(row, _SEQUENCES)
+            or not 1 <= len(row) <= 2
+        ):
+            raise ValueError(f"widths must be a number, a pair, or a pair for each of {rank} axes")
+        if row[0] < 0 or row[-1] < 0:
+            raise ValueError(f"the widths {row} must not be negative")
+        pairs.append([row[0], row[-1]])
     return pairs * rank if len(pairs) == 1 else pairs
 
 
@@ -72,7 +80,7 @@ def gathered_shape(shape: Sequence[int], index: Any, axes: int) -> list[int]:
 def order_of(srcs: Sequence[Any]) -> str:
     """That of a result which is made of these. It is channels-last if all are such tensors."""
     for src in srcs:
-        strides = src.stride() if hasattr(src, "stride") else ()
+        strides: Any = src.stride() if hasattr(src, "stride") else ()
         if not (4 <= len(strides) <= 5 and 0 < strides[1] < strides[2] <= strides[0]):
             return "C"
         if not strides[1] <= strides[-1] <= strides[3] <= strides[2]:

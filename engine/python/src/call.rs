@@ -9,6 +9,7 @@ use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
 use pyo3::types::PyTuple;
 use restride::cuda::cudarc::driver::CudaStream;
+use restride::untyped::Recording;
 use restride::{Count, Counter, Error, Host, Place, Stream, Target};
 use restride_foreign::gpu::{Gpu, beside_captures, is_capturing, keeping_current};
 use smallvec::{Array as Inline, SmallVec};
@@ -18,6 +19,7 @@ use crate::error::raise;
 use crate::import::{Allocator, Imported, Owner, Way};
 use crate::keeper;
 use crate::queue::Queue;
+use crate::recorder::{ORDER, Order, RECORDED, Replay};
 
 /// Work of fewer bytes on the host is over sooner than another thread would have the GIL.
 pub const DETACHED_BYTES: usize = 64 << 10;
@@ -36,6 +38,8 @@ pub fn load_nvrtc(folder: PathBuf) -> bool {
 }
 
 type Outcome = Result<(), Error>;
+
+type Work<'a> = &'a mut (dyn FnMut(&dyn Stream) -> Outcome + Send);
 
 pub type Object<'py> = Bound<'py, PyAny>;
 
@@ -58,6 +62,7 @@ pub struct Call<'py> {
     has_capsules: bool,
     /// Each dense array that is written in place of a record's field, that field, and where they lie.
     stand_ins: Vec<([Object<'py>; 2], Place)>,
+    order: Option<Box<Order>>,
 }
 
 /// A list may have millions of arrays, for which there may be no memory.
@@ -87,6 +92,8 @@ impl<'py> Call<'py> {
             written: SmallVec::new(),
             has_capsules: false,
             stand_ins: Vec::new(),
+            // A replay would not know of the stream.
+            order: ORDER.take().filter(|_| stream.is_none()),
         })
     }
 
@@ -150,10 +157,16 @@ impl<'py> Call<'py> {
     ) -> PyResult<Array<'py>> {
         let imported = way.import(object, is_written, || self.stream_for_exporters())?;
         if is_written && matches!(way, Way::Torch | Way::TorchCapsule) {
-            push(&mut self.written, object.clone())?;
+            self.add_written(object)?;
             self.has_capsules |= way == Way::TorchCapsule;
         }
         self.add(imported, object)
+    }
+
+    /// A tensor of PyTorch, which has been imported.
+    #[inline]
+    pub fn add_written(&mut self, tensor: &Object<'py>) -> PyResult<()> {
+        push(&mut self.written, tensor.clone())
     }
 
     /// The call's stream, if it is known yet. One that captures cannot wait for work outside its graph.
@@ -226,11 +239,33 @@ impl<'py> Call<'py> {
         // Views are large, so they stay here while the work is handed down.
         let mut work = Some(work);
         let mut work = |stream: &dyn Stream| work.take().expect("it runs once")(stream);
+        match self.order.take() {
+            None => self.run_erased(&mut work),
+            Some(order) => self.record(&order, &mut work),
+        }
+    }
+
+    #[inline]
+    fn run_erased(&mut self, work: Work<'_>) -> PyResult<()> {
         if self.queue.is_some() {
             self.on_gpu(false, &mut |_, stream| work(stream))
         } else {
-            self.on_host(&mut work)
+            self.on_host(work)
         }
+    }
+
+    #[cold]
+    fn record(&mut self, order: &Order, work: Work<'_>) -> PyResult<()> {
+        let mut recording = None;
+        self.run_erased(&mut |stream| {
+            recording = Recording::of(&order.regions, stream, &mut *work)?;
+            Ok(())
+        })?;
+        let position =
+            |tensor: &Object<'_>| order.tensors.iter().position(|&it| it == tensor.as_ptr().addr());
+        let both = recording.zip(self.written.iter().map(position).collect());
+        RECORDED.set(both.map(|(recording, written)| Replay { recording, written }));
+        Ok(())
     }
 
     /// The same for work that has a count. Without an array for that, this waits and returns it.
@@ -268,7 +303,7 @@ impl<'py> Call<'py> {
         Ok(Some(found))
     }
 
-    fn on_host(&mut self, work: &mut (dyn FnMut(&dyn Stream) -> Outcome + Send)) -> PyResult<()> {
+    fn on_host(&mut self, work: Work<'_>) -> PyResult<()> {
         if self.given.is_some() {
             return Err(PyValueError::new_err("a stream was given, but no array is on a GPU"));
         }

@@ -13,8 +13,11 @@ mod keeper;
 mod lists;
 mod options;
 mod queue;
+mod recorder;
+mod replay;
 mod reshard;
 mod sequences;
+mod signature;
 mod small;
 mod value;
 
@@ -38,6 +41,8 @@ mod _native {
     const MAX_PIECES: usize = restride::untyped::MAX_PIECES;
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");
+    #[pymodule_export]
+    use crate::replay::Replaying;
     #[pymodule_export]
     use crate::reshard::{Reshard, mesh_boxes};
     #[pymodule_export]

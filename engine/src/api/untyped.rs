@@ -30,6 +30,7 @@ use crate::base::error::Error;
 use crate::exec::functions::built_in::{Compare, Equal, Flag, Max, Min, NonZero, Product, Sum};
 use crate::exec::functions::erased::{self, AnyOperator, AnyTest};
 use crate::exec::functions::traits::Predicate;
+pub use crate::exec::recording::Recording;
 use crate::exec::stream::{Host, Stream};
 use crate::memory::buffer::{Buffer, BufferMut};
 use crate::memory::counter::Counter;

@@ -79,6 +79,12 @@ impl<'a> Call<'a> {
         }
         Runner { twins: self.twins, wire: self.wire, ..backend.runner() }
             .run(plan, &self.leases)?;
+        if let Some(recorder) = backend.recorder {
+            let HostTwins { marking, folding } = self.twins;
+            let runs_closures =
+                backend.device().is_none() && (marking.is_some() || folding.is_some());
+            recorder.add(plan, self.leases.bindings(), !runs_closures && self.wire.is_none());
+        }
         self.room.inspect(|(place, room)| place.set(*room));
         Ok(())
     }

@@ -6,6 +6,7 @@ pub mod explain;
 pub mod functions;
 mod host;
 pub mod kept;
+pub mod recording;
 pub mod rehearsal;
 mod run;
 pub mod small;

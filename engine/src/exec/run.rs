@@ -42,6 +42,15 @@ impl Runner<'_> {
     /// `plan` must be one for the slots of `leases`, and for the kind of place where this runs.
     #[inline]
     pub fn run(&self, plan: &Plan, leases: &Leases<'_>) -> Result<(), Error> {
+        // SAFETY: the leases outlast this.
+        unsafe { self.run_at(plan, leases.bindings()) }
+    }
+
+    /// # Safety
+    ///
+    /// The bindings must be those of memory that could be leased as it was for the plan.
+    #[inline]
+    pub unsafe fn run_at(&self, plan: &Plan, leases: &[Binding]) -> Result<(), Error> {
         // Nothing may fail to compile after the first write.
         let has_several_steps = matches!(plan.steps[..], [_, _, ..] | [Step::Repeat(_)]);
         if let Some(device) = self.device.filter(|_| has_several_steps) {
@@ -49,8 +58,7 @@ impl Runner<'_> {
         }
         // SAFETY: the plan keeps to the leased views and its scratch, which both outlast this.
         let steps = |scratch: Addresses<'_>| unsafe {
-            let outcome =
-                self.steps(plan, &Addresses { leases: leases.bindings(), ..scratch }, false);
+            let outcome = self.steps(plan, &Addresses { leases, ..scratch }, false);
             // After a failure, messages that were started must still not outlast the memory.
             outcome.inspect_err(|_| _ = self.wire.map(Wire::finish))
         };

@@ -29,6 +29,7 @@ pub fn copy_if_small(
     let (from, to, element) = (*from as usize, *to as usize, dst.element);
     let bytes = dst.layout.len().saturating_mul(element);
     let is_plain = matches!(backend.consumer, Consumer::Host)
+        && backend.recorder.is_none()
         && (1..=policy.host.small_bytes).contains(&bytes)
         && policy.choice.forced_kernel().is_none()
         && [src.memory.place, dst.memory.place] == [Place::Host; 2]

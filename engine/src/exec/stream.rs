@@ -8,6 +8,7 @@ use restride_kernels::host::Threads;
 
 use super::functions::erased::HostTwins;
 use super::kept::Kept;
+use super::recording::Recorder;
 use super::rehearsal::Rehearsal;
 use super::run::Runner;
 use crate::base::error::Error;
@@ -31,6 +32,8 @@ pub struct Backend<'a> {
     pub(crate) kept: Option<&'a Kept>,
     /// If there is one, calls are checked and planned for it, and do not run.
     pub(crate) rehearsal: Option<&'a RefCell<Rehearsal>>,
+    /// If there is one, it is told of each plan that has run.
+    pub(crate) recorder: Option<&'a Recorder<'a>>,
     /// Whether the host's part of the work may use the rayon pool.
     pub(crate) is_parallel: bool,
 }
@@ -51,6 +54,7 @@ impl<'a> Backend<'a> {
         lender: None,
         kept: None,
         rehearsal: None,
+        recorder: None,
         is_parallel: true,
     };
 

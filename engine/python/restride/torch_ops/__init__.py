@@ -5,6 +5,7 @@ This is imported by itself, as soon as both restride and PyTorch are.
 | Module | Its job |
 |---|---|
 | `modes` | Chooses a backend for a call, by the mode that the thread is in |
+| `eager` | Runs the kernels on plain tensors |
 | `gradients` | Differentiates the functions that return their result |
 | `traced_results`, `traced_writes` | Put a call in terms of operators that a tracer sees |
 | `operators`, `writing` | Define `torch.ops.restride`, for what PyTorch's own operators cannot do |

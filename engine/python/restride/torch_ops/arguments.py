@@ -61,7 +61,7 @@ def packed(value: Any, tensors: list[Any], integers: list[int]) -> str:
 
 
 def form_of(arguments: tuple[Any, ...], tensors: list[Any], integers: list[int]) -> str:
-    """PyTorch's caches know a graph by its text. The version keeps them from outliving an upgrade."""
+    """PyTorch's caches know a graph by its text. With the version, none outlives an upgrade."""
     return f"{packed(arguments, tensors, integers)} # {_VERSION}"
 
 

@@ -12,11 +12,9 @@ from torch._C import DispatchKeySet, _dispatch_key_parse, _dispatch_tls_local_in
 from torch.autograd import forward_ad, profiler
 from torch.compiler import is_dynamo_compiling
 
-from .. import _native
-from .._results import RESULTS
 from . import traced_writes
+from .eager import EAGER, EAGER_RESULTS, PROFILED, PROFILED_RESULTS
 from .gradients import Gradients
-from .profiled import PROFILED, PROFILED_RESULTS
 from .traced_results import TRACED_RESULTS
 
 
@@ -30,7 +28,7 @@ _INTERCEPTED = _JIT_TRACE | _bits(
     "Python PreDispatch FuncTorchDynamicLayerFrontMode Functionalize VmapMode"
 )
 _NO_DISPATCH = torch.Tensor.__torch_dispatch__
-_GRADIENTS, _PROFILED_GRADIENTS = Gradients(RESULTS), Gradients(PROFILED_RESULTS)
+_GRADIENTS, _PROFILED_GRADIENTS = Gradients(EAGER_RESULTS), Gradients(PROFILED_RESULTS)
 
 
 def _is_traced(tensor: Any) -> bool:
@@ -41,17 +39,15 @@ def _is_traced(tensor: Any) -> bool:
         if keys & _JIT_TRACE:
             raise RuntimeError("torch.jit.trace cannot record restride's calls: use torch.export")
         return True
-    return bool(
-        tensor.is_meta
-        or forward_ad._current_level >= 0
-        or type(tensor).__torch_dispatch__ is not _NO_DISPATCH
-    )
+    if tensor.is_meta or forward_ad._current_level >= 0:
+        return True
+    return type(tensor).__torch_dispatch__ is not _NO_DISPATCH
 
 
 def writer(dst: Any) -> Any:
     if _is_traced(dst):
         return traced_writes
-    return PROFILED if profiler._is_profiler_enabled else _native
+    return PROFILED if profiler._is_profiler_enabled else EAGER
 
 
 def maker(src: Any, others: Sequence[Any]) -> Any:
@@ -62,4 +58,4 @@ def maker(src: Any, others: Sequence[Any]) -> Any:
         needs_gradients = needs_gradients or getattr(other, "requires_grad", False)
     if needs_gradients and torch.is_grad_enabled():
         return _PROFILED_GRADIENTS if profiler._is_profiler_enabled else _GRADIENTS
-    return PROFILED_RESULTS if profiler._is_profiler_enabled else RESULTS
+    return PROFILED_RESULTS if profiler._is_profiler_enabled else EAGER_RESULTS

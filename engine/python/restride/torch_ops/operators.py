@@ -13,8 +13,9 @@ from torch._functorch.utils import enable_single_level_autograd_function
 from torch.autograd import forward_ad
 
 from .._allocation import empty
-from .._results import RESULTS, Results, Several
+from .._results import Results, Several
 from .arguments import form_of, unpacked
+from .eager import EAGER_RESULTS
 from .gradients import Gradients
 
 LIBRARY = torch.library.Library("restride", "FRAGMENT")
@@ -78,7 +79,7 @@ def _run(backend: Any, name: str, tensors: list[Any], integers: list[int], form:
 
 def _run_kernels(name: str, tensors: list[Any], integers: list[int], form: str) -> list[Any]:
     with torch.no_grad():
-        return _run(RESULTS, name, tensors, integers, form)
+        return _run(EAGER_RESULTS, name, tensors, integers, form)
 
 
 def check_no_tangents(tensors: list[Any]) -> None:

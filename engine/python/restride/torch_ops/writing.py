@@ -15,8 +15,8 @@ from torch import Tensor
 from torch._subclasses.functional_tensor import FunctionalTensor
 
 from .arguments import form_of, packed, place_in, unpacked
+from .eager import PROFILED
 from .operators import LIBRARY, check_no_tangents
-from .profiled import PROFILED
 
 # For each storage that is being traced, the tensor of which all its others are views.
 _ROOTS: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
