@@ -6,7 +6,7 @@ from typing import Any
 from ._types import Factor, Options
 
 # What a call that leaves its destination out might put in that place.
-_SETTINGS = frozenset([int, float, str, list, tuple])
+_SETTINGS = (int, float, str, list, tuple)
 
 
 def check_dst(dst: Any, usage: str, *for_new: object) -> None:

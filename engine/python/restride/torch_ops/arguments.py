@@ -41,17 +41,17 @@ def place_in(tensors: list[Any], tensor: Any) -> int:
 
 def packed(value: Any, tensors: list[Any], integers: list[int]) -> str:
     """The form of `value`. Its tensors and its integers are added to the lists."""
-    if isinstance(value, list | tuple):
+    if isinstance(value, (list, tuple)):
         items = "".join([packed(item, tensors, integers) + "," for item in value])
         return f"[{items}]" if isinstance(value, list) else f"({items})"
-    if value is None or isinstance(value, bool | str):
+    if value is None or isinstance(value, (bool, str)):
         return repr(value)
     if isinstance(value, torch.dtype):
         return f"{{'dtype':'{value}'}}"
-    if isinstance(value, int | torch.SymInt) and fits_int64(value):
+    if isinstance(value, (int, torch.SymInt)) and fits_int64(value):
         integers.append(value)
         return f"{{'integer':{len(integers) - 1}}}"
-    if isinstance(value, int | float | torch.SymFloat):
+    if isinstance(value, (int, float, torch.SymFloat)):
         # The graph then holds for this value alone.
         value = torch.fx.experimental.symbolic_shapes.guard_scalar(value)
         return f"{value}" if isinstance(value, int) else f"{{'float':'{value}'}}"

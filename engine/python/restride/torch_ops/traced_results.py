@@ -45,10 +45,10 @@ def check_stream(stream: object) -> None:
 
 def number_as_tensor(number: Any, like: Any) -> Any:
     """A tensor on the device of `like`, so that one graph serves every value of the number."""
-    if isinstance(number, float | torch.SymFloat):
+    if isinstance(number, (float, torch.SymFloat)):
         # The compiler keeps a float variable only as the operand of an operator.
         return like.new_ones((), dtype=torch.float64) * number
-    if isinstance(number, int | torch.SymInt) and fits_int64(number):
+    if isinstance(number, (int, torch.SymInt)) and fits_int64(number):
         return like.new_full((), number, dtype=torch.int64)
     if isinstance(number, int):
         return call_operator("scalar", like.new_empty(()), number, _widest(number))
@@ -92,7 +92,7 @@ class _TracedResults:
 
     def scalar(self, like: Any, value: Any, dtype: Any, stream: Any) -> Any:
         dtype = dtype or like.dtype
-        is_integer = isinstance(value, int | torch.SymInt)
+        is_integer = isinstance(value, (int, torch.SymInt))
         if is_integer and dtype in [torch.uint8, torch.int8, *_SIGNED]:
             if torch.iinfo(dtype).min <= value <= torch.iinfo(dtype).max:
                 return like.new_full((), value, dtype=dtype)

@@ -26,7 +26,7 @@ _NUMBERS = (int, float, complex, torch.SymInt, torch.SymFloat)
 
 
 def _check_no_gradients(arguments: Any) -> None:
-    if isinstance(arguments, list | tuple):
+    if isinstance(arguments, (list, tuple)):
         for argument in arguments:
             _check_no_gradients(argument)
     elif isinstance(arguments, torch.Tensor) and arguments.requires_grad:
@@ -61,7 +61,7 @@ def _converted(src: Any, dst: Any, options: Any) -> Any:
     is_scaled = options is not None and any(factor is not None for factor in options[:3])
     if is_scaled:
         src = _broadcast(number_as_tensor(src, dst), dst)
-    elif isinstance(src, _NUMBERS) and (options is None or isinstance(src, int | torch.SymInt)):
+    elif isinstance(src, _NUMBERS) and (options is None or isinstance(src, (int, torch.SymInt))):
         return _broadcast(TRACED_RESULTS.scalar(dst, src, None, None), dst)
     result = TRACED_RESULTS.copy(number_as_tensor(src, dst), "C", options, dst.dtype, None)
     return _broadcast(result, dst)
