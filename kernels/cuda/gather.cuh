@@ -13,6 +13,9 @@ enum class Shares {
   // A block takes a line: all pairs at one place of the other dimensions. It first brings the
   // source's words of that line into shared memory, where scattered loads cost little.
   Line,
+  // A block takes some columns of all pairs, and loads them all before it stores any. A column only
+  // moves to the same column of another row, so rows may then swap within one array.
+  Columns,
 };
 
 template <class Move, class Index, u32 WORDS_PER_THREAD, Shares SHARES, Duplicates DUPLICATES,
@@ -35,7 +38,7 @@ struct Gather {
   struct Params {
     typename Plain::Params copy;
     Lookups lookups;
-    // The words of a stretch, or of a line.
+    // The words of a stretch, of a line, or of a block's columns.
     u64 shared_words;
     Divisor to_stretch;
     Carry carries[MAX_RANK];
@@ -82,6 +85,9 @@ struct Gather {
     if constexpr (SHARES == Shares::Pair) {
       const Index thread = before + team.member, stretch = p.shared_words;
       return {thread + p.to_stretch.divide(thread) * stretch * (WORDS - 1), stretch, end};
+    } else if constexpr (SHARES == Shares::Columns) {
+      const Index begin = team.index * Index(p.shared_words);
+      return {begin + team.member, team.size, begin + Index(p.shared_words)};
     } else {
       return {before * WORDS + team.member, team.size, end};
     }
@@ -131,6 +137,7 @@ struct Gather {
       UNROLL for (u32 n = 0; n < PAIRS; n++) has_lost.at[n] =
           lookups.is_overwritten(at, dst_entries.at[n], to.at[n]);
     }
+    if constexpr (SHARES == Shares::Columns) sync_block();
     const auto dst_rows = lookups.dst.rows_of(to);
     const auto prepared = scaler.prepare();
     UNROLL for (u32 n = 0; n < WORDS; n++) {

@@ -112,7 +112,12 @@ struct Lookups {
   // index. That has one dimension, and runs upwards. A whole warp calls this: its lanes share the
   // entries, and then compare them with each pair that any lane has.
   DEVICE bool is_overwritten(const IndexedEnds& at, u32 place, u64 to) const {
-    constexpr u32 PER_LANE = 4;
+    return pairs <= WARP ? look_ahead<1>(at, place, to) : look_ahead<4>(at, place, to);
+  }
+
+ private:
+  template <u32 PER_LANE>
+  DEVICE bool look_ahead(const IndexedEnds& at, u32 place, u64 to) const {
     bool has_lost = false;
     NO_UNROLL for (u32 first = 0; first < pairs; first += PER_LANE * WARP) {
       const auto pair = [&](u32 n) {

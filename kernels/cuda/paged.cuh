@@ -6,7 +6,7 @@
 #include "strided.cuh"
 #include "transpose.cuh"
 
-template <class Copy>
+template <class Copy, Duplicates DUPLICATES>
 struct Paged {
   using Operands = IndexedEnds;
   static constexpr u32 MAX_THREADS = Copy::MAX_THREADS, MAX_RANK = 4;
@@ -34,7 +34,8 @@ struct Paged {
     const Offsets entry = p.entries(pair), row = p.rows(pair);
     const u64 from = lookups.src.entries<1>([&](u32) { return at.src_index + entry.src; }).at[0];
     const u64 to = lookups.dst.entries<1>([&](u32) { return at.dst_index + entry.dst; }).at[0];
-    const bool has_lost = lookups.is_overwritten(at, entry.dst, to);
+    const bool has_lost =
+        DUPLICATES == Duplicates::LookedAhead && lookups.is_overwritten(at, entry.dst, to);
     if (own >= p.pairs) return;
     if (lookups.name_rows(from, to)) {
       if (has_lost) return;

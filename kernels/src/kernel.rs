@@ -32,7 +32,7 @@ pub const HEADERS: &[(&str, &str)] = headers! {
 pub enum Kernel {
     Copy(Copier),
     Scaled { copier: Copier, scaler: Scaler },
-    Paged(Copier),
+    Paged(Copier, Duplicates),
     Repeated { copy: Copying, has_table: bool },
     Winners { pass: WinnersPass, entry: u8, max_rank: u8 },
     List { word: Word, table: Table },
@@ -54,8 +54,8 @@ pub struct Copying {
     pub copier: Copier,
     /// What scales its numbers.
     pub scaler: Option<Scaler>,
-    /// Whether it runs once for each pair of rows. It then scales nothing.
-    pub is_paged: bool,
+    /// If it runs once for each pair of rows, how it lets the last win. It then scales nothing.
+    pub paged: Option<Duplicates>,
 }
 
 /// A way to move a pair.
@@ -101,6 +101,8 @@ pub enum Shares {
     /// A block takes all pairs at one place of a row, through shared memory. No dimension is then
     /// inner, and the source's rows are one word apart.
     Line,
+    /// A block takes the inner dimensions of all pairs, and loads them before it stores any.
+    Columns,
 }
 
 /// How a GPU's copy lets the last pair win, of those that name one row of the destination.
@@ -183,14 +185,14 @@ impl Copier {
 impl Kernel {
     /// Its parts, if it is a kernel of strided copies.
     pub fn as_copy(&self) -> Option<Copying> {
-        let (copier, scaler, is_paged) = match *self {
-            Self::Copy(copier) => (copier, None, false),
-            Self::Scaled { copier, scaler } => (copier, Some(scaler), false),
-            Self::Paged(copier) => (copier, None, true),
+        let (copier, scaler, paged) = match *self {
+            Self::Copy(copier) => (copier, None, None),
+            Self::Scaled { copier, scaler } => (copier, Some(scaler), None),
+            Self::Paged(copier, duplicates) => (copier, None, Some(duplicates)),
             Self::Repeated { copy, .. } => return Some(copy),
             _ => return None,
         };
-        Some(Copying { copier, scaler, is_paged })
+        Some(Copying { copier, scaler, paged })
     }
 
     /// Whether a launch's operands are too many for parameters. They are then put in the GPU's
@@ -212,7 +214,7 @@ impl Kernel {
             Self::Copy(Copier::Transpose { .. }) => ("transpose", [None, None]),
             Self::Scaled { .. } => ("scaled", [None, None]),
             Self::Copy(Copier::Gather { .. }) => ("gather", [None, None]),
-            Self::Paged(_) => ("paged", [None, None]),
+            Self::Paged(..) => ("paged", [None, None]),
             Self::Repeated { .. } => ("repeated", [None, None]),
             Self::Winners { .. } => ("winners", [None, None]),
             Self::List { .. } => ("list", [None, None]),
@@ -237,11 +239,11 @@ impl Kernel {
 }
 
 impl From<Copying> for Kernel {
-    fn from(Copying { copier, scaler, is_paged }: Copying) -> Self {
-        match scaler {
-            Some(scaler) => Self::Scaled { copier, scaler },
-            None if is_paged => Self::Paged(copier),
-            None => Self::Copy(copier),
+    fn from(Copying { copier, scaler, paged }: Copying) -> Self {
+        match (scaler, paged) {
+            (Some(scaler), _) => Self::Scaled { copier, scaler },
+            (None, Some(duplicates)) => Self::Paged(copier, duplicates),
+            (None, None) => Self::Copy(copier),
         }
     }
 }
@@ -251,7 +253,9 @@ impl fmt::Display for Kernel {
         match *self {
             Self::Copy(copier) => copier.fmt(f),
             Self::Scaled { copier, scaler } => write!(f, "Scaled<{copier}, {scaler}>"),
-            Self::Paged(copier) => write!(f, "Paged<{copier}>"),
+            Self::Paged(copier, duplicates) => {
+                write!(f, "Paged<{copier}, Duplicates::{duplicates:?}>")
+            }
             Self::Repeated { copy, has_table } => {
                 write!(f, "Repeated<{}, {has_table}>", Self::from(copy))
             }

@@ -26,7 +26,7 @@ impl Kernel {
     /// `Params` has the name, the offset and the size that Rust gives it.
     pub fn twin_assertions(&self) -> String {
         match *self {
-            Self::Copy(copier) | Self::Scaled { copier, .. } | Self::Paged(copier) => {
+            Self::Copy(copier) | Self::Scaled { copier, .. } | Self::Paged(copier, _) => {
                 self.of_copier(copier)
             }
             Self::Repeated { copy, .. } => {
@@ -96,13 +96,13 @@ impl Kernel {
 
     fn of_copy<Params: Twin, FactorMap: Twin>(&self) -> String {
         let is_indexed =
-            self.as_copy().is_some_and(|copy| copy.is_paged || copy.copier.takes_indices());
+            self.as_copy().is_some_and(|copy| copy.paged.is_some() || copy.copier.takes_indices());
         let ends = if is_indexed { IndexedEnds::NAMES } else { Ends::NAMES };
         match self {
             Self::Scaled { .. } => {
                 of_names::<ScaledParams<Params, FactorMap>>(&[ends, FactorOperands::NAMES].concat())
             }
-            Self::Paged(_) => of_names::<PagedParams<Params>>(ends),
+            Self::Paged(..) => of_names::<PagedParams<Params>>(ends),
             _ => of_names::<Params>(ends),
         }
     }

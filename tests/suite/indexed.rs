@@ -364,6 +364,7 @@ on_every_machine!(any_layout_of_a_row, host: 1000, emulator: 300, gpu: 3000);
 fn the_random_cases_reach_each_kernel() {
     let emulator = Emulator::new();
     random_indices(&emulator, 60);
+    random_indices_within(&emulator, 10);
     layers_within_their_caches(&emulator, 20);
     columns_and_caps(&emulator, 30);
     let launched = emulator.launched().iter().map(ToString::to_string).collect_vec();
@@ -371,6 +372,7 @@ fn the_random_cases_reach_each_kernel() {
         "Scaled<Gather",
         "Shares::Pair",
         "Shares::Line",
+        "Shares::Columns",
         "Paged<",
         "Repeated<Gather",
         ">, true>",

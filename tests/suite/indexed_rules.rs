@@ -51,16 +51,20 @@ fn only_a_long_scatter_without_a_promise_takes_a_second_launch() {
 
 #[test]
 fn rows_move_within_an_array_in_bounded_scratch() {
-    for (layers, shape) in [(80, [512, 16 << 10]), (1, [512, 16 << 20])] {
+    for (layers, moved, shape) in
+        [(80, 256, [512, 16 << 10]), (80, 4096, [8192, 1024]), (1, 1000, [1000, 16 << 20])]
+    {
         let layout = Layout::row_major(shape).unwrap();
         let cache = || BufferMut::<u16>::placeholder(Place::Gpu(0), layout.len());
         let mut caches =
             (0..layers).map(|_| ViewMut::new(cache(), layout.clone()).unwrap()).collect_vec();
-        let blocks = || Buffer::<i64>::placeholder(Place::Gpu(0), 256);
+        let blocks = || Buffer::<i64>::placeholder(Place::Gpu(0), moved);
         let moves = Indexing::new().src(blocks(), 1).dst(blocks(), 1);
         let plan =
             explain(&Target::h100(), |dry| copy_indexed_within(&mut caches, moves, dry)).unwrap();
-        assert!((1..=64 << 20).contains(&plan.scratch_bytes()), "{}", plan.scratch_bytes());
+        // Few rows stay in registers, and only their index is rewritten.
+        let bounds = if moved <= 256 { 1..=2 << 10 } else { 1 << 20..=64 << 20 };
+        assert!(bounds.contains(&plan.scratch_bytes()), "{}", plan.scratch_bytes());
     }
 }
 
@@ -136,7 +140,14 @@ fn the_host_refuses_a_bad_entry_before_it_writes() {
 fn only_a_launch_that_its_own_plan_follows_lets_the_next_start_early() {
     let emulator = Emulator::new();
     numpys_results(&emulator, ());
-    assert_eq!(emulator.take_early_releases(), [true, false, false]);
+    assert_eq!(emulator.take_early_releases(), [false, false]);
+    let mut rows = emulator.upload(&[0; 8], 0);
+    let order = emulator.upload(bytemuck::cast_slice(&[1_u32, 0]), 0);
+    let (swap, policy) =
+        (Indexing::new().dst(order.buffer::<u32>(), 1), "indexed_lookahead_pairs=0");
+    let stream = Tuned::new(&emulator, policy.parse().unwrap());
+    copy_indexed_within(&mut [rows.buffer_mut::<u32>().into()], swap, &stream).unwrap();
+    assert_eq!(emulator.take_early_releases(), [true, false]);
     let releases = |(_, text): &&(&str, &str)| text.contains("release_next_grid()");
     let headers = restride_kernels::HEADERS.iter().filter(releases).map(|(name, _)| *name);
     assert_eq!(headers.collect_vec(), ["entry.cuh", "intrinsics.cuh"]);

@@ -2,12 +2,13 @@
 
 use itertools::Itertools;
 use restride::functions::{Compare, Sum};
+use restride::untyped::Recording;
 use restride::{
     Buffer, BufferMut, CopyKernel, Error, Host, Layout, Place, Planned, Plans, Policy, Scaling,
     Scan, Stream, Target, Tuned, View, ViewMut, in_place,
 };
 use restride_tests::emulator::Emulator;
-use restride_tests::machine::Machine;
+use restride_tests::machine::{Block, Machine};
 use restride_tests::on_every_machine;
 
 const SIDE: usize = 96;
@@ -153,3 +154,25 @@ fn the_plan_of_a_join_along_an_inner_axis_is_kept_too() {
     join(parts.each_ref().map(|part| part.buffer()), whole.buffer_mut(), &planned).unwrap();
     assert_eq!(whole.download::<u8>(), [1, 1, 1, 2, 2, 2].repeat(400));
 }
+
+/// A recording of a shift within one region, and of a reversal into another, on other memory.
+fn recordings(machine: &dyn Machine, _: ()) {
+    let blocks = [1, 101].map(|first| {
+        [machine.upload(&(first..first + 64).collect_vec(), 0), machine.upload(&[0; 64], 0)]
+    });
+    let address = |block: &Block| block.address() as usize;
+    let [[mut src, mut dst], others] = blocks;
+    let regions = [&src, &dst].map(|block| address(block)..address(block) + 64);
+    let row = |start| Layout::new([32], [1], start).unwrap();
+    let mut calls = |on: &dyn Stream| {
+        restride::copy_within(src.buffer_mut::<u8>(), &row(0), &row(16), on)?;
+        restride::copy(View::<u8>::from(src.buffer()).flip(0)?, dst.buffer_mut().into(), on)
+    };
+    let recording = Recording::of(&regions, machine, &mut calls).unwrap().unwrap();
+    // SAFETY: all blocks are as long and as aligned, and nothing else uses them.
+    unsafe { recording.replay(&others.each_ref().map(address), machine) }.unwrap();
+    let wanted = (101..117).chain(101..133).chain(149..165).rev().collect_vec();
+    assert_eq!(others[1].download::<u8>(), wanted);
+    assert!(Recording::of(&regions[..1], machine, calls).unwrap().is_none());
+}
+on_every_machine!(recordings, host: (), emulator: (), gpu: ());

@@ -21,6 +21,7 @@ mod kept;
 mod lists;
 mod numbers;
 mod nvrtc;
+mod occupancy;
 mod plans;
 mod policies;
 mod reduce;

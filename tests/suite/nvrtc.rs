@@ -79,7 +79,7 @@ fn other_kernels() -> Vec<Kernel> {
         max_rank: 4,
     };
     let repeated = |copier, scaler: Option<Scaler>| Kernel::Repeated {
-        copy: Copying { copier, scaler, is_paged: false },
+        copy: Copying { copier, scaler, paged: None },
         has_table: scaler.is_none(),
     };
     vec![
@@ -122,13 +122,11 @@ fn other_kernels() -> Vec<Kernel> {
         conversion(Dtype::I64, Dtype::U64, Some(Precision::Wide)),
         batch(true, 4),
         batch(false, 1),
-        Kernel::Paged(Copier::Transpose {
-            pack: 2,
-            word: Word::kept(2),
-            group: 2,
-            staged: true,
-            max_rank: 4,
-        }),
+        Kernel::Paged(
+            Copier::Transpose { pack: 2, word: Word::kept(2), group: 2, staged: true, max_rank: 4 },
+            Duplicates::LookedAhead,
+        ),
+        Kernel::Copy(gather(Word::kept(16), Shares::Columns, Duplicates::JustResolved)),
         Kernel::Copy(gather(Word::kept(4), Shares::Line, Duplicates::Ignored)),
         repeated(
             gather(narrowing, Shares::Nothing, Duplicates::LookedAhead),

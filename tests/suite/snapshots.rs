@@ -8,8 +8,8 @@ use std::fmt::Write;
 use itertools::{Itertools, iproduct};
 use restride::functions::{Compare, Equal, Sum};
 use restride::{
-    Buffer, BufferMut, Descriptors, Dtype, Error, Item, Layout, Place, Scaling, Scan, Stream,
-    Target, Untyped, View, ViewMut, in_place,
+    Buffer, BufferMut, Descriptors, Dtype, Error, Geometry, Item, Layout, Place, Scaling, Scan,
+    Stream, Target, Untyped, View, ViewMut, in_place,
 };
 use restride_tests::case::Case;
 
@@ -19,16 +19,27 @@ struct Record {
     /// Where the target's own memory lies.
     place: Place,
     text: String,
+    launches: Vec<Geometry>,
 }
 
 impl Record {
     fn of_h100() -> Self {
-        Self { target: Target::h100(), place: Place::Gpu(0), text: String::new() }
+        Self {
+            target: Target::h100(),
+            place: Place::Gpu(0),
+            text: String::new(),
+            launches: Vec::new(),
+        }
     }
 
     fn of_host(simd: &str) -> Self {
         let policy = format!("host_simd={simd}").parse().unwrap();
-        Self { target: Target::host().with_policy(policy), place: Place::Host, text: String::new() }
+        Self {
+            target: Target::host().with_policy(policy),
+            place: Place::Host,
+            text: String::new(),
+            launches: Vec::new(),
+        }
     }
 
     fn add(&mut self, name: &str, call: impl Fn(&dyn Stream) -> Result<(), Error>) {
@@ -54,6 +65,7 @@ impl Record {
                     (launch.blocks, launch.threads, launch.shared_bytes);
                 write!(text, "\n  {}, {blocks} x {threads}, {shared} shared", launch.instance)
                     .unwrap();
+                self.launches.push(launch);
             }
         }
         text.push('\n');
@@ -323,6 +335,14 @@ fn target(place: Place, dtype: Dtype, layout: &str) -> ViewMut<'static, Untyped>
         layout,
     )
     .unwrap()
+}
+
+/// Those of the typical copies, and of every other operation.
+pub fn common_launches() -> Vec<Geometry> {
+    let mut record = Record::of_h100();
+    record.case_file("workloads");
+    record.operations();
+    record.launches
 }
 
 #[test]

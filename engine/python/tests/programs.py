@@ -15,15 +15,19 @@ class Program:
     """Each line is run as it is drawn, so that the next knows the shapes."""
 
     def __init__(self, rng, device):
-        self.rng, self.device = rng, device
+        # On a GPU, a line with a bad index would end the context.
+        self.rng, self.device = rng, "cpu"
         self.inputs = {name: rng.choice(views) for name, views in INPUTS.items()}
         self.names = {"torch": torch, "restride": restride, **self.arguments()[1]}
         self.plain, self.tracked, lines = [*INPUTS], ["w"], []
         while len(lines) < 6:
-            line = rng.choice([self.write, self.write, self.result])(f"t{len(lines)}")
+            line = rng.choice([self.write, self.write, self.result, self.into_new])(
+                f"t{len(lines)}"
+            )
             try:
                 exec(line, self.names)
             except (ValueError, IndexError, TypeError, RuntimeError):
+                self.names.pop(f"t{len(lines)}", None)
                 continue
             lines.append(line)
             if (made := self.names.get(name := f"t{len(lines) - 1}")) is not None:
@@ -32,7 +36,7 @@ class Program:
         body = "".join(f"    {line}\n" for line in [*lines, f"return [w * 1, {results}]"])
         self.text = f"# {self.inputs}\ndef function(a, b, c, w, index):\n{body}"
         exec(self.text, names := {"torch": torch, "restride": restride})
-        self.function = names["function"]
+        self.function, self.device = names["function"], device
 
     def arguments(self):
         whole = torch.arange(48.0, device=self.device).view(3, 4, 4)
@@ -70,6 +74,11 @@ class Program:
                 f"unique({x}[0], {dst}[0], count=torch.zeros_like(index[:1]))",
             ]
         )
+
+    def into_new(self, name):
+        x, view = self.view(self.plain), self.rng.choice(["", ".T"])
+        call = self.rng.choice([f"copy({x}{view}, {name}{view})", f"roll({x}, {name}, 1, 0)"])
+        return f"{name} = {x}.new_empty({x}.shape); restride.{call}"
 
     def result(self, name):
         rng, (x, y) = self.rng, (self.view(self.plain + 2 * self.tracked) for _ in "xy")

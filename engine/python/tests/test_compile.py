@@ -131,6 +131,17 @@ def test_an_append_through_a_view_of_another_dtype_costs_one_token(
     assert not re.search(r"(empty_strided_cpu|static_cast<int64_t>)\(.*\b(99|\d{4,})L?\b", code)
 
 
+@pytest.mark.parametrize("allocate", [torch.empty_like, lambda x: x.new_empty(4, 4).T])
+def test_a_move_into_a_new_tensor_is_fused(allocate):
+    def step(x):
+        restride.roll(x + 1, y := allocate(x), 1, 0)
+        return y * 2
+
+    result, [code] = run_and_get_code(compiled(step), x := torch.rand(4, 4))
+    assert torch.equal(result, step(x))
+    assert "torch.ops.restride" not in code
+
+
 def test_a_count_that_is_returned_is_checked():
     with pytest.raises(ValueError, match="has 4 items"):
         compiled(lambda x: restride.unique(x, x.new_empty(2)), backend="aot_eager")(torch.arange(4))

@@ -180,8 +180,12 @@ families! {
             /// otherwise one launch before the copy does, for up to so many entries, and two for more.
             tiled_pairs = 32 << 10, "indexed_tiled_pairs", UpTo(1 << 20);
             /// the entries that each block of that one launch keeps in shared memory.
-            tile_pairs = 256, "indexed_tile_pairs", Powers(1, Winners::MAX_TILE);
-            /// the scratch through which a GPU moves rows within one array. L2 should hold it.
+            tile_pairs = 128, "indexed_tile_pairs", Powers(1, Winners::MAX_TILE);
+            /// the most words that a thread holds in registers while rows move within one array.
+            held_words = 4, "indexed_held_words", Powers(1, 8);
+            /// the least of each row that a block must then hold, unless that is all of a run.
+            least_held_run = 64, "indexed_held_run", Any;
+            /// otherwise rows go through so much scratch. L2 should hold it.
             stage_bytes = 16 << 20, "indexed_stage_bytes", Any;
             /// the same on the host.
             host_stage_bytes = 2 << 20, "host_indexed_stage_bytes", Any;
@@ -192,6 +196,9 @@ families! {
             /// The pairs that the host copies at a time: so that L1 holds their places, and if each of
             /// their words lies in another line, so that they take most of that line.
             host_batches: [usize; 2] = [512, 16 << 10];
+            /// A block that moves rows within one array takes so many bytes of each if it can, and more
+            /// only up to so many words in all.
+            held_block: (usize, usize) = (256, 1024);
             /// The index must pick this part of a line at least.
             line_divisor: usize = 4;
             /// The threads of a block, and the items of each, where the multiprocessors are capped.

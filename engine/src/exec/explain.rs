@@ -45,6 +45,8 @@ enum Work {
 pub struct Geometry {
     /// The CUDA template with its arguments. Plans that agree in this share one compilation.
     pub instance: String,
+    /// The source that NVRTC compiles for it. See [`compile`](crate::cuda::compile).
+    pub source: String,
     /// The length of the grid.
     pub blocks: usize,
     /// The threads of a block.
@@ -176,8 +178,8 @@ impl Step {
             Work::Host(_) | Work::Wire(_) => return None,
         };
         let Launch { kernel, blocks, threads, shared_bytes, .. } = *launch;
-        let instance = kernel.to_string();
-        Some(Geometry { instance, blocks, threads, shared_bytes, load_bytes, store_bytes })
+        let (instance, source) = (kernel.to_string(), kernel.source());
+        Some(Geometry { instance, source, blocks, threads, shared_bytes, load_bytes, store_bytes })
     }
 
     /// The method, if the step runs on the host.

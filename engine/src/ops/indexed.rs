@@ -45,6 +45,8 @@ struct Whole<'a> {
     copy: BoundCopy<'a>,
     footprints: [Footprint<'a>; 2],
     factors: PerFactor<Option<Leased<'a>>>,
+    /// Whether both sides are one view. That of a placeholder has no address to show it.
+    is_one_view: bool,
 }
 
 /// The arrays of a call, which share its indices.
@@ -145,6 +147,7 @@ fn lease_whole<'a>(
     (dtypes, options): ([Option<Dtype>; 2], &'a ConvertOptions<'_>),
 ) -> Result<Whole<'a>, Error> {
     let mut dst = call.leases.write_last(dst)?;
+    let is_within = src.is_none();
     let mut src = src.map_or(Ok(dst.to_read()), |src| call.leases.read(src))?;
     [src.place, dst.place].into_iter().try_for_each(|place| call.leases.check_reach(place))?;
     let [from, to] = dtypes.map(|dtype| dtype.map(|dtype| Format::new(dtype, false)));
@@ -155,7 +158,8 @@ fn lease_whole<'a>(
         copy.conversion = None;
     }
     let factors = options.lease_for(&mut call.leases, src.footprint.layout.shape())?;
-    Ok(Whole { copy, footprints: [src.footprint, dst.footprint], factors })
+    let is_one_view = is_within || src.footprint.is(&dst.footprint);
+    Ok(Whole { copy, footprints: [src.footprint, dst.footprint], factors, is_one_view })
 }
 
 fn lease_index<'a>(
@@ -229,10 +233,10 @@ impl<'v> Whole<'v> {
     ) -> Result<(BoundCopy<'a>, Option<Rows>), Error> {
         let (Self { copy, footprints: [read, written], .. }, is_indexed) =
             (self, indices.lookups() != [None; 2]);
-        let are_one = !read.lies_apart(written);
+        let are_one = (self.is_one_view && !written.layout.is_empty()) || !read.lies_apart(written);
         if are_one
             && !(is_indexed
-                && read.is(written)
+                && self.is_one_view
                 && copy.conversion.is_none()
                 && row.src.shape() == row.dst.shape())
         {
@@ -245,6 +249,6 @@ impl<'v> Whole<'v> {
         let dst = BoundView { layout: &row.dst, ..copy.dst };
         let copy = BoundCopy { src, dst, ..*copy };
         copy.pair()?;
-        Ok((copy, is_indexed.then_some(Rows { indices, are_one })))
+        Ok((copy, is_indexed.then_some(Rows { indices, are_one, reads_first: false })))
     }
 }

@@ -26,6 +26,8 @@ pub struct Gathering {
 impl Gathering {
     /// The most dimensions, of a row and of the pairs together.
     pub const MAX_RANK: usize = 9;
+    /// The most threads of a block.
+    pub const MAX_THREADS: usize = 512;
 }
 
 twins! {
@@ -106,6 +108,10 @@ fn of_rank<const MAX_RANK: usize>(
     let inner_words: usize = dims[..inner_dims].iter().map(|joint| joint.dim.extent).product();
     debug_assert!(shares != Shares::Pair || inner_words.is_multiple_of(flat.per_thread));
     let stretch = (inner_words / flat.per_thread).max(1);
+    let shared_words = match shares {
+        Shares::Line | Shares::Columns => inner_words * pairs,
+        Shares::Nothing | Shares::Pair => stretch,
+    };
     let gather = GatherParams::<MAX_RANK> {
         copy: StridedParams {
             origin: Offsets::new([pair.src_offset(), pair.dst_offset()]),
@@ -118,7 +124,7 @@ fn of_rank<const MAX_RANK: usize>(
             ),
         },
         lookups: Lookups::new(indices),
-        shared_words: if shares == Shares::Line { pairs } else { stretch } as u64,
+        shared_words: shared_words as u64,
         to_stretch: Divisor::new(stretch, index),
         carries: padded(carries(dims.iter().map(of_indices)).map(carry)),
     };
@@ -136,6 +142,11 @@ fn of_rank<const MAX_RANK: usize>(
         Some(lookup) => {
             let line = (lookup.rows * pair.src_element()).next_multiple_of(VECTOR);
             Teams { copier, count: words / pairs, size, shared_bytes: line + VECTOR }
+        }
+        None if shares == Shares::Columns => {
+            let size = shared_words.div_ceil(flat.per_thread).next_multiple_of(WARP);
+            assert!(size <= Gathering::MAX_THREADS, "a block holds its columns of all pairs");
+            Teams { copier, count: words / shared_words, size, shared_bytes: 0 }
         }
         None => {
             Teams { copier, count: words.div_ceil(size * flat.per_thread), size, shared_bytes: 0 }

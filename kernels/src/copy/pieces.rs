@@ -139,7 +139,7 @@ impl<'a> Pieces<'a> {
             Indexer::new(&dims, 8)
         };
         Launch {
-            kernel: Kernel::Paged(teams.copier),
+            kernel: Kernel::Paged(teams.copier, indices.duplicates),
             blocks: all_teams.div_ceil(threads / teams.size).max(1),
             threads,
             shared_bytes: teams.shared_bytes,

@@ -1,7 +1,7 @@
 """The functions of the native half, in terms of operators that a tracer sees.
 
-One that overwrites all of its destination makes its result, which PyTorch then copies there. The
-compiler fuses the two. Any other is the operator of `writing`.
+Each is the operator `write`. One that overwrites all of its destination also makes its result,
+which a compiler may fuse into its neighbours instead, and which the transforms copy there.
 """
 
 from collections.abc import Callable, Sequence
@@ -12,6 +12,7 @@ import torch
 from .._errors import refuse_gradients
 from .._shapes import counted_axis
 from .arguments import as_tensor
+from .indexing import pattern_steps
 from .operators import call_operator
 from .traced_results import (
     TRACED_RESULTS,
@@ -39,16 +40,19 @@ def _check(stream: object, *arguments: Any) -> None:
         _check_no_gradients(arguments)
 
 
-def _store(results: Sequence[Any], dsts: Sequence[Any]) -> None:
+def _store(results: list[Any], dsts: list[Any], name: str, *arguments: Any) -> None:
+    """`results` are what the native function gives `dsts`, if it is called with the arguments."""
     for result, dst in zip(results, dsts, strict=True):
         if result.shape != dst.shape:
             problem = f"the result has shape {[*result.shape]}, but the destination {[*dst.shape]}"
             raise ValueError(problem)
-    for result, dst in zip(results, dsts, strict=True):
-        if is_ordinary(dst):
+    if not all(is_ordinary(dst) for dst in dsts):
+        call_writer(name, dsts, [], *arguments)
+    elif torch.compiler.is_compiling():
+        call_writer(name, dsts, results, *arguments)
+    else:
+        for result, dst in zip(results, dsts, strict=True):
             dst.copy_(result)
-        else:
-            call_writer("copy", [dst], result, dst, None, None)
 
 
 def _broadcast(src: Any, dst: Any) -> Any:
@@ -69,38 +73,45 @@ def _converted(src: Any, dst: Any, options: Any) -> Any:
 
 def copy(src: Any, dst: Any, stream: object, options: Any) -> None:
     _check(stream, src, dst, options)
-    if is_ordinary(dst) or isinstance(src, _NUMBERS):
-        _store([_converted(src, dst, options)], [dst])
-    else:
-        call_writer("copy", [dst], src, dst, None, traced_options(options, dst))
+    result = _converted(src, dst, options)
+    if not isinstance(src, (torch.Tensor, int, torch.SymInt, complex)):
+        src = number_as_tensor(src, dst)
+    _store([result], [dst], "copy", src, dst, None, traced_options(options, dst))
 
 
 def copy_reshaped(src: Any, dst: Any, stream: object) -> None:
     _check(stream, src, dst)
-    _store([TRACED_RESULTS.copy_reshaped(as_tensor(src), dst.shape, dst.dtype, None)], [dst])
+    result = TRACED_RESULTS.copy_reshaped(as_tensor(src), dst.shape, dst.dtype, None)
+    _store([result], [dst], "copy_reshaped", src, dst, None)
 
 
 def rearrange(src: Any, pattern: str, dst: Any, stream: object, extents: Any) -> None:
     _check(stream, src, dst)
-    _store([TRACED_RESULTS.rearrange(as_tensor(src), pattern, extents, dst.dtype, None)], [dst])
+    split, order, shape = pattern_steps(src.shape, pattern, extents)
+    if [*dst.shape] != shape:
+        raise ValueError(f"the pattern gives shape {shape}, but the destination has {[*dst.shape]}")
+    copy_reshaped(as_tensor(src).reshape(split).permute(order), dst, None)
 
 
 def copy_many(srcs: list[Any], dsts: list[Any], stream: object) -> None:
     _check(stream, srcs, dsts)
-    _store([_converted(src, dst, None) for src, dst in zip(srcs, dsts, strict=True)], dsts)
+    results = [_converted(src, dst, None) for src, dst in zip(srcs, dsts, strict=True)]
+    _store(results, dsts, "copy_many", srcs, dsts, None)
 
 
 def concat(srcs: list[Any], dst: Any, axis: int, stream: object) -> None:
     _check(stream, srcs, dst)
     parts = [as_tensor(src).to(dst.device) for src in srcs]
-    _store([TRACED_RESULTS.concat(parts, axis, dst.dtype, None)], [dst])
+    result = TRACED_RESULTS.concat(parts, axis, dst.dtype, None)
+    _store([result], [dst], "concat", srcs, dst, axis, None)
 
 
 def split(src: Any, dsts: list[Any], axis: int, stream: object) -> None:
     _check(stream, src, dsts)
     axis = counted_axis(axis, src.ndim)
     pairs = zip(as_tensor(src).split([dst.shape[axis] for dst in dsts], axis), dsts, strict=True)
-    _store([TRACED_RESULTS.copy(part, "C", None, dst.dtype, None) for part, dst in pairs], dsts)
+    results = [TRACED_RESULTS.copy(part, "C", None, dst.dtype, None) for part, dst in pairs]
+    _store(results, dsts, "split", src, dsts, axis, None)
 
 
 def pad(src: Any, dst: Any, before: list[int], mode: str, value: Any, stream: object) -> None:
@@ -109,24 +120,29 @@ def pad(src: Any, dst: Any, before: list[int], mode: str, value: Any, stream: ob
     widths = [[start, whole - start - inner] for start, inner, whole in sides]
     if any(start < 0 or end < 0 for start, end in widths):
         raise ValueError(f"shape {[*src.shape]} at {before} does not lie within {[*dst.shape]}")
-    _store([TRACED_RESULTS.pad(as_tensor(src), widths, mode, value, dst.dtype, None)], [dst])
+    result = TRACED_RESULTS.pad(as_tensor(src), widths, mode, value, dst.dtype, None)
+    _store([result], [dst], "pad", src, dst, before, mode, value, None)
 
 
 def roll(src: Any, dst: Any, shifts: list[int], axes: list[int], stream: object) -> None:
     _check(stream, src, dst)
-    _store([TRACED_RESULTS.roll(as_tensor(src), shifts, axes, dst.dtype, None)], [dst])
+    result = TRACED_RESULTS.roll(as_tensor(src), shifts, axes, dst.dtype, None)
+    _store([result], [dst], "roll", src, dst, shifts, axes, None)
 
 
 def scan(src: Any, dst: Any, *rest: Any) -> None:
     *how, keys, stream = rest
     _check(stream, src, dst, keys)
-    _store([TRACED_RESULTS.scan(src, tuple(how), keys, dst.dtype, None)], [dst])
+    result = TRACED_RESULTS.scan(src, tuple(how), keys, dst.dtype, None)
+    _store([result], [dst], "scan", src, dst, *how, keys, None)
 
 
 def copy_indexed(srcs: list[Any], dsts: list[Any], indices: Any, *rest: Any) -> None:
     skip_negative, disjoint, skipped, max_sms, options, stream = rest
     _check(stream, srcs, dsts, options)
     (src_index, src_axes), (dst_index, _) = indices
+    options = [traced_options(each, dsts[0]) for each in options]
+    arguments = srcs, dsts, indices, skip_negative, disjoint, skipped, max_sms, options, None
     overwrites_all = dst_index is None and skipped is None and not skip_negative
     if overwrites_all and src_index is not None and len(srcs) == len(dsts):
         shapes = [(*src_index.shape, *src.shape[src_axes:]) for src in srcs]
@@ -135,12 +151,10 @@ def copy_indexed(srcs: list[Any], dsts: list[Any], indices: Any, *rest: Any) -> 
             for src, dst, shape in zip(srcs, dsts, shapes, strict=True)
         ):
             rules = False, None, max_sms, options
-            _store(TRACED_RESULTS.gather(srcs, indices[0], *rules, dsts[0].dtype, None), dsts)
+            results = TRACED_RESULTS.gather(srcs, indices[0], *rules, dsts[0].dtype, None)
+            _store([*results], dsts, "copy_indexed", *arguments)
             return
-    options = [traced_options(each, dsts[0]) for each in options]
-    written = dsts if skipped is None else [*dsts, skipped]
-    rules = skip_negative, disjoint, skipped, max_sms
-    call_writer("copy_indexed", written, srcs, dsts, indices, *rules, options, None)
+    call_writer("copy_indexed", dsts if skipped is None else [*dsts, skipped], [], *arguments)
 
 
 def _counting(name: str, outputs: Sequence[int]) -> Callable[..., int | None]:
@@ -151,7 +165,7 @@ def _counting(name: str, outputs: Sequence[int]) -> Callable[..., int | None]:
         _check(stream, before)
         dsts = [before[place] for place in outputs]
         count = dsts[0].new_empty(1, dtype=torch.int64) if given is None else given
-        call_writer(name, [*dsts, count], *before, count, None)
+        call_writer(name, [*dsts, count], [], *before, count, None)
         if given is not None:
             return None
         if name == "copy_buffers":

@@ -22,13 +22,17 @@ from .operators import LIBRARY, check_no_tangents
 _ROOTS: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
 
 
-def call_writer(name: str, written: list[Any], *arguments: Any) -> None:
-    """Calls the native function of this name. `written` are among its arguments."""
+def call_writer(name: str, written: list[Any], results: list[Any], *arguments: Any) -> None:
+    """Calls the native function of this name. `written` are among its arguments.
+
+    If the call overwrites them whole, `results` may be what they will hold.
+    """
     tensors: list[Any] = []
     integers: list[int] = []
     packed(written, tensors, integers)
     count, form = len(tensors), form_of(arguments, tensors, integers)
-    torch.ops.restride.write(name, tensors[:count], tensors[count:], integers, form)
+    results = results if count == len(written) else []
+    torch.ops.restride.write(name, tensors[:count], results, tensors[count:], integers, form)
 
 
 def _storage_of(traced: Any) -> int:
@@ -68,7 +72,37 @@ def _view_of(
     return base.new_empty(0, dtype=dtype).set_(base.untyped_storage(), start, shape, strides)
 
 
-def _write(name: str, written: list[Any], read: list[Any], integers: list[int], form: str) -> None:
+def _is_new(dst: Any) -> bool:
+    """Whether the graph has just allocated it, so that nothing has read or written its memory."""
+    from torch.fx.experimental.proxy_tensor import get_proxy_mode, get_proxy_slot
+    from torch.fx.experimental.symbolic_shapes import statically_known_true
+
+    base, mode = _base_of(dst), get_proxy_mode()
+    if mode is None or not isinstance(base, FunctionalTensor) or base.dtype != dst.dtype:
+        return False
+    torch._sync(base.elem)
+    slot = get_proxy_slot(torch._from_functional_tensor(base.elem), mode.tracer, None)
+    node = slot and slot.proxy.node
+    while node and node.target is torch.ops.aten.permute.default:
+        node = node.args[0]
+    is_empty = bool(node) and node.op == "call_function" and "empty" in str(node.target)
+    return is_empty and bool(statically_known_true(base.numel() == dst.numel()))
+
+
+def _write(
+    name: str,
+    written: list[Any],
+    results: list[Any],
+    read: list[Any],
+    integers: list[int],
+    form: str,
+) -> None:
+    # Inductor fuses PyTorch's `copy_` into its neighbours. But where memory is in use, it has moved
+    # reads of that memory after the write.
+    if results and all(map(_is_new, written)):
+        for dst, result in zip(written, results, strict=True):
+            dst.copy_(result)
+        return
     check_no_tangents(written + read)
     bases: list[Any] = []
     for tensor in written:
@@ -103,7 +137,8 @@ def _write_bases(
 
 
 LIBRARY.define(
-    "write(str name, Tensor(a!)[] written, Tensor[] read, SymInt[] integers, str form) -> ()"
+    "write(str name, Tensor(a!)[] written, Tensor[] results, Tensor[] read, SymInt[] integers, "
+    "str form) -> ()"
 )
 LIBRARY.impl("write", _write, "CompositeImplicitAutograd")
 torch.library.custom_op("restride::write_bases", _write_bases, mutates_args=["bases"])

@@ -50,6 +50,9 @@ pub fn plan_kernel(
     let (policy, usual) = (context.policy, choose(normal, copy, rows.is_some(), context));
     let indices = rows.map(|rows| &rows.indices);
     let gathering = match indices.filter(|_| !context.is_host()) {
+        Some(indices) if rows.is_some_and(|rows| rows.reads_first) => {
+            Some(rows::reading_first(&mut normal.pair, indices, &policy.indexed))
+        }
         Some(indices) => rows::gathering(normal, indices, usual.kernel, policy)?,
         None => None,
     };

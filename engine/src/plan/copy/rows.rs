@@ -16,6 +16,8 @@ use crate::plan::steps::{Choice, HostRows};
 pub struct Rows {
     pub indices: Indices,
     pub are_one: bool,
+    /// Whether each block of a GPU must read some columns of all pairs before it writes them.
+    pub reads_first: bool,
 }
 
 /// How many dimensions of a row lie inside the distance between rows. A side without an index says
@@ -76,8 +78,40 @@ pub(super) fn gathering(
     Ok(Some((Choice { kernel: CopyKernel::Generic, reason }, Gathering { inner_dims, shares })))
 }
 
+/// The words of each pair that a block takes if it [reads first](Rows::reads_first): a part of the
+/// row's first dimension. There must be some pairs, and no more than a block holds words.
+pub fn held_columns(pair: &Pair, indices: &Indices, policy: &IndexedPolicy) -> usize {
+    let (pairs, (run, usual_words)) = (indices.pairs(), policy.held_block);
+    let room = Gathering::MAX_THREADS * policy.held_words / pairs;
+    let most = room.min((run / pair.element()).max(usual_words / pairs).max(1));
+    match pair.dims().first().filter(|_| inner_dims(pair, indices) > 0) {
+        Some(first) => {
+            (1..=most).rfind(|&words| first.extent.is_multiple_of(words)).expect("1 divides it")
+        }
+        None => 1,
+    }
+}
+
+/// Cuts the row of such a copy into the columns of a block, and its other dimensions.
+pub(super) fn reading_first(
+    pair: &mut Pair,
+    indices: &Indices,
+    policy: &IndexedPolicy,
+) -> (Choice, Gathering) {
+    let columns = held_columns(pair, indices, policy);
+    if columns > 1 && columns < pair.dims()[0].extent {
+        *pair = std::mem::take(pair).divided(0, columns);
+    }
+    let reason = "each block reads some columns of all rows, and then writes them";
+    let how = Gathering { inner_dims: usize::from(columns > 1), shares: Shares::Columns };
+    (Choice { kernel: CopyKernel::Generic, reason }, how)
+}
+
 /// In the gather kernel. A small copy is over soonest if it is spread over many threads.
 pub(super) fn words_of_a_thread(pair: &Pair, shares: Shares, policy: &Policy) -> usize {
+    if shares == Shares::Columns {
+        return policy.indexed.held_words;
+    }
     let is_spread = total_bytes(pair) < policy.indexed.spread_bytes && shares != Shares::Line;
     if is_spread { 1 } else { policy.flat.page_items }
 }

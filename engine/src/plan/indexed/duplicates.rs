@@ -3,13 +3,12 @@
 use restride_kernels::copy::{BadPairs, Indices, Winners};
 use restride_kernels::{Duplicates, WARP};
 
-use super::launches::{Launcher, RowCopy};
+use super::launches::{Launcher, RowCopy, normalized_row};
 use super::pairs::lay_densely;
 use crate::base::error::Error;
 use crate::base::names::CopyKernel;
 use crate::base::policy::IndexedPolicy;
-use crate::plan::copy::bound::{BoundCopy, Repeats};
-use crate::plan::copy::normal::Normal;
+use crate::plan::copy::bound::BoundCopy;
 use crate::plan::copy::rows::{Rows, inner_dims};
 use crate::plan::steps::{Choice, Plan};
 
@@ -81,10 +80,7 @@ fn can_look_ahead(copies: &[RowCopy<'_>], policy: &IndexedPolicy) -> Result<bool
 
 /// The rounds of comparisons that all warps make. Each makes some for each pair that it has words of.
 fn rounds(copy: &BoundCopy<'_>, indices: &Indices) -> Result<usize, Error> {
-    let copy = &BoundCopy { repeats: Repeats::of_rows(indices), ..*copy };
-    let mut normal = Normal::of(copy.pair()?, copy);
-    normal.simplify(copy, true)?;
-    let (pair, pairs) = (&normal.pair, indices.pairs());
+    let (pair, pairs) = (&normalized_row(copy, indices)?, indices.pairs());
     let inner = pair.dims()[..inner_dims(pair, indices)].iter().map(|dim| dim.extent);
     let words = (pair.bytes() / pair.element()).saturating_mul(pairs);
     let pairs_in_warps = words.div_ceil(inner.product::<usize>().clamp(1, WARP));

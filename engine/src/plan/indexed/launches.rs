@@ -1,18 +1,27 @@
 //! The steps of indexed copies. On a GPU, those that differ only in their buffers share a launch.
 
-use restride_kernels::copy::BadPairs;
+use restride_kernels::copy::{BadPairs, Indices};
 use restride_kernels::{Launch, Operand, Params};
+use restride_layout::Pair;
 
 use super::pairs::follow_memory;
 use crate::base::error::Error;
 use crate::base::target::PlanContext;
 use crate::plan::copy::bound::{BoundCopy, Repeats};
 use crate::plan::copy::kernel::plan_kernel;
+use crate::plan::copy::normal::Normal;
 use crate::plan::copy::rows::Rows;
 use crate::plan::steps::{KernelPlan, Method, Plan, Step};
 
 /// The copy of one row, and its rows unless that is all.
 pub type RowCopy<'a> = (BoundCopy<'a>, Option<Rows>);
+
+/// A row as a GPU's kernel will see it.
+pub fn normalized_row(copy: &BoundCopy<'_>, indices: &Indices) -> Result<Pair, Error> {
+    let copy = &BoundCopy { repeats: Repeats::of_rows(indices), ..*copy };
+    let mut normal = Normal::of(copy.pair()?, copy);
+    normal.simplify(copy, true).map(|()| normal.pair)
+}
 
 pub struct Launcher<'a> {
     pub context: PlanContext<'a>,

@@ -60,11 +60,19 @@ impl Request for Indexed<'_> {
         if !self.is_disjoint && !context.is_host() {
             duplicates::let_the_last_win(&mut copies, &mut launcher, plan)?;
         }
-        let reads_what_it_writes = |(_, rows): &mut RowCopy<'_>| {
-            !self.is_disjoint && rows.as_ref().is_some_and(|it| it.are_one)
-        };
-        let within: Vec<_> = copies.extract_if(.., reads_what_it_writes).collect();
-        launcher.add(&mut copies, plan)?;
+        let (mut direct, mut within) = (Vec::with_capacity(copies.len()), Vec::new());
+        for mut copy in copies {
+            if self.is_disjoint || copy.1.as_ref().is_none_or(|rows| !rows.are_one) {
+                direct.push(copy);
+            } else if !context.is_host() && staged::fits_registers(&copy, &context.policy.indexed)?
+            {
+                copy.1.iter_mut().for_each(|rows| rows.reads_first = true);
+                direct.push(copy);
+            } else {
+                within.push(copy);
+            }
+        }
+        launcher.add(&mut direct, plan)?;
         staged::through_scratch(&within, &mut launcher, plan)
     }
 }

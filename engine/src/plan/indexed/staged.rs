@@ -1,15 +1,16 @@
 //! Indexed copies within one array, in which a row that is written may also be read.
 //!
 //! A column of a row only ever moves to the same column of another. So the copy goes one range of
-//! columns at a time: it gathers that range of all moved rows into scratch, which a cache holds, and
-//! then scatters it.
+//! columns at a time, and reads that range of all moved rows before it writes any. If the rows are few,
+//! a block of a GPU holds a range in its registers. Otherwise the range is gathered into scratch, which
+//! a cache holds, and then scattered.
 
 use itertools::Itertools;
-use restride_kernels::copy::{BadPairs, Indices, Lookup};
+use restride_kernels::copy::{BadPairs, Gathering, Indices, Lookup};
 use restride_kernels::{Duplicates, WriteSlot};
 use restride_layout::{Layout, Zip};
 
-use super::launches::{Launcher, RowCopy};
+use super::launches::{Launcher, RowCopy, normalized_row};
 use super::pairs::lay_densely;
 use crate::base::error::Error;
 use crate::base::names::Route;
@@ -17,7 +18,7 @@ use crate::base::policy::IndexedPolicy;
 use crate::memory::bound::BoundView;
 use crate::plan::copy::bound::{BoundCopy, dense_in_order};
 use crate::plan::copy::chunks::divide;
-use crate::plan::copy::rows::Rows;
+use crate::plan::copy::rows::{Rows, held_columns, inner_dims};
 use crate::plan::steps::Plan;
 
 /// A range of columns of one array.
@@ -30,6 +31,18 @@ struct Stage<'a> {
     packed: Layout,
     pitch: isize,
     bytes: usize,
+}
+
+/// Whether a block of a GPU can hold enough of each row to move it at full speed.
+pub fn fits_registers((copy, rows): &RowCopy<'_>, policy: &IndexedPolicy) -> Result<bool, Error> {
+    let indices = &rows.as_ref().expect("only an index moves rows within an array").indices;
+    let pair = normalized_row(copy, indices)?;
+    let fits = (1..=Gathering::MAX_THREADS * policy.held_words).contains(&indices.pairs())
+        && pair.bytes() > 0
+        && pair.dims().len() + indices.dims.len() < Gathering::MAX_RANK;
+    let run = if inner_dims(&pair, indices) > 0 { pair.shared_run().0 } else { 0 };
+    Ok(fits
+        && held_columns(&pair, indices, policy) * pair.element() >= run.min(policy.least_held_run))
 }
 
 /// Both sides of each copy are rows of one view, and it converts nothing.
@@ -130,7 +143,7 @@ impl Stage<'_> {
         };
         lay_densely(&mut scatter.dims, self.pitch, |dim| &mut dim.rows[0]);
 
-        let rows = |indices| Some(Rows { indices, are_one: false });
+        let rows = |indices| Some(Rows { indices, are_one: false, reads_first: false });
         (
             (BoundCopy::new(copy.src.through(read), scratch), rows(gather)),
             (BoundCopy::new(scratch.into(), copy.dst.through(written)), rows(scatter)),
