@@ -13,8 +13,8 @@ enum class Shares {
   // A block takes a line: all pairs at one place of the other dimensions. It first brings the
   // source's words of that line into shared memory, where scattered loads cost little.
   Line,
-  // A block takes some columns of all pairs, and loads them all before it stores any. A column only
-  // moves to the same column of another row, so rows may then swap within one array.
+  // A block takes some columns of all pairs, and brings them into shared memory before it stores
+  // any. A column only moves to the same column of another row, so rows may swap within one array.
   Columns,
 };
 
@@ -51,12 +51,22 @@ struct Gather {
       const Index begin = team.index * Index(p.shared_words), end = begin + p.shared_words;
       team.await_turn();
       const Shared line = stage(src + p.copy.indexer(begin).src, p.lookups.src.rows, team);
-      const auto load = [=](Index, u64 row) { return load_shared<From>(line + row); };
+      const auto load = [=](Index, Index, u64 row) { return load_shared<From>(line + row); };
       NO_UNROLL for (Index first = begin + team.member; first < end;
                      first += team.size * WORDS_PER_THREAD)
           move(at, p, {first, team.size, end}, team, scaler, load);
+    } else if constexpr (SHARES == Shares::Columns) {
+      const Index begin = team.index * Index(p.shared_words), end = begin + p.shared_words;
+      team.await_turn();
+      stage_columns(at, p, {begin + team.member, team.size, end}, begin);
+      const auto load = [=](Index word, Index, u64) {
+        return load_shared<From>(held(word - begin));
+      };
+      // Whole warps go round, so that they can look ahead.
+      NO_UNROLL for (Index first = begin; first < end; first += team.size * WORDS_PER_THREAD)
+          move(at, p, {first + team.member, team.size, end}, team, scaler, load);
     } else {
-      const auto load = [=](Index place, u64 row) {
+      const auto load = [=](Index, Index place, u64 row) {
         return load_word<From>(src + Place::widened(place) + row);
       };
       move(at, p, my_words(p, team), team, scaler, load);
@@ -66,9 +76,9 @@ struct Gather {
  private:
   static constexpr u32 WORDS = WORDS_PER_THREAD, PAIRS = SHARES == Shares::Pair ? 1 : WORDS;
 
+  static constexpr bool IS_STAGED = SHARES == Shares::Line || SHARES == Shares::Columns;
   // The source's loads are then under way while the grid before finds the winners.
-  static constexpr bool LOADS_EARLY =
-      DUPLICATES == Duplicates::JustResolved && SHARES != Shares::Line;
+  static constexpr bool LOADS_EARLY = DUPLICATES == Duplicates::JustResolved && !IS_STAGED;
   static_assert(DUPLICATES != Duplicates::LookedAhead || SHARES != Shares::Line,
                 "the lanes of a warp leave a line at different times");
 
@@ -85,9 +95,6 @@ struct Gather {
     if constexpr (SHARES == Shares::Pair) {
       const Index thread = before + team.member, stretch = p.shared_words;
       return {thread + p.to_stretch.divide(thread) * stretch * (WORDS - 1), stretch, end};
-    } else if constexpr (SHARES == Shares::Columns) {
-      const Index begin = team.index * Index(p.shared_words);
-      return {begin + team.member, team.size, begin + Index(p.shared_words)};
     } else {
       return {before * WORDS + team.member, team.size, end};
     }
@@ -105,6 +112,31 @@ struct Gather {
     return shared_start() + skew;
   }
 
+  // Where a block holds one of its columns' words.
+  static DEVICE Shared held(u32 word) { return shared_start() + word * u32(sizeof(From)); }
+
+  // Loads the block's words, of which `begin` is the first, from the rows that the source names.
+  static DEVICE void stage_columns(const Operands& at, const Params& p, Words mine, Index begin) {
+    const Lookup& lookup = p.lookups.src;
+    NO_UNROLL for (Index word = mine.first; word < mine.end; word += mine.step) {
+      Index entry = 0;
+      p.copy.indexer.for_each_quotient(Array<Index, 1>{word}, [&](u32 k, u32, Index quotient) {
+        entry += quotient * Index(p.carries[k].entries.src);
+      });
+      const u64 from =
+          lookup.entries<1>([&](u32) { return at.src_index + Place::widened(entry); }).at[0];
+      if (!lookup.names_row(from)) continue;
+      const Address address =
+          at.src + p.copy.origin.src + p.copy.indexer(word).src + lookup.row(from).offset;
+      if constexpr (sizeof(From) == VECTOR)
+        copy_to_shared(held(word - begin), address);
+      else
+        store_shared(held(word - begin), load_word<From>(address));
+    }
+    await_copies();
+    sync_block();
+  }
+
   template <class Scaler, class Load>
   static DEVICE void move(const Operands& at, const Params& p, Words mine, Team team, Scaler scaler,
                           Load load) {
@@ -115,7 +147,7 @@ struct Gather {
       src_entries.at[n] += quotient * Index(p.carries[k].entries.src);
       dst_entries.at[n] += quotient * Index(p.carries[k].entries.dst);
     });
-    if (SHARES != Shares::Line) LOADS_EARLY ? inherit_wait() : team.await_turn();
+    if (!IS_STAGED) LOADS_EARLY ? inherit_wait() : team.await_turn();
     const auto from = lookups.src.entries<PAIRS>(
         [&](u32 n) { return at.src_index + Place::widened(src_entries.at[n]); });
     const auto load_dst_entries = [&] {
@@ -129,7 +161,7 @@ struct Gather {
     const auto src_rows = lookups.src.rows_of(from);
     UNROLL for (u32 n = 0; n < WORDS; n++) {
       if (mine.has(n) && lookups.src.names_row(from.at[n % PAIRS]))
-        words[n] = {load(places.at[n].src, src_rows.at[n % PAIRS].offset)};
+        words[n] = {load(indices.at[n], places.at[n].src, src_rows.at[n % PAIRS].offset)};
     }
     if constexpr (LOADS_EARLY) team.await_turn(), to = load_dst_entries();
     Array<bool, PAIRS> has_lost = {};
@@ -137,7 +169,6 @@ struct Gather {
       UNROLL for (u32 n = 0; n < PAIRS; n++) has_lost.at[n] =
           lookups.is_overwritten(at, dst_entries.at[n], to.at[n]);
     }
-    if constexpr (SHARES == Shares::Columns) sync_block();
     const auto dst_rows = lookups.dst.rows_of(to);
     const auto prepared = scaler.prepare();
     UNROLL for (u32 n = 0; n < WORDS; n++) {

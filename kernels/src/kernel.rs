@@ -101,7 +101,7 @@ pub enum Shares {
     /// A block takes all pairs at one place of a row, through shared memory. No dimension is then
     /// inner, and the source's rows are one word apart.
     Line,
-    /// A block takes the inner dimensions of all pairs, and loads them before it stores any.
+    /// A block takes the inner dimensions of all pairs, and holds them in shared memory.
     Columns,
 }
 

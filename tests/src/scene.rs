@@ -244,7 +244,7 @@ impl<'a> Scene<'a> {
             self.pick(&["host_thread_bytes=256", "host_thread_bytes=2048,host_stream_bytes=0", ""]),
             self.pick(&["indexed_lookahead_pairs=0,indexed_tile_pairs=4", "indexed_lookahead_pairs=0,indexed_tiled_pairs=0", "", ""]),
             self.pick(&["indexed_stage_bytes=999,host_indexed_stage_bytes=999,indexed_stage_run=20", ""]),
-            self.pick(&["indexed_held_run=100000", "indexed_held_words=1", ""]),
+            self.pick(&["indexed_held_bytes=0", "indexed_held_bytes=2000,indexed_held_run=0", ""]),
             self.pick(&["list_window=2", "", "", ""]),
         ];
         let policy: Policy = settings.join(",").parse().unwrap();

@@ -52,7 +52,7 @@ fn only_a_long_scatter_without_a_promise_takes_a_second_launch() {
 #[test]
 fn rows_move_within_an_array_in_bounded_scratch() {
     for (layers, moved, shape) in
-        [(80, 256, [512, 16 << 10]), (80, 4096, [8192, 1024]), (1, 1000, [1000, 16 << 20])]
+        [(80, 256, [512, 16 << 10]), (80, 4096, [8192, 1024]), (1, 2000, [2000, 16 << 20])]
     {
         let layout = Layout::row_major(shape).unwrap();
         let cache = || BufferMut::<u16>::placeholder(Place::Gpu(0), layout.len());
@@ -62,7 +62,7 @@ fn rows_move_within_an_array_in_bounded_scratch() {
         let moves = Indexing::new().src(blocks(), 1).dst(blocks(), 1);
         let plan =
             explain(&Target::h100(), |dry| copy_indexed_within(&mut caches, moves, dry)).unwrap();
-        // Few rows stay in registers, and only their index is rewritten.
+        // Few rows stay in shared memory, and only their index is rewritten.
         let bounds = if moved <= 256 { 1..=2 << 10 } else { 1 << 20..=64 << 20 };
         assert!(bounds.contains(&plan.scratch_bytes()), "{}", plan.scratch_bytes());
     }

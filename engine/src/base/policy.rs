@@ -181,8 +181,10 @@ families! {
             tiled_pairs = 32 << 10, "indexed_tiled_pairs", UpTo(1 << 20);
             /// the entries that each block of that one launch keeps in shared memory.
             tile_pairs = 128, "indexed_tile_pairs", Powers(1, Winners::MAX_TILE);
-            /// the most words that a thread holds in registers while rows move within one array.
-            held_words = 4, "indexed_held_words", Powers(1, 8);
+            /// the shared memory in which a block holds rows that move within one array.
+            held_bytes = 64 << 10, "indexed_held_bytes", UpTo(64 << 10);
+            /// the words that one of its threads then stores at a time.
+            held_words = 2, "indexed_held_words", Powers(1, 8);
             /// the least of each row that a block must then hold, unless that is all of a run.
             least_held_run = 64, "indexed_held_run", Any;
             /// otherwise rows go through so much scratch. L2 should hold it.
@@ -197,8 +199,8 @@ families! {
             /// their words lies in another line, so that they take most of that line.
             host_batches: [usize; 2] = [512, 16 << 10];
             /// A block that moves rows within one array takes so many bytes of each if it can, and more
-            /// only up to so many words in all.
-            held_block: (usize, usize) = (256, 1024);
+            /// only up to so many in all.
+            held_block: (usize, usize) = (256, 16 << 10);
             /// The index must pick this part of a line at least.
             line_divisor: usize = 4;
             /// The threads of a block, and the items of each, where the multiprocessors are capped.

@@ -158,7 +158,8 @@ fn lease_whole<'a>(
         copy.conversion = None;
     }
     let factors = options.lease_for(&mut call.leases, src.footprint.layout.shape())?;
-    let is_one_view = is_within || src.footprint.is(&dst.footprint);
+    let is_one_view = is_within
+        || (!src.footprint.lies_apart(&dst.footprint) && src.footprint.is(&dst.footprint));
     Ok(Whole { copy, footprints: [src.footprint, dst.footprint], factors, is_one_view })
 }
 

@@ -26,8 +26,6 @@ pub struct Gathering {
 impl Gathering {
     /// The most dimensions, of a row and of the pairs together.
     pub const MAX_RANK: usize = 9;
-    /// The most threads of a block.
-    pub const MAX_THREADS: usize = 512;
 }
 
 twins! {
@@ -144,9 +142,8 @@ fn of_rank<const MAX_RANK: usize>(
             Teams { copier, count: words / pairs, size, shared_bytes: line + VECTOR }
         }
         None if shares == Shares::Columns => {
-            let size = shared_words.div_ceil(flat.per_thread).next_multiple_of(WARP);
-            assert!(size <= Gathering::MAX_THREADS, "a block holds its columns of all pairs");
-            Teams { copier, count: words / shared_words, size, shared_bytes: 0 }
+            let shared_bytes = shared_words * pair.src_element();
+            Teams { copier, count: words / shared_words, size, shared_bytes }
         }
         None => {
             Teams { copier, count: words.div_ceil(size * flat.per_thread), size, shared_bytes: 0 }

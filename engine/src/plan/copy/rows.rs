@@ -79,11 +79,10 @@ pub(super) fn gathering(
 }
 
 /// The words of each pair that a block takes if it [reads first](Rows::reads_first): a part of the
-/// row's first dimension. There must be some pairs, and no more than a block holds words.
+/// row's first dimension. There must be some pairs, of which a block can hold a word each.
 pub fn held_columns(pair: &Pair, indices: &Indices, policy: &IndexedPolicy) -> usize {
-    let (pairs, (run, usual_words)) = (indices.pairs(), policy.held_block);
-    let room = Gathering::MAX_THREADS * policy.held_words / pairs;
-    let most = room.min((run / pair.element()).max(usual_words / pairs).max(1));
+    let (pairs, (run, usual)) = (indices.pairs(), policy.held_block);
+    let most = ((policy.held_bytes / pairs).min(run.max(usual / pairs)) / pair.element()).max(1);
     match pair.dims().first().filter(|_| inner_dims(pair, indices) > 0) {
         Some(first) => {
             (1..=most).rfind(|&words| first.extent.is_multiple_of(words)).expect("1 divides it")

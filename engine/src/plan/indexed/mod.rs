@@ -64,8 +64,7 @@ impl Request for Indexed<'_> {
         for mut copy in copies {
             if self.is_disjoint || copy.1.as_ref().is_none_or(|rows| !rows.are_one) {
                 direct.push(copy);
-            } else if !context.is_host() && staged::fits_registers(&copy, &context.policy.indexed)?
-            {
+            } else if !context.is_host() && staged::fits_a_block(&copy, &context.policy.indexed)? {
                 copy.1.iter_mut().for_each(|rows| rows.reads_first = true);
                 direct.push(copy);
             } else {

@@ -2,7 +2,7 @@
 //!
 //! A column of a row only ever moves to the same column of another. So the copy goes one range of
 //! columns at a time, and reads that range of all moved rows before it writes any. If the rows are few,
-//! a block of a GPU holds a range in its registers. Otherwise the range is gathered into scratch, which
+//! a block of a GPU holds a range in shared memory. Otherwise the range is gathered into scratch, which
 //! a cache holds, and then scattered.
 
 use itertools::Itertools;
@@ -34,10 +34,10 @@ struct Stage<'a> {
 }
 
 /// Whether a block of a GPU can hold enough of each row to move it at full speed.
-pub fn fits_registers((copy, rows): &RowCopy<'_>, policy: &IndexedPolicy) -> Result<bool, Error> {
+pub fn fits_a_block((copy, rows): &RowCopy<'_>, policy: &IndexedPolicy) -> Result<bool, Error> {
     let indices = &rows.as_ref().expect("only an index moves rows within an array").indices;
     let pair = normalized_row(copy, indices)?;
-    let fits = (1..=Gathering::MAX_THREADS * policy.held_words).contains(&indices.pairs())
+    let fits = (1..=policy.held_bytes / pair.element().max(1)).contains(&indices.pairs())
         && pair.bytes() > 0
         && pair.dims().len() + indices.dims.len() < Gathering::MAX_RANK;
     let run = if inner_dims(&pair, indices) > 0 { pair.shared_run().0 } else { 0 };
