@@ -20,18 +20,18 @@ pub struct Format {
     /// Whether the bytes of each are in the other order.
     pub is_swapped: bool,
     /// Whether their addresses are no multiples of their size. Only a GPU cares.
-    pub is_loose: bool,
+    pub is_unaligned: bool,
 }
 
 impl Format {
     /// Numbers that are aligned.
     pub fn new(dtype: Dtype, is_swapped: bool) -> Self {
-        Self { dtype, is_swapped: is_swapped && dtype.size() > 1, is_loose: false }
+        Self { dtype, is_swapped: is_swapped && dtype.size() > 1, is_unaligned: false }
     }
 
     /// The same numbers, of which one lies so many bytes past the start of a sector.
-    pub fn skewed(self, skew: usize) -> Self {
-        Self { is_loose: !skew.is_multiple_of(self.dtype.size()), ..self }
+    pub fn misaligned(self, misalignment: usize) -> Self {
+        Self { is_unaligned: !misalignment.is_multiple_of(self.dtype.size()), ..self }
     }
 }
 
@@ -42,8 +42,8 @@ pub struct Cast {
     pub from: Format,
     /// The destination's.
     pub to: Format,
-    /// Whether a finite number that is too large for an fp8 destination becomes NaN or infinity, and not the
-    /// largest number. It is false for any other destination.
+    /// Whether a finite number that is too large for an fp8 destination becomes NaN or infinity, and
+    /// not the largest number. It is false for any other destination.
     pub overflows: bool,
 }
 
@@ -144,9 +144,9 @@ impl Hash for Conversion {
 
 impl fmt::Display for Format {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let loose = if self.is_loose { "unaligned " } else { "" };
+        let unaligned = if self.is_unaligned { "unaligned " } else { "" };
         let swapped = if self.is_swapped { "byte-swapped " } else { "" };
-        write!(f, "{loose}{swapped}{}", self.dtype)
+        write!(f, "{unaligned}{swapped}{}", self.dtype)
     }
 }
 

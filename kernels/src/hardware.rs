@@ -19,7 +19,7 @@ pub fn alignment(bits: isize, limit: usize) -> usize {
 
 /// The farthest that `origin`, moved by any multiples of the numbers or-ed into `steps`, can lie
 /// past a multiple of `unit`.
-pub(crate) fn worst_skew(origin: isize, steps: isize, unit: usize) -> usize {
+pub(crate) fn worst_misalignment(origin: isize, steps: isize, unit: usize) -> usize {
     let period = alignment(steps, unit);
     unit - period + (origin as usize & (period - 1))
 }

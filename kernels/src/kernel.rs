@@ -7,20 +7,22 @@ use crate::dtype::Dtype;
 use crate::instance::{Accumulator, Emitter, Function, Marker, Segments};
 
 macro_rules! headers {
-    ($($name:ident)*) => {
-        &[$((
-            concat!(stringify!($name), ".cuh"),
-            include_str!(concat!("../cuda/", stringify!($name), ".cuh")),
-        )),*]
+    ($($folder:ident: $($name:ident)*;)*) => {
+        &[$($((
+            concat!(stringify!($folder), "/", stringify!($name), ".cuh"),
+            include_str!(concat!("../cuda/", stringify!($folder), "/", stringify!($name), ".cuh")),
+        )),*),*]
     };
 }
 
-/// The name and text of each file that a [`Kernel::source`] may include.
+/// The path and text of each file that a [`Kernel::source`] may include.
 pub const HEADERS: &[(&str, &str)] = headers! {
-    accumulators across assertion batch cast chain column compact convert decode divide emitters
-    entry format fp8 function gather index intrinsics list lookup markers memcpy numbers paged prefix
-    reduce repeated rows scaled scan segments sequence strided strips table track transpose types
-    vector walk weave wide winners
+    core: assertion entry index intrinsics types vector;
+    element: cast convert divide format fp8 scaled wide;
+    copy: interleave memcpy rows strided thread_map transpose;
+    pieces: batch gather list lookup paged repeated table track winners;
+    scan: accumulators column column_scan compact decode emitters function lookback
+        markers numbers prefix reduce row_scan scan segments sequence;
 };
 
 /// A CUDA template with its arguments. It prints as the C++ type.
@@ -36,12 +38,12 @@ pub enum Kernel {
     Repeated { copy: Copying, has_table: bool },
     Winners { pass: WinnersPass, entry: u8, max_rank: u8 },
     List { word: Word, table: Table },
-    Weave(Word),
+    Interleave(Word),
     Batch { offset: u8, length: u8, checked: bool, per_thread: u8, vectors_per_thread: u8 },
     Compact { marker: Marker, emitter: Emitter, key: u16, value: u16, per_thread: u8 },
     Scan { segments: Segments, per_thread: u8, has_lines: bool },
-    Strips { segments: Segments, vector: u8, max_rank: u8 },
-    Across { segments: Segments, vector: u8, rows: u8, max_rank: u8 },
+    RowScan { segments: Segments, vector: u8, max_rank: u8 },
+    ColumnScan { segments: Segments, vector: u8, rows: u8, max_rank: u8 },
     Reduce { accumulator: Accumulator, equality: Function, per_thread: u8 },
     Survey { length: u8, per_thread: u8 },
     Expand { key: u16, length: u8, per_thread: u8 },
@@ -209,31 +211,31 @@ impl Kernel {
     pub fn source(&self) -> String {
         let of_segments = |it: Segments| [Some(it.accumulator.operator), it.equality];
         let (header, functions) = match *self {
-            Self::Copy(Copier::Memcpy { .. }) => ("memcpy", [None, None]),
-            Self::Copy(Copier::Strided { .. }) => ("strided", [None, None]),
-            Self::Copy(Copier::Transpose { .. }) => ("transpose", [None, None]),
-            Self::Scaled { .. } => ("scaled", [None, None]),
-            Self::Copy(Copier::Gather { .. }) => ("gather", [None, None]),
-            Self::Paged(..) => ("paged", [None, None]),
-            Self::Repeated { .. } => ("repeated", [None, None]),
-            Self::Winners { .. } => ("winners", [None, None]),
-            Self::List { .. } => ("list", [None, None]),
-            Self::Weave(_) => ("weave", [None, None]),
-            Self::Batch { .. } => ("batch", [None, None]),
-            Self::Compact { marker, .. } => ("compact", [marker.function(), None]),
-            Self::Scan { segments, .. } => ("scan", of_segments(segments)),
-            Self::Strips { segments, .. } => ("strips", of_segments(segments)),
-            Self::Across { segments, .. } => ("across", of_segments(segments)),
+            Self::Copy(Copier::Memcpy { .. }) => ("copy/memcpy", [None, None]),
+            Self::Copy(Copier::Strided { .. }) => ("copy/strided", [None, None]),
+            Self::Copy(Copier::Transpose { .. }) => ("copy/transpose", [None, None]),
+            Self::Scaled { .. } => ("element/scaled", [None, None]),
+            Self::Copy(Copier::Gather { .. }) => ("pieces/gather", [None, None]),
+            Self::Paged(..) => ("pieces/paged", [None, None]),
+            Self::Repeated { .. } => ("pieces/repeated", [None, None]),
+            Self::Winners { .. } => ("pieces/winners", [None, None]),
+            Self::List { .. } => ("pieces/list", [None, None]),
+            Self::Interleave(_) => ("copy/interleave", [None, None]),
+            Self::Batch { .. } => ("pieces/batch", [None, None]),
+            Self::Compact { marker, .. } => ("scan/compact", [marker.function(), None]),
+            Self::Scan { segments, .. } => ("scan/scan", of_segments(segments)),
+            Self::RowScan { segments, .. } => ("scan/row_scan", of_segments(segments)),
+            Self::ColumnScan { segments, .. } => ("scan/column_scan", of_segments(segments)),
             Self::Reduce { accumulator, equality, .. } => {
-                ("reduce", [Some(accumulator.operator), Some(equality)])
+                ("scan/reduce", [Some(accumulator.operator), Some(equality)])
             }
-            Self::Survey { .. } | Self::Expand { .. } => ("decode", [None, None]),
+            Self::Survey { .. } | Self::Expand { .. } => ("scan/decode", [None, None]),
         };
         let named = functions.iter().zip(["First", "Second"]);
         let functions: String =
             named.filter_map(|(f, name)| Some(f.as_ref()?.declare(name))).collect();
         format!(
-            "#include \"{header}.cuh\"\n{functions}using Kernel = {self};\n#include \"entry.cuh\"\n"
+            "#include \"{header}.cuh\"\n{functions}using Kernel = {self};\n#include \"core/entry.cuh\"\n"
         )
     }
 }
@@ -270,7 +272,7 @@ impl fmt::Display for Kernel {
             Self::List { word, table: Table::InParams { pieces, shapes } } => {
                 write!(f, "List<{word}, InParams<{pieces}, {shapes}>>")
             }
-            Self::Weave(word) => write!(f, "Weave<{word}>"),
+            Self::Interleave(word) => write!(f, "Interleave<{word}>"),
             Self::Batch { offset, length, checked, per_thread, vectors_per_thread } => {
                 let (offset, length) = (bits(offset), bits(length));
                 write!(
@@ -306,17 +308,17 @@ impl fmt::Display for Kernel {
             Self::Scan { segments, per_thread, has_lines } => {
                 write!(f, "Scan<{}, {per_thread}, {has_lines}>", segments.arguments(1))
             }
-            Self::Strips { segments, vector, max_rank } => {
-                write!(f, "Strips<{}, {max_rank}>", segments.arguments(vector))
+            Self::RowScan { segments, vector, max_rank } => {
+                write!(f, "RowScan<{}, {max_rank}>", segments.arguments(vector))
             }
-            Self::Across {
+            Self::ColumnScan {
                 segments: Segments { accumulator, start, .. },
                 vector,
                 rows,
                 max_rank,
             } => {
                 let accumulator = accumulator.lanewise(vector);
-                write!(f, "Across<{accumulator}, Start::{start:?}, {rows}, {max_rank}>")
+                write!(f, "ColumnScan<{accumulator}, Start::{start:?}, {rows}, {max_rank}>")
             }
             Self::Reduce { accumulator, per_thread, .. } => {
                 write!(f, "Reduce<{}, Second, {per_thread}>", accumulator.name())
@@ -387,10 +389,10 @@ impl fmt::Display for Scaler {
 }
 
 /// The C++ type of a format.
-fn stored(Format { dtype, is_swapped, is_loose }: Format) -> String {
+fn stored(Format { dtype, is_swapped, is_unaligned }: Format) -> String {
     let number = if dtype == Dtype::Bool { "Flag".into() } else { dtype.to_string() };
     let ordered = if is_swapped { format!("Swapped<{number}>") } else { number };
-    if is_loose { format!("Loose<{ordered}>") } else { ordered }
+    if is_unaligned { format!("Unaligned<{ordered}>") } else { ordered }
 }
 
 /// The C++ type that holds so many bytes.

@@ -3,19 +3,16 @@
 //! This crate is an implementation detail of `restride`, and has no stable interface. It knows
 //! nothing of the driver and makes no choices: a planner describes the work, and gets a [`Launch`].
 
-pub mod batch;
 mod conversion;
-pub mod copy;
 mod dtype;
+pub mod gpu;
 mod hardware;
 pub mod host;
-mod index;
 mod instance;
 mod kernel;
 mod launch;
 mod operand;
 mod scratch;
-pub mod sequence;
 mod twin;
 mod twins;
 mod wide;

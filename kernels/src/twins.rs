@@ -1,24 +1,26 @@
 //! The twins of each kernel, as assertions for a C++ compiler.
 
-use crate::batch::{BatchOperands, BatchParams};
-use crate::copy::flat::{MemcpyParams, StridedMap, StridedParams};
-use crate::copy::gather::GatherParams;
-use crate::copy::indices::IndexedEnds;
-use crate::copy::pieces::{Ends, PagedParams, with_max_rank};
-use crate::copy::repeated::Turns;
-use crate::copy::scaled::{FactorOperands, ScaledParams};
-use crate::copy::table::{ListOperands, ListParams, TableOperands, TableParams, with_capacity};
-use crate::copy::transpose::{TransposeMap, TransposeParams, grid_rank, map_rank, tile_rank};
-use crate::copy::weave::{WeaveOperands, WeaveParams};
-use crate::copy::winners::{ByMarksParams, ByTileParams, WinnersOperands};
+use crate::gpu::copy::flat::{MemcpyParams, StridedMap, StridedParams};
+use crate::gpu::copy::indices::IndexedEnds;
+use crate::gpu::copy::interleave::{InterleaveOperands, InterleaveParams};
+use crate::gpu::copy::pieces::{Ends, PagedParams, with_max_rank};
+use crate::gpu::copy::scaled::{FactorOperands, ScaledParams};
+use crate::gpu::copy::transpose::{TransposeMap, TransposeParams, grid_rank, map_rank, tile_rank};
+use crate::gpu::pieces::batch::{BatchOperands, BatchParams};
+use crate::gpu::pieces::gather::GatherParams;
+use crate::gpu::pieces::repeated::Turns;
+use crate::gpu::pieces::table::{
+    ListOperands, ListParams, TableOperands, TableParams, with_capacity,
+};
+use crate::gpu::pieces::winners::{ByMarksParams, ByTileParams, WinnersOperands};
+use crate::gpu::scan::column_scan::ColumnScanParams;
+use crate::gpu::scan::compact::{CompactOperands, CompactParams};
+use crate::gpu::scan::decode::{ExpandOperands, ExpandParams, SurveyOperands, SurveyParams};
+use crate::gpu::scan::lines::{ScanOperands, ScanParams, with_initial_words};
+use crate::gpu::scan::reduce::{ReduceOperands, ReduceParams, runs_bytes};
+use crate::gpu::scan::row_scan::RowScanParams;
 use crate::instance::Segments;
 use crate::kernel::{Copier, Kernel, Table, WinnersPass};
-use crate::sequence::across::AcrossParams;
-use crate::sequence::compact::{CompactOperands, CompactParams};
-use crate::sequence::decode::{ExpandOperands, ExpandParams, SurveyOperands, SurveyParams};
-use crate::sequence::reduce::{ReduceOperands, ReduceParams, runs_bytes};
-use crate::sequence::scan::{ScanOperands, ScanParams, with_initial_words};
-use crate::sequence::strips::StripsParams;
 use crate::twin::{Leaf, Operands, Twin};
 
 impl Kernel {
@@ -48,7 +50,7 @@ impl Kernel {
                     of_twins::<ListOperands<P>, ListParams<P, S>>()
                 }, unreachable!("no list has more room"))
             }
-            Self::Weave(_) => of_twins::<WeaveOperands, WeaveParams>(),
+            Self::Interleave(_) => of_twins::<InterleaveOperands, InterleaveParams>(),
             Self::Batch { .. } => of::<BatchOperands, BatchParams>(),
             Self::Compact { .. } => of::<CompactOperands, CompactParams>(),
             Self::Scan { segments: Segments { accumulator, .. }, .. } => {
@@ -56,14 +58,16 @@ impl Kernel {
                 with_initial_words!(item, W => of::<ScanOperands, ScanParams<W>>())
                     + &sized("Kernel::Running", accumulator.running_bytes())
             }
-            Self::Strips { segments: Segments { accumulator, .. }, vector, max_rank } => {
+            Self::RowScan { segments: Segments { accumulator, .. }, vector, max_rank } => {
                 with_initial_words!(accumulator.operator.item, W => {
-                    with_max_rank!(max_rank, N => of::<ScanOperands, StripsParams<N, W>>())
+                    with_max_rank!(max_rank, N => of::<ScanOperands, RowScanParams<N, W>>())
                 }) + &sized("Kernel::Running", usize::from(vector) * accumulator.running_bytes())
             }
-            Self::Across { segments: Segments { accumulator, .. }, vector, max_rank, .. } => {
+            Self::ColumnScan {
+                segments: Segments { accumulator, .. }, vector, max_rank, ..
+            } => {
                 with_initial_words!(accumulator.operator.item, W => {
-                    with_max_rank!(max_rank, N => of::<ScanOperands, AcrossParams<N, W>>())
+                    with_max_rank!(max_rank, N => of::<ScanOperands, ColumnScanParams<N, W>>())
                 }) + &sized("Kernel::Running", usize::from(vector) * accumulator.running_bytes())
             }
             Self::Reduce { accumulator, .. } => {

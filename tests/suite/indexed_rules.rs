@@ -150,7 +150,7 @@ fn only_a_launch_that_its_own_plan_follows_lets_the_next_start_early() {
     assert_eq!(emulator.take_early_releases(), [true, false]);
     let releases = |(_, text): &&(&str, &str)| text.contains("release_next_grid()");
     let headers = restride_kernels::HEADERS.iter().filter(releases).map(|(name, _)| *name);
-    assert_eq!(headers.collect_vec(), ["entry.cuh", "intrinsics.cuh"]);
+    assert_eq!(headers.collect_vec(), ["core/entry.cuh", "core/intrinsics.cuh"]);
 }
 
 #[test]

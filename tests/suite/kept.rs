@@ -133,7 +133,7 @@ fn the_plan_of_a_join_along_an_inner_axis_is_kept_too() {
         let parts = [View::new(left, part.clone())?, View::new(right, part)?];
         restride::concat(&parts, ViewMut::new(whole, both)?, 1, on)
     };
-    // Only the kept plan was made under a policy that weaves so little.
+    // Only the kept plan was made under a policy that interleaves so little.
     let (emulator, policy) = (Emulator::new(), "weave_bytes=0".parse().unwrap());
     let (parts, whole) = (
         [(); 2].map(|()| Buffer::placeholder(Place::Gpu(0), 1200)),
@@ -150,7 +150,7 @@ fn the_plan_of_a_join_along_an_inner_axis_is_kept_too() {
     let steps = restride::explain(&Target::of(&emulator).unwrap(), |on| {
         join(buffers, whole.buffer_mut(), &Planned::new(on, &plans))
     });
-    assert_eq!(steps.unwrap().steps()[0].kernel(), CopyKernel::Weave);
+    assert_eq!(steps.unwrap().steps()[0].kernel(), CopyKernel::Interleave);
     join(parts.each_ref().map(|part| part.buffer()), whole.buffer_mut(), &planned).unwrap();
     assert_eq!(whole.download::<u8>(), [1, 1, 1, 2, 2, 2].repeat(400));
 }

@@ -5,6 +5,7 @@ use restride::layout::{Placement, Region};
 use restride::{
     Buffer, BufferMut, CopyKernel, Error, Host, Layout, LayoutError, Place, Planned, Reshard,
 };
+use restride::{ConvertOptions, untyped};
 use restride::{Plans, Slice, Stream, Target, View, ViewMut, concat, copy_many, explain, split};
 use restride_kernels::Kernel;
 use restride_tests::emulator::Emulator;
@@ -115,15 +116,15 @@ fn pieces_that_are_alike_and_evenly_spaced_are_one_copy() {
 }
 
 #[test]
-fn random_joins_reach_each_weave_and_each_table() {
+fn random_joins_reach_each_interleave_and_each_table() {
     let emulator = Emulator::new();
     joins_and_splits(&emulator, 300);
     random_pairs(&emulator, 60);
     let launched = emulator.launched().iter().map(Kernel::to_string).collect_vec();
-    let weaves = ["Keep<u8>", "Keep<u32>", "Keep<Vector>", "Convert<f32, bf16, 1>"];
+    let interleaves = ["Keep<u8>", "Keep<u32>", "Keep<Vector>", "Convert<f32, bf16, 1>"];
     let lists = ["InParams<4, 4>", "InParams<30, 30>", "InMemory"]
         .map(|table| format!("List<Keep<u8>, {table}>"));
-    for name in weaves.map(|word| format!("Weave<{word}>")).into_iter().chain(lists) {
+    for name in interleaves.map(|word| format!("Interleave<{word}>")).into_iter().chain(lists) {
         assert!(launched.contains(&name), "no {name} in {launched:?}");
     }
 }
@@ -160,7 +161,10 @@ fn planes_that_would_each_take_a_launch_are_woven() {
         ([(); 3].map(|()| plane().unwrap()), Layout::row_major([1 << 24, 3]).unwrap());
     let dst = ViewMut::new(BufferMut::placeholder(Place::Gpu(0), 3 << 24), pixels).unwrap();
     let plan = explain(&Target::h100(), |dry| concat(&planes, dst, 1, dry)).unwrap();
-    assert_eq!(plan.steps().iter().map(|step| step.kernel()).collect_vec(), [CopyKernel::Weave]);
+    assert_eq!(
+        plan.steps().iter().map(|step| step.kernel()).collect_vec(),
+        [CopyKernel::Interleave]
+    );
 }
 
 /// Each pair is two layouts of one buffer of 64 bytes.
@@ -241,7 +245,7 @@ fn a_kept_plan_serves_other_buffers() {
     let plans =
         Plans::new(&target, |on| join([plane(), plane()], BufferMut::placeholder(place, 1000), on));
     let plans = plans.unwrap();
-    assert_eq!(plans.explain().steps()[0].kernel(), CopyKernel::Weave);
+    assert_eq!(plans.explain().steps()[0].kernel(), CopyKernel::Interleave);
 
     for first in [1, 7] {
         let [a, b] = [first, 2].map(|byte| emulator.upload(&[byte; 500], 0));
@@ -271,3 +275,25 @@ fn a_long_list_is_checked_whole_before_its_first_window_runs() {
     assert!(matches!(short, Err(Error::Layout(LayoutError::PartsTotal { total: 7, .. }))));
     assert_eq!(output, [0; 8]);
 }
+
+/// One factor for the whole, which is cut with it, and then one for each piece.
+fn pieces_take_factors(machine: &dyn Machine, _: ()) {
+    let upload = |numbers: &[f32]| machine.upload(bytemuck::cast_slice(numbers), 0);
+    let (bytes, scales) =
+        (machine.upload(&[1, 2, 3, 4, 5], 0), upload(&[1.0, 2.0, 4.0, 8.0, 16.0]));
+    let (mut whole, mut parts) = (upload(&[0.0; 5]), [upload(&[0.0; 2]), upload(&[0.0; 3])]);
+    let stream = restride::Tuned::new(machine, "list_window=1".parse().unwrap());
+
+    let piece = |range| View::<u8>::from(bytes.buffer()).slice(0, range).unwrap().into_untyped();
+    let shared = vec![ConvertOptions::new().scale(View::<f32>::from(scales.buffer()))];
+    let dst = ViewMut::<f32>::from(whole.buffer_mut()).into_untyped();
+    untyped::concat(vec![piece(0..3), piece(3..5)].into(), dst, 0, shared.into(), &stream).unwrap();
+    assert_eq!(whole.download::<f32>(), [1.0, 4.0, 12.0, 32.0, 80.0]);
+
+    let own = vec![ConvertOptions::new(), ConvertOptions::new().divisor(4)];
+    let dsts = parts.iter_mut().map(|part| ViewMut::<f32>::from(part.buffer_mut()).into_untyped());
+    let src = View::<f32>::from(whole.buffer()).into_untyped();
+    untyped::split(src, dsts.collect_vec().into(), 0, own.into(), &stream).unwrap();
+    assert_eq!(parts.map(|part| part.download::<f32>()).concat(), [1.0, 4.0, 3.0, 8.0, 20.0]);
+}
+on_every_machine!(pieces_take_factors, host: (), emulator: (), gpu: ());

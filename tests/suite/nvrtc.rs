@@ -5,7 +5,7 @@ use num_complex::Complex;
 use restride::Error;
 use restride::cuda::compile;
 use restride::functions::{Compare, Equal, Equality, Min, Operator, Predicate, Product, Sum};
-use restride_kernels::sequence::{Accumulator, Emitter, Function, Marker, Segments, Start};
+use restride_kernels::gpu::{Accumulator, Emitter, Function, Marker, Segments, Start};
 use restride_kernels::{
     Cast, Copier, Copying, Dtype, Duplicates, FactorKind, Format, Kernel, Precision, Scaler,
     Shares, Table, Varies, WinnersPass, Word,
@@ -33,11 +33,11 @@ fn other_kernels() -> Vec<Kernel> {
     };
     let strips = |accumulator, equality, vector| {
         let segments = Segments { accumulator, equality, start: Start::Exclusive };
-        Kernel::Strips { segments, vector, max_rank: 4 }
+        Kernel::RowScan { segments, vector, max_rank: 4 }
     };
     let across = |accumulator, vector| {
         let segments = Segments { accumulator, equality: None, start: Start::InclusiveFrom };
-        Kernel::Across { segments, vector, rows: 4, max_rank: 4 }
+        Kernel::ColumnScan { segments, vector, rows: 4, max_rank: 4 }
     };
     let batch = |checked, per_thread| Kernel::Batch {
         offset: 8,
@@ -60,14 +60,14 @@ fn other_kernels() -> Vec<Kernel> {
             scaler: Scaler { real, kinds, varies },
         })
     };
-    let loose = Format::new(Dtype::F64, true).skewed(1);
+    let unaligned = Format::new(Dtype::F64, true).misaligned(1);
     let overflowing = Copier::Strided {
-        word: word(loose, Dtype::F8E5M2, true),
+        word: word(unaligned, Dtype::F8E5M2, true),
         index: 8,
         words_per_thread: 2,
         max_rank: 64,
     };
-    let kinds = [FactorKind::Absent, FactorKind::Absent, FactorKind::View(loose)];
+    let kinds = [FactorKind::Absent, FactorKind::Absent, FactorKind::View(unaligned)];
     let narrowing =
         Word { copies: 1, bytes: 2, ..word(Format::new(Dtype::F32, false), Dtype::Bf16, false) };
     let gather = |word, shares, duplicates| Copier::Gather {
@@ -114,8 +114,8 @@ fn other_kernels() -> Vec<Kernel> {
         Kernel::Expand { key: 1, length: 4, per_thread: 12 },
         Kernel::List { word: Word::kept(1), table: Table::InParams { pieces: 30, shapes: 30 } },
         Kernel::List { word: narrowing, table: Table::InMemory },
-        Kernel::Weave(Word::kept(16)),
-        Kernel::Weave(narrowing),
+        Kernel::Interleave(Word::kept(16)),
+        Kernel::Interleave(narrowing),
         Kernel::Winners { pass: WinnersPass::ByTile, entry: 4, max_rank: 4 },
         Kernel::Winners { pass: WinnersPass::Mark, entry: 8, max_rank: 9 },
         Kernel::Winners { pass: WinnersPass::Strike, entry: 4, max_rank: 4 },

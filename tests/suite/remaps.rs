@@ -136,7 +136,7 @@ fn the_margins_of_a_row_are_woven_with_it() {
         let (src, dst) = on_gpu(&[64, 224, 224], &[64, 230, 230]);
         let plan = explain(&Target::h100(), |dry| pad(src, dst, &[0, 3, 3], padding, dry)).unwrap();
         let kernels = plan.steps().iter().map(|step| step.kernel()).collect_vec();
-        assert_eq!(kernels, [CopyKernel::Weave, CopyKernel::List], "{padding:?}");
+        assert_eq!(kernels, [CopyKernel::Interleave, CopyKernel::List], "{padding:?}");
     }
 }
 

@@ -100,7 +100,7 @@ fn bad_columns_are_refused_before_anything_is_written() {
 fn nothing_is_written_if_the_second_kernel_does_not_compile() {
     let right = "struct Expand {";
     let wrong = "struct Expand { static_assert(KEY_BYTES == 0);";
-    let emulator = Emulator::new().with_bug("decode.cuh", right, wrong);
+    let emulator = Emulator::new().with_bug("scan/decode.cuh", right, wrong);
     let ones = emulator.upload(&1_u32.to_ne_bytes(), 0);
     let [mut items, mut count] = [(); 2].map(|()| emulator.upload(&[9; 8], 0));
     let (keys, lengths) = (ones.buffer::<u32>(), ones.buffer::<u32>());

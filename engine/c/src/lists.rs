@@ -33,7 +33,7 @@ pub unsafe extern "C" fn restride_copy_many(
         if count == 0 {
             return Ok(());
         }
-        call.run(|on| untyped::copy_many(srcs.views(), dsts.views_mut(), on))
+        call.run(|on| untyped::copy_many(srcs.views(), dsts.views_mut(), Default::default(), on))
     };
     // SAFETY: the caller answers for the pointers.
     unsafe { call(stream, body) }
@@ -51,7 +51,7 @@ pub unsafe extern "C" fn restride_concat(
     let body = |call: &mut Call| {
         let dst = call.tensor("dst", dst)?;
         let srcs = call.tensors("srcs", (srcs, count), |_, src| src.check_suits(&dst))?;
-        call.run(|on| untyped::concat(srcs.views(), dst.view_mut()?, axis, on))
+        call.run(|on| untyped::concat(srcs.views(), dst.view_mut()?, axis, Default::default(), on))
     };
     // SAFETY: the caller answers for the pointers.
     unsafe { call(stream, body) }
@@ -69,7 +69,7 @@ pub unsafe extern "C" fn restride_split(
     let body = |call: &mut Call| {
         let src = call.tensor("src", src)?;
         let dsts = call.tensors("dsts", (dsts, count), |_, dst| src.check_suits(dst))?;
-        call.run(|on| untyped::split(src.view()?, dsts.views_mut(), axis, on))
+        call.run(|on| untyped::split(src.view()?, dsts.views_mut(), axis, Default::default(), on))
     };
     // SAFETY: the caller answers for the pointers.
     unsafe { call(stream, body) }

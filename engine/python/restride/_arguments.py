@@ -48,3 +48,19 @@ def listed(numbers: Any) -> list[int]:
 def options_of(scale: Factor, offset: Factor, divisor: Factor, saturate: bool) -> Options:
     is_plain = scale is None and offset is None and divisor is None and saturate
     return None if is_plain else (scale, offset, divisor, bool(saturate))
+
+
+def options_of_list(count: int, scale: Any, offset: Any, divisor: Any, saturate: bool) -> list[Any]:
+    """No options, or one for all of so many pieces, or one for each if a factor is a list."""
+    if scale is None and offset is None and divisor is None and saturate:
+        return []
+    factors, length = {"scale": scale, "offset": offset, "divisor": divisor}, 1
+    for name, factor in factors.items():
+        if isinstance(factor, (list, tuple)) and (length := len(factor)) != count:
+            raise ValueError(f"{name} is a list of {length}, but there are {count} pieces")
+    lists = [it if isinstance(it, (list, tuple)) else [it] * length for it in factors.values()]
+    return [(*each, bool(saturate)) for each in zip(*lists, strict=True)]
+
+
+def with_factors(arrays: list[Any], options: list[Any]) -> list[Any]:
+    return [*arrays, *(factor for each in options for factor in each)] if options else arrays

@@ -9,6 +9,8 @@ from ._backend import maker, writer
 from ._libraries import NUMPY_ARRAYS
 from ._types import Array, Factor, Source
 
+_OF_COPY = ("dtype", "scale", "offset", "divisor", "saturate")
+
 
 def copy(
     src: Source,
@@ -66,18 +68,27 @@ def explain(
 
 
 def contiguous(
-    src: Array, dtype: object = None, stream: object = None, *, order: Literal["C", "F"] = "C"
+    src: Array,
+    dtype: object = None,
+    stream: object = None,
+    *,
+    order: Literal["C", "F"] = "C",
+    scale: Factor = None,
+    offset: Factor = None,
+    divisor: Factor = None,
+    saturate: bool = True,
 ) -> Any:
     """A new dense array of `src`'s library and device, with its elements as `dtype`.
 
-    It is row-major, or with the order "F" column-major.
+    It is row-major, or with the order "F" column-major. Factors are as for `copy`.
 
     >>> restride.contiguous(np.array([[1, 2], [3, 4]]).T, np.float16).ravel(order="K").tolist()
     [1.0, 3.0, 2.0, 4.0]
     """
     if order not in ("C", "F"):
         raise ValueError(f"the order must be 'C' or 'F', not {order!r}")
-    return maker(src).copy(src, order, None, dtype, stream)
+    options = options_of(scale, offset, divisor, saturate)
+    return maker(src, options or ()).copy(src, order, options, dtype, stream)
 
 
 def copy_reshaped(
@@ -104,19 +115,25 @@ def rearrange(
     pattern: str,
     dst: Array | None = None,
     stream: object = None,
-    *,
-    dtype: object = None,
-    **extents: int,
+    **keywords: Any,
 ) -> Any:
     """Makes what einops' `rearrange` would, in one pass, and returns it.
 
-    The result is a new array, or else `dst`, to which it converts as `copy` does.
+    The result is a new array, or else `dst`, to which it converts as `copy` does. A keyword that the
+    pattern names is the extent of that axis. The others are those of `copy`: `dtype`, `scale`,
+    `offset`, `divisor` and `saturate`.
 
     >>> restride.rearrange(np.arange(8).reshape(2, 4), "s (h d) -> h (s d)", h=2).tolist()
     [[0, 1, 4, 5], [2, 3, 6, 7]]
     """
+    dtype, options = None, None
+    if keywords and [name for name in keywords if name in _OF_COPY]:
+        axes = pattern.replace("(", " ").replace(")", " ").replace("->", " ").split()
+        given = {it: keywords.pop(it) for it in _OF_COPY if it in keywords and it not in axes}
+        dtype, *factors = (given.get(name) for name in _OF_COPY[:4])
+        options = options_of(factors[0], factors[1], factors[2], given.get("saturate", True))
     if dst is None:
-        return maker(src).rearrange(src, pattern, extents, dtype, stream)
+        return maker(src, options or ()).rearrange(src, pattern, keywords, options, dtype, stream)
     check_dst(dst, "rearrange(x, pattern, h=2)", dtype)
-    writer(dst).rearrange(src, pattern, dst, stream, extents)
+    writer(dst).rearrange(src, pattern, dst, stream, keywords, options)
     return dst

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from typing import Any
 
-from ._arguments import check_dst, check_no_dst, required
+from ._arguments import check_dst, check_no_dst, options_of_list, required, with_factors
 from ._backend import maker, writer
 from ._libraries import pieces
-from ._types import Array, Factor
+from ._types import Array, Factors
 
 _LISTS = (list, tuple)
 
@@ -17,16 +17,6 @@ def _is_list(value: object) -> bool:
 
 def _listed(arrays: Any) -> list[Any]:
     return pieces(arrays) if _is_list(arrays) else [arrays]
-
-
-def _options(factors: dict[str, Any], saturate: bool, count: int) -> list[Any]:
-    """Those for all arrays, or those for each."""
-    for name, factor in factors.items():
-        if _is_list(factor) and len(factor) != count:
-            raise ValueError(f"{name} is a list of {len(factor)}, but there are {count} sources")
-    length = count if any(map(_is_list, factors.values())) else 1
-    lists = [factor if _is_list(factor) else [factor] * length for factor in factors.values()]
-    return [(*each, bool(saturate)) for each in zip(*lists, strict=True)]
 
 
 def copy_indexed(
@@ -43,9 +33,9 @@ def copy_indexed(
     max_sms: int | None = None,
     stream: object = None,
     dtype: object = None,
-    scale: Factor | Sequence[Factor] = None,
-    offset: Factor | Sequence[Factor] = None,
-    divisor: Factor | Sequence[Factor] = None,
+    scale: Factors = None,
+    offset: Factors = None,
+    divisor: Factors = None,
     saturate: bool = True,
 ) -> Any:
     """Does `dst[dst_index] = src[src_index]`, between any layouts, and converts as `copy` does.
@@ -78,17 +68,13 @@ def copy_indexed(
     [0, 0, 3]
     """
     srcs = _listed(src)
-    if scale is None and offset is None and divisor is None and saturate:
-        options = []
-    else:
-        factors = {"scale": scale, "offset": offset, "divisor": divisor}
-        options = _options(factors, saturate, len(srcs))
+    options = options_of_list(len(srcs), scale, offset, divisor, saturate)
     if dst is None:
         check_no_dst(dst_index=dst_index)
         if not srcs:
             return ()
         index, rules = (required("src_index", src_index), src_axes), (bool(skip_negative), skipped)
-        backend = maker(srcs[0], [*srcs, *(factor for each in options for factor in each)])
+        backend = maker(srcs[0], with_factors(srcs, options))
         results = backend.gather(srcs, index, *rules, max_sms, options, dtype, stream)
         return results if _is_list(src) else results[0]
     dsts = _listed(dst)

@@ -4,11 +4,15 @@ import math
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from ._arguments import check_dst, check_no_dst, listed, required
+from ._arguments import check_dst, check_no_dst, listed, options_of_list, required, with_factors
 from ._backend import maker, writer
 from ._libraries import pieces
 from ._shapes import counted_axis, pairs_of_widths, shape_of, split_sizes
-from ._types import Array, Mode, Scalar, Source
+from ._types import Array, Factors, Mode, Scalar, Source
+
+
+def _maker(srcs: list[Any], options: list[Any]) -> Any:
+    return maker(srcs[0], with_factors(srcs, options))
 
 
 def _destinations(dsts: Any, usage: str, *for_new: object) -> tuple[list[Any], Any]:
@@ -25,11 +29,16 @@ def copy_many(
     stream: object = None,
     *,
     dtype: object = None,
+    scale: Factors = None,
+    offset: Factors = None,
+    divisor: Factors = None,
+    saturate: bool = True,
 ) -> Any:
     """Does `copy(src, dst)` for each pair. Small pairs share one kernel launch.
 
     Each pair has its own shape, strides and dtypes. A destination may share no element with another
-    one, or with another pair's source. An error names its piece by position.
+    one, or with another pair's source. An error names its piece by position. Each factor is one for
+    all pairs or a list, and a pair that has any takes a launch of its own.
 
     >>> halves, total = np.zeros(2, np.float16), np.zeros((2, 2), int)
     >>> restride.copy_many([np.array([0.5, 3]), np.array([1, 2])], [halves, total])
@@ -37,10 +46,11 @@ def copy_many(
     ([0.5, 3.0], [[1, 2], [1, 2]])
     """
     srcs = pieces(srcs)
+    options = options_of_list(len(srcs), scale, offset, divisor, saturate)
     if dsts is None:
-        return maker(srcs[0], srcs).copy_many(srcs, dtype, stream) if srcs else ()
+        return _maker(srcs, options).copy_many(srcs, options, dtype, stream) if srcs else ()
     dsts, backend = _destinations(dsts, "copy_many(arrays, dtype=...)", dtype)
-    return backend.copy_many(srcs, dsts, stream)
+    return backend.copy_many(srcs, dsts, options, stream)
 
 
 def concat(
@@ -50,22 +60,30 @@ def concat(
     stream: object = None,
     *,
     dtype: object = None,
+    scale: Factors = None,
+    offset: Factors = None,
+    divisor: Factors = None,
+    saturate: bool = True,
 ) -> Any:
     """Does `dst[...] = np.concatenate(srcs, axis)`.
 
     A new result has the dtype to which its library promotes those of the pieces. It is
-    channels-last if all of them are such tensors.
+    channels-last if all of them are such tensors. A factor broadcasts against the result. If any is
+    a list with one for each piece, they all broadcast against their pieces.
 
     >>> restride.concat([np.ones((2, 1), int), np.eye(2, dtype=int)], axis=-1).tolist()
     [[1, 1, 0], [1, 0, 1]]
+    >>> restride.concat([np.ones(1), np.ones(2)], divisor=[2, 4]).tolist()
+    [0.5, 0.25, 0.25]
     """
     srcs = pieces(srcs)
+    options = options_of_list(len(srcs), scale, offset, divisor, saturate)
     if dst is None:
         if not srcs:
             raise ValueError("there must be at least one array to join")
-        return maker(srcs[0], srcs).concat(srcs, axis, dtype, stream)
+        return _maker(srcs, options).concat(srcs, axis, options, dtype, stream)
     check_dst(dst, "concat(parts, axis=1)", dtype)
-    return writer(dst).concat(srcs, dst, axis, stream)
+    return writer(dst).concat(srcs, dst, axis, options, stream)
 
 
 def split(
@@ -76,10 +94,15 @@ def split(
     *,
     sizes: int | Iterable[int] | None = None,
     dtype: object = None,
+    scale: Factors = None,
+    offset: Factors = None,
+    divisor: Factors = None,
+    saturate: bool = True,
 ) -> Any:
     """Gives each destination as much of `axis` as it has room for. Together they take it all.
 
     Without them, `sizes` has the extent of each new piece, or one for all as in `torch.split`.
+    Factors are as for `concat`.
 
     >>> [part.tolist() for part in restride.split(np.arange(5), sizes=[2, 3])]
     [[0, 1], [2, 3, 4]]
@@ -87,9 +110,11 @@ def split(
     if dsts is None:
         shape = shape_of(src)
         sizes = split_sizes(shape[counted_axis(axis, len(shape))], required("sizes", sizes))
-        return maker(src).split(src, sizes, axis, dtype, stream)
+        options = options_of_list(len(sizes), scale, offset, divisor, saturate)
+        return _maker([src], options).split(src, sizes, axis, options, dtype, stream)
     dsts, backend = _destinations(dsts, "split(x, sizes=[2, 3], axis=1)", sizes, dtype)
-    return backend.split(src, dsts, axis, stream)
+    options = options_of_list(len(dsts), scale, offset, divisor, saturate)
+    return backend.split(src, dsts, axis, options, stream)
 
 
 def fill(dst: Array, value: Source, stream: object = None) -> None:

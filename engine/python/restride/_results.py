@@ -54,32 +54,44 @@ class Results:
         return dst
 
     def rearrange(
-        self, src: Any, pattern: str, extents: dict[str, int], dtype: Any, stream: Any
+        self,
+        src: Any,
+        pattern: str,
+        extents: dict[str, int],
+        options: Options,
+        dtype: Any,
+        stream: Any,
     ) -> Any:
         dst = empty(src, _rearranged_shape(shape_of(src), pattern, (*extents.items(),)), dtype)
-        self._native.rearrange(src, pattern, dst, stream, extents)
+        self._native.rearrange(src, pattern, dst, stream, extents, options)
         return dst
 
-    def copy_many(self, srcs: list[Any], dtype: Any, stream: Any) -> Several:
+    def copy_many(
+        self, srcs: list[Any], options: list[Options], dtype: Any, stream: Any
+    ) -> Several:
         dsts = [empty(src, shape_of(src), dtype) for src in srcs]
-        self._native.copy_many(srcs, dsts, stream)
+        self._native.copy_many(srcs, dsts, options, stream)
         return tuple(dsts)
 
-    def concat(self, srcs: list[Any], axis: int, dtype: Any, stream: Any) -> Any:
+    def concat(
+        self, srcs: list[Any], axis: int, options: list[Options], dtype: Any, stream: Any
+    ) -> Any:
         shape = joined_shape(srcs, axis)
         if dtype is None and len(dtypes := {*map(_dtype_of, srcs)}) > 1:
             dtype = library_of(srcs[0]).promoted(srcs[0], [*dtypes])
         dst = empty(srcs[0], shape, dtype, order_of(srcs) if len(shape) > 3 else "C")
-        self._native.concat(srcs, dst, axis, stream)
+        self._native.concat(srcs, dst, axis, options, stream)
         return dst
 
-    def split(self, src: Any, sizes: list[int], axis: int, dtype: Any, stream: Any) -> Several:
+    def split(
+        self, src: Any, sizes: list[int], axis: int, options: list[Options], dtype: Any, stream: Any
+    ) -> Several:
         shape, order, dsts = [*shape_of(src)], order_of([src]), []
         axis = counted_axis(axis, len(shape))
         for size in sizes:
             shape[axis] = size
             dsts.append(empty(src, shape, dtype, order))
-        self._native.split(src, dsts, axis, stream)
+        self._native.split(src, dsts, axis, options, stream)
         return tuple(dsts)
 
     def pad(

@@ -26,6 +26,7 @@ Array: TypeAlias = SupportsDLPack | Buffer
 Scalar: TypeAlias = SupportsArray | complex
 Source: TypeAlias = Array | Scalar
 Factor: TypeAlias = Array | SupportsArray | float | None
+Factors: TypeAlias = Factor | Sequence[Factor]
 Options: TypeAlias = tuple[Factor, Factor, Factor, bool] | None
 Operation: TypeAlias = Literal["sum", "product", "min", "max"]
 Mode: TypeAlias = Literal["constant", "edge", "reflect", "symmetric", "wrap"]

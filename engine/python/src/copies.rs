@@ -215,16 +215,23 @@ pub fn pattern_axes(
 }
 
 #[pyfunction]
-#[pyo3(signature = (src, pattern, dst, stream, extents, /))]
+#[pyo3(signature = (src, pattern, dst, stream, extents, options, /))]
 pub fn rearrange<'py>(
     src: &Object<'py>,
     pattern: &str,
     dst: &Object<'py>,
     stream: Option<&Object<'py>>,
     extents: &Bound<'_, PyDict>,
+    options: Option<Given<'py>>,
 ) -> PyResult<()> {
     let (mut call, pattern) = (Call::new(src.py(), stream)?, pattern_with(pattern, extents)?);
-    let (mut src, mut dst) = import(&mut call, (src, dst), false)?;
+    let is_scaled = options.as_ref().is_some_and(has_factors);
+    let (mut src, mut dst) = import(&mut call, (src, dst), is_scaled)?;
+    if let Some(given) = options.filter(|_| converts(&src, &dst, is_scaled)) {
+        let (imported, [from, to]) = (Options::of_all(&mut call, &given)?, src.converted_to(&dst)?);
+        let (src, dst) = (src.view_as(&from)?, dst.view_mut_as(&to)?);
+        return call.run(|on| untyped::rearrange(src, &pattern, dst, &imported.get(0)?, on));
+    }
     // A pattern works on strides in any unit, and so on those in bytes.
     let in_bytes = |array: &Array<'_>| Layout::strided(&array.shape, &array.strides).map_err(raise);
     let aligned = pattern.align(&in_bytes(&src)?, &in_bytes(&dst)?).map_err(raise)?;

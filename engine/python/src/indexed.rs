@@ -5,8 +5,7 @@ use pyo3::prelude::*;
 use restride::{Indexing, untyped};
 
 use crate::call::{Call, Object};
-use crate::lists::{List, for_each, import_pairs};
-use crate::options::{Options, has_factors};
+use crate::lists::{List, import_options, import_pairs};
 
 /// An index, if there is one, and the axes that it spans.
 type Index<'py> = (Option<Object<'py>>, i64);
@@ -33,11 +32,7 @@ pub fn copy_indexed<'py>(
     stream: Option<&Object<'py>>,
 ) -> PyResult<()> {
     let mut call = Call::new(dsts.py(), stream)?;
-    let is_scaled = |k: usize| match options.len() {
-        0 => Ok(false),
-        count => Ok(has_factors(&options.get_item(k.min(count - 1))?.extract()?)),
-    };
-    let [from, to] = import_pairs(&mut call, [srcs, dsts], is_scaled)?;
+    let [from, to] = import_pairs(&mut call, [srcs, dsts], options)?;
     let [src_index, dst_index] = indices.each_ref().map(|(index, _)| {
         let import = |object| {
             let mut array = call.reads(object)?;
@@ -47,8 +42,7 @@ pub fn copy_indexed<'py>(
     });
     let (src_index, dst_index) = (src_index?, dst_index?);
     let skipped = skipped.map(|skipped| call.writes(skipped)).transpose()?;
-    let mut factors = Options::default();
-    for_each(options, |_, given| factors.push(&mut call, &given.extract()?))?;
+    let factors = import_options(&mut call, options)?;
 
     let mut indexing = Indexing::new().skip_negative(skip_negative).disjoint(disjoint);
     if let Some(index) = &src_index {

@@ -10,6 +10,7 @@ use crate::array::{Array, Taken};
 use crate::call::{Call, Object};
 use crate::element::Element;
 use crate::error::raise;
+use crate::options::{Options, has_factors};
 use crate::value::element_bytes;
 
 /// One that the Python half has made, so that no other code can change it.
@@ -50,11 +51,35 @@ fn find_pinning<'py>(
     })
 }
 
-/// Sources and their destinations. `is_scaled` says which pairs convert even if they have one dtype.
+/// Whether a piece converts even if both sides have one dtype. There are no `options`, or one for all
+/// pieces, or one for each.
+fn is_scaled(options: &List<'_>, piece: usize) -> PyResult<bool> {
+    match options.len() {
+        0 => Ok(false),
+        count => Ok(has_factors(&options.get_item(piece.min(count - 1))?.extract()?)),
+    }
+}
+
+fn taken(
+    src: &Array<'_>,
+    dst: &Array<'_>,
+    options: &List<'_>,
+    piece: usize,
+) -> PyResult<[Taken; 2]> {
+    if is_scaled(options, piece)? { src.converted_to(dst) } else { src.taken_to(dst) }
+}
+
+/// The other arrays must have been imported, since they decide where the call runs.
+pub fn import_options<'py>(call: &mut Call<'py>, given: &List<'py>) -> PyResult<Options<'py>> {
+    let mut options = Options::default();
+    for_each(given, |_, each| options.push(call, &each.extract()?)).map(|()| options)
+}
+
+/// Sources and their destinations.
 pub fn import_pairs<'py>(
     call: &mut Call<'py>,
     [srcs, dsts]: [&List<'py>; 2],
-    is_scaled: impl Fn(usize) -> PyResult<bool>,
+    options: &List<'py>,
 ) -> PyResult<[TensorList<'py>; 2]> {
     let (sources, destinations) = (srcs.len(), dsts.len());
     if sources != destinations {
@@ -65,8 +90,7 @@ pub fn import_pairs<'py>(
     let [mut from, mut to] = <[TensorList<'_>; 2]>::default();
     for_each(dsts, |k, dst| {
         let (dst, src) = (call.writes(&dst)?, call.reads(&srcs.get_item(k)?)?);
-        let [read, written] =
-            if is_scaled(k)? { src.converted_to(&dst) } else { src.taken_to(&dst) }?;
+        let [read, written] = taken(&src, &dst, options, k)?;
         push(&mut from, src.raw(&read)?)?;
         push(&mut to, dst.raw(&written)?)
     })?;
@@ -81,59 +105,65 @@ pub fn taken_whole(whole: &Array<'_>) -> Taken {
 }
 
 #[pyfunction]
-#[pyo3(signature = (srcs, dsts, stream, /))]
+#[pyo3(signature = (srcs, dsts, options, stream, /))]
 pub fn copy_many<'py>(
     py: Python<'py>,
     srcs: &List<'py>,
     dsts: &List<'py>,
+    options: &List<'py>,
     stream: Option<&Object<'py>>,
 ) -> PyResult<()> {
     let mut call = Call::new(py, stream)?;
-    let [from, to] = import_pairs(&mut call, [srcs, dsts], |_| Ok(false))?;
+    let [from, to] = import_pairs(&mut call, [srcs, dsts], options)?;
     if srcs.is_empty() {
         return Ok(());
     }
-    call.run(|on| untyped::copy_many(from.views(), to.views_mut(), on))
+    let options = import_options(&mut call, options)?;
+    call.run(|on| untyped::copy_many(from.views(), to.views_mut(), options.list(), on))
 }
 
 #[pyfunction]
-#[pyo3(signature = (srcs, dst, axis, stream, /))]
+#[pyo3(signature = (srcs, dst, axis, options, stream, /))]
 pub fn concat<'py>(
     srcs: &List<'py>,
     dst: &Object<'py>,
     axis: isize,
+    options: &List<'py>,
     stream: Option<&Object<'py>>,
 ) -> PyResult<()> {
     let mut call = Call::new(dst.py(), stream)?;
     let (mut whole, mut parts) = (call.writes(dst)?, TensorList::default());
-    for_each(srcs, |_, src| {
+    for_each(srcs, |k, src| {
         let part = call.reads(&src)?;
-        push(&mut parts, part.raw(&part.taken_to(&whole)?[0])?)
+        push(&mut parts, part.raw(&taken(&part, &whole, options, k)?[0])?)
     })?;
     find_pinning(&call, srcs, &mut parts)?;
     call.find_pinning(dst, &mut whole)?;
+    let options = import_options(&mut call, options)?;
     let (dst, axis) = (whole.view_mut_as(&taken_whole(&whole))?, whole.axis(axis)?);
-    call.run(|on| untyped::concat(parts.views(), dst, axis, on))
+    call.run(|on| untyped::concat(parts.views(), dst, axis, options.list(), on))
 }
 
 #[pyfunction]
-#[pyo3(signature = (src, dsts, axis, stream, /))]
+#[pyo3(signature = (src, dsts, axis, options, stream, /))]
 pub fn split<'py>(
     src: &Object<'py>,
     dsts: &List<'py>,
     axis: isize,
+    options: &List<'py>,
     stream: Option<&Object<'py>>,
 ) -> PyResult<()> {
     let mut call = Call::new(src.py(), stream)?;
     let (mut whole, mut parts) = (call.reads(src)?, TensorList::default());
-    for_each(dsts, |_, dst| {
+    for_each(dsts, |k, dst| {
         let part = call.writes(&dst)?;
-        push(&mut parts, part.raw(&whole.taken_to(&part)?[1])?)
+        push(&mut parts, part.raw(&taken(&whole, &part, options, k)?[1])?)
     })?;
     find_pinning(&call, dsts, &mut parts)?;
     call.find_pinning(src, &mut whole)?;
+    let options = import_options(&mut call, options)?;
     let (src, axis) = (whole.view_as(&taken_whole(&whole))?, whole.axis(axis)?);
-    call.run(|on| untyped::split(src, parts.views_mut(), axis, on))
+    call.run(|on| untyped::split(src, parts.views_mut(), axis, options.list(), on))
 }
 
 /// The default of 0 suits elements that are no numbers too.

@@ -68,6 +68,17 @@ def test_a_clone_that_is_read_is_not_the_destination():
     assert (x.tolist(), y.tolist()) == ([2, 3, 0, 1], [3, 2, 1, 0])
 
 
+def test_a_write_to_a_clone_of_a_slice():
+    def step(x):
+        whole = x + 1
+        part = whole[1:].clone()
+        restride.fill(part[1:3, 1:3], 0)
+        return torch.cat([whole, part]), whole, part
+
+    x = torch.arange(16.0).view(4, 4)
+    assert [it.tolist() for it in compiled(step)(x)] == [it.tolist() for it in step(x)]
+
+
 def test_a_scalar_of_numpy_is_a_factor():
     def append(src, dst):
         restride.copy_indexed(src, dst, dst_index=torch.tensor([1]), divisor=np.sqrt(64))

@@ -33,7 +33,7 @@ pub struct CopyPlan {
     layouts: [Layout; 2],
     element: usize,
     /// How far each side starts into a sector.
-    skews: [usize; 2],
+    misalignments: [usize; 2],
     target: Target,
     pub(super) plan: Plan,
 }
@@ -47,28 +47,41 @@ impl CopyPlan {
         element_size: usize,
         target: &Target,
     ) -> Result<Self, Error> {
-        let skews = [src, dst].map(|layout| layout.offset().wrapping_mul(element_size) % SECTOR);
-        Self::at([src, dst], element_size, skews, target.clone())
+        let misalignments =
+            [src, dst].map(|layout| layout.offset().wrapping_mul(element_size) % SECTOR);
+        Self::at([src, dst], element_size, misalignments, target.clone())
     }
 
     #[inline]
     pub(super) fn at(
         [src, dst]: [&Layout; 2],
         element: usize,
-        skews: [usize; 2],
+        misalignments: [usize; 2],
         target: Target,
     ) -> Result<Self, Error> {
         // A run leases the source, and then the destination.
         let (from, to) = (ReadSlot::from(Slot::Lease(0)), WriteSlot::from(Slot::Lease(1)));
         let residence = Residence::Own;
         let copy = BoundCopy::new(
-            BoundView { layout: src, element, origin: from, skew: skews[0], residence },
-            BoundView { layout: dst, element, origin: to, skew: skews[1], residence },
+            BoundView {
+                layout: src,
+                element,
+                origin: from,
+                misalignment: misalignments[0],
+                residence,
+            },
+            BoundView {
+                layout: dst,
+                element,
+                origin: to,
+                misalignment: misalignments[1],
+                residence,
+            },
         );
         check_writable(dst)?;
         let mut plan = Plan::new();
         copy.plan(target.context(), &mut plan)?;
-        Ok(Self { layouts: [src.clone(), dst.clone()], element, skews, target, plan })
+        Ok(Self { layouts: [src.clone(), dst.clone()], element, misalignments, target, plan })
     }
 
     /// The kernel that was chosen.
@@ -115,7 +128,8 @@ impl CopyPlan {
         self.check_view(&self.layouts[1], &dst.0)?;
         let mut call = Call::new(backend);
         let copy = bind(call.leases.read(src)?, call.leases.write(dst)?, backend)?;
-        if copy.residences() == [Residence::Own; 2] && [copy.src.skew, copy.dst.skew] == self.skews
+        if copy.residences() == [Residence::Own; 2]
+            && [copy.src.misalignment, copy.dst.misalignment] == self.misalignments
         {
             call.finish_with(&copy, &self.plan)
         } else {

@@ -51,7 +51,12 @@ pub fn copy_many<T>(
     dsts: &mut [ViewMut<'_, T>],
     stream: &(impl Stream + ?Sized),
 ) -> Result<(), Error> {
-    lists::copy_many(&mut View::all_erased(srcs), &mut ViewMut::all_erased(dsts), stream.backend())
+    lists::copy_many(
+        &mut View::all_erased(srcs),
+        &mut ViewMut::all_erased(dsts),
+        &mut &[][..],
+        stream.backend(),
+    )
 }
 
 /// Joins the sources along `axis`, by one [`copy_many`]. On the other axes they have the
@@ -73,7 +78,7 @@ pub fn concat<T>(
     axis: usize,
     stream: &(impl Stream + ?Sized),
 ) -> Result<(), Error> {
-    lists::concat(&mut View::all_erased(srcs), dst.erased(), axis, stream.backend())
+    lists::concat(&mut View::all_erased(srcs), dst.erased(), axis, &mut &[][..], stream.backend())
 }
 
 /// The opposite of [`concat`](fn@concat): each destination takes as much of `axis` as it has room
@@ -84,7 +89,7 @@ pub fn split<T>(
     axis: usize,
     stream: &(impl Stream + ?Sized),
 ) -> Result<(), Error> {
-    lists::split(src.erased(), &mut ViewMut::all_erased(dsts), axis, stream.backend())
+    lists::split(src.erased(), &mut ViewMut::all_erased(dsts), axis, &mut &[][..], stream.backend())
 }
 
 /// Sets each element to `value`. A CUDA graph that captures this keeps the value.

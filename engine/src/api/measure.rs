@@ -53,15 +53,15 @@ fn fastest(
 ) -> Result<CopyPlan, Error> {
     let target = Target::of(&backend)?;
     let (layouts, element) = ([src.layout().clone(), dst.layout().clone()], dst.0.element);
-    let skews = {
-        let mut leases = Leases::new(backend.tenant());
+    let misalignments = {
+        let mut leases = Leases::new(backend.executor());
         leases.check_reach(src.0.memory.place)?;
         leases.check_reach(dst.0.memory.place)?;
         let copy = bind(leases.read(src)?, leases.write(dst)?, backend)?;
-        [copy.src.skew, copy.dst.skew]
+        [copy.src.misalignment, copy.dst.misalignment]
     };
     let plan = |policy| {
-        CopyPlan::at(layouts.each_ref(), element, skews, target.clone().with_policy(policy))
+        CopyPlan::at(layouts.each_ref(), element, misalignments, target.clone().with_policy(policy))
     };
     let predicted = plan(target.policy.clone())?;
     let mut plans = vec![predicted.clone()];

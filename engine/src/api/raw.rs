@@ -57,7 +57,8 @@ impl Recording {
     /// If there are fewer starts than regions, or if `stream` runs on another device than the calls did.
     #[inline]
     pub unsafe fn replay(&self, starts: &[usize], stream: &dyn Stream) -> Result<(), Error> {
+        let backend = stream.backend();
         // SAFETY: the caller's promise carries over.
-        unsafe { self.run(starts, stream.backend()) }
+        unsafe { self.run(starts, backend.place(), backend.runner()) }
     }
 }

@@ -1,6 +1,6 @@
 //! Scans and reductions, plain and by key.
 
-use restride_kernels::sequence::Start;
+use restride_kernels::gpu::Start;
 
 use super::items::{Item, Number};
 use crate::base::error::Error;

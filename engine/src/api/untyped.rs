@@ -6,6 +6,9 @@
 //! [`of_dtype`](View::of_dtype), and a value is given as its bytes. Lengths and offsets
 //! are integers of 32 or 64 bits, which are read as unsigned.
 //!
+//! A list takes no options, or one for all pieces, or one for each. The factors of a piece broadcast
+//! against that piece, and those that all pieces of a join or a split share against the whole.
+//!
 //! ```
 //! use restride::untyped::{self, Operation};
 //! use restride::{Dtype, Host, Layout, Scan, ViewMut, in_place};
@@ -22,7 +25,7 @@ use float8::F8E4M3;
 use half::{bf16, f16};
 use num_complex::Complex;
 use restride_kernels::Dtype;
-use restride_layout::Layout;
+use restride_layout::{Layout, Pattern};
 
 use super::lists::Padding;
 use super::scan::Scan;
@@ -376,6 +379,20 @@ pub fn assign_reshaped(
     copy::assign_reshaped(src, &mut dst, stream.backend())
 }
 
+/// [`rearrange`](crate::rearrange), which converts and allows overlap as [`assign`] does.
+pub fn rearrange(
+    mut src: View<'_, Untyped>,
+    pattern: &Pattern,
+    mut dst: ViewMut<'_, Untyped>,
+    options: &ConvertOptions<'_>,
+    stream: &dyn Stream,
+) -> Result<(), Error> {
+    let [from, to] = pattern.align(src.layout(), dst.layout())?;
+    let options = options.viewed(dst.layout().shape(), |factor| factor.reshape(to.shape()))?;
+    (src.0.layout, dst.0.layout) = (from, to);
+    assign(src, dst, &options, stream)
+}
+
 /// [`copy_within`](crate::copy_within), for elements of `element_size` bytes. Shapes match as they
 /// do for [`assign`](crate::assign).
 pub fn copy_within(
@@ -397,9 +414,10 @@ pub fn copy_within(
 pub fn copy_many(
     mut srcs: LazyList<'_, View<'_, Untyped>>,
     mut dsts: LazyList<'_, ViewMut<'_, Untyped>>,
+    mut options: LazyList<'_, ConvertOptions<'_>>,
     stream: &dyn Stream,
 ) -> Result<(), Error> {
-    lists::copy_many(&mut srcs, &mut dsts, stream.backend())
+    lists::copy_many(&mut srcs, &mut dsts, &mut options, stream.backend())
 }
 
 /// [`concat`](fn@crate::concat).
@@ -407,9 +425,10 @@ pub fn concat(
     mut srcs: LazyList<'_, View<'_, Untyped>>,
     mut dst: ViewMut<'_, Untyped>,
     axis: usize,
+    mut options: LazyList<'_, ConvertOptions<'_>>,
     stream: &dyn Stream,
 ) -> Result<(), Error> {
-    lists::concat(&mut srcs, &mut dst, axis, stream.backend())
+    lists::concat(&mut srcs, &mut dst, axis, &mut options, stream.backend())
 }
 
 /// [`split`](crate::split).
@@ -417,9 +436,10 @@ pub fn split(
     src: View<'_, Untyped>,
     mut dsts: LazyList<'_, ViewMut<'_, Untyped>>,
     axis: usize,
+    mut options: LazyList<'_, ConvertOptions<'_>>,
     stream: &dyn Stream,
 ) -> Result<(), Error> {
-    lists::split(&src, &mut dsts, axis, stream.backend())
+    lists::split(&src, &mut dsts, axis, &mut options, stream.backend())
 }
 
 /// [`convert_indexed`](crate::convert_indexed).

@@ -25,9 +25,9 @@ pub enum CopyKernel {
     /// Moves many pieces, each with layouts of its own.
     List,
     /// Moves pieces that interleave, some rows of all at a time.
-    Weave,
+    Interleave,
     /// Writes the running folds of many lines, which do not lie end to end.
-    Strips,
+    RowScan,
     /// Writes the running folds of long lines that lie side by side, as a matrix's columns do.
     ColumnScan,
     /// Writes the fold of each run of keys.
@@ -50,8 +50,8 @@ impl fmt::Display for CopyKernel {
             Self::Scan => "scan",
             Self::Decode => "decode",
             Self::List => "list",
-            Self::Weave => "weave",
-            Self::Strips => "strips",
+            Self::Interleave => "interleave",
+            Self::RowScan => "row-scan",
             Self::ColumnScan => "column-scan",
             Self::Reduce => "reduce",
             Self::Winners => "winners",

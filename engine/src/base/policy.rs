@@ -1,6 +1,6 @@
 //! Every number that tuning chose.
 
-use restride_kernels::copy::Winners;
+use restride_kernels::gpu::Winners;
 use restride_kernels::host::Simd;
 
 use super::names::CopyKernel;
@@ -100,24 +100,27 @@ families! {
             tile_bytes = 16 << 10, "tile_bytes", Any;
             /// the destination's rows in a tile tend to so many times the source's.
             aspect = 1, "tile_lean", Powers(1, 16);
-            /// the payload, in percent of `tile_bytes`, up to which a tile grows to take a dimension whole.
+            /// the payload, in percent of `tile_bytes`, up to which a tile grows to take a dimension
+            /// whole.
             whole_percent = 175, "whole_percent", UpTo(200);
-            /// a search for a better tile is worth its time if ragged rows cost as much as so many bytes.
+            /// a search for a better tile is worth its time if ragged rows cost as much as so many
+            /// bytes.
             ragged_bytes = 32 << 20, "ragged_bytes", Any;
             /// the least to which a tile shrinks so that a small copy fills the GPU.
             least_tile_bytes = 4 << 10, "least_tile_bytes", Any;
-            /// short rows of the source are read by two tiles at once, if so many would come between them.
+            /// short rows of the source are read by two tiles at once, if so many would come between
+            /// them.
             swizzle_tiles = 256, "abreast_tiles", Any;
             /// the most that a halo may add to a tile, in percent.
             halo_percent = 50, "halo_percent", UpTo(100);
             /// a copy of so many bytes is worth a search for the way in which threads share a tile.
             search_bytes = 4 << 20, "search_bytes", Any;
-            /// tiles are direct, and stored without a second image, if the destination has gaps after runs
-            /// of under so many bytes.
+            /// tiles are direct, and stored without a second shared tile, if the destination has gaps
+            /// after runs of under so many bytes.
             direct_run = 100, "direct_run", Any;
             /// the payload of a direct tile, and of any in a copy that stays in L2.
             direct_tile_bytes = 8 << 10, "direct_tile_bytes", Any;
-            /// the part of that which one thread takes; twice as much if it has a second image.
+            /// the part of that which one thread takes; twice as much if it has a second shared tile.
             direct_thread_bytes = 32, "direct_thread_bytes", Any;
             /// the most words that a thread reads from a tile with one access.
             group = 8, "tile_group", Powers(1, 8);
@@ -129,7 +132,7 @@ families! {
             pack_word: usize = 4;
             /// A small copy is cut finely enough to give each multiprocessor so many tiles.
             tiles_per_multiprocessor: usize = 4;
-            /// In L2 rows that start inside vectors gain from a second image if they are so long.
+            /// In L2 rows that start inside vectors gain from a second shared tile if they are so long.
             least_ragged_row: usize = 256;
             /// Rows of the destination that meet a broadcast within so many bytes are so many times as
             /// long: they grow along it without more loads.
@@ -162,7 +165,7 @@ families! {
     indexed: IndexedPolicy {
         settings {
             /// rows of narrow words go by realigned vectors if their runs have so many bytes.
-            team_run = 128, "indexed_run", Any;
+            thread_group_run = 128, "indexed_run", Any;
             /// in a copy under so many bytes each thread takes one word.
             spread_bytes = 2 << 20, "indexed_spread_bytes", Any;
             /// a thread's words lie in one row if they are then a multiple of so many bytes apart.
@@ -220,13 +223,13 @@ families! {
             /// a longer list is planned and run so many pieces at a time.
             window = 2048, "list_window", Powers(1, 1 << 22);
             /// pieces that interleave are moved together if they have so many bytes.
-            weave_bytes = 4 << 20, "weave_bytes", Any;
+            interleave_bytes = 4 << 20, "weave_bytes", Any;
             /// and if their runs have on average no more than so many.
-            weave_run = 1024, "weave_run", UpTo(4096);
+            interleave_run = 1024, "weave_run", UpTo(4096);
             /// or so many, if all runs are aligned.
-            weave_aligned_run = 256, "weave_aligned_run", UpTo(4096);
+            interleave_aligned_run = 256, "weave_aligned_run", UpTo(4096);
             /// the shared memory of a block that does so.
-            weave_tile_bytes = 36 << 10, "weave_tile_bytes", UpTo(48 << 10);
+            interleave_tile_bytes = 36 << 10, "weave_tile_bytes", UpTo(48 << 10);
         }
         constants {
             /// So many pieces that are alike and evenly spaced become one copy.
@@ -234,11 +237,11 @@ families! {
             /// Runs at multiples of so many bytes count as aligned: DRAM moves that much at a time.
             seam_bytes: usize = 64;
             /// The longest row of pieces that are moved together.
-            weave_row: usize = 8 << 10;
-            /// What a thread of the weave kernel writes, if its block has so much.
-            weave_thread_bytes: usize = 64;
+            interleave_row: usize = 8 << 10;
+            /// What a thread of the interleave kernel writes, if its block has so much.
+            interleave_thread_bytes: usize = 64;
             /// A block that would write less is not worth its set-up.
-            least_weave_tile: usize = 256;
+            least_interleave_tile: usize = 256;
             /// An access of a thread takes as long as one of so many bytes at least.
             least_access: usize = 4;
         }
@@ -319,7 +322,8 @@ families! {
             thread_bytes = 176, "select_thread_bytes", UpTo(512);
             /// the part of a tile, in percent, that can be kept without a second round.
             list_percent = 38, "select_list_percent", UpTo(100);
-            /// an input under so many bytes leaves shared memory to spare, and never takes a second round.
+            /// an input under so many bytes leaves shared memory to spare, and never takes a second
+            /// round.
             one_round_bytes = 12 << 20, "one_round_bytes", Any;
             /// the most items of a thread that tests keys, as those of an encoding do.
             encode_thread_items = 112, "encode_thread_items", UpTo(120);
@@ -362,9 +366,9 @@ families! {
             /// Neighbouring threads load so many bytes of one line, if it has them.
             run_bytes: usize = 64;
             /// The word of a thread, where each scans long lines of its own that lie side by side.
-            across_word: usize = 4;
+            column_scan_word: usize = 4;
             /// Such a scan fetches whole rows of tiles ahead, up to so many percent of `prefetch_bytes`.
-            across_prefetch_percent: usize = 150;
+            column_scan_prefetch_percent: usize = 150;
             /// The most that a thread's running values take, where it scans lines side by side.
             running_bytes: usize = 32;
         }
@@ -375,7 +379,8 @@ families! {
         settings {
             /// the most items that a thread of a select or scan takes.
             thread_items = 88, "thread_items", UpTo(120);
-            /// the most input that a thread of a select or scan takes, if all of it is under `short_bytes`.
+            /// the most input that a thread of a select or scan takes, if all of it is under
+            /// `short_bytes`.
             short_thread_bytes = 48, "short_thread_bytes", UpTo(512);
             /// an input that would leave most of the GPU idle in tiles of the usual size.
             short_bytes = 9 << 19, "short_bytes", Any;
@@ -409,7 +414,8 @@ families! {
             byte_mean = 16, "batch_byte_mean", UpTo(256);
         }
         constants {
-            /// In a tile of so few descriptors a search is short, and registers are better spent on loads.
+            /// In a tile of so few descriptors a search is short, and registers are better spent on
+            /// loads.
             few_descriptors: usize = 8;
         }
     }

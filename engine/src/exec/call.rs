@@ -29,7 +29,7 @@ impl<'a> Call<'a> {
     pub fn new(backend: Backend<'a>) -> Self {
         Self {
             backend,
-            leases: Leases::new(backend.tenant()),
+            leases: Leases::new(backend.executor()),
             twins: HostTwins::default(),
             wire: None,
             room: None,

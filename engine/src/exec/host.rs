@@ -6,8 +6,10 @@
 
 use std::ptr::{with_exposed_provenance, with_exposed_provenance_mut};
 
-use restride_kernels::copy::Indices;
-use restride_kernels::host::{self, BadEntry, Converting, Pacing, Rows, Simd, Threads, Tiling};
+use restride_kernels::gpu::Indices;
+use restride_kernels::host::{
+    self, BadEntry, Converting, Pacing, RowOffsets, Simd, Threads, Tiling,
+};
 use restride_kernels::{Addresses, Factors, PerFactor};
 
 use crate::base::error::Error;
@@ -58,7 +60,7 @@ pub unsafe fn copy_rows(
 ) {
     let pair = &copy.normal.pair;
     // SAFETY: the caller's promise carries over. Two rows of one array are the same or lie apart.
-    let copy_batch = |rows: &Rows, threads: Threads| unsafe {
+    let copy_batch = |rows: &RowOffsets, threads: Threads| unsafe {
         if how.by_runs {
             return host::copy_rows(
                 pair,

@@ -6,7 +6,7 @@ use std::ops::Range;
 use restride_kernels::Binding;
 use smallvec::SmallVec;
 
-use super::stream::Backend;
+use super::run::Runner;
 use crate::base::error::Error;
 use crate::base::place::Place;
 use crate::plan::steps::Plan;
@@ -86,8 +86,13 @@ impl Recording {
     ///
     /// See [`Recording::replay`].
     #[inline]
-    pub(crate) unsafe fn run(&self, starts: &[usize], backend: Backend<'_>) -> Result<(), Error> {
-        assert_eq!(self.place, backend.place(), "a recording is replayed where it was made");
+    pub(crate) unsafe fn run(
+        &self,
+        starts: &[usize],
+        place: Place,
+        runner: Runner<'_>,
+    ) -> Result<(), Error> {
+        assert_eq!(self.place, place, "a recording is replayed where it was made");
         self.runs.iter().try_for_each(|Run { plan, slots }| {
             let moved = |&(region, binding): &(usize, Binding)| Binding {
                 address: starts[region] as u64 + binding.address,
@@ -95,7 +100,7 @@ impl Recording {
             };
             let bindings: SmallVec<[Binding; 8]> = slots.iter().map(moved).collect();
             // SAFETY: the caller's promise carries over.
-            unsafe { backend.runner().run_at(plan, &bindings) }
+            unsafe { runner.run_at(plan, &bindings) }
         })
     }
 }

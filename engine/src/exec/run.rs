@@ -11,8 +11,8 @@ use super::host::{check_entries, copy_pair, copy_rows};
 use crate::base::error::Error;
 use crate::device::interface::Device;
 use crate::device::wire::{Message, Wire};
-use crate::memory::lease::{Leases, Tenant};
-use crate::memory::scratch::{Lender, with_host_memory};
+use crate::memory::lease::{Executor, Leases};
+use crate::memory::scratch::{ScratchProvider, with_host_memory};
 use crate::plan::steps::{Block, HostKernel, KernelPlan, Method, Plan, Repeat, Step};
 
 /// What must be lent for a plan's scratch, which then starts on a line.
@@ -32,7 +32,7 @@ fn is_launch(step: &Step) -> bool {
 pub struct Runner<'a> {
     /// `None` on the host.
     pub device: Option<&'a dyn Device>,
-    pub lender: Option<&'a dyn Lender>,
+    pub scratch_provider: Option<&'a dyn ScratchProvider>,
     pub threads: Threads,
     pub twins: HostTwins<'a>,
     pub wire: Option<&'a dyn Wire>,
@@ -75,7 +75,7 @@ impl Runner<'_> {
         mut scratch: Scratch,
         work: &dyn Fn(Addresses<'_>) -> Result<(), Error>,
     ) -> Result<(), Error> {
-        let resident = match (self.device, self.lender) {
+        let resident = match (self.device, self.scratch_provider) {
             (Some(device), None) if scratch.tagged > 0 => {
                 device.resident_scratch(scratch.tagged)?
             }
@@ -108,9 +108,9 @@ impl Runner<'_> {
         bytes: usize,
         work: &dyn Fn(u64) -> Result<(), Error>,
     ) -> Result<(), Error> {
-        match (self.lender, self.device) {
-            (Some(lender), device) => {
-                lender.lend(device.map_or(Tenant::Host, Tenant::Device), bytes, work)
+        match (self.scratch_provider, self.device) {
+            (Some(scratch_provider), device) => {
+                scratch_provider.lend(device.map_or(Executor::Host, Executor::Device), bytes, work)
             }
             (None, Some(device)) => device.with_memory(bytes, work),
             (None, None) => with_host_memory(bytes, work),

@@ -17,8 +17,8 @@ use crate::base::policy::Policy;
 use crate::base::target::{PlanContext, Target};
 use crate::device::interface::Device;
 use crate::memory::buffer::{BufferMut, Memory};
-use crate::memory::lease::Tenant;
-use crate::memory::scratch::{Lender, Reserved};
+use crate::memory::lease::Executor;
+use crate::memory::scratch::{Reserved, ScratchProvider};
 
 /// What a [`Stream`] comes down to.
 #[derive(Clone, Copy)]
@@ -27,7 +27,7 @@ pub struct Backend<'a> {
     /// Without one, the device's architecture decides.
     pub(crate) policy: Option<&'a Policy>,
     /// The caller's scratch.
-    pub(crate) lender: Option<&'a dyn Lender>,
+    pub(crate) scratch_provider: Option<&'a dyn ScratchProvider>,
     /// Plans to use in place of new ones.
     pub(crate) kept: Option<&'a Kept>,
     /// If there is one, calls are checked and planned for it, and do not run.
@@ -51,7 +51,7 @@ impl<'a> Backend<'a> {
     pub(crate) const HOST: Self = Self {
         consumer: Consumer::Host,
         policy: None,
-        lender: None,
+        scratch_provider: None,
         kept: None,
         rehearsal: None,
         recorder: None,
@@ -64,22 +64,22 @@ impl<'a> Backend<'a> {
     }
 
     #[inline]
-    pub(crate) fn tenant(self) -> Tenant<'a> {
+    pub(crate) fn executor(self) -> Executor<'a> {
         match self.consumer {
-            Consumer::Host => Tenant::Host,
-            Consumer::Device(device) => Tenant::Device(device),
-            Consumer::Keeper(target, _) => Tenant::Planner(target.place),
+            Consumer::Host => Executor::Host,
+            Consumer::Device(device) => Executor::Device(device),
+            Consumer::Keeper(target, _) => Executor::Planner(target.place),
         }
     }
 
     #[inline]
     pub(crate) fn device(self) -> Option<&'a dyn Device> {
-        self.tenant().device()
+        self.executor().device()
     }
 
     #[inline]
     pub(crate) fn place(self) -> Place {
-        self.tenant().place()
+        self.executor().place()
     }
 
     #[inline]
@@ -98,9 +98,10 @@ impl<'a> Backend<'a> {
 
     /// For a plan that needs no function and no wire.
     #[inline]
-    pub(super) fn runner(self) -> Runner<'a> {
-        let (device, lender, threads) = (self.device(), self.lender, self.threads());
-        Runner { device, lender, threads, twins: HostTwins::default(), wire: None }
+    pub(crate) fn runner(self) -> Runner<'a> {
+        let (device, scratch_provider, threads) =
+            (self.device(), self.scratch_provider, self.threads());
+        Runner { device, scratch_provider, threads, twins: HostTwins::default(), wire: None }
     }
 
     /// Gives `work` this backend with so much scratch in hand, so that none of its calls can lack it.
@@ -113,7 +114,7 @@ impl<'a> Backend<'a> {
             return work(self);
         }
         self.runner().with_memory(bytes, &|address| {
-            work(Backend { lender: Some(&Reserved { address, bytes }), ..self })
+            work(Backend { scratch_provider: Some(&Reserved { address, bytes }), ..self })
         })
     }
 
@@ -224,7 +225,7 @@ impl<'a, S: Stream> WithScratch<'a, S> {
 
 impl<S: Stream> Stream for WithScratch<'_, S> {
     fn backend(&self) -> Backend<'_> {
-        Backend { lender: Some(&self.memory), ..self.stream.backend() }
+        Backend { scratch_provider: Some(&self.memory), ..self.stream.backend() }
     }
 }
 

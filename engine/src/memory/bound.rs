@@ -42,7 +42,7 @@ pub struct BoundView<'a, S> {
     /// Where index zero is.
     pub origin: S,
     /// How far that is past the start of a sector.
-    pub skew: usize,
+    pub misalignment: usize,
     pub residence: Residence,
 }
 
@@ -51,42 +51,44 @@ impl<'a, S: Copy + Add<isize, Output = S>> BoundView<'a, S> {
     #[inline]
     pub fn at(base: S, layout: &'a Layout, element: usize) -> Self {
         let offset = layout.offset().wrapping_mul(element);
-        let (origin, skew) = (base + offset as isize, offset % SECTOR);
-        Self { layout, element, origin, skew, residence: Residence::Own }
+        let (origin, misalignment) = (base + offset as isize, offset % SECTOR);
+        Self { layout, element, origin, misalignment, residence: Residence::Own }
     }
 
     /// The same memory through another layout.
     pub fn through(self, layout: &Layout) -> BoundView<'_, S> {
         let moved = layout.offset().wrapping_sub(self.layout.offset()).wrapping_mul(self.element);
-        let (origin, skew) = (self.origin + moved as isize, self.skew.wrapping_add(moved) % SECTOR);
-        BoundView { layout, origin, skew, element: self.element, residence: self.residence }
+        let (origin, misalignment) =
+            (self.origin + moved as isize, self.misalignment.wrapping_add(moved) % SECTOR);
+        BoundView { layout, origin, misalignment, element: self.element, residence: self.residence }
     }
 
     /// So many bytes of its first element, from byte `start` on, as the element of `scalar`.
     pub fn part_of_first(self, scalar: &Layout, start: usize, element: usize) -> BoundView<'_, S> {
-        let (origin, skew) = (self.origin + start as isize, (self.skew + start) % SECTOR);
-        BoundView { layout: scalar, element, origin, skew, residence: self.residence }
+        let (origin, misalignment) =
+            (self.origin + start as isize, (self.misalignment + start) % SECTOR);
+        BoundView { layout: scalar, element, origin, misalignment, residence: self.residence }
     }
 
     /// The start of the sector of index zero.
     #[inline]
     pub fn sector(self) -> S {
-        self.origin + -(self.skew as isize)
+        self.origin + -(self.misalignment as isize)
     }
 }
 
 impl<'a> From<BoundView<'a, WriteSlot>> for BoundView<'a, ReadSlot> {
     fn from(
-        BoundView { layout, element, origin, skew, residence }: BoundView<'a, WriteSlot>,
+        BoundView { layout, element, origin, misalignment, residence }: BoundView<'a, WriteSlot>,
     ) -> Self {
-        Self { layout, element, origin: origin.into(), skew, residence }
+        Self { layout, element, origin: origin.into(), misalignment, residence }
     }
 }
 
 /// A plan serves all views that hash alike, so the layout's offset is left out.
 impl<S: Hash> Hash for BoundView<'_, S> {
     fn hash<H: Hasher>(&self, state: &mut H) {
-        let Self { layout, element, origin, skew, residence } = self;
-        (layout.shape(), layout.strides(), element, origin, skew, residence).hash(state);
+        let Self { layout, element, origin, misalignment, residence } = self;
+        (layout.shape(), layout.strides(), element, origin, misalignment, residence).hash(state);
     }
 }

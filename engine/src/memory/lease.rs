@@ -23,14 +23,14 @@ use crate::device::order::Guard;
 
 /// Who will use the memory.
 #[derive(Clone, Copy)]
-pub enum Tenant<'a> {
+pub enum Executor<'a> {
     Host,
     Device(&'a dyn Device),
     /// Nobody: the call is only planned, for this place.
     Planner(Place),
 }
 
-impl<'a> Tenant<'a> {
+impl<'a> Executor<'a> {
     #[inline]
     pub fn place(self) -> Place {
         match self {
@@ -71,8 +71,8 @@ impl<'a, S: Add<isize, Output = S>> Lease<'a, S> {
     #[inline]
     pub fn bound(self, residence: Residence) -> BoundView<'a, S> {
         let Footprint { layout, element, .. } = self.footprint;
-        let skew = self.footprint.origin() as usize % SECTOR;
-        BoundView { layout, element, origin: self.slot, skew, residence }
+        let misalignment = self.footprint.origin() as usize % SECTOR;
+        BoundView { layout, element, origin: self.slot, misalignment, residence }
     }
 }
 
@@ -128,7 +128,7 @@ struct Held<'a> {
 
 /// They must outlive the queueing of the call's work.
 pub struct Leases<'a> {
-    tenant: Tenant<'a>,
+    executor: Executor<'a>,
     /// What to advise if a view that is written meets another.
     pub overlap_remedy: &'static str,
     held: SmallVec<[Held<'a>; 6]>,
@@ -140,16 +140,16 @@ pub struct Leases<'a> {
 
 impl<'a> Leases<'a> {
     #[inline]
-    pub fn new(tenant: Tenant<'a>) -> Self {
+    pub fn new(executor: Executor<'a>) -> Self {
         let overlap_remedy = "write to a separate buffer, and then copy back from that";
         let (held, bindings, guards) = (SmallVec::new(), SmallVec::new(), SmallVec::new());
-        Self { tenant, overlap_remedy, held, has_exclusive: false, bindings, guards }
+        Self { executor, overlap_remedy, held, has_exclusive: false, bindings, guards }
     }
 
     /// Where the call runs.
     #[inline]
     pub fn place(&self) -> Place {
-        self.tenant.place()
+        self.executor.place()
     }
 
     /// What each slot stands for.
@@ -164,7 +164,7 @@ impl<'a> Leases<'a> {
         let AnyView { memory, layout, element, .. } = &view.0;
         let mut base = None;
         if self.has_address(memory) {
-            base = Some(self.guarded(memory.access(self.tenant.device())?));
+            base = Some(self.guarded(memory.access(self.executor.device())?));
         }
         self.hold(About::of(&view.0), (layout, *element), base, Use::Read)
     }
@@ -286,7 +286,7 @@ impl<'a> Leases<'a> {
     /// Only a planner does without.
     #[inline]
     fn has_address(&self, memory: &Memory<'_>) -> bool {
-        !matches!((self.tenant, &memory.handle), (Tenant::Planner(_), Handle::Placeholder))
+        !matches!((self.executor, &memory.handle), (Executor::Planner(_), Handle::Placeholder))
     }
 
     #[inline(always)]
@@ -295,7 +295,7 @@ impl<'a> Leases<'a> {
         view: &'a mut ViewMut<'_, Untyped>,
         usage: Use,
     ) -> Result<WriteLease<'a>, Error> {
-        let (about, device) = (About::of(&view.0), self.tenant.device());
+        let (about, device) = (About::of(&view.0), self.executor.device());
         let AnyView { memory, layout, element, .. } = &mut view.0;
         let mut base = None;
         if self.has_address(memory) {

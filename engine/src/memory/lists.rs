@@ -46,14 +46,30 @@ impl<T> WindowedMut<T> for &mut [T] {
 /// a long list in a form of its own.
 pub struct LazyList<'a, T> {
     len: usize,
-    make: Box<dyn Fn(usize) -> Result<T, Error> + 'a>,
+    /// Without it, the window is the whole list.
+    make: Option<Make<'a, T>>,
     window: Vec<T>,
 }
+
+type Make<'a, T> = Box<dyn Fn(usize) -> Result<T, Error> + 'a>;
 
 impl<'a, T> LazyList<'a, T> {
     /// `make` gives the item at a position. It may be asked for one twice, and should give the same.
     pub fn new(len: usize, make: impl Fn(usize) -> Result<T, Error> + 'a) -> Self {
-        Self { len, make: Box::new(make), window: Vec::new() }
+        Self { len, make: Some(Box::new(make)), window: Vec::new() }
+    }
+}
+
+impl<T> Default for LazyList<'_, T> {
+    fn default() -> Self {
+        Vec::new().into()
+    }
+}
+
+/// One whose items are all made already.
+impl<T> From<Vec<T>> for LazyList<'_, T> {
+    fn from(items: Vec<T>) -> Self {
+        Self { len: items.len(), make: None, window: items }
     }
 }
 
@@ -69,11 +85,11 @@ impl<T> Windowed<T> for LazyList<'_, T> {
 
 impl<T> WindowedMut<T> for LazyList<'_, T> {
     fn window_mut(&mut self, range: Range<usize>) -> Result<&mut [T], Error> {
+        let Some(make) = &self.make else { return Ok(&mut self.window[range]) };
         self.window.clear();
         self.window.reserve_exact(range.len());
         for position in range {
-            let item =
-                (self.make)(position).map_err(|error| error.of_piece_among(position, self.len))?;
+            let item = make(position).map_err(|error| error.of_piece_among(position, self.len))?;
             self.window.push(item);
         }
         Ok(&mut self.window)

@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 
 use super::buffer::Memory;
-use super::lease::Tenant;
+use super::lease::Executor;
 use crate::base::error::Error;
 
 /// Gives `work` the address of so many bytes of the host.
@@ -17,20 +17,20 @@ pub fn with_host_memory(
 }
 
 /// The caller's scratch.
-pub trait Lender {
-    /// Gives `work` the address of `bytes` that `tenant` may use.
+pub trait ScratchProvider {
+    /// Gives `work` the address of `bytes` that `executor` may use.
     fn lend(
         &self,
-        tenant: Tenant<'_>,
+        executor: Executor<'_>,
         bytes: usize,
         work: &dyn Fn(u64) -> Result<(), Error>,
     ) -> Result<(), Error>;
 }
 
-impl Lender for RefCell<Memory<'_>> {
+impl ScratchProvider for RefCell<Memory<'_>> {
     fn lend(
         &self,
-        tenant: Tenant<'_>,
+        executor: Executor<'_>,
         needed: usize,
         work: &dyn Fn(u64) -> Result<(), Error>,
     ) -> Result<(), Error> {
@@ -38,10 +38,10 @@ impl Lender for RefCell<Memory<'_>> {
         if needed > memory.bytes {
             return Err(Error::ScratchTooSmall { needed, len: memory.bytes });
         }
-        if memory.place != tenant.place() {
-            return Err(Error::out_of_reach(memory.place, tenant.place()));
+        if memory.place != executor.place() {
+            return Err(Error::out_of_reach(memory.place, executor.place()));
         }
-        let (address, _guard) = memory.access_mut(tenant.device())?;
+        let (address, _guard) = memory.access_mut(executor.device())?;
         work(address)
     }
 }
@@ -52,10 +52,10 @@ pub struct Reserved {
     pub bytes: usize,
 }
 
-impl Lender for Reserved {
+impl ScratchProvider for Reserved {
     fn lend(
         &self,
-        _: Tenant<'_>,
+        _: Executor<'_>,
         needed: usize,
         work: &dyn Fn(u64) -> Result<(), Error>,
     ) -> Result<(), Error> {

@@ -1,6 +1,6 @@
 //! Batches of contiguous buffers.
 
-use restride_kernels::batch::{Batch, Bounds};
+use restride_kernels::gpu::{Batch, Bounds};
 
 use super::indices::read_indices;
 use crate::base::error::{Error, SIDES};

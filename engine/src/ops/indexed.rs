@@ -3,13 +3,13 @@
 use std::ops::Range;
 
 use itertools::{Itertools, izip};
-use restride_kernels::copy::{BadPairs, Indices};
+use restride_kernels::gpu::{BadPairs, Indices};
 use restride_kernels::{Dtype, Format, PerFactor};
 use restride_layout::Claim;
 
 use super::copy::bind_converting;
 use super::indices::index_type;
-use super::lists::{Destinations, Sources};
+use super::lists::{Destinations, Options, Sources, options_of};
 use super::options::{ConvertOptions, Leased};
 use super::rows::{Index, Row, cut};
 use super::windows::{Use, check_uses, in_windows};
@@ -20,10 +20,9 @@ use crate::memory::bound::{BoundView, Residence};
 use crate::memory::counter::Counter;
 use crate::memory::footprint::Footprint;
 use crate::memory::lease::Leases;
-use crate::memory::lists::Windowed;
 use crate::memory::view::{Untyped, View, ViewMut};
 use crate::plan::copy::bound::BoundCopy;
-use crate::plan::copy::rows::Rows;
+use crate::plan::copy::rows::RowIndices;
 use crate::plan::indexed::Indexed;
 
 /// Which rows [`copy_indexed`](crate::copy_indexed) copies, and how.
@@ -56,8 +55,7 @@ pub struct Arrays<'l, 's, 'd, 'o> {
     pub dsts: Destinations<'l, 'd>,
     /// Those of views that have none.
     pub dtypes: [Option<Dtype>; 2],
-    /// None, or one for all pairs of views, or one for each.
-    pub options: &'l mut dyn Windowed<ConvertOptions<'o>>,
+    pub options: Options<'l, 'o>,
 }
 
 pub fn copy_indexed(
@@ -68,9 +66,6 @@ pub fn copy_indexed(
     let count = arrays.dsts.len();
     let sources = arrays.srcs.as_ref().map_or(count, |srcs| srcs.len());
     Error::check_lengths(("sources", sources), ("destinations", count))?;
-    if arrays.options.len() > 1 {
-        Error::check_lengths(("options", arrays.options.len()), ("destinations", count))?;
-    }
     if indexing.max_sms == Some(0) {
         return Err(Error::NotPositive { name: "max_sms" });
     }
@@ -90,10 +85,7 @@ fn copy_window(
 ) -> Result<(), Error> {
     let (first, count, dtypes) = (range.start, arrays.dsts.len(), arrays.dtypes);
     let name_piece = |k: usize| move |error: Error| error.of_piece_among(first + k, count);
-    let options = match arrays.options.len() {
-        shared @ (0 | 1) => arrays.options.window(0..shared)?,
-        _ => arrays.options.window(range.clone())?,
-    };
+    let options = options_of(arrays.options, range.clone(), count)?;
     let srcs = arrays.srcs.as_mut().map(|srcs| srcs.window(range.clone())).transpose()?;
     let (dsts, plain) = (arrays.dsts.window_mut(range)?, ConvertOptions::new());
     let mut call = Call::new(backend);
@@ -231,7 +223,7 @@ impl<'v> Whole<'v> {
         &'a self,
         row: &'a Row,
         indices: Indices,
-    ) -> Result<(BoundCopy<'a>, Option<Rows>), Error> {
+    ) -> Result<(BoundCopy<'a>, Option<RowIndices>), Error> {
         let (Self { copy, footprints: [read, written], .. }, is_indexed) =
             (self, indices.lookups() != [None; 2]);
         let are_one = (self.is_one_view && !written.layout.is_empty()) || !read.lies_apart(written);
@@ -250,6 +242,6 @@ impl<'v> Whole<'v> {
         let dst = BoundView { layout: &row.dst, ..copy.dst };
         let copy = BoundCopy { src, dst, ..*copy };
         copy.pair()?;
-        Ok((copy, is_indexed.then_some(Rows { indices, are_one, reads_first: false })))
+        Ok((copy, is_indexed.then_some(RowIndices { indices, are_one, reads_first: false })))
     }
 }

@@ -3,6 +3,7 @@
 use std::fmt;
 
 use restride_kernels::{Cast, Conversion, Dtype, FactorKind, Format, PerFactor, ReadSlot, Wide};
+use restride_layout::{Layout, LayoutError};
 
 use crate::base::error::Error;
 use crate::base::scaling::Scaling;
@@ -93,6 +94,21 @@ impl<'a> ConvertOptions<'a> {
         }
     }
 
+    /// The same for a part of a copy of this shape, which `view` makes of each factor's layout.
+    pub(crate) fn viewed(
+        &self,
+        shape: &[usize],
+        view: impl Fn(Layout) -> Result<Layout, LayoutError>,
+    ) -> Result<Self, Error> {
+        let mut options = self.clone();
+        for (name, factor) in NAMES.into_iter().zip(&mut options.factors) {
+            if let Some(Factor(Origin::View(factor))) = factor {
+                factor.0.layout = view(broadcast(name, factor.layout(), shape)?)?;
+            }
+        }
+        Ok(options)
+    }
+
     /// What becomes of numbers of these formats, unless their bytes stay as they are.
     pub(crate) fn conversion(&self, [from, to]: [Format; 2]) -> Result<Option<Conversion>, Error> {
         if from.dtype.is_complex() && !to.dtype.is_complex() && to.dtype != Dtype::Bool {
@@ -125,15 +141,12 @@ impl<'a> ConvertOptions<'a> {
         leases: &mut Leases<'b>,
         dst: Footprint<'_>,
     ) -> Result<Option<FactorViews<'b>>, Error> {
-        let mut views = None;
-        for (k, view) in (0..3).filter_map(|k| Some((k, self.view(k)?))) {
-            let (view, footprint) = lease(NAMES[k], view, leases, dst.layout.shape())?;
-            if !footprint.lies_apart(&dst) {
-                return Err(Error::FactorOverlap { name: NAMES[k] });
-            }
-            views.get_or_insert([None; 3])[k] = Some(view);
+        if (0..3).all(|k| self.view(k).is_none()) {
+            return Ok(None);
         }
-        Ok(views)
+        let factors = self.lease_for(leases, dst.layout.shape())?;
+        check_apart_from(&factors, dst)?;
+        Ok(Some(factors.map(|factor| Some(factor?.0))))
     }
 
     /// The same for factors that broadcast to `shape`. The caller must keep them apart from what it
@@ -151,6 +164,21 @@ impl<'a> ConvertOptions<'a> {
     }
 }
 
+pub(crate) fn check_apart_from(
+    factors: &PerFactor<Option<Leased<'_>>>,
+    dst: Footprint<'_>,
+) -> Result<(), Error> {
+    match factors.iter().position(|factor| factor.is_some_and(|it| !it.1.lies_apart(&dst))) {
+        Some(k) => Err(Error::FactorOverlap { name: NAMES[k] }),
+        None => Ok(()),
+    }
+}
+
+fn broadcast(name: &'static str, factor: &Layout, shape: &[usize]) -> Result<Layout, Error> {
+    let refusal = |_| Error::FactorShape { name, shape: factor.shape().into(), dst: shape.into() };
+    factor.broadcast(shape).map_err(refusal)
+}
+
 #[inline(never)]
 fn lease<'a>(
     name: &'static str,
@@ -161,13 +189,7 @@ fn lease<'a>(
     let (buffer, stream) = (view.0.memory.place, leases.place());
     let residence = Residence::of(buffer, stream).filter(|_| stream.reaches(buffer));
     let residence = residence.ok_or(Error::FactorPlace { name, buffer, stream })?;
-    if view.layout().broadcast(shape).is_err() {
-        return Err(Error::FactorShape {
-            name,
-            shape: view.layout().shape().into(),
-            dst: shape.into(),
-        });
-    }
+    broadcast(name, view.layout(), shape)?;
     match leases.read(view) {
         Ok(lease) => Ok((lease.bound(residence), lease.footprint)),
         Err(Error::Aliased { .. }) => Err(Error::FactorOverlap { name }),

@@ -23,6 +23,7 @@ pub fn pack(
         call,
         0,
         from.iter().zip(&to).map(|(from, to)| (src.through(from), send.through(to))),
+        &[],
     )
 }
 
@@ -40,7 +41,7 @@ pub fn unpack(
     let dst = call.leases.write_last(dst)?;
     let received = from.iter().zip(&to).map(|(from, to)| (recv.through(from), dst.through(to)));
     let own = kept.iter().map(|[from, to]| (src.through(from), dst.through(to)));
-    copy_pairs(call, 0, received.chain(own).collect_vec().into_iter())
+    copy_pairs(call, 0, received.chain(own).collect_vec().into_iter(), &[])
 }
 
 /// A view has the shape of its box. Any empty one stands for an empty box.

@@ -1,6 +1,6 @@
 //! Cuts the two sides of an indexed copy into one row of each, and the ways to the others.
 
-use restride_kernels::copy::{BadPairs, Indices, Lookup, PairDim};
+use restride_kernels::gpu::{BadPairs, Indices, Lookup, PairDim};
 use restride_kernels::{Duplicates, PerFactor, ReadSlot};
 use restride_layout::{Layout, PerDim};
 
@@ -129,7 +129,7 @@ fn lookup(
     let rows = rows.min(isize::MAX as usize);
     let axes: PerDim<_> = merged(axes).collect();
     Error::check_limit("indexed axes that do not merge", axes.len(), Lookup::MAX_AXES)?;
-    let Index { entries: BoundView { origin, element, skew, .. }, is_signed, .. } = index;
-    let (is_loose, axes) = (!skew.is_multiple_of(element), axes[..].into());
-    Ok(Lookup { entries: origin, entry_bytes: element, is_signed, is_loose, rows, axes })
+    let Index { entries: BoundView { origin, element, misalignment, .. }, is_signed, .. } = index;
+    let (is_unaligned, axes) = (!misalignment.is_multiple_of(element), axes[..].into());
+    Ok(Lookup { entries: origin, entry_bytes: element, is_signed, is_unaligned, rows, axes })
 }

@@ -1,7 +1,7 @@
 //! Run-length coding. Each equality must be one of the items that it is given with.
 
 use restride_kernels::Dtype;
-use restride_kernels::sequence::{Compact, Decode, Emitter, Marker};
+use restride_kernels::gpu::{Compact, Decode, Emitter, Marker};
 
 use super::indices::{index_type, read_indices};
 use super::select::{KEYS, finish};

@@ -1,6 +1,6 @@
 //! Scans and reductions. An operator must be one of the output's items, and an equality of the keys.
 
-use restride_kernels::sequence::{MAX_ITEM, Recipe, Reduce, Segments, Start};
+use restride_kernels::gpu::{MAX_ITEM, Recipe, Reduce, Segments, Start};
 
 use super::copy::bind_converting;
 use super::options::ConvertOptions;

@@ -1,6 +1,6 @@
 //! Stable selection. Each test must be one of the items that it is given with.
 
-use restride_kernels::sequence::{Captures, Compact, Emitter, Marker};
+use restride_kernels::gpu::{Captures, Compact, Emitter, Marker};
 
 use crate::base::error::{Error, SIDES};
 use crate::exec::call::Call;

@@ -1,6 +1,6 @@
 //! How blocks share a batch of buffers.
 
-use restride_kernels::batch::{Batch, MAX_TILE, Sharing};
+use restride_kernels::gpu::{Batch, MAX_TILE, Sharing};
 
 use super::steps::{Choice, HostKernel, Plan, Request, Step};
 use crate::base::error::Error;

@@ -1,6 +1,6 @@
 //! A scan along an axis: its lines, and the kernel that suits how they lie.
 
-use restride_kernels::sequence::{Across, LineDim, Recipe, Scan, Strips};
+use restride_kernels::gpu::{ColumnScan, LineDim, Recipe, RowScan, Scan};
 use restride_kernels::{Column, MAX_SHARED, Operand, ReadSlot, SECTOR, VECTOR, WARP, alignment};
 use restride_layout::{Layout, Zip};
 
@@ -45,19 +45,20 @@ impl Request for AxisScan<'_> {
         if scan.is_one_column() {
             return scan_column(&scan, policy, plan);
         }
-        let skews = skew(self.items.src, scan.values) | skew(output, scan.output);
-        if let Some(across) = across(&scan, skews, policy) {
+        let misalignments =
+            misalignment(self.items.src, scan.values) | misalignment(output, scan.output);
+        if let Some(across) = across(&scan, misalignments, policy) {
             let launch = across.launch(&scan, &mut plan.params, &mut plan.scratch);
             let reason = "long lines lie side by side, and each lane scans one in its registers";
             return plan.launch(Choice { kernel: CopyKernel::ColumnScan, reason }, launch);
         }
-        let strips = strips(&scan, skews, policy);
+        let strips = strips(&scan, misalignments, policy);
         let reason = match strips.tiles(&scan) {
             1 => "each block holds some lines whole",
             _ => "each block takes a tile of some lines, and each of those looks back by itself",
         };
         let launch = strips.launch(&scan, &mut plan.params, &mut plan.scratch);
-        plan.launch(Choice { kernel: CopyKernel::Strips, reason }, launch)
+        plan.launch(Choice { kernel: CopyKernel::RowScan, reason }, launch)
     }
 }
 
@@ -99,9 +100,9 @@ fn line<S: std::ops::Add<isize, Output = S>>(
 }
 
 /// The low bits of the address of the first line, which after a flip is not that of index zero.
-fn skew<S: Into<Operand>>(view: BoundView<'_, S>, first: Column<S>) -> isize {
+fn misalignment<S: Into<Operand>>(view: BoundView<'_, S>, first: Column<S>) -> isize {
     let (zero, first): (Operand, Operand) = (view.origin.into(), first.origin.into());
-    view.skew as isize + (first.offset - zero.offset)
+    view.misalignment as isize + (first.offset - zero.offset)
 }
 
 /// Whether, in the output's order, each value would come from another sector, though it has
@@ -115,25 +116,28 @@ fn reads_across_sectors(scan: &Scan) -> bool {
 }
 
 /// `None` unless lines without keys lie side by side, fill most of a warp, and are at least a tile
-/// long. `skews` has the bits of the [`skew`] of the values and of the output.
-fn across(scan: &Scan, skews: isize, policy: &Policy) -> Option<Across> {
-    let (own, vector) = (&policy.scan, vector(scan, skews, policy.scan.across_word, policy));
+/// long. `misalignments` has the bits of the [`misalignment`] of the values and of the output.
+fn across(scan: &Scan, misalignments: isize, policy: &Policy) -> Option<ColumnScan> {
+    let (own, vector) =
+        (&policy.scan, vector(scan, misalignments, policy.scan.column_scan_word, policy));
     let (item, lines) = (vector * scan.values.item, scan.line_count() / vector);
     let (warps, rows) = (own.threads / WARP, (own.thread_bytes / item).max(1));
-    let rows = (1 << rows.ilog2()).min(Across::MOST_ROWS);
+    let rows = (1 << rows.ilog2()).min(ColumnScan::MOST_ROWS);
     let suits = scan.lines_interleave()
         && scan.keys.item == 0
-        && alignment(skews, VECTOR) >= alignment(scan.values.item as isize, VECTOR)
+        && alignment(misalignments, VECTOR) >= alignment(scan.values.item as isize, VECTOR)
         && scan.recipe.segments.accumulator.running_bytes() <= own.running_bytes
         && 2 * lines > WARP
         && scan.values.len >= warps * rows;
     let of_all_strips = lines.saturating_mul(item * warps * rows);
-    let ahead = policy.sequence.prefetch_bytes / 100 * own.across_prefetch_percent / of_all_strips;
-    suits.then_some(Across { vector, warps, rows, delay: policy.sequence.poll_delay, ahead })
+    let ahead =
+        policy.sequence.prefetch_bytes / 100 * own.column_scan_prefetch_percent / of_all_strips;
+    suits.then_some(ColumnScan { vector, warps, rows, delay: policy.sequence.poll_delay, ahead })
 }
 
-fn strips(scan: &Scan, skews: isize, policy: &Policy) -> Strips {
-    let (len, own, vector) = (scan.values.len, &policy.scan, vector(scan, skews, VECTOR, policy));
+fn strips(scan: &Scan, misalignments: isize, policy: &Policy) -> RowScan {
+    let (len, own, vector) =
+        (scan.values.len, &policy.scan, vector(scan, misalignments, VECTOR, policy));
     let (item, lines) = (vector * scan.values.item, scan.line_count() / vector);
     // Narrow items in narrow strips would leave most of a line of the caches to other blocks.
     let widening = if scan.lines_interleave() && item < VECTOR { 2 } else { 1 };
@@ -142,14 +146,14 @@ fn strips(scan: &Scan, skews: isize, policy: &Policy) -> Strips {
     let thread_bytes = policy.sequence.thread_bytes(own.thread_bytes, all_bytes) / widening;
 
     // With an odd number of items each, lanes meet in no bank.
-    let most = ((thread_bytes / (item + scan.keys.item)).clamp(1, Strips::MOST_PER_LANE) - 1) | 1;
+    let most = ((thread_bytes / (item + scan.keys.item)).clamp(1, RowScan::MOST_PER_LANE) - 1) | 1;
     let loading_together = if scan.lines_interleave() { 1 } else { own.run_bytes / item };
     let lanes = len.div_ceil(most).max(loading_together.min(len)).min(WARP).next_power_of_two();
     let per_lane = len.div_ceil(len.div_ceil(lanes * most) * lanes) | 1;
 
     let of_warp = WARP / lanes;
     let width = (threads / lanes).min(lines.next_multiple_of(of_warp));
-    let mut strips = Strips { vector, width, lanes, per_lane, delay: policy.sequence.poll_delay };
+    let mut strips = RowScan { vector, width, lanes, per_lane, delay: policy.sequence.poll_delay };
     while strips.width > of_warp && strips.shared_bytes(scan) > MAX_SHARED {
         strips.width -= of_warp;
     }
@@ -159,12 +163,13 @@ fn strips(scan: &Scan, skews: isize, policy: &Policy) -> Strips {
 
 /// How many lines go as one word of at most `widest` bytes. They must lie side by side in aligned
 /// words, and have the same keys.
-fn vector(scan: &Scan, skews: isize, widest: usize, policy: &Policy) -> usize {
+fn vector(scan: &Scan, misalignments: isize, widest: usize, policy: &Policy) -> usize {
     let (item, running) = (scan.values.item, scan.recipe.segments.accumulator.running_bytes());
     let Some((&(extent, across), outer)) = scan.lines.split_first() else { return 1 };
     let vector = (widest / item).min(policy.scan.running_bytes / running);
     let along = if scan.values.len > 1 { scan.values.stride | scan.output.stride } else { 0 };
-    let steps = outer.iter().fold(skews | along, |bits, &(_, [_, src, dst])| bits | src | dst);
+    let steps =
+        outer.iter().fold(misalignments | along, |bits, &(_, [_, src, dst])| bits | src | dst);
     let suits = (vector * item).is_power_of_two()
         && across == [0, item as isize, item as isize]
         && extent.is_multiple_of(vector)

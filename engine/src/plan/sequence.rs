@@ -1,6 +1,6 @@
 //! The tiles of select, reduce and run-length coding, and of a scan that is one column.
 
-use restride_kernels::sequence::{Compact, Decode, Footprint, Path, Reduce, Scan, Tiles};
+use restride_kernels::gpu::{Compact, Decode, Footprint, Path, Reduce, Scan, Tiles};
 use restride_kernels::{MAX_SHARED, VECTOR, WARP, alignment};
 
 use super::steps::{Choice, HostKernel, Plan, Request, Step};

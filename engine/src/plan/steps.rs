@@ -2,10 +2,10 @@
 
 use std::hash::Hash;
 
-use restride_kernels::batch::Batch;
-use restride_kernels::copy::Indices;
+use restride_kernels::gpu::Batch;
+use restride_kernels::gpu::Indices;
+use restride_kernels::gpu::{Compact, Decode, Reduce, Scan};
 use restride_kernels::host::{Bundle, Shift, Simd, Tiling};
-use restride_kernels::sequence::{Compact, Decode, Reduce, Scan};
 use restride_kernels::{Launch, Operand, Params, ReadSlot, Scratch, WriteSlot};
 use restride_layout::{Pair, PerDim, Zip};
 use smallvec::SmallVec;

@@ -9,7 +9,7 @@ use std::ptr::{with_exposed_provenance, with_exposed_provenance_mut};
 use super::column::{Items, Of, Unsigned, move_bytes, put_count, with_unsigned};
 use super::simd::CACHE_LINE;
 use super::threads::{Threads, part};
-use crate::batch::{Batch, Bounds};
+use crate::gpu::{Batch, Bounds};
 use crate::operand::{Addresses, Column};
 
 /// What some consecutive descriptors add up to.

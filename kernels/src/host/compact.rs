@@ -9,9 +9,9 @@ use super::column::{
 use super::marks::Marking;
 use super::simd::Simd;
 use super::threads::Threads;
+use crate::gpu::Compact;
 use crate::instance::{Emitter, Marker};
 use crate::operand::{Addresses, Column};
-use crate::sequence::Compact;
 
 /// The input that a thread marks at a time. It is still in L2 when the marks are emitted.
 const CHUNK_BYTES: usize = 256 << 10;

@@ -5,8 +5,8 @@ use std::ops::Range;
 
 use super::column::{Items, Of, Unsigned, Width, put_count, with_unsigned, with_width};
 use super::threads::{Threads, part};
+use crate::gpu::Decode;
 use crate::operand::Addresses;
-use crate::sequence::Decode;
 
 /// So many bytes are written for a short run, whatever its length, which saves a branch. The runs
 /// that follow overwrite the excess.

@@ -9,7 +9,7 @@ use super::column::put_count;
 use super::simd::Simd;
 use super::threads::{Threads, part};
 use crate::conversion::PerFactor;
-use crate::copy::{Indices, Lookup, PairDim};
+use crate::gpu::{Indices, Lookup, PairDim};
 use crate::operand::Addresses;
 
 /// The pairs that are looked up at a time, a column of entries after the other.
@@ -18,12 +18,12 @@ const STRETCH: usize = 256;
 /// For each of some pairs, where its two rows start, and their factors, in bytes from those of index
 /// zero. The columns of factors that do not move are empty.
 #[derive(Default)]
-pub struct Rows {
+pub struct RowOffsets {
     /// The source's, the destination's, and then each factor's.
     columns: [Vec<isize>; 5],
 }
 
-impl Rows {
+impl RowOffsets {
     /// The source's offsets and the destination's.
     #[inline]
     pub fn sides(&self) -> [&[isize]; 2] {
@@ -60,7 +60,7 @@ pub struct BadEntry {
 }
 
 /// Copies some pairs of rows, on these threads.
-type CopyRows<'a> = &'a (dyn Fn(&Rows, Threads) + Sync);
+type CopyRows<'a> = &'a (dyn Fn(&RowOffsets, Threads) + Sync);
 
 /// Indices at their addresses, which are valid to read.
 struct Reader<'a> {
@@ -139,9 +139,9 @@ impl<'a> Reader<'a> {
         pairs: Range<usize>,
         wanted: Option<&dyn Fn(isize) -> bool>,
         least: usize,
-        copy: &dyn Fn(&Rows),
+        copy: &dyn Fn(&RowOffsets),
     ) -> usize {
-        let (mut batch, mut kept, mut skipped) = (Rows::default(), Vec::new(), 0);
+        let (mut batch, mut kept, mut skipped) = (RowOffsets::default(), Vec::new(), 0);
         let columns = if self.indices.move_factors() { 5 } else { 2 };
         let most = pairs.len().min(least + STRETCH);
         batch.columns[..columns].iter_mut().for_each(|column| column.reserve_exact(most));
@@ -191,7 +191,7 @@ impl<'a> Reader<'a> {
 }
 
 impl PairDim {
-    /// Its strides for each column of [`Rows`].
+    /// Its strides for each column of [`RowOffsets`].
     fn offsets(self) -> [isize; 5] {
         let ([src, dst], [scale, offset, divisor]) = (self.rows, self.factors);
         [src, dst, scale, offset, divisor]
@@ -318,7 +318,7 @@ pub unsafe fn for_each_pair(
     let skipped = if count == 1 || fills_the_threads || are_one {
         reader.copy(0..pairs, None, batch, &|rows| copy(rows, threads))
     } else {
-        let (mut found, alone) = (vec![0; count], &|rows: &Rows| copy(rows, Threads::ONE));
+        let (mut found, alone) = (vec![0; count], &|rows: &RowOffsets| copy(rows, Threads::ONE));
         Threads::each(&mut found, &|thread, skipped| {
             // A hash of a row that may be named twice picks its thread.
             let owner = |row: isize| {

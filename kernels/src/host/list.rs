@@ -7,7 +7,7 @@ use restride_layout::Pair;
 
 use super::copy::{Converting, Portion, Tiling, copy, copy_portion, fill_portion};
 use super::threads::{Threads, part};
-use crate::copy::{Part, Source};
+use crate::gpu::{Part, Source};
 use crate::operand::Addresses;
 
 /// Pieces that are moved together, a portion of each in turn. Where they interleave, the lines that

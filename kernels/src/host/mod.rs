@@ -21,7 +21,7 @@ pub use compact::compact;
 pub use copy::{Converting, Shape, Tiling, copy, copy_rows};
 pub use decode::decode;
 pub use fold::{Folding, Surroundings, accumulators};
-pub use indices::{BadEntry, Pacing, Rows, check_entries, for_each_pair};
+pub use indices::{BadEntry, Pacing, RowOffsets, check_entries, for_each_pair};
 pub use list::{Bundle, Mixing, copy_list};
 pub use marks::{Heads, Marking, Passing};
 pub use shift::{Shift, shift};

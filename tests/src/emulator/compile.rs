@@ -43,7 +43,7 @@ pub struct Sources {
 
 impl Sources {
     pub fn new() -> Self {
-        let ours = [("intrinsics.cuh", include_str!("intrinsics.cuh"))];
+        let ours = [("core/intrinsics.cuh", include_str!("intrinsics.cuh"))];
         let headers =
             HEADERS.iter().chain(&ours).map(|&(name, text)| (name, text.into())).collect();
         Self { headers, modules: RefCell::default() }
@@ -73,12 +73,19 @@ impl Sources {
         if !path.exists() {
             fs::create_dir_all(&folder)?;
             let scratch = tempfile::tempdir_in(&folder)?;
-            self.headers
-                .iter()
-                .try_for_each(|(name, text)| fs::write(scratch.path().join(name), text))?;
+            for (name, text) in &self.headers {
+                let header = scratch.path().join(name);
+                fs::create_dir_all(header.parent().expect("it is in a folder"))?;
+                fs::write(header, text)?;
+            }
             fs::write(scratch.path().join("kernel.cpp"), source)?;
             let mut compiler = Command::new("c++");
-            compiler.current_dir(&scratch).args(OPTIONS).args(["kernel.cpp", "-o", "kernel.so"]);
+            compiler.current_dir(&scratch).args(OPTIONS).args([
+                "-I.",
+                "kernel.cpp",
+                "-o",
+                "kernel.so",
+            ]);
             let output = compiler.output().map_err(|error| format!("cannot run c++: {error}"))?;
             if !output.status.success() {
                 return Err(String::from_utf8_lossy(&output.stderr).into());

@@ -1,6 +1,6 @@
 // The emulator's replacement for the kernels' intrinsics.cuh, which documents these functions.
 #pragma once
-#include "types.cuh"
+#include "core/types.cuh"
 
 #define __device__
 #define DEVICE inline

@@ -87,8 +87,9 @@ def _cast_each(grads: Sequence[Any], dtypes: Sequence[Any]) -> list[Any]:
     ]
 
 
-def _has_factors(options: Any) -> bool:
-    return options is not None and any(factor is not None for factor in options[:3])
+def _refuse_factors(options: Sequence[Any]) -> None:
+    if any(factor is not None for each in options if each for factor in each[:3]):
+        _refuse("a scale, an offset or a divisor")
 
 
 def _positions(src: Any) -> Any:
@@ -105,8 +106,7 @@ class Gradients:
         _refuse(name)
 
     def copy(self, src: Any, order: str, options: Any, dtype: Any, stream: Any) -> Any:
-        if _has_factors(options):
-            _refuse("a copy with a scale, an offset or a divisor")
+        _refuse_factors([options])
         make, own = partial(self._results.copy, src, order, options, dtype, stream), src.dtype
         return _linear(make, lambda grad: [_cast(grad, own)], [src], dtype)
 
@@ -119,7 +119,10 @@ class Gradients:
         make = partial(self._results.copy_reshaped, src, shape, dtype, stream)
         return _linear(make, transpose, [src], dtype)
 
-    def rearrange(self, src: Any, pattern: str, extents: Any, dtype: Any, stream: Any) -> Any:
+    def rearrange(
+        self, src: Any, pattern: str, extents: Any, options: Any, dtype: Any, stream: Any
+    ) -> Any:
+        _refuse_factors([options])
         before, own = src.shape, src.dtype
 
         def transpose(grad: Any) -> list[Any]:
@@ -127,30 +130,36 @@ class Gradients:
             parts = _for(grad, own).reshape([split[axis] for axis in order])
             return [maker(grad).copy_reshaped(parts.permute(inverse(order)), before, own, None)]
 
-        make = partial(self._results.rearrange, src, pattern, extents, dtype, stream)
+        make = partial(self._results.rearrange, src, pattern, extents, options, dtype, stream)
         return _linear(make, transpose, [src], dtype)
 
-    def copy_many(self, srcs: list[Any], dtype: Any, stream: Any) -> Several:
+    def copy_many(self, srcs: list[Any], options: Any, dtype: Any, stream: Any) -> Several:
+        _refuse_factors(options)
+        own = options[0] if options else None
         # One node for all would make every result need gradients, and give the unused ones zeros.
-        return tuple(maker(src).copy(src, "C", None, dtype, stream) for src in srcs)
+        return tuple(maker(src).copy(src, "C", own, dtype, stream) for src in srcs)
 
-    def concat(self, srcs: list[Any], axis: int, dtype: Any, stream: Any) -> Any:
+    def concat(self, srcs: list[Any], axis: int, options: Any, dtype: Any, stream: Any) -> Any:
+        _refuse_factors(options)
         shapes, dtypes = [src.shape for src in srcs], [src.dtype for src in srcs]
 
         def transpose(grad: Any) -> list[Any]:
             return _cast_each(grad.split([shape[axis] for shape in shapes], axis), dtypes)
 
-        make = partial(self._results.concat, srcs, axis, dtype, stream)
+        make = partial(self._results.concat, srcs, axis, options, dtype, stream)
         return _linear(make, transpose, srcs, dtype)
 
-    def split(self, src: Any, sizes: list[int], axis: int, dtype: Any, stream: Any) -> Several:
+    def split(
+        self, src: Any, sizes: list[int], axis: int, options: Any, dtype: Any, stream: Any
+    ) -> Several:
+        _refuse_factors(options)
         own = src.dtype
 
         def transpose(*grads: Any) -> list[Any]:
             parts = [_for(grad, own) for grad in grads]
-            return [maker(parts[0], parts).concat(parts, axis, own, None)]
+            return [maker(parts[0], parts).concat(parts, axis, [], own, None)]
 
-        make = partial(self._results.split, src, sizes, axis, dtype, stream)
+        make = partial(self._results.split, src, sizes, axis, options, dtype, stream)
         return tuple(_linear(make, transpose, [src], dtype))
 
     def pad(self, src: Any, widths: Any, mode: str, value: Any, dtype: Any, stream: Any) -> Any:
@@ -184,8 +193,7 @@ class Gradients:
 
     def gather(self, srcs: list[Any], index: tuple[Any, int], *rest: Any) -> Several:
         (entries, axes), (skip_negative, skipped, _, options, dtype, _) = index, rest
-        if any(map(_has_factors, options)):
-            _refuse("a gather with a scale, an offset or a divisor")
+        _refuse_factors(options)
         may_skip = skip_negative or skipped is not None
 
         def one(src: Any) -> Any:

@@ -66,6 +66,24 @@ def traced_options(options: Any, like: Any) -> Any:
     return (*factors, options[3])
 
 
+def each_traced(options: list[Any], like: Any) -> list[Any]:
+    return [traced_options(each, like) for each in options]
+
+
+def for_each_piece(options: list[Any], count: int) -> list[Any]:
+    return options if len(options) > 1 else (options or [None]) * count
+
+
+def rearranged(src: Any, pattern: str, extents: Any, options: Any) -> tuple[Any, Any, list[int]]:
+    """A view with the result's elements in their order, its options, and the result's shape."""
+    split, order, shape = pattern_steps(src.shape, pattern, extents)
+    view = as_tensor(src).reshape(split).permute(order)
+    if options := traced_options(options, view):
+        factors = [it if it is None else it.expand(shape).view(view.shape) for it in options[:3]]
+        options = (*factors, options[3])
+    return view, options, shape
+
+
 def _dense(view: Any, order: str, dtype: Any) -> Any:
     """A new tensor with the strides that an eager call gives."""
     axes = axes_in(order, view.ndim)
@@ -106,23 +124,31 @@ class _TracedResults:
     def copy_reshaped(self, src: Any, shape: Sequence[int], dtype: Any, stream: Any) -> Any:
         return self.copy(src, "C", None, dtype, stream).view(shape)
 
-    def rearrange(self, src: Any, pattern: str, extents: Any, dtype: Any, stream: Any) -> Any:
-        split, order, shape = pattern_steps(src.shape, pattern, extents)
-        return self.copy_reshaped(src.reshape(split).permute(order), shape, dtype, stream)
+    def rearrange(
+        self, src: Any, pattern: str, extents: Any, options: Any, dtype: Any, stream: Any
+    ) -> Any:
+        view, options, shape = rearranged(src, pattern, extents, options)
+        return self.copy(view, "C", options, dtype, stream).view(shape)
 
-    def copy_many(self, srcs: list[Any], dtype: Any, stream: Any) -> Several:
-        return tuple(self.copy(as_tensor(src), "C", None, dtype, stream) for src in srcs)
+    def copy_many(self, srcs: list[Any], options: Any, dtype: Any, stream: Any) -> Several:
+        pairs = zip(srcs, for_each_piece(options, len(srcs)), strict=True)
+        return tuple(self.copy(as_tensor(src), "C", own, dtype, stream) for src, own in pairs)
 
-    def concat(self, srcs: list[Any], axis: int, dtype: Any, stream: Any) -> Any:
+    def concat(self, srcs: list[Any], axis: int, options: Any, dtype: Any, stream: Any) -> Any:
         check_stream(stream)
         srcs = [as_tensor(src) for src in srcs]
         dtype = dtype or functools.reduce(torch.promote_types, [src.dtype for src in srcs])
-        if not all(is_ordinary(src, dtype) for src in srcs):
-            return call_operator("concat", srcs, axis, dtype)
+        if options or not all(is_ordinary(src, dtype) for src in srcs):
+            return call_operator("concat", srcs, axis, each_traced(options, srcs[0]), dtype)
         axis = counted_axis(axis, srcs[0].ndim)
         return _dense(torch.cat([src.to(dtype) for src in srcs], axis), order_of(srcs), dtype)
 
-    def split(self, src: Any, sizes: list[int], axis: int, dtype: Any, stream: Any) -> Several:
+    def split(
+        self, src: Any, sizes: list[int], axis: int, options: Any, dtype: Any, stream: Any
+    ) -> Several:
+        check_stream(stream)
+        if options:
+            return tuple(call_operator("split", src, sizes, axis, each_traced(options, src), dtype))
         order = order_of([src])
         return tuple(self.copy(part, order, None, dtype, stream) for part in src.split(sizes, axis))
 
@@ -170,7 +196,7 @@ class _TracedResults:
             and rows > 0
         )
         if not is_fusable:
-            options = [traced_options(each, srcs[0]) for each in options]
+            options = each_traced(options, srcs[0])
             rules = skip_negative, None, max_sms
             return tuple(call_operator("gather", srcs, (entries, axes), *rules, options, dtype))
         # PyTorch would wrap a negative entry, and refuses one past the end.

@@ -12,13 +12,15 @@ import torch
 from .._errors import refuse_gradients
 from .._shapes import counted_axis
 from .arguments import as_tensor
-from .indexing import pattern_steps
 from .operators import call_operator
 from .traced_results import (
     TRACED_RESULTS,
     check_stream,
+    each_traced,
+    for_each_piece,
     is_ordinary,
     number_as_tensor,
+    rearranged,
     traced_options,
 )
 from .writing import call_writer
@@ -85,33 +87,38 @@ def copy_reshaped(src: Any, dst: Any, stream: object) -> None:
     _store([result], [dst], "copy_reshaped", src, dst, None)
 
 
-def rearrange(src: Any, pattern: str, dst: Any, stream: object, extents: Any) -> None:
-    _check(stream, src, dst)
-    split, order, shape = pattern_steps(src.shape, pattern, extents)
+def rearrange(src: Any, pattern: str, dst: Any, stream: object, extents: Any, options: Any) -> None:
+    _check(stream, src, dst, options)
+    view, options, shape = rearranged(src, pattern, extents, options)
     if [*dst.shape] != shape:
         raise ValueError(f"the pattern gives shape {shape}, but the destination has {[*dst.shape]}")
-    copy_reshaped(as_tensor(src).reshape(split).permute(order), dst, None)
+    copy(view, dst.view(view.shape), None, options)
 
 
-def copy_many(srcs: list[Any], dsts: list[Any], stream: object) -> None:
-    _check(stream, srcs, dsts)
-    results = [_converted(src, dst, None) for src, dst in zip(srcs, dsts, strict=True)]
-    _store(results, dsts, "copy_many", srcs, dsts, None)
+def copy_many(srcs: list[Any], dsts: list[Any], options: Any, stream: object) -> None:
+    _check(stream, srcs, dsts, options)
+    pairs = zip(srcs, dsts, for_each_piece(options, len(dsts)), strict=True)
+    results = [_converted(src, dst, own) for src, dst, own in pairs]
+    _store(results, dsts, "copy_many", srcs, dsts, each_traced(options, dsts[0]), None)
 
 
-def concat(srcs: list[Any], dst: Any, axis: int, stream: object) -> None:
-    _check(stream, srcs, dst)
+def concat(srcs: list[Any], dst: Any, axis: int, options: Any, stream: object) -> None:
+    _check(stream, srcs, dst, options)
     parts = [as_tensor(src).to(dst.device) for src in srcs]
-    result = TRACED_RESULTS.concat(parts, axis, dst.dtype, None)
-    _store([result], [dst], "concat", srcs, dst, axis, None)
+    result = TRACED_RESULTS.concat(parts, axis, options, dst.dtype, None)
+    _store([result], [dst], "concat", srcs, dst, axis, each_traced(options, dst), None)
 
 
-def split(src: Any, dsts: list[Any], axis: int, stream: object) -> None:
-    _check(stream, src, dsts)
+def split(src: Any, dsts: list[Any], axis: int, options: Any, stream: object) -> None:
+    _check(stream, src, dsts, options)
     axis = counted_axis(axis, src.ndim)
+    arguments = src, dsts, axis, each_traced(options, dsts[0]), None
+    if options:
+        call_writer("split", dsts, [], *arguments)
+        return
     pairs = zip(as_tensor(src).split([dst.shape[axis] for dst in dsts], axis), dsts, strict=True)
     results = [TRACED_RESULTS.copy(part, "C", None, dst.dtype, None) for part, dst in pairs]
-    _store(results, dsts, "split", src, dsts, axis, None)
+    _store(results, dsts, "split", *arguments)
 
 
 def pad(src: Any, dst: Any, before: list[int], mode: str, value: Any, stream: object) -> None:
@@ -141,7 +148,7 @@ def copy_indexed(srcs: list[Any], dsts: list[Any], indices: Any, *rest: Any) -> 
     skip_negative, disjoint, skipped, max_sms, options, stream = rest
     _check(stream, srcs, dsts, options)
     (src_index, src_axes), (dst_index, _) = indices
-    options = [traced_options(each, dsts[0]) for each in options]
+    options = each_traced(options, dsts[0])
     arguments = srcs, dsts, indices, skip_negative, disjoint, skipped, max_sms, options, None
     overwrites_all = dst_index is None and skipped is None and not skip_negative
     if overwrites_all and src_index is not None and len(srcs) == len(dsts):

@@ -16,8 +16,13 @@ from torch._subclasses.functional_tensor import FunctionalTensor
 
 from .arguments import form_of, packed, place_in, unpacked
 from .eager import PROFILED
-from .operators import LIBRARY, check_no_tangents
+from .operators import LIBRARY, call_operator, check_no_tangents
 
+aten = torch.ops.aten
+_ALLOCATORS = [aten.empty, aten.empty_like, aten.empty_permuted, aten.empty_strided]
+_ALLOCATORS += [aten.new_empty, aten.new_empty_strided]
+# The operators whose result may be no more than a copy of their argument.
+_COPIERS = [aten.clone, aten.copy, aten._to_copy, aten.cat, aten.constant_pad_nd, aten.repeat]
 # For each storage that is being traced, the tensor of which all its others are views.
 _ROOTS: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
 
@@ -56,7 +61,7 @@ def _described(view: Any, base: Any) -> tuple[Any, ...] | None:
     if view is base:
         return None
     # While tracing, a write moves a tensor to new memory. Only a new view of it says where it lies.
-    view, base = torch.ops.aten.alias(view), torch.ops.aten.alias(base)
+    view, base = aten.alias(view), aten.alias(base)
     offset = view.storage_offset() * view.itemsize - base.storage_offset() * base.itemsize
     return [*base.stride()], view.dtype, [*view.shape], [*view.stride()], offset
 
@@ -72,21 +77,27 @@ def _view_of(
     return base.new_empty(0, dtype=dtype).set_(base.untyped_storage(), start, shape, strides)
 
 
-def _is_new(dst: Any) -> bool:
-    """Whether the graph has just allocated it, so that nothing has read or written its memory."""
+def _maker_of(base: Any) -> Any:
+    """The operator that has made a tensor's present contents, in the graph that is being traced."""
     from torch.fx.experimental.proxy_tensor import get_proxy_mode, get_proxy_slot
-    from torch.fx.experimental.symbolic_shapes import statically_known_true
 
-    base, mode = _base_of(dst), get_proxy_mode()
-    if mode is None or not isinstance(base, FunctionalTensor) or base.dtype != dst.dtype:
-        return False
+    if (mode := get_proxy_mode()) is None or not isinstance(base, FunctionalTensor):
+        return None
     torch._sync(base.elem)
     slot = get_proxy_slot(torch._from_functional_tensor(base.elem), mode.tracer, None)
     node = slot and slot.proxy.node
-    while node and node.target is torch.ops.aten.permute.default:
+    while node and node.target is aten.permute.default:
         node = node.args[0]
-    is_empty = bool(node) and node.op == "call_function" and "empty" in str(node.target)
-    return is_empty and bool(statically_known_true(base.numel() == dst.numel()))
+    return node and getattr(node.target, "overloadpacket", None)
+
+
+def _is_new(dst: Any) -> bool:
+    """Whether the graph has just allocated it, so that nothing has read or written its memory."""
+    from torch.fx.experimental.symbolic_shapes import statically_known_true
+
+    base = _base_of(dst)
+    is_whole = base.dtype == dst.dtype and statically_known_true(base.numel() == dst.numel())
+    return bool(is_whole) and _maker_of(base) in _ALLOCATORS
 
 
 def _write(
@@ -107,6 +118,11 @@ def _write(
     bases: list[Any] = []
     for tensor in written:
         place_in(bases, _base_of(tensor))
+    for base in bases:
+        if _maker_of(base) in _COPIERS:
+            # Inductor drops such a copy, and copies its source again to write to it. It then loses
+            # the source's offset. It leaves a copy of ours alone.
+            base.copy_(call_operator("copy", base, "C", None, None))
     views: list[Any] = []
     for tensor in written + read:
         base = _base_of(tensor)

@@ -3,9 +3,9 @@
 use std::marker::PhantomData;
 
 use bytemuck::NoUninit;
+use restride_kernels::gpu::{Accumulator, Captures, Function, MAX_CAPTURES, MAX_ITEM};
 use restride_kernels::host::accumulators::{self, Grouping};
 use restride_kernels::host::{Folding, Heads, Marking, Passing};
-use restride_kernels::sequence::{Accumulator, Captures, Function, MAX_CAPTURES, MAX_ITEM};
 
 use super::traits::{Equality, Nature, Operator, Predicate};
 use crate::base::error::Error;

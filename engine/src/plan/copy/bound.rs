@@ -1,7 +1,7 @@
 //! A copy between views that are leased.
 
 use itertools::Itertools;
-use restride_kernels::copy::Indices;
+use restride_kernels::gpu::Indices;
 use restride_kernels::{Conversion, PerFactor, ReadSlot, WriteSlot};
 use restride_layout::{Dim, Layout, Pair, PerDim};
 
@@ -79,8 +79,8 @@ impl<'a> BoundCopy<'a> {
 
     /// How far each side's index zero is past the start of its sector.
     #[inline]
-    pub fn skews(&self) -> [isize; 2] {
-        [self.src.skew as isize, self.dst.skew as isize]
+    pub fn misalignments(&self) -> [isize; 2] {
+        [self.src.misalignment as isize, self.dst.misalignment as isize]
     }
 }
 

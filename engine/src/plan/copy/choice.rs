@@ -127,12 +127,12 @@ fn is_near_in_l2(pair: &Pair, policy: &ChoicePolicy) -> bool {
     let widest = src_word.max(pair.element());
     let is_wide = widest >= policy.wide_word;
     let reach = if is_wide { policy.line_bytes } else { policy.near_words * widest };
-    let (loose, tight) = policy.lines_per_byte;
+    let (unaligned, tight) = policy.lines_per_byte;
     let lines = touched_bytes(pair, WARP, LINE) / LINE;
     let uses_its_sectors =
         || touched_bytes(pair, policy.block_words, SECTOR) <= 2 * policy.block_words * src_word;
     widest > 1
-        && ((stride <= reach && lines <= loose * widest)
+        && ((stride <= reach && lines <= unaligned * widest)
             || (lines <= tight * pair.element().min(policy.wide_word) && uses_its_sectors()))
 }
 

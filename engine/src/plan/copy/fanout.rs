@@ -1,6 +1,6 @@
 //! How a GPU shares the loads of a broadcast among its stores.
 
-use restride_kernels::copy::{Fanout, Pieces};
+use restride_kernels::gpu::{Fanout, Pieces};
 use restride_kernels::{LINE, alignment};
 use restride_layout::{Cut, Dim, Pair};
 

@@ -1,7 +1,7 @@
 //! The order in which blocks take a transposition's tiles.
 
 use restride_kernels::SECTOR;
-use restride_kernels::copy::{Grid, Tile};
+use restride_kernels::gpu::{Grid, Tile};
 use restride_layout::{Pair, PerDim};
 
 use crate::base::policy::TransposePolicy;

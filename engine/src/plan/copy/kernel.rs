@@ -1,6 +1,6 @@
 //! One kernel's copy.
 
-use restride_kernels::copy::{
+use restride_kernels::gpu::{
     BadPairs, Flat, Gathering, Groups, Indices, Pieces, gather, memcpy, nothing, strided, transpose,
 };
 use restride_kernels::{Params, SECTOR};
@@ -11,8 +11,8 @@ use super::choice::{choose, goes_by_words, prefetches};
 use super::fanout::fan_out;
 use super::normal::Normal;
 use super::pack::{Packed, pack_size};
-use super::rows::{self, Rows};
-use super::walk::find_groups;
+use super::rows::{self, RowIndices};
+use super::thread_map::find_groups;
 use super::{host, tile};
 use crate::base::error::Error;
 use crate::base::names::CopyKernel;
@@ -25,7 +25,7 @@ use crate::plan::steps::{Choice, KernelPlan, Method, Plan, Step, check_grid};
 #[inline]
 pub fn plan_kernel(
     copy: &BoundCopy<'_>,
-    rows: Option<&Rows>,
+    rows: Option<&RowIndices>,
     context: PlanContext<'_>,
     plan: &mut Plan,
 ) -> Result<CopyKernel, Error> {

@@ -12,5 +12,5 @@ pub mod overlap;
 mod pack;
 pub mod route;
 pub mod rows;
+mod thread_map;
 mod tile;
-mod walk;

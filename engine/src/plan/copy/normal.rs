@@ -39,7 +39,7 @@ impl Normal {
         copy: &BoundCopy<'_>,
         is_for_gpu: bool,
     ) -> Result<(), Error> {
-        self.pair.place(copy.skews(), copy.repeats.as_dim());
+        self.pair.place(copy.misalignments(), copy.repeats.as_dim());
         if copy.conversion.is_some() && self.pair.bytes() > 0 {
             return self.keep_numbers_whole(copy, is_for_gpu);
         }
@@ -56,11 +56,11 @@ impl Normal {
     /// Whether the transpose kernel can make it.
     #[inline]
     pub fn can_be_tiled(&self) -> bool {
-        let is_loose = |Conversion { cast, .. }| cast.from.is_loose || cast.to.is_loose;
+        let is_unaligned = |Conversion { cast, .. }| cast.from.is_unaligned || cast.to.is_unaligned;
         let is_mapped = |factors: &Factors| {
             factors.is_uniform() || factors.strides.len() <= Factors::MAX_TILED_RANK
         };
-        !self.conversion.is_some_and(is_loose) && self.factors.as_deref().is_none_or(is_mapped)
+        !self.conversion.is_some_and(is_unaligned) && self.factors.as_deref().is_none_or(is_mapped)
     }
 
     /// Normalises a conversion, whose numbers are grouped where bytes would be widened.
@@ -83,7 +83,7 @@ impl Normal {
             factors.lane = first;
         }
         if is_for_gpu {
-            self.conversion = self.conversion.map(|conversion| at_skews(conversion, copy));
+            self.conversion = self.conversion.map(|conversion| at_misalignments(conversion, copy));
         }
         Ok(())
     }
@@ -131,12 +131,13 @@ impl Normal {
 }
 
 /// The same conversion, with formats that say which numbers are not aligned.
-fn at_skews(mut conversion: Conversion, copy: &BoundCopy<'_>) -> Conversion {
+fn at_misalignments(mut conversion: Conversion, copy: &BoundCopy<'_>) -> Conversion {
     let cast = &mut conversion.cast;
-    (cast.from, cast.to) = (cast.from.skewed(copy.src.skew), cast.to.skewed(copy.dst.skew));
+    (cast.from, cast.to) =
+        (cast.from.misaligned(copy.src.misalignment), cast.to.misaligned(copy.dst.misalignment));
     for (kind, view) in conversion.kinds.iter_mut().zip(copy.factors.into_iter().flatten()) {
         if let (FactorKind::View(format), Some(view)) = (kind, view) {
-            *format = format.skewed(view.skew);
+            *format = format.misaligned(view.misalignment);
         }
     }
     conversion

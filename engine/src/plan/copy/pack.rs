@@ -1,6 +1,6 @@
 //! How a tile's narrow words are stored several at a time.
 
-use restride_kernels::copy::Pieces;
+use restride_kernels::gpu::Pieces;
 use restride_kernels::{Factors, VECTOR, alignment};
 use restride_layout::Pair;
 

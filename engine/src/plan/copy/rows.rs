@@ -1,6 +1,6 @@
 //! How a copy that is made for each of many pairs of rows goes through them.
 
-use restride_kernels::copy::{Gathering, Indices};
+use restride_kernels::gpu::{Gathering, Indices};
 use restride_kernels::{Duplicates, Shares};
 use restride_layout::Pair;
 
@@ -13,7 +13,7 @@ use crate::plan::steps::{Choice, HostRows};
 
 /// Indices, and whether the two sides that they index are one array.
 #[derive(Clone, Hash)]
-pub struct Rows {
+pub struct RowIndices {
     pub indices: Indices,
     pub are_one: bool,
     /// Whether each block of a GPU must read some columns of all pairs before it writes them.
@@ -35,8 +35,8 @@ pub fn inner_dims(pair: &Pair, indices: &Indices) -> usize {
     strides.take_while(|stride| stride.unsigned_abs() < distance).count()
 }
 
-/// On a GPU: the gather kernel, or `None` for a team that runs the `usual` kernel for each pair. Only
-/// a team has tiles, and vectors that are realigned.
+/// On a GPU: the gather kernel, or `None` for a thread group that runs the `usual` kernel for each
+/// pair. Only a thread group has tiles, and vectors that are realigned.
 pub(super) fn gathering(
     normal: &Normal,
     indices: &Indices,
@@ -47,22 +47,22 @@ pub(super) fn gathering(
     if indices.pairs() == 0 {
         return Ok(None);
     }
-    // Teams still report the bad entries of empty rows.
+    // Thread groups still report the bad entries of empty rows.
     if pair.bytes() == 0 {
         Error::check_limit("dimensions in an index", indices.dims.len(), Indices::MAX_DIMS)?;
         return Ok(None);
     }
     let is_scaled = normal.conversion.is_some_and(|conversion| conversion.real().is_some());
-    let has_teams = !is_scaled && indices.dims.len() <= Indices::MAX_DIMS;
+    let has_thread_groups = !is_scaled && indices.dims.len() <= Indices::MAX_DIMS;
     let inner_dims = inner_dims(pair, indices);
-    let teams_gain = match usual {
+    let thread_groups_gain = match usual {
         CopyKernel::Generic => false,
         _ if policy.choice.forced_kernel().is_some() => true,
         _ if inner_dims == 0 || pair.element() >= policy.choice.wide_word => false,
-        CopyKernel::Memcpy => pair.shared_run().0 >= policy.indexed.team_run,
+        CopyKernel::Memcpy => pair.shared_run().0 >= policy.indexed.thread_group_run,
         _ => true,
     };
-    if has_teams && (teams_gain || rank > Gathering::MAX_RANK) {
+    if has_thread_groups && (thread_groups_gain || rank > Gathering::MAX_RANK) {
         return Ok(None);
     }
     Error::check_limit("dimensions in an indexed copy", rank, Gathering::MAX_RANK)?;
@@ -78,7 +78,7 @@ pub(super) fn gathering(
     Ok(Some((Choice { kernel: CopyKernel::Generic, reason }, Gathering { inner_dims, shares })))
 }
 
-/// The words of each pair that a block takes if it [reads first](Rows::reads_first): a part of the
+/// The words of each pair that a block takes if it [reads first](RowIndices::reads_first): a part of the
 /// row's first dimension. There must be some pairs, of which a block can hold a word each.
 pub fn held_columns(pair: &Pair, indices: &Indices, policy: &IndexedPolicy) -> usize {
     let (pairs, (run, usual)) = (indices.pairs(), policy.held_block);
@@ -138,7 +138,7 @@ fn gains_from_staging(normal: &Normal, indices: &Indices, policy: &IndexedPolicy
 /// On the host, where `usual` is what one pair by itself would take.
 pub(super) fn on_host(
     normal: &Normal,
-    rows: &Rows,
+    rows: &RowIndices,
     usual: CopyKernel,
     policy: &Policy,
 ) -> HostRows {

@@ -1,13 +1,13 @@
 //! The size and shape of the transpose kernel's tile.
 
 use itertools::iproduct;
-use restride_kernels::copy::{Groups, Pieces, Tile, Transposition};
+use restride_kernels::gpu::{Groups, Pieces, Tile, Transposition};
 use restride_kernels::{LINE, MAX_SHARED, SECTOR, VECTOR, alignment};
 use restride_layout::{Cut, Dim, Pair, PerDim, even_length};
 
 use super::choice::{is_cached, total_bytes};
 use super::grid::grid;
-use super::walk::walk;
+use super::thread_map::walk;
 use crate::base::policy::{Policy, TileCost, TransposePolicy};
 
 /// The tile of a normalised pair that has a dimension. If `is_packed`, the first is one word of the
@@ -55,8 +55,8 @@ pub(super) fn transposition<'a>(
     }
 }
 
-/// A second image buys vector stores with a barrier. That is no gain where the copy is bound by the
-/// latency of its few blocks, or where rows are too short for many whole sectors. But even in L2
+/// A second shared tile buys vector stores with a barrier. That is no gain where the copy is bound by
+/// the latency of its few blocks, or where rows are too short for many whole sectors. But even in L2
 /// sectors that are written in part are slow, and a walk that was searched for makes up for the rest.
 fn is_direct(pair: &Pair, policy: &Policy) -> bool {
     let own = &policy.transpose;
@@ -84,7 +84,7 @@ fn is_dense(pair: &Pair, policy: &TransposePolicy) -> bool {
     true
 }
 
-/// What an element takes in each of the two images, on average.
+/// What an element takes in each of the two shared tiles, on average.
 fn mean_element(pair: &Pair) -> usize {
     (pair.src_element() + pair.element()) / 2
 }
@@ -260,7 +260,7 @@ fn balance(dim: &Dim, length: usize, policy: &TransposePolicy) -> usize {
 
 #[cfg(test)]
 pub(super) mod tests {
-    use super::super::walk::find_groups;
+    use super::super::thread_map::find_groups;
     use super::*;
 
     const POLICY: &TransposePolicy = &Policy::DEFAULT.transpose;
@@ -296,7 +296,7 @@ pub(super) mod tests {
     }
 
     #[test]
-    fn in_l2_only_long_ragged_rows_of_a_large_copy_get_a_second_image() {
+    fn in_l2_only_long_ragged_rows_of_a_large_copy_get_a_second_shared_tile() {
         let is_staged = |src| planned(&pair_of(src, 2)).tile.is_staged;
         let sources = ["(2048,2047):(1,2048)", "(2048,2048):(1,2048)", "(512,511):(1,512)"];
         assert_eq!(sources.map(is_staged), [true, false, false]);

@@ -1,6 +1,6 @@
 //! How a GPU, whose pairs all run at once, lets the last one win of those that name one row.
 
-use restride_kernels::copy::{BadPairs, Indices, Winners};
+use restride_kernels::gpu::{BadPairs, Indices, Winners};
 use restride_kernels::{Duplicates, WARP};
 
 use super::launches::{Launcher, RowCopy, normalized_row};
@@ -9,7 +9,7 @@ use crate::base::error::Error;
 use crate::base::names::CopyKernel;
 use crate::base::policy::IndexedPolicy;
 use crate::plan::copy::bound::BoundCopy;
-use crate::plan::copy::rows::{Rows, inner_dims};
+use crate::plan::copy::rows::{RowIndices, inner_dims};
 use crate::plan::steps::{Choice, Plan};
 
 /// The entries that a warp compares with one of its pairs at a time. See `lookup.cuh`.
@@ -22,7 +22,7 @@ pub fn let_the_last_win(
     launcher: &mut Launcher<'_>,
     plan: &mut Plan,
 ) -> Result<(), Error> {
-    let Some((_, Some(Rows { indices: given, .. }))) = copies.first() else { return Ok(()) };
+    let Some((_, Some(RowIndices { indices: given, .. }))) = copies.first() else { return Ok(()) };
     if given.dst.is_none() || given.pairs() < 2 {
         return Ok(());
     }
@@ -64,7 +64,7 @@ fn all_indices<'a>(copies: &'a mut [RowCopy<'_>]) -> impl Iterator<Item = &'a mu
 fn can_look_ahead(copies: &[RowCopy<'_>], policy: &IndexedPolicy) -> Result<bool, Error> {
     let mut rounds_left = policy.lookahead_rounds;
     for (copy, rows) in copies {
-        let Some(Rows { indices, .. }) = rows else { continue };
+        let Some(RowIndices { indices, .. }) = rows else { continue };
         let [dim] = indices.dims[..] else { return Ok(false) };
         let reach = dim.entries[1].saturating_mul(dim.extent as isize);
         if dim.extent > policy.lookahead_pairs || !(1..=i32::MAX as isize).contains(&reach) {

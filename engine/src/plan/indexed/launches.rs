@@ -1,6 +1,6 @@
 //! The steps of indexed copies. On a GPU, those that differ only in their buffers share a launch.
 
-use restride_kernels::copy::{BadPairs, Indices};
+use restride_kernels::gpu::{BadPairs, Indices};
 use restride_kernels::{Launch, Operand, Params};
 use restride_layout::Pair;
 
@@ -10,11 +10,11 @@ use crate::base::target::PlanContext;
 use crate::plan::copy::bound::{BoundCopy, Repeats};
 use crate::plan::copy::kernel::plan_kernel;
 use crate::plan::copy::normal::Normal;
-use crate::plan::copy::rows::Rows;
+use crate::plan::copy::rows::RowIndices;
 use crate::plan::steps::{KernelPlan, Method, Plan, Step};
 
 /// The copy of one row, and its rows unless that is all.
-pub type RowCopy<'a> = (BoundCopy<'a>, Option<Rows>);
+pub type RowCopy<'a> = (BoundCopy<'a>, Option<RowIndices>);
 
 /// A row as a GPU's kernel will see it.
 pub fn normalized_row(copy: &BoundCopy<'_>, indices: &Indices) -> Result<Pair, Error> {
@@ -53,7 +53,7 @@ impl Launcher<'_> {
     /// Adds the steps of copies that may run at the same time.
     pub fn add(&mut self, copies: &mut [RowCopy<'_>], plan: &mut Plan) -> Result<(), Error> {
         for (copy, rows) in copies.iter_mut() {
-            let Some(Rows { indices, .. }) = rows else { continue };
+            let Some(RowIndices { indices, .. }) = rows else { continue };
             if !(self.keeps_order && indices.dst.is_some()) {
                 follow_memory(&mut indices.dims);
             }

@@ -1,6 +1,6 @@
 //! The dimensions that count the pairs of an indexed copy.
 
-use restride_kernels::copy::PairDim;
+use restride_kernels::gpu::PairDim;
 use restride_layout::PerDim;
 
 use crate::plan::dims::merged;

@@ -6,7 +6,7 @@
 //! a cache holds, and then scattered.
 
 use itertools::Itertools;
-use restride_kernels::copy::{BadPairs, Gathering, Indices, Lookup};
+use restride_kernels::gpu::{BadPairs, Gathering, Indices, Lookup};
 use restride_kernels::{Duplicates, WriteSlot};
 use restride_layout::{Layout, Zip};
 
@@ -18,7 +18,7 @@ use crate::base::policy::IndexedPolicy;
 use crate::memory::bound::BoundView;
 use crate::plan::copy::bound::{BoundCopy, dense_in_order};
 use crate::plan::copy::chunks::divide;
-use crate::plan::copy::rows::{Rows, held_columns, inner_dims};
+use crate::plan::copy::rows::{RowIndices, held_columns, inner_dims};
 use crate::plan::steps::Plan;
 
 /// A range of columns of one array.
@@ -143,7 +143,7 @@ impl Stage<'_> {
         };
         lay_densely(&mut scatter.dims, self.pitch, |dim| &mut dim.rows[0]);
 
-        let rows = |indices| Some(Rows { indices, are_one: false, reads_first: false });
+        let rows = |indices| Some(RowIndices { indices, are_one: false, reads_first: false });
         (
             (BoundCopy::new(copy.src.through(read), scratch), rows(gather)),
             (BoundCopy::new(scratch.into(), copy.dst.through(written)), rows(scatter)),

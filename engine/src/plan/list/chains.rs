@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use restride_kernels::copy::{Part, Source, Weave};
+use restride_kernels::gpu::{Interleave, Part, Source};
 use restride_kernels::{SECTOR, Slot};
 use restride_layout::{Dim, Pair};
 use smallvec::SmallVec;
@@ -28,7 +28,7 @@ impl Side {
 }
 
 /// A part as rows, each of which has no gaps on either side.
-pub struct Rows<'a> {
+pub struct RowDims<'a> {
     pub part: &'a Part,
     /// The elements of a row.
     pub width: usize,
@@ -47,7 +47,7 @@ pub struct Run {
     pub first: isize,
 }
 
-impl<'a> Rows<'a> {
+impl<'a> RowDims<'a> {
     pub fn of(part: &'a Part) -> Self {
         let (pair, step) = (&part.pair, part.pair.src_element() as isize);
         match pair.dims() {
@@ -87,8 +87,8 @@ struct Link {
 
 impl Link {
     fn new(place: usize, part: &Part, side: Side, policy: &ListPolicy) -> Option<Self> {
-        let rows = Rows::of(part);
-        let run = rows.run(side).filter(|run| run.bytes.len() < policy.weave_row)?;
+        let rows = RowDims::of(part);
+        let run = rows.run(side).filter(|run| run.bytes.len() < policy.interleave_row)?;
         let dims = rows.outer.iter().map(|dim| (dim.extent, [side.stride(dim)]));
         let rows: SmallVec<[_; 3]> = merged(dims).collect();
         let &(_, [pitch]) = rows.first()?;
@@ -105,16 +105,17 @@ impl Link {
 
 /// The places of parts that gain from being moved together. No part is in two chains.
 pub fn chains(parts: &[Part], policy: &ListPolicy) -> Vec<Vec<usize>> {
-    if bytes_of(parts) < policy.weave_bytes {
+    if bytes_of(parts) < policy.interleave_bytes {
         return Vec::new();
     }
     let gains = |chain: &&[Link]| {
         let row_bytes: usize = chain.iter().map(|link| link.run.bytes.len()).sum();
         let is_ragged = chain.iter().any(|link| link.is_ragged);
-        let longest_run = if is_ragged { policy.weave_run } else { policy.weave_aligned_run };
+        let longest_run =
+            if is_ragged { policy.interleave_run } else { policy.interleave_aligned_run };
         chain.len() > 1
             && row_bytes <= chain.len() * longest_run
-            && bytes_of(chain.iter().map(|link| &parts[link.place])) >= policy.weave_bytes
+            && bytes_of(chain.iter().map(|link| &parts[link.place])) >= policy.interleave_bytes
     };
     let (mut chains, mut is_taken) = (Vec::<Vec<_>>::new(), vec![false; parts.len()]);
     // A sector that is written twice costs more than one that is read twice.
@@ -139,15 +140,15 @@ pub fn bytes_of<'a>(parts: impl IntoIterator<Item = &'a Part>) -> usize {
     parts.into_iter().fold(0, |bytes, part| part.pair.bytes().saturating_add(bytes))
 }
 
-/// Cuts a chain into some that a block of the weave kernel can hold.
+/// Cuts a chain into some that a block of the interleave kernel can hold.
 fn within_limits<'a>(
     mut chain: &'a [Link],
     policy: &ListPolicy,
 ) -> impl Iterator<Item = &'a [Link]> {
     std::iter::from_fn(move || {
         let start = chain.first()?.run.bytes.start;
-        let fits = |link: &&Link| link.run.bytes.end - start <= policy.weave_row as isize;
-        let count = chain.iter().take(Weave::MAX_STRANDS).take_while(fits).count();
+        let fits = |link: &&Link| link.run.bytes.end - start <= policy.interleave_row as isize;
+        let count = chain.iter().take(Interleave::MAX_SEGMENT_COPIES).take_while(fits).count();
         chain.split_off(..count)
     })
 }

@@ -1,11 +1,11 @@
 //! The launches that the pieces of a pass share on a GPU.
 
 use itertools::{Itertools, izip};
-use restride_kernels::copy::{Listed, Part, Tabled};
+use restride_kernels::gpu::{Listed, Part, Tabled};
 use restride_kernels::{Cast, SECTOR, VECTOR};
 
 use super::chains::chains;
-use super::weave::{Tiled, tiled};
+use super::interleave::{Tiled, tiled};
 use crate::base::error::Error;
 use crate::base::names::CopyKernel;
 use crate::base::policy::{ListPolicy, Policy};
@@ -15,14 +15,14 @@ use crate::plan::copy::bound::BoundCopy;
 use crate::plan::copy::choice::prefetches;
 use crate::plan::steps::{Choice, Plan, Request};
 
-const WEAVE: Choice = Choice {
-    kernel: CopyKernel::Weave,
+const INTERLEAVE: Choice = Choice {
+    kernel: CopyKernel::Interleave,
     reason: "the pieces interleave, and a block takes some rows of them all",
 };
 const LIST: Choice =
     Choice { kernel: CopyKernel::List, reason: "each block looks up its piece in a table" };
 
-/// How a part runs unless it is woven.
+/// How a part runs unless it is interleaved.
 enum Way<'a> {
     Listed(Listed),
     /// As the copy that it is, by whichever kernel suits that.
@@ -56,24 +56,24 @@ impl<'a> Launches<'a> {
         true
     }
 
-    /// Adds a launch for each weave, as few as hold the listed pieces of each cast, and then those of
-    /// the pieces that go alone.
+    /// Adds a launch for each interleave, as few as hold the listed pieces of each cast, and then
+    /// those of the pieces that go alone.
     pub fn finish(self, context: PlanContext<'_>, plan: &mut Plan) -> Result<(), Error> {
         let (policy, first_step) = (&context.policy.list, plan.steps.len());
-        let mut is_woven = vec![false; self.parts.len()];
+        let mut is_interleaved = vec![false; self.parts.len()];
         for chain in chains(&self.parts, policy) {
             let parts = chain.iter().map(|&place| &self.parts[place]).collect_vec();
-            let Some(Tiled { weave, rows, threads }) = tiled(&parts, policy) else { continue };
+            let Some(Tiled { interleave, rows, threads }) = tiled(&parts, policy) else { continue };
             let launch =
-                weave.launch(rows, threads, plan.steps.len() > first_step, &mut plan.params);
-            plan.launch(WEAVE, launch)?;
-            chain.iter().for_each(|&place| is_woven[place] = true);
+                interleave.launch(rows, threads, plan.steps.len() > first_step, &mut plan.params);
+            plan.launch(INTERLEAVE, launch)?;
+            chain.iter().for_each(|&place| is_interleaved[place] = true);
         }
 
         let (mut by_cast, mut alone) = (Vec::<(Option<Cast>, Vec<Listed>)>::new(), Vec::new());
-        for (part, way, is_woven) in izip!(&self.parts, self.ways, is_woven) {
+        for (part, way, is_interleaved) in izip!(&self.parts, self.ways, is_interleaved) {
             match (way, by_cast.iter_mut().find(|(cast, _)| *cast == part.cast())) {
-                _ if is_woven => {}
+                _ if is_interleaved => {}
                 (Way::Alone(copy), _) => alone.push(copy),
                 (Way::Listed(listed), Some((_, pieces))) => pieces.push(listed),
                 (Way::Listed(listed), None) => by_cast.push((part.cast(), vec![listed])),

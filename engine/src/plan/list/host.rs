@@ -1,6 +1,6 @@
 //! The pieces of a pass on the host.
 
-use restride_kernels::copy::Part;
+use restride_kernels::gpu::Part;
 use restride_kernels::host::{Bundle, Mixing};
 use restride_layout::{Layout, Pair};
 

@@ -3,10 +3,10 @@
 mod chains;
 mod gpu;
 mod host;
+mod interleave;
 mod part;
 mod piece;
 mod stacks;
-mod weave;
 
 use restride_kernels::{Slot, WriteSlot};
 use restride_layout::{Layout, Region};
@@ -109,6 +109,10 @@ impl<'a> Pass<'a> {
         is_alone: bool,
         plan: &mut Plan,
     ) -> Result<(), Error> {
+        // The kernels of lists only cast.
+        if copy.conversion.is_some_and(|conversion| conversion.real().is_some()) {
+            return copy.plan(self.context, plan);
+        }
         let is_for_host = self.is_for_host(copy.residences());
         let Some(part) = part::of_copy(copy, !is_for_host)? else { return Ok(()) };
         if is_for_host {

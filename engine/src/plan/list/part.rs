@@ -1,7 +1,7 @@
 //! The pieces of a list in their simplest form.
 
 use restride_kernels::WriteSlot;
-use restride_kernels::copy::{Part, Source};
+use restride_kernels::gpu::{Part, Source};
 use restride_layout::Pair;
 
 use crate::base::error::Error;
@@ -33,9 +33,10 @@ pub fn of_fill(dst: BoundView<'_, WriteSlot>, value: &[u8]) -> Result<Option<Par
     }
     let mut pattern = [0; PATTERN_BYTES];
     pattern.iter_mut().zip(value.iter().cycle()).for_each(|(place, &byte)| *place = byte);
-    pattern.rotate_right(dst.skew % PATTERN_BYTES);
+    pattern.rotate_right(dst.misalignment % PATTERN_BYTES);
 
-    let skew = dst.skew as isize;
-    let pair = Pair::new(dst.layout, dst.layout, dst.element)?.at(skew, skew).normalize();
+    let misalignment = dst.misalignment as isize;
+    let pair =
+        Pair::new(dst.layout, dst.layout, dst.element)?.at(misalignment, misalignment).normalize();
     Ok(Some(Part { pair, conversion: None, src: Source::Pattern(pattern), dst: dst.sector() }))
 }

@@ -8,7 +8,7 @@ use crate::plan::copy::overlap::Overlapping;
 
 #[derive(Clone, Copy, Hash)]
 pub enum Piece<'a> {
-    /// Its sides share no byte, and it has no factors.
+    /// Its sides share no byte.
     Copy(BoundCopy<'a>),
     /// The same, but its sides may.
     ReadFirst(Overlapping<'a>),

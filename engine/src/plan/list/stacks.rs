@@ -63,7 +63,7 @@ impl Stack {
 fn steps(piece: &Piece<'_>, next: &Piece<'_>) -> Option<[isize; 2]> {
     let (Piece::Copy(copy), Piece::Copy(next)) = (piece, next) else { return None };
     let steps = [step(copy.src, next.src)?, step(copy.dst, next.dst)?];
-    (copy.conversion == next.conversion).then_some(steps)
+    (copy.conversion == next.conversion && copy.factors.is_none()).then_some(steps)
 }
 
 fn step<S: Into<Operand>>(view: BoundView<'_, S>, next: BoundView<'_, S>) -> Option<isize> {

@@ -5,7 +5,7 @@ use restride_layout::Pair;
 use super::runs::{ByPieces, move_run};
 use super::shape::Offsets;
 use crate::host::simd::{Task, Vector, prefetch};
-use crate::host::{Rows, Simd};
+use crate::host::{RowOffsets, Simd};
 
 /// So many rows ahead of the one that is copied, memory is asked for another.
 const AHEAD: usize = 16;
@@ -18,7 +18,7 @@ const AHEAD: usize = 16;
 /// Moved by each of `rows`, the pair must be as [`copy`](super::copy) needs it, or copy to itself.
 pub unsafe fn copy_rows(
     pair: &Pair,
-    rows: &Rows,
+    rows: &RowOffsets,
     rows_first: bool,
     simd: Simd,
     (src, dst): (*const u8, *mut u8),
@@ -31,7 +31,7 @@ pub unsafe fn copy_rows(
 
 struct EachRow<'a> {
     pair: &'a Pair,
-    rows: &'a Rows,
+    rows: &'a RowOffsets,
     rows_first: bool,
     src: *const u8,
     dst: *mut u8,

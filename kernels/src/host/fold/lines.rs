@@ -7,10 +7,10 @@ use restride_layout::PerDim;
 use super::accumulators::Accumulator;
 use super::steps::Rule;
 use super::surroundings::Surroundings;
+use crate::gpu::{LineDim, Scan};
 use crate::host::column::{Items, Of};
 use crate::instance::Start;
 use crate::operand::Column;
-use crate::sequence::{LineDim, Scan};
 
 /// The offsets of keys, values and output from those of the first line.
 pub type Offsets = [isize; 3];

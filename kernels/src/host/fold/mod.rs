@@ -11,7 +11,7 @@ mod surroundings;
 use self::accumulators::Accumulator;
 use self::lines::Lines;
 pub use self::surroundings::Surroundings;
-use crate::sequence::{Reduce, Scan};
+use crate::gpu::{Reduce, Scan};
 
 /// The host's twin of an operator.
 ///

@@ -7,9 +7,9 @@ use std::ops::Range;
 
 use super::accumulators::Accumulator;
 use super::surroundings::Surroundings;
+use crate::gpu::Reduce;
 use crate::host::column::{BLOCK, Bytes, Items, Of, blocks, put_count};
 use crate::host::threads::Threads;
-use crate::sequence::Reduce;
 
 const CHUNK: usize = 256 * BLOCK;
 

@@ -1,0 +1,127 @@
+// From a flat index to offsets in the source and the destination, without a divide instruction.
+#pragma once
+#include "core/intrinsics.cuh"
+
+template <class T>
+DEVICE T lesser(T a, T b) {
+  return b < a ? b : a;
+}
+
+template <class T>
+DEVICE T greater(T a, T b) {
+  return a < b ? b : a;
+}
+
+// `unit` is a power of two.
+template <class T>
+DEVICE T round_down(T value, u32 unit) {
+  return value & ~T(unit - 1);
+}
+
+template <class T>
+DEVICE T round_up(T value, u32 unit) {
+  return round_down<T>(value + (unit - 1), unit);
+}
+
+// Exact for dividends whose top bit is clear.
+struct Divisor {
+  u64 multiplier;
+  u64 shift;
+
+  template <class Index>
+  DEVICE Index divide(Index dividend) const {
+    return multiply_high(Index(2 * dividend), Index(multiplier)) >> u32(shift);
+  }
+};
+
+struct Offsets {
+  u64 src, dst;
+};
+
+// Index x of a box lies at the sum of (x / inner count) * carry over the box's dimensions, where a
+// carry is the dimension's stride less the reach of the one inside it. Unlike a sum over digits,
+// this needs no remainders, and no term waits for another.
+template <u32 MAX_RANK>
+struct Indexer {
+  struct Term {
+    Divisor inner_count;
+    Offsets carry;
+  };
+  u64 rank;
+  Term terms[MAX_RANK];
+
+  // Calls `visit(k, n, quotient)` for each dimension `k`, and for the first even if there is none.
+  // All the indices `n` take one dimension before any takes the next, and so share its loads.
+  template <class Index, u32 COUNT, class Visit>
+  DEVICE void for_each_quotient(Array<Index, COUNT> indices, Visit visit) const {
+    UNROLL for (u32 n = 0; n < COUNT; n++) visit(0, n, indices.at[n]);
+    UNROLL for (u32 k = 1; k < MAX_RANK; k++) {
+      if (k >= u32(rank)) break;
+      UNROLL for (u32 n = 0; n < COUNT; n++)
+          visit(k, n, terms[k].inner_count.divide(indices.at[n]));
+    }
+  }
+
+  template <class Index>
+  DEVICE Offsets operator()(Index index) const {
+    Offsets sum = {};
+    for_each_quotient(Array<Index, 1>{index}, [&](u32 k, u32, Index quotient) {
+      sum.src += quotient * terms[k].carry.src;
+      sum.dst += quotient * terms[k].carry.dst;
+    });
+    return sum;
+  }
+};
+
+// A word that a broadcast repeats is loaded once, and stored at each of these offsets: the
+// multiples of `step` under `last`, and `last`.
+struct Fanout {
+  u64 step, last;
+
+  template <class Visit>
+  DEVICE void for_each(Visit visit) const {
+    NO_UNROLL for (u64 offset = 0;; offset = lesser(offset + step, last)) {
+      visit(offset);
+      if (offset == last) return;
+    }
+  }
+};
+
+// The threads that do the work of one block of a copy kernel. They are a block, unless another
+// kernel runs it.
+struct ThreadGroup {
+  u32 index = block_index(), member = thread_index(), size = thread_count();
+  // Whether that other kernel has seen to the order of the grids.
+  bool is_ordered = false;
+
+  DEVICE void await_turn() const {
+    if (!is_ordered) await_previous_grid();
+  }
+};
+
+// The launches of one list write apart and do not read one another's writes, so only the first
+// waits for the grid before it. Each of its siblings starts once that wait is over. It must not end
+// before the launch ahead of it, or else the grid after them all would start too soon.
+struct DependentLaunch {
+  u64 is_sibling;
+
+  DEVICE void begin() const { is_sibling ? inherit_wait() : await_previous_grid(); }
+
+  DEVICE void end() const {
+    if (is_sibling && block_index() == block_count() - 1) await_previous_grid();
+  }
+};
+
+template <class Params, class = void>
+constexpr bool HAS_DEPENDENT_LAUNCH = false;
+template <class Params>
+constexpr bool HAS_DEPENDENT_LAUNCH<Params, decltype(void(&Params::dependent_launch))> = true;
+
+// Waits for the grid before, unless these are the parameters of a sibling.
+template <class Params>
+DEVICE void begin_in_order(const Params& p) {
+  if constexpr (HAS_DEPENDENT_LAUNCH<Params>)
+    p.dependent_launch.begin();
+  else
+    await_previous_grid();
+}

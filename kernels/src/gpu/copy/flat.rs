@@ -1,0 +1,166 @@
+//! The twins of `memcpy.cuh` and `strided.cuh`, whose threads take items by a flat index.
+
+use super::pieces::{Fanout, Pieces, ThreadGroups, with_max_rank};
+use super::scaled::Mapping;
+use crate::conversion::Factors;
+use crate::gpu::core::index::{Divisor, Indexer, Offsets, Span, carries};
+use crate::gpu::element::factors::FactorOffsets;
+use crate::hardware::{SECTOR, VECTOR, WARP, worst_misalignment};
+use crate::kernel::{Copier, Word};
+use crate::launch::{Launch, Params};
+use crate::twin::{Twin, padded, twins};
+
+/// How the items are shared out.
+#[derive(Clone, Copy, Debug)]
+pub struct Flat {
+    /// The threads of a block.
+    pub threads: usize,
+    /// The items of a thread.
+    pub per_thread: usize,
+    /// The most items for which 32-bit indices are used, where they are enough.
+    pub narrow_items: usize,
+    /// Whether to fetch the destination's partly written sectors early.
+    pub prefetch: bool,
+}
+
+twins! {
+    pub(crate) struct MemcpyParams<const MAX_RANK: usize> {
+        origin: Offsets,
+        src_span: Span,
+        row_bytes: u64,
+        vectors: u64,
+        vectors_per_row: u64,
+        to_row: Divisor,
+        prefetch: u64,
+        rows: Indexer<MAX_RANK>,
+    }
+
+    pub(crate) struct StridedParams<const MAX_RANK: usize> {
+        origin: Offsets,
+        fanout: Fanout,
+        words: u64,
+        prefetch: u64,
+        indexer: Indexer<MAX_RANK>,
+    }
+
+    pub(crate) struct StridedMap<const MAX_RANK: usize> {
+        carries: [FactorOffsets; MAX_RANK],
+    }
+}
+
+impl Flat {
+    fn index_bytes(self, items: usize) -> u8 {
+        // The last block counts past the end.
+        let most = (1 << 31) - self.threads * self.per_thread;
+        if items <= self.narrow_items.min(most) { 4 } else { 8 }
+    }
+
+    /// The same for a kernel whose offsets, along these dimensions, are as wide as its indices.
+    #[inline]
+    pub(crate) fn index_bytes_within<S: IntoIterator<Item = isize>>(
+        self,
+        items: usize,
+        dims: impl Iterator<Item = (usize, S)>,
+    ) -> u8 {
+        if has_narrow_offsets(dims) { self.index_bytes(items) } else { 8 }
+    }
+
+    /// A small copy gets a small thread group. That of one page among several may be less than a warp.
+    fn thread_groups(self, copier: Copier, items: usize, pieces: &Pieces<'_>) -> ThreadGroups {
+        let least = if pieces.pair.batch().extent > 1 { 1 } else { WARP };
+        let size = items.div_ceil(self.per_thread).min(self.threads).next_power_of_two().max(least);
+        ThreadGroups {
+            copier,
+            count: items.div_ceil(size * self.per_thread),
+            size,
+            shared_bytes: 0,
+        }
+    }
+}
+
+/// Copies the pair's shared runs, a vector at a time.
+pub fn memcpy(pieces: &Pieces<'_>, flat: Flat, params: &mut Params) -> Launch {
+    debug_assert!(pieces.fanout == Fanout::default() && pieces.copies == 1);
+    let pair = pieces.pair;
+    let ((row_bytes, rows), batch) = (pair.shared_run(), pair.batch());
+    let dst_steps = rows.iter().fold(batch.dst, |bits, dim| bits | dim.dst);
+    let per_row =
+        (worst_misalignment(pair.dst_offset(), dst_steps, SECTOR) + row_bytes).div_ceil(VECTOR);
+    let vectors = rows.iter().fold(per_row, |vectors, dim| vectors.saturating_mul(dim.extent));
+    let shift = (pair.src_offset() ^ pair.dst_offset()) | batch.src | batch.dst;
+    let shifts = rows.iter().fold(shift, |bits, dim| bits | (dim.src ^ dim.dst));
+    let index = flat.index_bytes(vectors);
+
+    with_max_rank!(rows.len(), MAX_RANK => {
+        let copier = Copier::Memcpy {
+            shifted: shifts % VECTOR as isize != 0,
+            index,
+            vectors_per_thread: flat.per_thread as u8,
+            max_rank: MAX_RANK as u8,
+        };
+        let copy = MemcpyParams::<MAX_RANK> {
+            origin: Offsets::new([pair.src_offset(), pair.dst_offset()]),
+            src_span: pair.src_span().into(),
+            row_bytes: row_bytes as u64,
+            vectors: vectors as u64,
+            vectors_per_row: per_row as u64,
+            to_row: Divisor::new(per_row, index),
+            prefetch: flat.prefetch.into(),
+            rows: Indexer::new(rows, index),
+        };
+        pieces.launch(flat.thread_groups(copier, vectors, pieces), &copy, params)
+    })
+}
+
+/// Whether no operand's offset along dimensions of these extents and strides can pass 31 bits.
+pub(crate) fn has_narrow_offsets<S: IntoIterator<Item = isize>>(
+    dims: impl Iterator<Item = (usize, S)>,
+) -> bool {
+    let reach = dims.fold(0_usize, |reach, (extent, strides)| {
+        let longest = strides.into_iter().map(isize::unsigned_abs).max().unwrap_or(0);
+        reach.saturating_add(longest.saturating_mul(extent - 1))
+    });
+    reach <= i32::MAX as usize
+}
+
+/// Copies the pair, an element at a time.
+pub fn strided(pieces: &Pieces<'_>, flat: Flat, params: &mut Params) -> Launch {
+    let pair = pieces.pair;
+    let words = pair.bytes() / pair.element();
+    let dims = pair.dims().iter().enumerate().map(|(k, dim)| {
+        let factors = pieces.factors.map_or([0; 3], |factors| factors.strides[k]);
+        (dim.extent, [dim.src, dim.dst].into_iter().chain(factors))
+    });
+    let index = flat.index_bytes_within(words, dims);
+
+    with_max_rank!(pair.dims().len(), MAX_RANK => {
+        let copier = Copier::Strided {
+            word: pieces.word(),
+            index,
+            words_per_thread: flat.per_thread as u8,
+            max_rank: MAX_RANK as u8,
+        };
+        let copy = StridedParams::<MAX_RANK> {
+            origin: Offsets::new([pair.src_offset(), pair.dst_offset()]),
+            fanout: pieces.fanout,
+            words: words as u64,
+            prefetch: flat.prefetch.into(),
+            indexer: Indexer::new(pair.dims(), index),
+        };
+        let mapping = |factors: &Factors| {
+            let extents = pair.dims().iter().map(|dim| dim.extent);
+            let terms = carries(extents.zip(factors.strides.iter().copied()));
+            let carries = padded(terms.map(|(_, carry)| FactorOffsets::of(carry, 1)));
+            Mapping { map: StridedMap::<MAX_RANK> { carries }, step: None }
+        };
+        pieces.launch_converting(flat.thread_groups(copier, words, pieces), &copy, mapping, params)
+    })
+}
+
+/// Copies no words, whatever the pair is. Bad entries of an index are still reported.
+pub fn nothing(pieces: &Pieces<'_>, params: &mut Params) -> Launch {
+    let copier =
+        Copier::Strided { word: Word::kept(1), index: 4, words_per_thread: 1, max_rank: 4 };
+    let thread_groups = ThreadGroups { copier, count: 1, size: 1, shared_bytes: 0 };
+    pieces.launch(thread_groups, &StridedParams::<4>::ZERO, params)
+}

@@ -1,0 +1,3 @@
+//! What all kernels' parameters are made of.
+
+pub mod index;

@@ -1,0 +1,3 @@
+//! What happens to a number on its way.
+
+pub mod factors;
