@@ -80,6 +80,7 @@ impl Mul for Wide {
     type Output = Self;
 
     #[inline]
+    #[expect(clippy::suspicious_arithmetic_impl, reason = "the error of a product is a sum")]
     fn mul(self, other: Self) -> Self {
         let product = self.high * other.high;
         Self::corrected(product, [self, other], || {
@@ -103,6 +104,7 @@ impl Div for Wide {
     type Output = Self;
 
     #[inline]
+    #[expect(clippy::suspicious_arithmetic_impl, reason = "a remainder corrects the quotient")]
     fn div(self, other: Self) -> Self {
         let quotient = self.high / other.high;
         Self::corrected(quotient, [self, other], || {

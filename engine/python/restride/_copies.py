@@ -119,8 +119,8 @@ def rearrange(
 ) -> Any:
     """Makes what einops' `rearrange` would, in one pass, and returns it.
 
-    The result is a new array, or else `dst`, to which it converts as `copy` does. A keyword that the
-    pattern names is the extent of that axis. The others are those of `copy`: `dtype`, `scale`,
+    The result is a new array, or else `dst`, to which it converts as `copy` does. A keyword that
+    the pattern names is the extent of that axis. The others are those of `copy`: `dtype`, `scale`,
     `offset`, `divisor` and `saturate`.
 
     >>> restride.rearrange(np.arange(8).reshape(2, 4), "s (h d) -> h (s d)", h=2).tolist()

@@ -49,8 +49,9 @@ impl Recording {
     /// # Safety
     ///
     /// Each region must keep its place and its address modulo [`Self::ALIGNMENT`], and none may overlap
-    /// another. The buffers of the calls, moved with their regions, must be as [`Buffer::from_raw`]
-    /// and [`BufferMut::from_raw`](crate::BufferMut::from_raw) need them.
+    /// another. The buffers of the calls, moved with their regions, must be as
+    /// [`Buffer::from_raw`](crate::Buffer::from_raw) and
+    /// [`BufferMut::from_raw`](crate::BufferMut::from_raw) need them.
     ///
     /// # Panics
     ///

@@ -37,12 +37,14 @@ pub fn in_windows(
     }
 }
 
+type Window<'a> = dyn FnMut(Range<usize>, Backend<'_>) -> Result<(), Error> + 'a;
+
 #[inline(never)]
 fn rehearse_and_run(
     count: usize,
     size: usize,
     backend: Backend<'_>,
-    window: &mut dyn FnMut(Range<usize>, Backend<'_>) -> Result<(), Error>,
+    window: &mut Window<'_>,
 ) -> Result<(), Error> {
     let ranges = (0..count).step_by(size).map(|first| first..count.min(first + size));
     let rehearsal = RefCell::new(Rehearsal::default());

@@ -191,7 +191,7 @@ impl Interleave {
             && self.segment_copies.iter().all(is_exact)
     }
 
-    /// Blocks of so many `threads` take so many `rows` each. For siblings see [`Tabled`](super::Tabled).
+    /// Blocks of so many `threads` take so many `rows` each. For siblings see `table.rs`.
     pub fn launch(
         &self,
         rows: usize,
