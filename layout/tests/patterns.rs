@@ -41,7 +41,7 @@ fn an_error_names_the_axis() {
         ("a, b -> b a", &[], "a, is not the name"),
         ("a ((b)) -> a b", &[], "cannot nest"),
         ("a (b -> a b", &[], "never closed"),
-        ("a b c -> a b c", &[], "has 3 axes, but the shape is [4, 6]"),
+        ("a b c -> a b c", &[], "has 3 axes, but the source has 2"),
         (
             "a (b c) -> a b c",
             &[],

@@ -95,14 +95,15 @@ fn a_replayed_graph_reports_a_bad_entry() {
                 .args(["--ignored", "a_replayed_graph_reports_a_bad_entry"])
                 .env("REPLAYED_ROWS", count);
             let output = child.output().unwrap();
-            let printed = String::from_utf8_lossy(&output.stderr);
+            let [report, printed] =
+                [&output.stdout, &output.stderr].map(|it| String::from_utf8_lossy(it));
+            assert!(output.status.success(), "{count} rows: {report}{printed}");
             let cause =
                 format!("the destination's index has the entry -7, but there are {count} rows");
             assert!(
                 [&cause, "skip_negative", "skipped"].iter().all(|it| printed.contains(it)),
-                "{printed}"
+                "{count} rows failed the assertion, but the driver printed {printed:?}"
             );
-            assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stdout));
         }
         return;
     };
