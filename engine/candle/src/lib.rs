@@ -127,7 +127,10 @@ impl Restride for Tensor {
 
     fn copy_slots(&self, from: &Self, to: &Self, axes: usize) -> Result<()> {
         write(&[from, to], self, |slots, cache, on| {
-            let slots = Indexing::new().skip_negative(true).src(slots[0].clone(), axes).dst(slots[1].clone(), axes);
+            let slots = Indexing::new()
+                .skip_negative(true)
+                .src(slots[0].clone(), axes)
+                .dst(slots[1].clone(), axes);
             restride::copy_indexed_within(&mut [cache], slots, on)
         })
     }
