@@ -14,8 +14,9 @@ use crate::options::{Given, Options, has_factors};
 use crate::small::copy_if_small;
 use crate::value::{element_bytes, scalar};
 
-/// The source and the destination of a copy.
-#[inline(always)]
+/// The source and the destination of a copy. Its large frame is off the stack again before the copy
+/// runs, since a thread may have only 32 KiB.
+#[inline(never)]
 fn import<'py>(
     call: &mut Call<'py>,
     (src, dst): (&Object<'py>, &Object<'py>),
@@ -47,7 +48,7 @@ fn parts<'a>(src: &'a Array<'_>, dst: &'a Array<'_>, is_scaled: bool) -> PyResul
 }
 
 /// Arrays of one dtype are copied as bytes, whatever it is.
-#[inline]
+#[inline(never)]
 fn add_parts<'a>(
     src: &'a Array<'_>,
     dst: &'a Array<'_>,
@@ -144,7 +145,7 @@ fn copy_arrays<'py>(
     let (from, to) = import(&mut call, (src, dst), is_scaled)?;
     let imported = options.as_ref().map(|given| Options::of_all(&mut call, given)).transpose()?;
     let options = imported.as_ref().map(|it| it.get(0).map(Box::new)).transpose().map_err(raise)?;
-    let mut parts = Parts::new();
+    let mut parts = Box::new(Parts::new());
     add_parts(&from, &to, is_scaled, &mut parts)?;
     call.run(|on| assign(&mut parts, options.as_deref(), on))
 }

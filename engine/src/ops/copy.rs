@@ -125,7 +125,7 @@ pub fn assign_reshaped(
 }
 
 /// The copy between views that may overlap.
-#[inline]
+#[inline(never)]
 pub fn bind_any<'a>(
     call: &mut Call<'a>,
     src: &'a View<'_, Untyped>,

@@ -135,7 +135,7 @@ impl<'a> ConvertOptions<'a> {
     }
 
     /// Leases the factors that are views, if there are any, for a copy to `dst`.
-    #[inline]
+    #[inline(never)]
     pub(crate) fn lease<'b>(
         &'b self,
         leases: &mut Leases<'b>,

@@ -31,6 +31,7 @@ pub enum Converter {
 }
 
 impl Converter {
+    #[inline(never)]
     pub fn new(conversion: &Conversion, simd: Simd) -> Self {
         match conversion.real() {
             Some(real) => Self::Scaled(Steps::new(conversion, real, simd)),
