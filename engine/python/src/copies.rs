@@ -39,6 +39,12 @@ fn import<'py>(
     Ok((from, to))
 }
 
+/// Options take most of a kilobyte, which this keeps off the stack of a copy.
+#[inline(never)]
+fn boxed<'py>(imported: &Options<'py>) -> PyResult<Box<ConvertOptions<'py>>> {
+    imported.get(0).map(Box::new).map_err(raise)
+}
+
 /// The views of each part of a copy.
 type Parts<'a> = SmallVec<[(View<'a, Untyped>, ViewMut<'a, Untyped>); 1]>;
 
@@ -144,8 +150,8 @@ fn copy_arrays<'py>(
     let is_scaled = options.as_ref().is_some_and(has_factors);
     let (from, to) = import(&mut call, (src, dst), is_scaled)?;
     let imported = options.as_ref().map(|given| Options::of_all(&mut call, given)).transpose()?;
-    let options = imported.as_ref().map(|it| it.get(0).map(Box::new)).transpose().map_err(raise)?;
-    let mut parts = Box::new(Parts::new());
+    let options = imported.as_ref().map(boxed).transpose()?;
+    let mut parts = Parts::new();
     add_parts(&from, &to, is_scaled, &mut parts)?;
     call.run(|on| assign(&mut parts, options.as_deref(), on))
 }
@@ -162,7 +168,7 @@ pub fn explain<'py>(
     let (src, dst) = import(&mut call, (src, dst), is_scaled)?;
     let imported = options.map(|given| Options::of_all(&mut call, &given)).transpose()?;
     let mut parts = parts(&src, &dst, is_scaled)?;
-    let options = imported.as_ref().map(|it| it.get(0).map(Box::new)).transpose().map_err(raise)?;
+    let options = imported.as_ref().map(boxed).transpose()?;
     call.explain(|on| assign(&mut parts, options.as_deref(), on))
 }
 
