@@ -3,7 +3,6 @@
 //! A matrix's rows are contiguous in the source and its columns in the destination. Either may span
 //! several dimensions, so tables say where each starts.
 
-use std::mem::MaybeUninit;
 use std::ops::Range;
 
 use restride_layout::{Dim, PerDim};
@@ -26,7 +25,13 @@ pub struct Matrix {
     columns: Table,
     /// The dimensions that lead from matrix to matrix.
     outer: PerDim<Dim>,
+    /// Room for a square block, a vector for each row. It would take 4 KiB of a thread's stack.
+    square: Vec<AlignedLine>,
 }
+
+#[derive(Clone, Copy)]
+#[repr(C, align(64))]
+struct AlignedLine([u8; CACHE_LINE]);
 
 impl Matrix {
     /// Divides a box's dimensions: the shorter side takes its next one, for as long as either has
@@ -34,6 +39,7 @@ impl Matrix {
     pub fn set(&mut self, shape: &Shape) -> Option<usize> {
         let word = Some(shape.run).filter(|run| run.is_power_of_two() && *run <= LANE)?;
         self.word = word;
+        self.square.resize(CACHE_LINE, AlignedLine([0; CACHE_LINE]));
         self.outer.clear();
         self.outer.extend_from_slice(&shape.dims);
         for table in [&mut self.rows, &mut self.columns] {
@@ -71,8 +77,9 @@ impl Matrix {
 
     /// `SIDE` words fill a lane.
     #[inline(always)]
-    unsafe fn move_all<V: Vector, const WORD: usize, const SIDE: usize>(&self, site: Site) {
+    unsafe fn move_all<V: Vector, const WORD: usize, const SIDE: usize>(&mut self, site: Site) {
         let (rows, columns) = (self.rows.len(), self.columns.len());
+        let square = self.square.as_mut_ptr();
         for offsets in Offsets::new(&self.outer) {
             let site = site.moved(offsets);
             // SAFETY: the site holds a matrix, which has what each of these needs.
@@ -80,9 +87,9 @@ impl Matrix {
                 if rows.min(columns) < SIDE {
                     self.move_thin::<V, WORD, SIDE>(site);
                 } else if rows < V::LANES * SIDE {
-                    self.move_one::<V::Lane, WORD, SIDE>(site);
+                    self.move_one::<V::Lane, WORD, SIDE>(site, square.cast());
                 } else {
-                    self.move_one::<V, WORD, SIDE>(site);
+                    self.move_one::<V, WORD, SIDE>(site, square.cast());
                 }
             }
         }
@@ -91,20 +98,24 @@ impl Matrix {
     /// Moves panels of as many rows as a vector has words. Only one side's lines can be finished
     /// before the next are begun. Staged ones can wait, so such a panel is a line of the source wide.
     #[inline(always)]
-    unsafe fn move_one<V: Vector, const WORD: usize, const SIDE: usize>(&self, site: Site) {
+    unsafe fn move_one<V: Vector, const WORD: usize, const SIDE: usize>(
+        &self,
+        site: Site,
+        square: *mut V,
+    ) {
         let (rows, columns, height) = (self.rows.len(), self.columns.len(), V::LANES * SIDE);
         // SAFETY: each panel is inside the matrix.
         unsafe {
             if site.is_staged {
                 for row in blocks(rows, height) {
                     for panel in panels(columns, CACHE_LINE / WORD) {
-                        self.move_panel::<V, WORD, SIDE>(site, row, panel);
+                        self.move_panel::<V, WORD, SIDE>(site, square, row, panel);
                     }
                 }
             } else {
                 for panel in panels(columns, height) {
                     for row in blocks(rows, height) {
-                        self.move_panel::<V, WORD, SIDE>(site, row, panel.clone());
+                        self.move_panel::<V, WORD, SIDE>(site, square, row, panel.clone());
                     }
                 }
             }
@@ -116,6 +127,7 @@ impl Matrix {
     unsafe fn move_panel<V: Vector, const WORD: usize, const SIDE: usize>(
         &self,
         site: Site,
+        square: *mut V,
         first_row: usize,
         Range { start: mut column, end }: Range<usize>,
     ) {
@@ -136,13 +148,13 @@ impl Matrix {
         unsafe {
             while V::LANES > 1 && column + height <= end {
                 // Rows a power of two apart evict each other's lines, so each is read only once.
-                let mut square = [MaybeUninit::<V>::uninit(); CACHE_LINE];
-                for (vector, &row) in square.iter_mut().zip(rows) {
-                    vector
-                        .write(V::load(site.src.wrapping_add(column * WORD).wrapping_offset(row)));
+                for (k, &row) in rows.iter().enumerate() {
+                    let from = site.src.wrapping_add(column * WORD).wrapping_offset(row);
+                    square.add(k).write(V::load(from));
                 }
                 for lane in 0..V::LANES {
-                    let from = |row: usize| square[row].as_ptr().cast::<u8>().add(lane * LANE);
+                    let from =
+                        |row: usize| square.add(row).cast_const().cast::<u8>().add(lane * LANE);
                     move_block::<V, WORD, SIDE>(from, dst, &columns[column..][..SIDE]);
                     column += SIDE;
                 }
@@ -192,7 +204,7 @@ impl Matrix {
     }
 }
 
-impl Task for (&Matrix, Site) {
+impl Task for (&mut Matrix, Site) {
     #[inline(always)]
     unsafe fn run<V: Vector>(self) {
         let (matrix, site) = self;

@@ -49,10 +49,17 @@ impl Mover {
     /// Lends the thread's own. A new one takes as long to set up as a small copy does.
     #[inline]
     pub fn with<R>(mut work: impl FnMut(&mut Self) -> R) -> R {
-        thread_local!(static OWN: RefCell<Mover> = RefCell::default());
+        thread_local!(static OWN: RefCell<Box<Mover>> = Mover::boxed().into());
         // A thread that is ending may have lost it.
         let outcome = OWN.try_with(|own| work(&mut own.borrow_mut()));
-        outcome.unwrap_or_else(|_| work(&mut Self::default()))
+        outcome.unwrap_or_else(|_| work(&mut Self::boxed()))
+    }
+
+    /// Not inlined, so that no caller's frame keeps room for a mover.
+    #[cold]
+    #[inline(never)]
+    fn boxed() -> Box<Self> {
+        Box::default()
     }
 
     /// Gets ready for boxes of `shape`, by the first way that suits them.
@@ -103,7 +110,7 @@ impl Mover {
                     simd.run(Runs(&shape.along_the_source(), site))
                 }
                 Way::Runs | Way::Splats => simd.run(Runs(shape, site)),
-                Way::Matrix => simd.run((&self.matrix, site)),
+                Way::Matrix => simd.run((&mut self.matrix, site)),
                 Way::Shuffle => simd.run((&self.shuffle, site)),
                 Way::Stepped => self.stepped.run(site, *simd),
             }

@@ -57,7 +57,7 @@ impl Stepped {
         // SAFETY: the caller's promise carries over, and the block has room for the box.
         unsafe {
             simd.run(Runs(closing, site.staged_at(block.start)));
-            simd.run((&self.matrix, closed));
+            simd.run((&mut self.matrix, closed));
         }
     }
 }
