@@ -3,7 +3,7 @@
 use std::fmt;
 use std::hash::{Hash, Hasher};
 
-use restride_layout::PerDim;
+use restride_layout::{Dim, Dimension, Zip, ZipDim};
 
 use crate::dtype::Dtype;
 use crate::operand::ReadSlot;
@@ -86,6 +86,9 @@ impl fmt::Display for Precision {
     }
 }
 
+/// The places of the factors among the operands of an iteration space, which they lead.
+pub const FACTORS: PerFactor<usize> = [0, 1, 2];
+
 /// Where the factors that are views lie, beside a normalised pair. Offsets count bytes.
 #[derive(Clone, Debug)]
 pub struct Factors {
@@ -93,22 +96,34 @@ pub struct Factors {
     pub origins: PerFactor<ReadSlot>,
     /// From one number of the pair's element to the next.
     pub lane: PerFactor<isize>,
-    /// Along each of the pair's dimensions.
-    pub strides: PerDim<PerFactor<isize>>,
+    /// The [`FACTORS`], the source and the destination, along the pair's dimensions.
+    pub space: Zip<5>,
 }
 
 impl Factors {
     /// The transpose kernel follows factors that vary through at most so many dimensions.
     pub const MAX_TILED_RANK: usize = 9;
 
+    /// The factors' strides along dimension `k`.
+    pub fn strides(&self, k: usize) -> PerFactor<isize> {
+        self.space.dims().get(k).map_or([0; 3], |dim| dim.of(FACTORS).strides)
+    }
+
+    /// Dimension `k` of a copy with or without factors, whose sides have `dim`.
+    #[inline]
+    pub(crate) fn beside(factors: Option<&Self>, k: usize, dim: Dim) -> ZipDim<5> {
+        let [scale, offset, divisor] = factors.map_or([0; 3], |factors| factors.strides(k));
+        ZipDim { extent: dim.extent, strides: [scale, offset, divisor, dim.src, dim.dst] }
+    }
+
     /// Whether all indices of dimension `k` have the same factors.
     pub fn is_steady(&self, k: usize) -> bool {
-        self.strides.get(k).is_none_or(|&strides| strides == [0; 3])
+        self.strides(k) == [0; 3]
     }
 
     /// Whether all numbers do.
     pub fn is_uniform(&self) -> bool {
-        self.lane == [0; 3] && (0..self.strides.len()).all(|k| self.is_steady(k))
+        self.lane == [0; 3] && (0..self.space.dims().len()).all(|k| self.is_steady(k))
     }
 }
 

@@ -32,10 +32,7 @@ pub const HEADERS: &[(&str, &str)] = headers! {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[allow(missing_docs, reason = "the templates explain their arguments")]
 pub enum Kernel {
-    Copy(Copier),
-    Scaled { copier: Copier, scaler: Scaler },
-    Paged(Copier, Duplicates),
-    Repeated { copy: Copying, has_table: bool },
+    Copy(Copying),
     Winners { pass: WinnersPass, entry: u8, max_rank: u8 },
     List { word: Word, table: Table },
     Interleave(Word),
@@ -49,21 +46,35 @@ pub enum Kernel {
     Expand { key: u16, length: u8, per_thread: u8 },
 }
 
-/// A kernel that makes one copy, in its parts.
+/// A kernel of strided copies, as its parts from the outside in. Any choice of each works with any of the
+/// others, except that [`Mover::Gather`] looks its rows up by itself and is never paged.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Copying {
-    /// What moves the data.
-    pub copier: Copier,
+    /// The sets of buffers that it runs on.
+    pub sets: Sets,
+    /// If it runs once for each pair of rows, how it lets the last win.
+    pub paged: Option<Duplicates>,
     /// What scales its numbers.
     pub scaler: Option<Scaler>,
-    /// If it runs once for each pair of rows, how it lets the last win. It then scales nothing.
-    pub paged: Option<Duplicates>,
+    /// What moves the data, and casts it.
+    pub mover: Mover,
+}
+
+/// Where a copy kernel finds its buffers. See `repeated.cuh`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Sets {
+    /// It has one set, and a block for each part of the work.
+    One,
+    /// Its blocks loop over one or two sets.
+    InParams,
+    /// They loop over a table of sets.
+    InMemory,
 }
 
 /// A way to move a pair.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[allow(missing_docs, reason = "the templates explain their arguments")]
-pub enum Copier {
+pub enum Mover {
     Memcpy {
         shifted: bool,
         index: u8,
@@ -176,34 +187,32 @@ impl Word {
     }
 }
 
-impl Copier {
+impl Mover {
     /// Whether it looks rows up by itself.
     #[inline]
     pub(crate) fn takes_indices(self) -> bool {
         matches!(self, Self::Gather { .. })
     }
+
+    fn header(self) -> &'static str {
+        match self {
+            Self::Memcpy { .. } => "copy/memcpy",
+            Self::Strided { .. } => "copy/strided",
+            Self::Gather { .. } => "pieces/gather",
+            Self::Transpose { .. } => "copy/transpose",
+        }
+    }
 }
 
 impl Kernel {
-    /// Its parts, if it is a kernel of strided copies.
-    pub fn as_copy(&self) -> Option<Copying> {
-        let (copier, scaler, paged) = match *self {
-            Self::Copy(copier) => (copier, None, None),
-            Self::Scaled { copier, scaler } => (copier, Some(scaler), None),
-            Self::Paged(copier, duplicates) => (copier, None, Some(duplicates)),
-            Self::Repeated { copy, .. } => return Some(copy),
-            _ => return None,
-        };
-        Some(Copying { copier, scaler, paged })
-    }
-
     /// Whether a launch's operands are too many for parameters. They are then put in the GPU's
     /// memory, and the kernel's one operand is their address.
     #[inline]
     pub fn has_table(&self) -> bool {
         matches!(
             self,
-            Self::List { table: Table::InMemory, .. } | Self::Repeated { has_table: true, .. }
+            Self::List { table: Table::InMemory, .. }
+                | Self::Copy(Copying { sets: Sets::InMemory, .. })
         )
     }
 
@@ -211,13 +220,7 @@ impl Kernel {
     pub fn source(&self) -> String {
         let of_segments = |it: Segments| [Some(it.accumulator.operator), it.equality];
         let (header, functions) = match *self {
-            Self::Copy(Copier::Memcpy { .. }) => ("copy/memcpy", [None, None]),
-            Self::Copy(Copier::Strided { .. }) => ("copy/strided", [None, None]),
-            Self::Copy(Copier::Transpose { .. }) => ("copy/transpose", [None, None]),
-            Self::Scaled { .. } => ("element/scaled", [None, None]),
-            Self::Copy(Copier::Gather { .. }) => ("pieces/gather", [None, None]),
-            Self::Paged(..) => ("pieces/paged", [None, None]),
-            Self::Repeated { .. } => ("pieces/repeated", [None, None]),
+            Self::Copy(copy) => (copy.mover.header(), [None, None]),
             Self::Winners { .. } => ("pieces/winners", [None, None]),
             Self::List { .. } => ("pieces/list", [None, None]),
             Self::Interleave(_) => ("copy/interleave", [None, None]),
@@ -234,18 +237,45 @@ impl Kernel {
         let named = functions.iter().zip(["First", "Second"]);
         let functions: String =
             named.filter_map(|(f, name)| Some(f.as_ref()?.declare(name))).collect();
-        format!(
-            "#include \"{header}.cuh\"\n{functions}using Kernel = {self};\n#include \"core/entry.cuh\"\n"
-        )
+        let wrappers = if let Self::Copy(copy) = self { copy.wrappers() } else { [None; 3] };
+        let headers = [header].into_iter().chain(wrappers.into_iter().flatten());
+        let includes: String =
+            headers.map(|header| format!("#include \"{header}.cuh\"\n")).collect();
+        format!("{includes}{functions}using Kernel = {self};\n#include \"core/entry.cuh\"\n")
     }
 }
 
-impl From<Copying> for Kernel {
-    fn from(Copying { copier, scaler, paged }: Copying) -> Self {
-        match (scaler, paged) {
-            (Some(scaler), _) => Self::Scaled { copier, scaler },
-            (None, Some(duplicates)) => Self::Paged(copier, duplicates),
-            (None, None) => Self::Copy(copier),
+impl Copying {
+    /// The header of each template that is put around the mover.
+    fn wrappers(&self) -> [Option<&'static str>; 3] {
+        [
+            self.scaler.map(|_| "element/scaled"),
+            self.paged.map(|_| "pieces/paged"),
+            (self.sets != Sets::One).then_some("pieces/repeated"),
+        ]
+    }
+}
+
+/// The mover by itself.
+impl From<Mover> for Copying {
+    #[inline]
+    fn from(mover: Mover) -> Self {
+        Self { sets: Sets::One, paged: None, scaler: None, mover }
+    }
+}
+
+impl fmt::Display for Copying {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match *self {
+            Self { sets: sets @ (Sets::InParams | Sets::InMemory), .. } => {
+                let inner = Self { sets: Sets::One, ..*self };
+                write!(f, "Repeated<{inner}, {}>", sets == Sets::InMemory)
+            }
+            Self { paged: Some(duplicates), .. } => {
+                write!(f, "Paged<{}, Duplicates::{duplicates:?}>", Self { paged: None, ..*self })
+            }
+            Self { scaler: Some(scaler), mover, .. } => write!(f, "Scaled<{mover}, {scaler}>"),
+            Self { mover, .. } => mover.fmt(f),
         }
     }
 }
@@ -253,14 +283,7 @@ impl From<Copying> for Kernel {
 impl fmt::Display for Kernel {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match *self {
-            Self::Copy(copier) => copier.fmt(f),
-            Self::Scaled { copier, scaler } => write!(f, "Scaled<{copier}, {scaler}>"),
-            Self::Paged(copier, duplicates) => {
-                write!(f, "Paged<{copier}, Duplicates::{duplicates:?}>")
-            }
-            Self::Repeated { copy, has_table } => {
-                write!(f, "Repeated<{}, {has_table}>", Self::from(copy))
-            }
+            Self::Copy(copy) => copy.fmt(f),
             Self::Winners { pass: WinnersPass::ByTile, entry, max_rank } => {
                 write!(f, "WinnersByTile<{}, {max_rank}>", bits(entry))
             }
@@ -333,7 +356,7 @@ impl fmt::Display for Kernel {
     }
 }
 
-impl fmt::Display for Copier {
+impl fmt::Display for Mover {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match *self {
             Self::Memcpy { shifted, index, vectors_per_thread, max_rank } => {

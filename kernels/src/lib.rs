@@ -17,11 +17,14 @@ mod twin;
 mod twins;
 mod wide;
 
-pub use conversion::{Cast, Conversion, FactorKind, Factors, Format, PerFactor, Precision};
+pub use conversion::{
+    Cast, Conversion, FACTORS, FactorKind, Factors, Format, PerFactor, Precision,
+};
 pub use dtype::Dtype;
 pub use hardware::{LINE, MAX_SHARED, SECTOR, VECTOR, WARP, alignment};
 pub use kernel::{
-    Copier, Copying, Duplicates, HEADERS, Kernel, Scaler, Shares, Table, Varies, WinnersPass, Word,
+    Copying, Duplicates, HEADERS, Kernel, Mover, Scaler, Sets, Shares, Table, Varies, WinnersPass,
+    Word,
 };
 pub use launch::{Launch, Params};
 pub use operand::{Addresses, Binding, Column, Operand, ReadSlot, Slot, WriteSlot};

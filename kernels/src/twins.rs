@@ -1,13 +1,14 @@
 //! The twins of each kernel, as assertions for a C++ compiler.
 
 use crate::gpu::copy::flat::{MemcpyParams, StridedMap, StridedParams};
-use crate::gpu::copy::indices::IndexedEnds;
 use crate::gpu::copy::interleave::{InterleaveOperands, InterleaveParams};
-use crate::gpu::copy::pieces::{Ends, PagedParams, with_max_rank};
-use crate::gpu::copy::scaled::{FactorOperands, ScaledParams};
+use crate::gpu::copy::pieces::{Ends, with_max_rank};
 use crate::gpu::copy::transpose::{TransposeMap, TransposeParams, grid_rank, map_rank, tile_rank};
+use crate::gpu::element::scaled::{FactorOperands, ScaledParams};
 use crate::gpu::pieces::batch::{BatchOperands, BatchParams};
 use crate::gpu::pieces::gather::GatherParams;
+use crate::gpu::pieces::lookup::IndexedEnds;
+use crate::gpu::pieces::paged::PagedParams;
 use crate::gpu::pieces::repeated::Turns;
 use crate::gpu::pieces::table::{
     ListOperands, ListParams, TableOperands, TableParams, with_capacity,
@@ -20,7 +21,7 @@ use crate::gpu::scan::lines::{ScanOperands, ScanParams, with_initial_words};
 use crate::gpu::scan::reduce::{ReduceOperands, ReduceParams, runs_bytes};
 use crate::gpu::scan::row_scan::RowScanParams;
 use crate::instance::Segments;
-use crate::kernel::{Copier, Kernel, Table, WinnersPass};
+use crate::kernel::{Copying, Kernel, Mover, Sets, Table, WinnersPass};
 use crate::twin::{Leaf, Operands, Twin};
 
 impl Kernel {
@@ -28,15 +29,7 @@ impl Kernel {
     /// `Params` has the name, the offset and the size that Rust gives it.
     pub fn twin_assertions(&self) -> String {
         match *self {
-            Self::Copy(copier) | Self::Scaled { copier, .. } | Self::Paged(copier, _) => {
-                self.of_copier(copier)
-            }
-            Self::Repeated { copy, .. } => {
-                let inner =
-                    Self::from(copy).twin_assertions().replace("Kernel::", "Kernel::Inner::");
-                let after = "sizeof(Kernel::Inner::Params) + ";
-                inner + &fields("Kernel::Params", after, leaves_of::<Turns>())
-            }
+            Self::Copy(copy) => copy.twin_assertions(),
             Self::Winners { pass, max_rank, .. } => with_max_rank!(max_rank, N => {
                 let operands = [IndexedEnds::NAMES, WinnersOperands::NAMES].concat();
                 match pass {
@@ -79,35 +72,46 @@ impl Kernel {
             Self::Expand { .. } => of::<ExpandOperands, ExpandParams>(),
         }
     }
+}
 
-    fn of_copier(&self, copier: Copier) -> String {
-        match copier {
-            Copier::Memcpy { max_rank, .. } => {
-                with_max_rank!(max_rank, N => self.of_copy::<MemcpyParams<N>, u64>())
+impl Copying {
+    fn twin_assertions(&self) -> String {
+        if self.sets != Sets::One {
+            let inner = Self { sets: Sets::One, ..*self }.twin_assertions();
+            let after = "sizeof(Kernel::Inner::Params) + ";
+            return inner.replace("Kernel::", "Kernel::Inner::")
+                + &fields("Kernel::Params", after, leaves_of::<Turns>());
+        }
+        match self.mover {
+            Mover::Memcpy { max_rank, .. } => {
+                with_max_rank!(max_rank, N => self.of_mover::<MemcpyParams<N>, u64>())
             }
-            Copier::Strided { max_rank, .. } => {
-                with_max_rank!(max_rank, N => self.of_copy::<StridedParams<N>, StridedMap<N>>())
+            Mover::Strided { max_rank, .. } => {
+                with_max_rank!(max_rank, N => self.of_mover::<StridedParams<N>, StridedMap<N>>())
             }
-            Copier::Gather { max_rank, .. } => {
-                with_max_rank!(max_rank, N => self.of_copy::<GatherParams<N>, StridedMap<N>>())
+            Mover::Gather { max_rank, .. } => {
+                with_max_rank!(max_rank, N => self.of_mover::<GatherParams<N>, StridedMap<N>>())
             }
-            Copier::Transpose { max_rank, .. } => with_max_rank!(max_rank, N => {
+            Mover::Transpose { max_rank, .. } => with_max_rank!(max_rank, N => {
                 type Params = TransposeParams<{ tile_rank(N) }, { grid_rank(N) }>;
-                self.of_copy::<Params, TransposeMap<{ map_rank(N) }>>()
+                self.of_mover::<Params, TransposeMap<{ map_rank(N) }>>()
             }),
         }
     }
 
-    fn of_copy<Params: Twin, FactorMap: Twin>(&self) -> String {
-        let is_indexed =
-            self.as_copy().is_some_and(|copy| copy.paged.is_some() || copy.copier.takes_indices());
-        let ends = if is_indexed { IndexedEnds::NAMES } else { Ends::NAMES };
-        match self {
-            Self::Scaled { .. } => {
-                of_names::<ScaledParams<Params, FactorMap>>(&[ends, FactorOperands::NAMES].concat())
-            }
-            Self::Paged(..) => of_names::<PagedParams<Params>>(ends),
-            _ => of_names::<Params>(ends),
+    fn of_mover<Params: Twin, FactorMap: Twin>(&self) -> String {
+        match self.scaler {
+            Some(_) => self.of_scaled::<ScaledParams<Params, FactorMap>>(FactorOperands::NAMES),
+            None => self.of_scaled::<Params>(&[]),
+        }
+    }
+
+    fn of_scaled<Params: Twin>(&self, factors: &[&str]) -> String {
+        let is_indexed = self.paged.is_some() || self.mover.takes_indices();
+        let names = [if is_indexed { IndexedEnds::NAMES } else { Ends::NAMES }, factors].concat();
+        match self.paged {
+            Some(_) => of_names::<PagedParams<Params>>(&names),
+            None => of_names::<Params>(&names),
         }
     }
 }

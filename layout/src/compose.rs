@@ -1,6 +1,7 @@
 //! Tiling as algebra: divide the index space once, and compose each layout with the parts.
 
-use crate::rank::PerAxis;
+use crate::dim::{ZipDim, merged};
+use crate::rank::{PerAxis, PerDim};
 use crate::{Layout, LayoutError};
 
 impl Layout {
@@ -32,7 +33,7 @@ impl Layout {
         }
         let runs = self.runs();
         let address_of = |digits: &[i128]| -> i128 {
-            digits.iter().zip(&runs).map(|(digit, &(_, stride))| digit * stride as i128).sum()
+            digits.iter().zip(&runs).map(|(digit, run)| digit * run.strides[0] as i128).sum()
         };
         let first = digits(&runs, indices.offset());
 
@@ -48,29 +49,24 @@ impl Layout {
             }
             strides.push((address_of(&second) - address_of(&first)) as isize);
         }
-        if ranges.iter().zip(&runs).any(|(&(low, high), run)| low < 0 || high >= run.0 as i128) {
+        if ranges.iter().zip(&runs).any(|(&(low, high), run)| low < 0 || high >= run.extent as i128)
+        {
             let (layout, to) = (self.to_string(), indices.shape().into());
             return Err(LayoutError::NoView { layout, to });
         }
         Self::new(indices.shape(), strides, (self.offset() as i128 + address_of(&first)) as usize)
     }
 
-    /// Each `(extent, stride)` along which addresses go on evenly, innermost first.
-    pub(crate) fn runs(&self) -> PerAxis<(usize, isize)> {
-        let moves = |&(extent, _): &(usize, isize)| extent > 1 && !self.is_empty();
-        let mut runs: PerAxis<_> = self.axes().rev().filter(moves).collect();
-        runs.dedup_by(|&mut (extent, stride), inner| {
-            let continues = inner.1.checked_mul(inner.0 as isize) == Some(stride);
-            inner.0 *= if continues { extent } else { 1 };
-            continues
-        });
-        runs
+    /// The dimensions along which addresses go on evenly, innermost first. Strides count elements.
+    pub(crate) fn runs(&self) -> PerDim<ZipDim<1>> {
+        let axes = self.axes().rev().filter(|_| !self.is_empty());
+        merged(axes.map(|(extent, stride)| ZipDim { extent, strides: [stride] }))
     }
 }
 
 /// The place of an element in each run.
-fn digits(runs: &[(usize, isize)], mut number: usize) -> PerAxis<i128> {
-    let digit = |&(extent, _): &(usize, isize)| {
+fn digits(runs: &[ZipDim<1>], mut number: usize) -> PerAxis<i128> {
+    let digit = |&ZipDim { extent, .. }: &ZipDim<1>| {
         let place = number % extent;
         number /= extent;
         place as i128

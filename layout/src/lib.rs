@@ -1,9 +1,9 @@
 //! Strided layouts and their algebra.
 //!
 //! A [`Layout`] is a function from indices to addresses, written `shape:strides+offset`. Its view
-//! operations make new layouts over the same addresses. A [`Pair`] is the two sides of a copy,
-//! and its passes simplify the copy without changing which byte goes where. A [`Zip`] is the same
-//! for any number of operands.
+//! operations make new layouts over the same addresses. A [`Space`] walks any number of layouts
+//! together, and its passes simplify the walk without changing which byte goes where. A [`Pair`] is
+//! the space of the two sides of a copy.
 //!
 //! ```
 //! use restride_layout::Layout;
@@ -19,6 +19,7 @@
 
 mod claims;
 mod compose;
+mod dim;
 mod error;
 mod exchange;
 mod layout;
@@ -31,22 +32,23 @@ mod rank;
 mod region;
 mod reshape;
 mod slice;
+mod space;
 mod text;
 mod tiling;
 mod views;
-mod zip;
 
 pub use claims::{Claim, Clash};
+pub use dim::{Dim, Dimension, ZipDim, merged, offsets_of};
 pub use error::LayoutError;
 pub use exchange::{Exchange, Placement, Transfer};
 pub use layout::Layout;
 pub use overlap::Overlap;
-pub use pair::{Dim, Pair};
+pub use pair::Pair;
 pub use passes::Pass;
 pub use pattern::Pattern;
 pub use pieces::{Boundary, Partition, Remap};
 pub use rank::{MAX_RANK, PerDim};
 pub use region::Region;
 pub use slice::Slice;
+pub use space::{Space, Zip};
 pub use tiling::{Cut, even_length};
-pub use zip::Zip;

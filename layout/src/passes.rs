@@ -1,5 +1,6 @@
 //! The passes of normalisation, for any number of operands.
 
+use crate::dim::{Dimension, coalesce};
 use crate::rank::PerDim;
 
 /// A step of [`Pair::normalize`](crate::Pair::normalize).
@@ -36,20 +37,6 @@ impl Pass {
     }
 }
 
-/// An extent, with a stride for each of `N` operands. The last operand is the destination.
-pub(crate) trait Dimension<const N: usize>: Copy {
-    fn new(extent: usize, strides: [isize; N]) -> Self;
-
-    fn extent(self) -> usize;
-
-    fn strides(self) -> [isize; N];
-
-    #[inline]
-    fn dst_stride(self) -> isize {
-        self.strides()[N - 1]
-    }
-}
-
 /// Runs a pass on `dims`, whose index zero is at `offsets`. Widening is left to the caller, who
 /// knows the elements.
 #[inline]
@@ -61,7 +48,7 @@ pub(crate) fn apply<const N: usize, D: Dimension<N>>(
     match pass {
         Pass::DropUnitDims => dims.retain(|dim| dim.extent() != 1),
         Pass::FlipNegativeStrides => flip_negative_strides(dims, offsets),
-        Pass::Sort => dims.sort_unstable_by_key(|dim| dim.dst_stride().unsigned_abs()),
+        Pass::Sort => dims.sort_unstable_by_key(|dim| dim.sides().dst.unsigned_abs()),
         Pass::Coalesce => coalesce(dims),
         Pass::Widen => {}
     }
@@ -69,23 +56,8 @@ pub(crate) fn apply<const N: usize, D: Dimension<N>>(
 
 #[inline]
 fn flip_negative_strides<const N: usize>(dims: &mut [impl Dimension<N>], offsets: &mut [isize; N]) {
-    for dim in dims.iter_mut().filter(|dim| dim.dst_stride() < 0 && dim.extent() > 1) {
-        let last = dim.extent() as isize - 1;
-        for (offset, stride) in offsets.iter_mut().zip(dim.strides()) {
-            *offset += last * stride;
-        }
+    for dim in dims.iter_mut().filter(|dim| dim.sides().dst < 0 && dim.extent() > 1) {
+        *offsets = dim.advance(*offsets, dim.extent() as isize - 1);
         *dim = Dimension::new(dim.extent(), dim.strides().map(|stride| -stride));
     }
-}
-
-#[inline]
-fn coalesce<const N: usize, D: Dimension<N>>(dims: &mut PerDim<D>) {
-    dims.dedup_by(|outer, inner| {
-        let reach = |k: usize| inner.strides()[k].checked_mul(inner.extent() as isize);
-        let continues = (0..N).all(|k| reach(k) == Some(outer.strides()[k]));
-        if continues {
-            *inner = D::new(inner.extent() * outer.extent(), inner.strides());
-        }
-        continues
-    });
 }

@@ -8,6 +8,6 @@ pub const MAX_RANK: usize = 64;
 /// One value for each axis, on the stack up to rank 8.
 pub(crate) type PerAxis<T> = SmallVec<[T; 8]>;
 
-/// One value for each dimension of a [`Pair`](crate::Pair): on the stack for layouts up to rank 8,
+/// One value for each dimension of a [`Space`](crate::Space): on the stack for layouts up to rank 8,
 /// to which [`Pair::widen`](crate::Pair::widen) may add one.
 pub type PerDim<T> = SmallVec<[T; 9]>;

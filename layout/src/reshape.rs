@@ -19,7 +19,7 @@ impl Layout {
         }
 
         // From the inside out, each new axis takes a factor of the run that it falls in.
-        let mut old = self.runs().into_iter();
+        let mut old = self.runs().into_iter().map(|run| (run.extent, run.strides[0]));
         let (mut left, mut stride) = (1, 1);
         let mut strides = PerAxis::new();
         for &extent in shape.iter().rev() {
@@ -59,8 +59,8 @@ impl Layout {
     fn breaks(&self) -> impl Iterator<Item = usize> {
         let mut runs = self.runs();
         runs.pop();
-        runs.into_iter().scan(1, |count, (extent, _)| {
-            *count *= extent;
+        runs.into_iter().scan(1, |count, run| {
+            *count *= run.extent;
             Some(*count)
         })
     }

@@ -3,7 +3,9 @@
 mod support;
 
 use itertools::Itertools;
-use restride_layout::{Layout, LayoutError, Region, Slice, Zip, even_length};
+use restride_layout::{
+    Dimension, Layout, LayoutError, Region, Slice, Zip, ZipDim, even_length, merged, offsets_of,
+};
 use support::{Seed, Small, address, addresses, check, indices, layout_of};
 
 #[test]
@@ -112,8 +114,8 @@ fn normalising_a_zip_keeps_the_offsets_of_its_indices() {
             .map(|i| [address(&src, &i), 4 * address(&scale, &i), 2 * address(&dst, &i)]);
         let got = (0..zip.count()).map(|number| zip.offsets(number));
         assert_eq!(got.sorted().collect_vec(), wanted.sorted().collect_vec());
-        assert!(zip.dims().iter().all(|&(extent, strides)| extent != 1 && strides[2] >= 0));
-        assert!(zip.dims().is_sorted_by_key(|&(_, strides)| strides[2]));
+        assert!(zip.dims().iter().all(|dim| dim.extent != 1 && dim.strides[2] >= 0));
+        assert!(zip.dims().is_sorted_by_key(|dim| dim.strides[2]));
     });
 }
 
@@ -131,4 +133,35 @@ fn a_tile_grows_as_its_example_says() {
     let dst = Layout::new([50, 3, 100], [400, 101, 1], 0).unwrap();
     let pair = restride_layout::Pair::new(&src, &dst, 1).unwrap().normalize();
     assert_eq!(pair.tile_extents(&pair.src_order(), 256, [1, 1])[..], [17, 3, 5]);
+}
+
+/// The offsets in all operands, with each index of the destination's element listed by itself.
+fn offsets_by_number(zip: &Zip<3>, lanes: ZipDim<3>) -> Vec<[isize; 3]> {
+    let indices = (0..zip.count()).cartesian_product(0..lanes.extent as isize);
+    indices.map(|(number, lane)| lanes.advance(zip.offsets(number), lane)).collect()
+}
+
+#[test]
+fn merging_grouping_and_splatting_keep_the_offsets_in_their_order() {
+    check(|(Small(dst), seed): (Small, Seed)| {
+        let mut rng = seed.rng();
+        let [scale, src] = [(); 2].map(|()| match rng.u8(..3) {
+            0 => Layout::row_major([]).unwrap(),
+            1 => dst.clone(),
+            _ => layout_of(dst.shape(), &mut rng),
+        });
+        let given = Zip::new([(&scale, 4), (&src, 1), (&dst, 2)]).unwrap();
+        let (all, fewest) = (given.dims(), merged(given.dims().iter().copied()));
+        assert!((0..given.count()).all(|k| offsets_of(&fewest, k) == offsets_of(all, k)));
+
+        let given = given.normalize();
+        let Some(&inner) = given.dims().first() else { return };
+        for grow in [|zip: &mut Zip<3>| zip.group(16), Zip::splat] {
+            let mut grown = given.clone();
+            let lanes = ZipDim { extent: grow(&mut grown), ..inner };
+            let once = ZipDim { extent: 1, ..inner };
+            assert_eq!(offsets_by_number(&grown, lanes), offsets_by_number(&given, once));
+            assert_eq!(grown.element(), lanes.extent * given.element());
+        }
+    });
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 
 use itertools::iproduct;
 use restride::{CopyPlan, Policy, Target};
-use restride_kernels::{Copier, Kernel, Word};
+use restride_kernels::{Copying, Kernel, Mover, Word};
 use restride_tests::case::Case;
 use restride_tests::emulator::Emulator;
 use restride_tests::machine::{Machine, gpu};
@@ -16,10 +16,10 @@ use restride_tests::{check, on_every_machine};
 pub fn every_kernel() -> impl Iterator<Item = Kernel> {
     let flat = || iproduct!([4, 8], [4, 9, 64]);
     let memcpy = iproduct!(flat(), [false, true]).map(|((index, max_rank), shifted)| {
-        Copier::Memcpy { shifted, index, vectors_per_thread: 2, max_rank }
+        Mover::Memcpy { shifted, index, vectors_per_thread: 2, max_rank }
     });
     let strided =
-        iproduct!(flat(), [1, 2, 4, 8, 16]).map(|((index, max_rank), word)| Copier::Strided {
+        iproduct!(flat(), [1, 2, 4, 8, 16]).map(|((index, max_rank), word)| Mover::Strided {
             word: Word::kept(word),
             index,
             words_per_thread: (16 / word).min(8),
@@ -28,14 +28,14 @@ pub fn every_kernel() -> impl Iterator<Item = Kernel> {
     let transpose = iproduct!([1, 2, 4, 8, 16].map(Word::kept), [false, true], [4, 9, 64]);
     memcpy
         .chain(strided)
-        .chain(transpose.map(|(word, staged, max_rank)| Copier::Transpose {
+        .chain(transpose.map(|(word, staged, max_rank)| Mover::Transpose {
             group: 1,
             pack: 1,
             word,
             staged,
             max_rank,
         }))
-        .map(Kernel::Copy)
+        .map(|mover| Kernel::Copy(mover.into()))
 }
 
 /// Every mover runs, with both kinds of store, in each instruction set that this CPU has.
@@ -109,7 +109,7 @@ fn random_layouts_reach_every_kernel_on_the_emulator() {
     let launched = emulator.launched();
     assert_eq!(every_kernel().find(|kernel| !launched.contains(kernel)), None);
     for staged in [false, true] {
-        let is_packed = |kernel: &Kernel| matches!(kernel, &Kernel::Copy(Copier::Transpose { pack: 2.., staged: it, .. }) if it == staged);
+        let is_packed = |kernel: &Kernel| matches!(kernel, &Kernel::Copy(Copying { mover: Mover::Transpose { pack: 2.., staged: it, .. }, .. }) if it == staged);
         assert!(launched.iter().any(is_packed), "no packs, staged: {staged}");
     }
     for name in ["Strided<Splat", "Transpose<Splat"] {

@@ -1,7 +1,7 @@
 //! Copies under indices, against a loop over their elements.
 
 use itertools::{Itertools, izip};
-use restride::{ConvertOptions, Dtype, Host, Indexing, Layout, Tuned, View, ViewMut};
+use restride::{ConvertOptions, Dtype, Factor, Host, Indexing, Layout, Tuned, View, ViewMut};
 use restride::{convert_indexed, copy_indexed, copy_indexed_within};
 use restride_tests::column::Draw;
 use restride_tests::emulator::Emulator;
@@ -87,30 +87,54 @@ fn array(scene: &mut Scene<'_>, leading: &[usize], row: &[usize], element: Eleme
     stored.with(stored.layout.permute(axes).unwrap())
 }
 
-/// What `x * scale` is as `to`.
-fn scaled(number: &[u8], [from, to]: [Dtype; 2], scale: &[u8]) -> Vec<u8> {
+/// Options with one factor: the scale, the offset or the divisor.
+fn with_factor<'a>(step: usize, factor: impl Into<Factor<'a>>) -> ConvertOptions<'a> {
+    let set = [ConvertOptions::scale, ConvertOptions::offset, ConvertOptions::divisor][step];
+    set(ConvertOptions::new(), factor)
+}
+
+/// What a number is as `to`, after such a step.
+fn scaled(number: &[u8], [from, to]: [Dtype; 2], step: usize, scale: &[u8]) -> Vec<u8> {
     let (mut bytes, scalar) = (vec![0; to.size()], || Layout::row_major([]).unwrap());
     let scale = f32::from_le_bytes(scale.try_into().unwrap());
     let src = View::of_dtype(number, from, scalar()).unwrap();
     let dst = ViewMut::of_dtype(&mut bytes, to, scalar()).unwrap();
-    restride::convert_with(src, dst, &ConvertOptions::new().scale(scale), &Host::new()).unwrap();
+    restride::convert_with(src, dst, &with_factor(step, scale), &Host::new()).unwrap();
     bytes
 }
 
 fn random_indices(machine: &dyn Machine, cases: u64) {
+    check_indices(machine, cases, false);
+}
+on_every_machine!(random_indices, host: 600, emulator: 60, gpu: 400);
+
+fn scaled_rows_through_tiles(machine: &dyn Machine, cases: u64) {
+    check_indices(machine, cases, true);
+}
+on_every_machine!(scaled_rows_through_tiles, host: 100, emulator: 40, gpu: 200);
+
+fn check_indices(machine: &dyn Machine, cases: u64, in_scaled_tiles: bool) {
     check(cases, |&seed: &Seed| {
         let mut scene = Scene::new(machine, seed);
         let (rank, row_rank) = (scene.pick(&[0, 1, 1, 1, 2, 3]), scene.rng.usize(..=3));
         let (pairs, room) = (scene.shape(rank, 70), scene.pick(&[8, 100, 400]));
-        let (row, [from, to]) = (scene.shape(row_rank, room), scene.elements());
+        let (mut row, [mut from, mut to]) = (scene.shape(row_rank, room), scene.elements());
+        if in_scaled_tiles {
+            row = [scene.shape(row_rank.min(2), 30), vec![scene.rng.usize(2..9)]].concat();
+            [from, to] =
+                scene.pick(&[[Dtype::F32, Dtype::F8E4M3], [Dtype::U8, Dtype::F32]]).map(of);
+        }
+        let step = seed.0 as usize % 3;
         let [has_src, has_dst] = scene.pick(&[[true, false], [false, true], [true, true]]);
         let [is_disjoint, skips_negative] = [scene.rng.u8(..4) == 0, scene.rng.bool()];
         let sides = [
             Side::new(&mut scene, &pairs, has_src, false),
             Side::new(&mut scene, &pairs, has_dst, is_disjoint),
         ];
-        let (count, is_scaled) =
-            (scene.pick(&[1, 1, 1, 2, 3]), from.dtype.is_some() && scene.rng.bool());
+        let (count, is_scaled) = (
+            scene.pick(&[1, 1, 1, 2, 3]),
+            from.dtype.is_some() && (scene.rng.bool() || in_scaled_tiles),
+        );
 
         let arrays = (0..count).map(|_| {
             let src = array(&mut scene, &sides[0].leading, &row, from);
@@ -140,7 +164,8 @@ fn random_indices(machine: &dyn Machine, cases: u64) {
                 }
                 let scale = scale.with(scale.layout.broadcast(src.layout.shape()).unwrap());
                 let dtypes = [from, to].map(|element| element.dtype.unwrap());
-                let bytes = scaled(scene.element(src, &read), dtypes, scene.element(&scale, &read));
+                let bytes =
+                    scaled(scene.element(src, &read), dtypes, step, scene.element(&scale, &read));
                 scene.want(dst, &written, &bytes);
             }
         }
@@ -151,16 +176,17 @@ fn random_indices(machine: &dyn Machine, cases: u64) {
             let srcs = arrays.iter().map(|(src, ..)| scene.view(src)).collect_vec();
             let mut dsts = arrays.iter().map(|(_, dst, _)| scene.view_mut(dst)).collect_vec();
             let scales = arrays.iter().filter(|_| is_scaled).map(|(.., scale)| scene.view(scale));
-            let options = scales.map(|scale| ConvertOptions::new().scale(scale)).collect_vec();
+            let options = scales.map(|scale| with_factor(step, scale)).collect_vec();
             let indexing = indexing(scene, &sides).skipped(skipped.buffer_mut());
             let indexing = indexing.disjoint(is_disjoint).skip_negative(skips_negative);
             let indexing = if max_sms > 0 { indexing.max_sms(max_sms) } else { indexing };
+            let tiling = Tuned::new(stream, "copy_kernel=transpose".parse()?);
+            let stream = if in_scaled_tiles { &tiling } else { stream };
             convert_indexed(&srcs, &mut dsts, indexing, &options, stream)
         })?;
         same("the count", &skipped.download(), &[bad])
     });
 }
-on_every_machine!(random_indices, host: 600, emulator: 60, gpu: 400);
 
 /// Any rows of an array go to any others of it, as if all were read first.
 fn random_indices_within(machine: &dyn Machine, cases: u64) {
@@ -364,6 +390,7 @@ on_every_machine!(any_layout_of_a_row, host: 1000, emulator: 300, gpu: 3000);
 fn the_random_cases_reach_each_kernel() {
     let emulator = Emulator::new();
     random_indices(&emulator, 60);
+    scaled_rows_through_tiles(&emulator, 10);
     random_indices_within(&emulator, 10);
     layers_within_their_caches(&emulator, 20);
     columns_and_caps(&emulator, 30);
@@ -374,6 +401,7 @@ fn the_random_cases_reach_each_kernel() {
         "Shares::Line",
         "Shares::Columns",
         "Paged<",
+        "Paged<Scaled<Transpose",
         "Repeated<Gather",
         ">, true>",
         "Repeated<Strided",

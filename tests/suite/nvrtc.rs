@@ -7,7 +7,7 @@ use restride::cuda::compile;
 use restride::functions::{Compare, Equal, Equality, Min, Operator, Predicate, Product, Sum};
 use restride_kernels::gpu::{Accumulator, Emitter, Function, Marker, Segments, Start};
 use restride_kernels::{
-    Cast, Copier, Copying, Dtype, Duplicates, FactorKind, Format, Kernel, Precision, Scaler,
+    Cast, Copying, Dtype, Duplicates, FactorKind, Format, Kernel, Mover, Precision, Scaler, Sets,
     Shares, Table, Varies, WinnersPass, Word,
 };
 use restride_tests::custom::Then;
@@ -31,11 +31,11 @@ fn other_kernels() -> Vec<Kernel> {
         let segments = Segments { accumulator, equality, start };
         Kernel::Scan { segments, per_thread: 5, has_lines: equality.is_none() }
     };
-    let strips = |accumulator, equality, vector| {
+    let row_scan = |accumulator, equality, vector| {
         let segments = Segments { accumulator, equality, start: Start::Exclusive };
         Kernel::RowScan { segments, vector, max_rank: 4 }
     };
-    let across = |accumulator, vector| {
+    let column_scan = |accumulator, vector| {
         let segments = Segments { accumulator, equality: None, start: Start::InclusiveFrom };
         Kernel::ColumnScan { segments, vector, rows: 4, max_rank: 4 }
     };
@@ -52,16 +52,13 @@ fn other_kernels() -> Vec<Kernel> {
     };
     let conversion = |from, to, real: Option<Precision>| {
         let word = word(Format::new(from, true), to, false);
-        let copier = Copier::Transpose { word, group: 1, pack: 1, staged: true, max_rank: 9 };
+        let mover = Mover::Transpose { word, group: 1, pack: 1, staged: true, max_rank: 9 };
         let view = FactorKind::View(Format::new(Dtype::Bf16, false));
         let (kinds, varies) = ([view, FactorKind::Constant, view], Varies::ByPlace);
-        real.map_or(Kernel::Copy(copier), |real| Kernel::Scaled {
-            copier,
-            scaler: Scaler { real, kinds, varies },
-        })
+        Copying { scaler: real.map(|real| Scaler { real, kinds, varies }), ..mover.into() }
     };
     let unaligned = Format::new(Dtype::F64, true).misaligned(1);
-    let overflowing = Copier::Strided {
+    let overflowing = Mover::Strided {
         word: word(unaligned, Dtype::F8E5M2, true),
         index: 8,
         words_per_thread: 2,
@@ -70,7 +67,7 @@ fn other_kernels() -> Vec<Kernel> {
     let kinds = [FactorKind::Absent, FactorKind::Absent, FactorKind::View(unaligned)];
     let narrowing =
         Word { copies: 1, bytes: 2, ..word(Format::new(Dtype::F32, false), Dtype::Bf16, false) };
-    let gather = |word, shares, duplicates| Copier::Gather {
+    let gather = |word, shares, duplicates| Mover::Gather {
         word,
         index: 4,
         words_per_thread: 4,
@@ -78,11 +75,42 @@ fn other_kernels() -> Vec<Kernel> {
         duplicates,
         max_rank: 4,
     };
-    let repeated = |copier, scaler: Option<Scaler>| Kernel::Repeated {
-        copy: Copying { copier, scaler, paged: None },
-        has_table: scaler.is_none(),
+    let scaled = |mover: Mover, real, varies| Copying {
+        scaler: Some(Scaler { real, kinds, varies }),
+        ..mover.into()
     };
-    vec![
+    let paged = |copy| Copying { paged: Some(Duplicates::LookedAhead), ..copy };
+    let tiles =
+        Mover::Transpose { pack: 2, word: Word::kept(2), group: 2, staged: true, max_rank: 4 };
+    let looking_ahead = gather(narrowing, Shares::Nothing, Duplicates::LookedAhead);
+    let copies = [
+        paged(tiles.into()),
+        Copying {
+            sets: Sets::InParams,
+            ..paged(conversion(Dtype::F32, Dtype::F8E4M3, Some(Precision::Single)))
+        },
+        gather(Word::kept(16), Shares::Columns, Duplicates::JustResolved).into(),
+        gather(Word::kept(4), Shares::Line, Duplicates::Ignored).into(),
+        Copying {
+            sets: Sets::InParams,
+            ..scaled(looking_ahead, Precision::Single, Varies::ByPlace)
+        },
+        Copying {
+            sets: Sets::InMemory,
+            ..gather(Word::kept(16), Shares::Pair, Duplicates::JustResolved).into()
+        },
+        scaled(overflowing, Precision::Double, Varies::ByNumber),
+        conversion(Dtype::I64, Dtype::U64, Some(Precision::Wide)),
+        conversion(Dtype::F8E4M3, Dtype::F8E5M2, None),
+        conversion(Dtype::F8E5M2, Dtype::F8E4M3, Some(Precision::Single)),
+        conversion(Dtype::C128, Dtype::C64, Some(Precision::Double)),
+        conversion(Dtype::U8, Dtype::F16, Some(Precision::Single)),
+        conversion(Dtype::I64, Dtype::Bf16, None),
+        conversion(Dtype::F16, Dtype::I32, Some(Precision::Double)),
+        conversion(Dtype::F64, Dtype::Bf16, None),
+        conversion(Dtype::Bool, Dtype::Bool, Some(Precision::Single)),
+    ];
+    let others = [
         compact(Marker::Heads(equal), Emitter::Items, 1, 0),
         compact(Marker::Heads(equal), Emitter::KeysAndLengths(4), 1, 0),
         compact(Marker::LongRunEdges(equal), Emitter::OffsetsAndLengths(8), 1, 0),
@@ -104,10 +132,10 @@ fn other_kernels() -> Vec<Kernel> {
         scan(floats(<Sum as Operator<[f64; 2]>>::CUDA, 16, 16), None, Start::Exclusive),
         scan(floats(<Product as Operator<Complex<f64>>>::CUDA, 16, 24), None, Start::Inclusive),
         scan(direct(Then::CUDA, 12), None, Start::InclusiveFrom),
-        strips(floats(sum, 2, 4), None, 8),
-        across(floats(sum, 2, 4), 2),
-        across(direct(Then::CUDA, 12), 1),
-        strips(direct(Then::CUDA, 12), Some(equal), 1),
+        row_scan(floats(sum, 2, 4), None, 8),
+        column_scan(floats(sum, 2, 4), 2),
+        column_scan(direct(Then::CUDA, 12), 1),
+        row_scan(direct(Then::CUDA, 12), Some(equal), 1),
         Kernel::Reduce { accumulator: floats(product, 2, 16), equality: equal, per_thread: 8 },
         Kernel::Survey { length: 4, per_thread: 6 },
         Kernel::Expand { key: 3, length: 8, per_thread: 6 },
@@ -119,33 +147,10 @@ fn other_kernels() -> Vec<Kernel> {
         Kernel::Winners { pass: WinnersPass::ByTile, entry: 4, max_rank: 4 },
         Kernel::Winners { pass: WinnersPass::Mark, entry: 8, max_rank: 9 },
         Kernel::Winners { pass: WinnersPass::Strike, entry: 4, max_rank: 4 },
-        conversion(Dtype::I64, Dtype::U64, Some(Precision::Wide)),
         batch(true, 4),
         batch(false, 1),
-        Kernel::Paged(
-            Copier::Transpose { pack: 2, word: Word::kept(2), group: 2, staged: true, max_rank: 4 },
-            Duplicates::LookedAhead,
-        ),
-        Kernel::Copy(gather(Word::kept(16), Shares::Columns, Duplicates::JustResolved)),
-        Kernel::Copy(gather(Word::kept(4), Shares::Line, Duplicates::Ignored)),
-        repeated(
-            gather(narrowing, Shares::Nothing, Duplicates::LookedAhead),
-            Some(Scaler { real: Precision::Single, kinds, varies: Varies::ByPlace }),
-        ),
-        repeated(gather(Word::kept(16), Shares::Pair, Duplicates::JustResolved), None),
-        Kernel::Scaled {
-            copier: overflowing,
-            scaler: Scaler { real: Precision::Double, kinds, varies: Varies::ByNumber },
-        },
-        conversion(Dtype::F8E4M3, Dtype::F8E5M2, None),
-        conversion(Dtype::F8E5M2, Dtype::F8E4M3, Some(Precision::Single)),
-        conversion(Dtype::C128, Dtype::C64, Some(Precision::Double)),
-        conversion(Dtype::U8, Dtype::F16, Some(Precision::Single)),
-        conversion(Dtype::I64, Dtype::Bf16, None),
-        conversion(Dtype::F16, Dtype::I32, Some(Precision::Double)),
-        conversion(Dtype::F64, Dtype::Bf16, None),
-        conversion(Dtype::Bool, Dtype::Bool, Some(Precision::Single)),
-    ]
+    ];
+    copies.map(Kernel::Copy).into_iter().chain(others).collect()
 }
 
 /// The plain copies differ only in their sizes, so the architectures share those out.

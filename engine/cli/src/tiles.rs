@@ -5,7 +5,7 @@
 use std::fs::File;
 use std::io::{Seek, SeekFrom, Write};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use itertools::Itertools;
 use restride::Layout;
 use restride::layout::{Region, Zip};
@@ -32,8 +32,7 @@ pub struct Tile {
 impl Tiles {
     /// `dst` is contiguous and not empty. A tile has up to `room` elements, and at least one.
     pub fn new(src: &Layout, dst: &Layout, room: usize) -> Result<Self> {
-        let pair =
-            Zip::new([(src, 1), (dst, 1)])?.normalize().pair(0).context("the copy is empty")?;
+        let pair = Zip::new([(src, 1), (dst, 1)])?.normalize().pair();
         let shape = pair.dims().iter().map(|dim| dim.extent).collect_vec();
         let strides = pair.dims().iter().map(|dim| dim.src).collect_vec();
         Ok(Self {
@@ -67,7 +66,7 @@ impl Tile {
         let element = block.len() / self.dense.len();
         let runs = Zip::new([(&self.dense, element), (&self.dst, element)])?.normalize();
         let run = match runs.dims() {
-            [(extent, [_, stride]), ..] if *stride == element as isize => *extent,
+            [inner, ..] if inner.strides[1] == element as isize => inner.extent,
             _ => 1,
         };
         for (k, bytes) in block.chunks(run * element).enumerate() {

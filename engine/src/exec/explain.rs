@@ -4,7 +4,7 @@ use std::fmt;
 
 use itertools::Itertools;
 use restride_kernels::host::{Simd, Tiling};
-use restride_kernels::{Copier, Kernel, Launch, VECTOR};
+use restride_kernels::{Kernel, Launch, Mover, VECTOR};
 use restride_layout::{Pair, Pass};
 
 use super::run::room_for;
@@ -204,11 +204,10 @@ impl Step {
 
 /// The widths of a GPU's loads and stores.
 fn access_bytes(pair: &Pair, kernel: Kernel) -> [usize; 2] {
-    match kernel.as_copy().map(|copy| copy.copier) {
-        Some(Copier::Strided { .. } | Copier::Gather { .. }) => {
-            [pair.src_element(), pair.element()]
-        }
-        Some(Copier::Transpose { staged: false, pack, .. }) => {
+    let Kernel::Copy(copy) = kernel else { unreachable!("a copy has a kernel of copies") };
+    match copy.mover {
+        Mover::Strided { .. } | Mover::Gather { .. } => [pair.src_element(), pair.element()],
+        Mover::Transpose { staged: false, pack, .. } => {
             [VECTOR, usize::from(pack) * pair.element()]
         }
         _ if pair.dst_run().0 < VECTOR => [VECTOR, pair.element()],

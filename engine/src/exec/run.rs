@@ -203,7 +203,7 @@ impl Runner<'_> {
                     let starts =
                         [at.of(copy.src + pair.src_offset()), at.of(copy.dst + pair.dst_offset())];
                     let (bytes, rows) = pair.shared_run();
-                    let rows = rows.first().copied().unwrap_or(Dim { extent: 1, src: 0, dst: 0 });
+                    let rows = rows.first().copied().unwrap_or(Dim::ONCE);
                     self.gpu().transfer(starts, bytes, rows)?;
                 }
                 Method::Host(tiling, None) => {

@@ -1,13 +1,11 @@
 //! Cuts the two sides of an indexed copy into one row of each, and the ways to the others.
 
-use restride_kernels::gpu::{BadPairs, Indices, Lookup, PairDim};
+use restride_kernels::gpu::{BadPairs, Indices, Lookup};
 use restride_kernels::{Duplicates, PerFactor, ReadSlot};
-use restride_layout::{Layout, PerDim};
+use restride_layout::{Layout, PerDim, ZipDim, merged};
 
 use crate::base::error::Error;
 use crate::memory::bound::BoundView;
-use crate::plan::dims::merged;
-use crate::plan::indexed::pairs::fewest;
 
 /// A leased index.
 #[derive(Clone, Copy)]
@@ -37,37 +35,36 @@ pub fn cut(
     skips_negative: bool,
 ) -> Result<(Row, Indices), Error> {
     let pairs = dst_index.or(src_index).map_or(&[][..], |index| index.entries.layout.shape());
-    let dst_axes = leading_axes("destination", dst.0.shape(), dst_index, pairs)?;
+    let dst_shape = dst.0.shape();
+    let dst_axes = leading_axes("destination", dst_shape, dst_index, pairs)?;
     // A source without an index broadcasts as a whole, and one with an index row by row.
     let src_shape = match src_index {
         Some(_) => src.0.shape().to_vec(),
-        None => [pairs, &dst.0.shape()[dst_axes..]].concat(),
+        None => [pairs, &dst_shape[dst_axes..]].concat(),
     };
     let src_axes = leading_axes("source", &src_shape, src_index, pairs)?;
 
     let of_src = |strided| Split::new(strided, &src_shape, src_axes);
-    let (src, dst) = (of_src(src)?, Split::new(dst, dst.0.shape(), dst_axes)?);
+    let (src, dst) = (of_src(src)?, Split::new(dst, dst_shape, dst_axes)?);
     let [scale, offset, divisor] = factors.map(|factor| factor.map(of_src).transpose());
     let factors = [scale?, offset?, divisor?];
-    let of_factors =
-        |k: usize| factors.each_ref().map(|factor| factor.as_ref().map_or(0, |it| it.leading[k].1));
-
     let of_index = |Index { entries, .. }: Index<'_>| {
         Split::new((entries.layout, entries.element), pairs, pairs.len())
     };
     let entries = [src_index.map(of_index).transpose()?, dst_index.map(of_index).transpose()?];
-    let dims = (0..pairs.len()).rev().map(|k| {
-        let entries =
-            entries.each_ref().map(|index| index.as_ref().map_or(0, |it| it.leading[k].1));
-        let rows = [(src_index, &src), (dst_index, &dst)]
-            .map(|(index, side)| index.map_or_else(|| side.leading[k].1, |_| 0));
-        let factors = if src_index.is_none() { of_factors(k) } else { [0; 3] };
-        PairDim { extent: pairs[k], entries, rows, factors }
-    });
+
+    // The source and its factors move along the axes of its index, or else with the pairs.
+    let [scale, offset, divisor] = factors.each_ref().map(Option::as_ref);
+    let of_src = [scale, offset, divisor, Some(&src)];
+    let [scale, offset, divisor, src_rows] = if src_index.is_none() { of_src } else { [None; 4] };
+    let [src_entries, dst_entries] = entries.each_ref().map(Option::as_ref);
+    let dst_rows = dst_index.is_none().then_some(&dst);
+    let of_pairs = [scale, offset, divisor, src_entries, dst_entries, src_rows, dst_rows];
+    let of_dst = [None, None, None, Some(&dst)];
     let indices = Indices {
-        src: src_index.map(|index| lookup(index, &src, of_factors)).transpose()?,
-        dst: dst_index.map(|index| lookup(index, &dst, |_| [0; 3])).transpose()?,
-        dims: fewest(dims),
+        src: src_index.map(|index| lookup(index, &src_shape[..src_axes], of_src)).transpose()?,
+        dst: dst_index.map(|index| lookup(index, &dst_shape[..dst_axes], of_dst)).transpose()?,
+        dims: leading_dims(if pairs.contains(&0) { &[0] } else { pairs }, of_pairs),
         skips_negative,
         bad_pairs: BadPairs::Skipped,
         duplicates: Duplicates::Ignored,
@@ -94,9 +91,9 @@ fn leading_axes(
     Err(Error::IndexShape { side, shape: shape.into(), wanted })
 }
 
-/// An operand's leading axes, as extents and strides in bytes, and the layout of the others.
+/// The strides of an operand's leading axes, in bytes, and the layout of the others.
 struct Split {
-    leading: PerDim<(usize, isize)>,
+    leading: PerDim<isize>,
     row: Layout,
 }
 
@@ -106,7 +103,7 @@ impl Split {
         let (leading, strides) = layout.strides().split_at(axes);
         // Only a stride that is never taken can overflow.
         let in_bytes = |(&extent, stride): (&usize, &isize)| {
-            (extent, if extent > 1 && !layout.is_empty() { stride * element as isize } else { 0 })
+            if extent > 1 && !layout.is_empty() { stride * element as isize } else { 0 }
         };
         let row = match layout.is_empty() {
             true => Layout::row_major(&shape[axes..])?,
@@ -116,18 +113,26 @@ impl Split {
     }
 }
 
+/// The fewest dimensions that count through the operands' leading axes in row-major order. An operand
+/// that is absent does not move.
+fn leading_dims<const N: usize>(
+    shape: &[usize],
+    operands: [Option<&Split>; N],
+) -> PerDim<ZipDim<N>> {
+    merged(shape.iter().enumerate().rev().map(|(k, &extent)| ZipDim {
+        extent,
+        strides: operands.map(|operand| operand.map_or(0, |it| it.leading[k])),
+    }))
+}
+
+/// `shape` is that of the axes through which an entry counts.
 fn lookup(
     index: Index<'_>,
-    side: &Split,
-    factors: impl Fn(usize) -> PerFactor<isize>,
+    shape: &[usize],
+    operands: [Option<&Split>; 4],
 ) -> Result<Lookup, Error> {
-    let axes = side.leading.iter().enumerate().rev().map(|(k, &(extent, stride))| {
-        let [scale, offset, divisor] = factors(k);
-        (extent, [stride, scale, offset, divisor])
-    });
-    let rows = side.leading.iter().fold(1_usize, |rows, &(extent, _)| rows.saturating_mul(extent));
-    let rows = rows.min(isize::MAX as usize);
-    let axes: PerDim<_> = merged(axes).collect();
+    let rows = shape.iter().fold(1_usize, |rows, &extent| rows.saturating_mul(extent));
+    let (rows, axes) = (rows.min(isize::MAX as usize), leading_dims(shape, operands));
     Error::check_limit("indexed axes that do not merge", axes.len(), Lookup::MAX_AXES)?;
     let Index { entries: BoundView { origin, element, misalignment, .. }, is_signed, .. } = index;
     let (is_unaligned, axes) = (!misalignment.is_multiple_of(element), axes[..].into());

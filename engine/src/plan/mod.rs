@@ -3,7 +3,6 @@
 
 mod batch;
 pub mod copy;
-pub mod dims;
 pub mod indexed;
 pub mod list;
 pub mod rounds;

@@ -1,8 +1,8 @@
 //! A scan along an axis: its lines, and the kernel that suits how they lie.
 
-use restride_kernels::gpu::{ColumnScan, LineDim, Recipe, RowScan, Scan};
+use restride_kernels::gpu::{ColumnScan, Recipe, RowScan, Scan};
 use restride_kernels::{Column, MAX_SHARED, Operand, ReadSlot, SECTOR, VECTOR, WARP, alignment};
-use restride_layout::{Layout, Zip};
+use restride_layout::{Dim, Dimension, Layout, Zip, ZipDim};
 
 use super::copy::bound::BoundCopy;
 use super::sequence::{on_host, scan_column};
@@ -47,17 +47,17 @@ impl Request for AxisScan<'_> {
         }
         let misalignments =
             misalignment(self.items.src, scan.values) | misalignment(output, scan.output);
-        if let Some(across) = across(&scan, misalignments, policy) {
-            let launch = across.launch(&scan, &mut plan.params, &mut plan.scratch);
+        if let Some(kernel) = column_scan(&scan, misalignments, policy) {
+            let launch = kernel.launch(&scan, &mut plan.params, &mut plan.scratch);
             let reason = "long lines lie side by side, and each lane scans one in its registers";
             return plan.launch(Choice { kernel: CopyKernel::ColumnScan, reason }, launch);
         }
-        let strips = strips(&scan, misalignments, policy);
-        let reason = match strips.tiles(&scan) {
+        let kernel = row_scan(&scan, misalignments, policy);
+        let reason = match kernel.tiles(&scan) {
             1 => "each block holds some lines whole",
             _ => "each block takes a tile of some lines, and each of those looks back by itself",
         };
-        let launch = strips.launch(&scan, &mut plan.params, &mut plan.scratch);
+        let launch = kernel.launch(&scan, &mut plan.params, &mut plan.scratch);
         plan.launch(Choice { kernel: CopyKernel::RowScan, reason }, launch)
     }
 }
@@ -108,16 +108,16 @@ fn misalignment<S: Into<Operand>>(view: BoundView<'_, S>, first: Column<S>) -> i
 /// Whether, in the output's order, each value would come from another sector, though it has
 /// closer neighbours.
 fn reads_across_sectors(scan: &Scan) -> bool {
-    let along = (scan.values.len, [0, scan.values.stride, scan.output.stride]);
-    let dims = || scan.lines.iter().copied().chain([along]).filter(|&(extent, _)| extent > 1);
-    let step = |(_, [_, values, _]): LineDim| values.unsigned_abs();
-    let taken = dims().min_by_key(|&(_, [.., output])| output.unsigned_abs()).map_or(0, step);
+    let all = || scan.lines.iter().copied().chain([scan.along()]);
+    let dims = || all().map(Dimension::sides).filter(|dim| dim.extent > 1);
+    let step = |dim: Dim| dim.src.unsigned_abs();
+    let taken = dims().min_by_key(|dim| dim.dst.unsigned_abs()).map_or(0, step);
     taken >= SECTOR && dims().map(step).any(|other| (1..taken).contains(&other))
 }
 
 /// `None` unless lines without keys lie side by side, fill most of a warp, and are at least a tile
 /// long. `misalignments` has the bits of the [`misalignment`] of the values and of the output.
-fn across(scan: &Scan, misalignments: isize, policy: &Policy) -> Option<ColumnScan> {
+fn column_scan(scan: &Scan, misalignments: isize, policy: &Policy) -> Option<ColumnScan> {
     let (own, vector) =
         (&policy.scan, vector(scan, misalignments, policy.scan.column_scan_word, policy));
     let (item, lines) = (vector * scan.values.item, scan.line_count() / vector);
@@ -135,7 +135,7 @@ fn across(scan: &Scan, misalignments: isize, policy: &Policy) -> Option<ColumnSc
     suits.then_some(ColumnScan { vector, warps, rows, delay: policy.sequence.poll_delay, ahead })
 }
 
-fn strips(scan: &Scan, misalignments: isize, policy: &Policy) -> RowScan {
+fn row_scan(scan: &Scan, misalignments: isize, policy: &Policy) -> RowScan {
     let (len, own, vector) =
         (scan.values.len, &policy.scan, vector(scan, misalignments, VECTOR, policy));
     let (item, lines) = (vector * scan.values.item, scan.line_count() / vector);
@@ -153,23 +153,26 @@ fn strips(scan: &Scan, misalignments: isize, policy: &Policy) -> RowScan {
 
     let of_warp = WARP / lanes;
     let width = (threads / lanes).min(lines.next_multiple_of(of_warp));
-    let mut strips = RowScan { vector, width, lanes, per_lane, delay: policy.sequence.poll_delay };
-    while strips.width > of_warp && strips.shared_bytes(scan) > MAX_SHARED {
-        strips.width -= of_warp;
+    let mut kernel = RowScan { vector, width, lanes, per_lane, delay: policy.sequence.poll_delay };
+    while kernel.width > of_warp && kernel.shared_bytes(scan) > MAX_SHARED {
+        kernel.width -= of_warp;
     }
-    debug_assert!(strips.shared_bytes(scan) <= MAX_SHARED);
-    strips
+    debug_assert!(kernel.shared_bytes(scan) <= MAX_SHARED);
+    kernel
 }
 
 /// How many lines go as one word of at most `widest` bytes. They must lie side by side in aligned
 /// words, and have the same keys.
 fn vector(scan: &Scan, misalignments: isize, widest: usize, policy: &Policy) -> usize {
     let (item, running) = (scan.values.item, scan.recipe.segments.accumulator.running_bytes());
-    let Some((&(extent, across), outer)) = scan.lines.split_first() else { return 1 };
+    let Some((&ZipDim { extent, strides: across }, outer)) = scan.lines.split_first() else {
+        return 1;
+    };
     let vector = (widest / item).min(policy.scan.running_bytes / running);
     let along = if scan.values.len > 1 { scan.values.stride | scan.output.stride } else { 0 };
-    let steps =
-        outer.iter().fold(misalignments | along, |bits, &(_, [_, src, dst])| bits | src | dst);
+    let steps = outer
+        .iter()
+        .fold(misalignments | along, |bits, dim| bits | dim.sides().src | dim.sides().dst);
     let suits = (vector * item).is_power_of_two()
         && across == [0, item as isize, item as isize]
         && extent.is_multiple_of(vector)

@@ -2,11 +2,10 @@
 // rounds in `Real`, and an integer destination takes the nearest value. The host's twin is in
 // host/convert/steps.rs.
 #pragma once
-#include "copy/strided.cuh"
-#include "copy/transpose.cuh"
+#include "core/index.cuh"
+#include "element/convert.cuh"
 #include "element/divide.cuh"
 #include "element/wide.cuh"
-#include "pieces/gather.cuh"
 
 // A factor is of one of these kinds, or else a view, whose kind is its format.
 struct Absent;

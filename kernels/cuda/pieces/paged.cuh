@@ -1,14 +1,16 @@
-// Runs the memcpy, the transpose or the generic kernel once for each pair of rows that indices
-// name.
+// Runs the memcpy, the transpose or the generic kernel, scaled or not, once for each pair of rows
+// that indices name.
 #pragma once
-#include "copy/memcpy.cuh"
-#include "copy/strided.cuh"
-#include "copy/transpose.cuh"
 #include "pieces/lookup.cuh"
+
+struct ScaledIndexedEnds : IndexedEnds {
+  Address scale, offset, divisor;
+};
 
 template <class Copy, Duplicates DUPLICATES>
 struct Paged {
-  using Operands = IndexedEnds;
+  static constexpr bool IS_SCALED = !IS_SAME<typename Copy::Operands, Ends>;
+  using Operands = Either<IS_SCALED, ScaledIndexedEnds, IndexedEnds>;
   static constexpr u32 MAX_THREADS = Copy::MAX_THREADS, MAX_RANK = 4;
 
   struct Params {
@@ -20,6 +22,8 @@ struct Paged {
     Divisor to_pair;
     // A block holds several thread groups if rows are small.
     u64 log_thread_group_size;
+    // The factors' part of each term of `rows`.
+    FactorOffsets factor_carries[MAX_RANK];
   };
 
   static DEVICE void run(const Operands& at, const Params& p, ThreadGroup block = {}) {
@@ -44,9 +48,25 @@ struct Paged {
       if (has_lost) return;
       const Ends ends = {at.src + row.src + lookups.src.row(from).offset,
                          at.dst + row.dst + lookups.dst.row(to).offset};
-      Copy::run(ends, p.copy, mine);
+      if constexpr (IS_SCALED) {
+        const FactorOffsets by = factors_of(p, pair, from);
+        const Address scale = at.scale + by.scale, offset = at.offset + by.offset;
+        Copy::run({ends, scale, offset, at.divisor + by.divisor}, p.copy, mine);
+      } else {
+        Copy::run(ends, p.copy, mine);
+      }
     } else if (mine.index == 0 && mine.member == 0) {
       lookups.report(at, from, to);
     }
+  }
+
+ private:
+  // Factors follow the source's row, whether an index or the pair's own place names that.
+  static DEVICE FactorOffsets factors_of(const Params& p, u64 pair, u64 from) {
+    FactorOffsets sum = p.lookups.src.row(from).factors;
+    p.rows.for_each_quotient(Array<u64, 1>{pair}, [&](u32 k, u32, u64 quotient) {
+      sum = sum + p.factor_carries[k] * quotient;
+    });
+    return sum;
   }
 };

@@ -1,8 +1,7 @@
 // Runs a copy kernel on several sets of operands, with as many blocks as it may have.
 #pragma once
-#include "element/scaled.cuh"
-#include "pieces/gather.cuh"
-#include "pieces/paged.cuh"
+#include "core/index.cuh"
+#include "element/convert.cuh"
 
 // Up to two sets are parameters, and more are a table in global memory.
 template <class Copy, bool HAS_TABLE>

@@ -3,17 +3,24 @@
 use std::ops::Range;
 use std::ptr::with_exposed_provenance;
 
-use restride_layout::PerDim;
+use restride_layout::{Dimension, ZipDim, offsets_of};
 
 use super::column::put_count;
 use super::simd::Simd;
 use super::threads::{Threads, part};
-use crate::conversion::PerFactor;
-use crate::gpu::{Indices, Lookup, PairDim};
+use crate::conversion::{FACTORS, PerFactor};
+use crate::gpu::{ENTRIES, Indices, Lookup, ROWS};
 use crate::operand::Addresses;
 
 /// The pairs that are looked up at a time, a column of entries after the other.
 const STRETCH: usize = 256;
+
+/// For each column of [`RowOffsets`], its place among the operands of [`Indices::dims`], and among
+/// those of [`Lookup::axes`].
+const OPERANDS: [(usize, usize); 5] = {
+    let ([src, dst], [scale, offset, divisor], side) = (ROWS, FACTORS, FACTORS.len());
+    [(src, side), (dst, side), (scale, scale), (offset, offset), (divisor, divisor)]
+};
 
 /// For each of some pairs, where its two rows start, and their factors, in bytes from those of index
 /// zero. The columns of factors that do not move are empty.
@@ -81,16 +88,16 @@ impl<'a> Reader<'a> {
     /// Gives `visit` these pairs in stretches along their first dimension: the entries of each side,
     /// and the offsets of the first pair.
     #[inline(always)]
-    fn for_each(&self, pairs: Range<usize>, mut visit: impl FnMut([&[u64]; 2], PairDim)) {
+    fn for_each(&self, pairs: Range<usize>, mut visit: impl FnMut([&[u64]; 2], [isize; 7])) {
         let (inner, mut entries, mut pair) = (self.inner(), [[0; STRETCH]; 2], pairs.start);
         while pair < pairs.end {
             let first = offsets_of(&self.indices.dims, pair);
             let count = (inner.extent - pair % inner.extent).min(pairs.end - pair).min(STRETCH);
             for (side, lookup) in self.indices.lookups().into_iter().enumerate() {
-                let start = self.starts[side].wrapping_add(first.entries[side] as u64);
+                let start = self.starts[side].wrapping_add(first[ENTRIES[side]] as u64);
                 // SAFETY: they are entries of the index.
                 lookup.inspect(|it| unsafe {
-                    it.read(start, inner.entries[side], &mut entries[side][..count])
+                    it.read(start, inner.strides[ENTRIES[side]], &mut entries[side][..count])
                 });
             }
             visit([&entries[0][..count], &entries[1][..count]], first);
@@ -98,8 +105,8 @@ impl<'a> Reader<'a> {
         }
     }
 
-    fn inner(&self) -> PairDim {
-        self.indices.dims.first().copied().unwrap_or(PairDim { extent: 1, ..PairDim::default() })
+    fn inner(&self) -> ZipDim<7> {
+        self.indices.dims.first().copied().unwrap_or(ZipDim::new(1, [0; 7]))
     }
 
     /// Whether all of these pairs name rows, as most stretches do.
@@ -145,20 +152,20 @@ impl<'a> Reader<'a> {
         let columns = if self.indices.move_factors() { 5 } else { 2 };
         let most = pairs.len().min(least + STRETCH);
         batch.columns[..columns].iter_mut().for_each(|column| column.reserve_exact(most));
-        let ([src, dst], steps) = (self.indices.lookups(), self.inner().offsets());
+        let ([src, dst], steps) = (self.indices.lookups(), self.inner().strides);
         self.for_each(pairs, |entries, first| {
             let start = batch.len();
             for (k, column) in batch.columns[..columns].iter_mut().enumerate() {
                 // Each column but the destination's follows the source's index.
-                let (lookup, entries, operand) =
-                    if k == 1 { (dst, entries[1], 0) } else { (src, entries[0], k.max(1) - 1) };
+                let (lookup, entries) = if k == 1 { (dst, entries[1]) } else { (src, entries[0]) };
+                let (of_pairs, of_axes) = OPERANDS[k];
                 match lookup.filter(|lookup| !lookup.axes.is_empty()) {
                     Some(lookup) => self.simd.vectorise(
                         #[inline(always)]
-                        || lookup.locate(entries, operand, column),
+                        || lookup.locate(entries, of_axes, column),
                     ),
                     None => {
-                        let (first, step) = (first.offsets()[k], steps[k]);
+                        let (first, step) = (first[of_pairs], steps[of_pairs]);
                         let mut next = first.wrapping_sub(step);
                         column.extend(entries.iter().map(move |_| {
                             next = next.wrapping_add(step);
@@ -190,36 +197,6 @@ impl<'a> Reader<'a> {
     }
 }
 
-impl PairDim {
-    /// Its strides for each column of [`RowOffsets`].
-    fn offsets(self) -> [isize; 5] {
-        let ([src, dst], [scale, offset, divisor]) = (self.rows, self.factors);
-        [src, dst, scale, offset, divisor]
-    }
-
-    /// These offsets, so many pairs further along `dim`.
-    #[inline(always)]
-    fn moved(self, dim: &Self, pairs: usize) -> Self {
-        let add =
-            |offset: isize, stride: isize| offset.wrapping_add(stride.wrapping_mul(pairs as isize));
-        Self {
-            entries: [0, 1].map(|k| add(self.entries[k], dim.entries[k])),
-            rows: [0, 1].map(|k| add(self.rows[k], dim.rows[k])),
-            factors: [0, 1, 2].map(|k| add(self.factors[k], dim.factors[k])),
-            ..self
-        }
-    }
-}
-
-/// A pair's offsets, in the place of the strides.
-fn offsets_of(dims: &PerDim<PairDim>, mut pair: usize) -> PairDim {
-    dims.iter().fold(PairDim::default(), |offsets, dim| {
-        let index = pair % dim.extent;
-        pair /= dim.extent;
-        offsets.moved(dim, index)
-    })
-}
-
 impl Lookup {
     /// Reads entries that lie `stride` bytes apart.
     unsafe fn read(&self, start: u64, stride: isize, entries: &mut [u64]) {
@@ -245,21 +222,15 @@ impl Lookup {
         }
     }
 
-    /// Adds the offset of each entry's row in one operand: 0 for the side, or else a factor. That of an
-    /// entry which names no row means nothing.
+    /// Adds the offset of each entry's row in one operand of the axes. That of an entry which names no
+    /// row means nothing.
     #[inline(always)]
     fn locate(&self, entries: &[u64], operand: usize, column: &mut Vec<isize>) {
-        let step =
-            |index: u64, strides: [isize; 4]| (index as isize).wrapping_mul(strides[operand]);
-        match &self.axes[..] {
-            &[(_, strides)] => column.extend(entries.iter().map(|&entry| step(entry, strides))),
-            axes => column.extend(entries.iter().map(|&entry| {
-                let digits = axes.iter().scan(entry, |rest, &(extent, strides)| {
-                    let extent = extent.max(1) as u64;
-                    Some(step(std::mem::replace(rest, *rest / extent) % extent, strides))
-                });
-                digits.fold(0, isize::wrapping_add)
-            })),
+        match self.axes[..] {
+            [ZipDim { strides, .. }] => column
+                .extend(entries.iter().map(|&it| (it as isize).wrapping_mul(strides[operand]))),
+            _ => column
+                .extend(entries.iter().map(|&it| offsets_of(&self.axes, it as usize)[operand])),
         }
     }
 }

@@ -21,7 +21,7 @@ pub struct BoundCopy<'a> {
 
 pub type FactorViews<'a> = PerFactor<Option<BoundView<'a, ReadSlot>>>;
 
-/// One plan may run several times, with each side moved. See [`Pair::batched`].
+/// One plan may run several times, with each side moved. See [`Pair::place`].
 #[derive(Clone, Copy, Hash)]
 pub struct Repeats {
     /// The copies that one launch makes.
@@ -74,7 +74,7 @@ impl<'a> BoundCopy<'a> {
         if src == 0 {
             return Err(Error::EmptyElement);
         }
-        Ok(pair.become_converting((self.src.layout, src), (self.dst.layout, dst))?)
+        Ok(pair.set([(self.src.layout, src), (self.dst.layout, dst)])?)
     }
 
     /// How far each side's index zero is past the start of its sector.

@@ -118,7 +118,7 @@ impl<'a> Chunking<'a> {
             Zip::new([src_starts, (&dst.layout.compose(starts)?, dst.element)])?.normalize();
         // One plan serves all chunks, wherever in a sector each starts.
         let steps = [0, 1].map(|side| {
-            let strides = starts.dims().iter().map(|(_, strides)| strides[side] % SECTOR as isize);
+            let strides = starts.dims().iter().map(|dim| dim.strides[side] % SECTOR as isize);
             strides.fold(repeats.steps[side], |bits, stride| bits | stride)
         });
 

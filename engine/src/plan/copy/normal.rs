@@ -1,7 +1,7 @@
 //! A copy in its simplest form, from which a kernel is chosen.
 
-use restride_kernels::{Conversion, FactorKind, Factors, VECTOR};
-use restride_layout::{Layout, Pair, Pass, Zip};
+use restride_kernels::{Conversion, FACTORS, FactorKind, Factors, VECTOR};
+use restride_layout::{Layout, Pair, Zip};
 
 use super::bound::{BoundCopy, FactorViews};
 use crate::base::error::Error;
@@ -26,8 +26,8 @@ impl Normal {
     #[inline(always)]
     pub fn simplify(&mut self, copy: &BoundCopy<'_>, is_for_gpu: bool) -> Result<(), Error> {
         self.simplify_word_for_word(copy, is_for_gpu)?;
-        if is_for_gpu && self.factors.as_ref().is_none_or(|factors| factors.is_steady(0)) {
-            self.copies = self.grow_element(Pair::splat);
+        if is_for_gpu {
+            self.copies = self.splat();
         }
         Ok(())
     }
@@ -58,7 +58,7 @@ impl Normal {
     pub fn can_be_tiled(&self) -> bool {
         let is_unaligned = |Conversion { cast, .. }| cast.from.is_unaligned || cast.to.is_unaligned;
         let is_mapped = |factors: &Factors| {
-            factors.is_uniform() || factors.strides.len() <= Factors::MAX_TILED_RANK
+            factors.is_uniform() || self.pair.dims().len() <= Factors::MAX_TILED_RANK
         };
         !self.conversion.is_some_and(is_unaligned) && self.factors.as_deref().is_none_or(is_mapped)
     }
@@ -66,21 +66,11 @@ impl Normal {
     /// Normalises a conversion, whose numbers are grouped where bytes would be widened.
     #[inline(never)]
     fn keep_numbers_whole(&mut self, copy: &BoundCopy<'_>, is_for_gpu: bool) -> Result<(), Error> {
-        match copy.factors {
-            Some(views) => self.follow_factors(copy, views)?,
-            None => {
-                let passes = Pass::ALL.iter().filter(|&&pass| pass != Pass::Widen);
-                passes.for_each(|&pass| self.pair.apply(pass));
-            }
-        }
-        let first = self.factors.as_ref().and_then(|factors| factors.strides.first().copied());
-        let lanes = self.grow_element(|pair| {
-            let number = pair.element();
-            pair.group(VECTOR);
-            pair.element() / number
-        });
-        if let Some((factors, first)) = self.factors.as_mut().zip(first).filter(|_| lanes > 1) {
-            factors.lane = first;
+        if let Some(views) = copy.factors {
+            self.pair = self.factors.insert(normal_factors(copy, views)?.into()).space.pair();
+        } else {
+            self.pair.simplify_dims();
+            self.pair.group(VECTOR);
         }
         if is_for_gpu {
             self.conversion = self.conversion.map(|conversion| at_misalignments(conversion, copy));
@@ -88,46 +78,35 @@ impl Normal {
         Ok(())
     }
 
-    /// Dimensions merge only where the factors let them too.
-    fn follow_factors(
-        &mut self,
-        copy: &BoundCopy<'_>,
-        views: &FactorViews<'_>,
-    ) -> Result<(), Error> {
-        let absent = Layout::row_major([])?;
-        let [scale, offset, divisor] =
-            views.map(|view| view.map_or((&absent, 0), |view| (view.layout, view.element)));
-        let (src, dst) = ((copy.src.layout, copy.src.element), (copy.dst.layout, copy.dst.element));
-        let given = Zip::new([scale, offset, divisor, src, dst])?;
-        let zip = given.clone().normalize();
-        // A flip moves index zero.
-        let moved = |k: usize| zip.offsets(0)[k] - given.offsets(0)[k];
-
-        let pair =
-            zip.pair(3).expect("the given pair has as many bytes").batched(self.pair.batch());
-        self.pair = pair.at(self.pair.src_offset() + moved(3), self.pair.dst_offset() + moved(4));
-        let origin = |k: usize| views[k].map_or(Default::default(), |view| view.origin + moved(k));
-        let strides =
-            zip.dims().iter().map(|&(_, [scale, offset, divisor, ..])| [scale, offset, divisor]);
-        let factors =
-            Factors { origins: [0, 1, 2].map(origin), lane: [0; 3], strides: strides.collect() };
-        self.factors = Some(factors.into());
-        Ok(())
-    }
-
-    /// `grow` moves indices of the first dimension into the element, and gives their number.
     #[inline(always)]
-    fn grow_element(&mut self, grow: impl FnOnce(&mut Pair) -> usize) -> usize {
-        let indices = grow(&mut self.pair);
-        if let Some(strides) = self.factors.as_mut().map(|factors| &mut factors.strides) {
-            if strides.len() > self.pair.dims().len() {
-                strides.remove(0);
-            } else if let Some(first) = strides.first_mut() {
-                *first = first.map(|stride| stride * indices as isize);
-            }
-        }
-        indices
+    fn splat(&mut self) -> usize {
+        let Some(factors) = &mut self.factors else { return self.pair.splat() };
+        let copies = factors.space.splat();
+        self.pair = factors.space.pair();
+        copies
     }
+}
+
+/// Normalises the space of a copy and its factors, whose dimensions merge only where all allow it.
+fn normal_factors(copy: &BoundCopy<'_>, views: &FactorViews<'_>) -> Result<Factors, Error> {
+    let absent = Layout::row_major([])?;
+    let [scale, offset, divisor] =
+        views.map(|view| view.map_or((&absent, 0), |view| (view.layout, view.element)));
+    let (src, dst) = ((copy.src.layout, copy.src.element), (copy.dst.layout, copy.dst.element));
+    let mut space = Zip::new([scale, offset, divisor, src, dst])?;
+    let [src, dst] = copy.misalignments();
+    space.place([0, 0, 0, src, dst], copy.repeats.as_dim());
+    space.simplify_dims();
+
+    // A flip has moved index zero.
+    let origins = FACTORS.map(|k| views[k].map(|view| view.origin + space.offsets(0)[k]));
+    let mut factors =
+        Factors { origins: origins.map(Option::unwrap_or_default), lane: [0; 3], space };
+    let between_numbers = factors.strides(0);
+    if factors.space.group(VECTOR) > 1 {
+        factors.lane = between_numbers;
+    }
+    Ok(factors)
 }
 
 /// The same conversion, with formats that say which numbers are not aligned.

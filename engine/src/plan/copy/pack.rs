@@ -42,7 +42,7 @@ impl Packed {
         let is_divided = size < pair.dims()[0].extent;
         if is_divided {
             pair = pair.divided(0, size);
-            factors.iter_mut().for_each(|factors| factors.strides.insert(0, [0; 3]));
+            factors = factors.map(|it| Factors { space: it.space.divided(0, size), ..it });
         }
         Self { pair, factors, is_divided }
     }

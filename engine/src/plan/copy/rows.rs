@@ -1,7 +1,7 @@
 //! How a copy that is made for each of many pairs of rows goes through them.
 
-use restride_kernels::gpu::{Gathering, Indices};
-use restride_kernels::{Duplicates, Shares};
+use restride_kernels::gpu::{Gathering, Indices, ROWS};
+use restride_kernels::{Duplicates, Factors, Shares};
 use restride_layout::Pair;
 
 use super::choice::total_bytes;
@@ -25,10 +25,8 @@ pub struct RowIndices {
 pub fn inner_dims(pair: &Pair, indices: &Indices) -> usize {
     let follows_src = indices.src.is_none();
     let distance = match (&indices.dst, indices.dims.first()) {
-        (Some(lookup), _) if !follows_src => {
-            lookup.axes.iter().map(|axis| axis.1[0].unsigned_abs()).max()
-        }
-        (_, dim) => dim.map(|dim| dim.rows[usize::from(!follows_src)].unsigned_abs()),
+        (Some(lookup), _) if !follows_src => lookup.row_strides().map(isize::unsigned_abs).max(),
+        (_, dim) => dim.map(|dim| dim.strides[ROWS[usize::from(!follows_src)]].unsigned_abs()),
     };
     let distance = distance.filter(|&distance| distance > 0).unwrap_or(usize::MAX);
     let strides = pair.dims().iter().map(|dim| if follows_src { dim.src } else { dim.dst });
@@ -53,7 +51,9 @@ pub(super) fn gathering(
         return Ok(None);
     }
     let is_scaled = normal.conversion.is_some_and(|conversion| conversion.real().is_some());
-    let has_thread_groups = !is_scaled && indices.dims.len() <= Indices::MAX_DIMS;
+    // A launch has no room for the parameters of indices, factors and a kernel of any rank.
+    let has_thread_groups = indices.dims.len() <= Indices::MAX_DIMS
+        && (!is_scaled || pair.dims().len() <= Factors::MAX_TILED_RANK);
     let inner_dims = inner_dims(pair, indices);
     let thread_groups_gain = match usual {
         CopyKernel::Generic => false,
@@ -127,7 +127,7 @@ fn has_stretches(pair: &Pair, inner_dims: usize, policy: &Policy) -> bool {
 fn gains_from_staging(normal: &Normal, indices: &Indices, policy: &IndexedPolicy) -> bool {
     let (Some(lookup), word) = (&indices.src, normal.pair.src_element()) else { return false };
     let lines = normal.pair.bytes() / normal.pair.element();
-    matches!(lookup.axes[..], [(_, [stride, ..])] if stride == word as isize)
+    lookup.row_strides().eq([word as isize])
         && indices.duplicates != Duplicates::LookedAhead
         && normal.can_be_tiled()
         && (policy.least_line_bytes..=policy.line_bytes).contains(&lookup.rows.saturating_mul(word))

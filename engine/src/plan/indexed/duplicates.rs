@@ -1,6 +1,6 @@
 //! How a GPU, whose pairs all run at once, lets the last one win of those that name one row.
 
-use restride_kernels::gpu::{BadPairs, Indices, Winners};
+use restride_kernels::gpu::{BadPairs, ENTRIES, Indices, Winners};
 use restride_kernels::{Duplicates, WARP};
 
 use super::launches::{Launcher, RowCopy, normalized_row};
@@ -50,7 +50,7 @@ pub fn let_the_last_win(
 
     for indices in all_indices(copies) {
         let lookup = winners.lookup(indices.dst.as_ref().expect("all have the first one's index"));
-        lay_densely(&mut indices.dims, lookup.entry_bytes as isize, |dim| &mut dim.entries[1]);
+        lay_densely(&mut indices.dims, lookup.entry_bytes as isize, ENTRIES[1]);
         (indices.dst, indices.duplicates) = (Some(lookup), Duplicates::JustResolved);
     }
     Ok(())
@@ -66,7 +66,7 @@ fn can_look_ahead(copies: &[RowCopy<'_>], policy: &IndexedPolicy) -> Result<bool
     for (copy, rows) in copies {
         let Some(RowIndices { indices, .. }) = rows else { continue };
         let [dim] = indices.dims[..] else { return Ok(false) };
-        let reach = dim.entries[1].saturating_mul(dim.extent as isize);
+        let reach = dim.strides[ENTRIES[1]].saturating_mul(dim.extent as isize);
         if dim.extent > policy.lookahead_pairs || !(1..=i32::MAX as isize).contains(&reach) {
             return Ok(false);
         }

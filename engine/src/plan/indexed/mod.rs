@@ -3,7 +3,7 @@
 
 mod duplicates;
 mod launches;
-pub mod pairs;
+mod pairs;
 mod staged;
 
 use restride_kernels::VECTOR;

@@ -6,7 +6,7 @@
 //! a cache holds, and then scattered.
 
 use itertools::Itertools;
-use restride_kernels::gpu::{BadPairs, Gathering, Indices, Lookup};
+use restride_kernels::gpu::{BadPairs, ENTRIES, Gathering, Indices, Lookup, ROWS};
 use restride_kernels::{Duplicates, WriteSlot};
 use restride_layout::{Layout, Zip};
 
@@ -87,7 +87,7 @@ fn add_stages<'a>(
     let (row, element, pairs) = (copy.dst.layout, copy.dst.element, indices.pairs());
     let width = (room / pairs).max(policy.least_stage_run) / element;
     let lookups = indices.lookups().into_iter().flatten();
-    let axes = lookups.flat_map(|lookup| &lookup.axes).map(|(_, strides)| strides[0].abs());
+    let axes = lookups.flat_map(Lookup::row_strides).map(isize::abs);
     let between_rows = axes.max().map_or(isize::MAX, |bytes| (bytes / element as isize).max(1));
     for [starts, range] in divide(row, width.max(1))? {
         // Scratch has the pairs where the array has its rows, among the axes of the columns.
@@ -131,8 +131,8 @@ impl Stage<'_> {
         let scratch = BoundView::at(block, &self.packed, copy.dst.element);
 
         let mut gather = Indices { dst: None, duplicates: ignored, ..(*indices).clone() };
-        gather.dims.iter_mut().for_each(|dim| dim.entries[1] = 0);
-        lay_densely(&mut gather.dims, self.pitch, |dim| &mut dim.rows[1]);
+        lay_densely(&mut gather.dims, 0, ENTRIES[1]);
+        lay_densely(&mut gather.dims, self.pitch, ROWS[1]);
 
         // A pair whose source names no row has nothing in scratch. A resolved index knows that.
         let mut scatter = match indices.duplicates {
@@ -141,7 +141,7 @@ impl Stage<'_> {
             }
             _ => Indices { src: indices.src.as_ref().map(Lookup::as_mask), ..(*indices).clone() },
         };
-        lay_densely(&mut scatter.dims, self.pitch, |dim| &mut dim.rows[0]);
+        lay_densely(&mut scatter.dims, self.pitch, ROWS[0]);
 
         let rows = |indices| Some(RowIndices { indices, are_one: false, reads_first: false });
         (

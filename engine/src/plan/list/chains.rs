@@ -4,11 +4,10 @@ use std::ops::Range;
 
 use restride_kernels::gpu::{Interleave, Part, Source};
 use restride_kernels::{SECTOR, Slot};
-use restride_layout::{Dim, Pair};
+use restride_layout::{Dim, Dimension, Pair, ZipDim, merged};
 use smallvec::SmallVec;
 
 use crate::base::policy::ListPolicy;
-use crate::plan::dims::merged;
 
 #[derive(Clone, Copy)]
 pub enum Side {
@@ -80,7 +79,7 @@ struct Link {
     place: usize,
     run: Run,
     /// The extents and strides of its rows on that side, merged where that side alone allows it.
-    rows: SmallVec<[(usize, [isize; 1]); 3]>,
+    rows: SmallVec<[ZipDim<1>; 3]>,
     /// Whether its rows start or end inside what DRAM moves at a time.
     is_ragged: bool,
 }
@@ -89,9 +88,8 @@ impl Link {
     fn new(place: usize, part: &Part, side: Side, policy: &ListPolicy) -> Option<Self> {
         let rows = RowDims::of(part);
         let run = rows.run(side).filter(|run| run.bytes.len() < policy.interleave_row)?;
-        let dims = rows.outer.iter().map(|dim| (dim.extent, [side.stride(dim)]));
-        let rows: SmallVec<[_; 3]> = merged(dims).collect();
-        let &(_, [pitch]) = rows.first()?;
+        let rows = merged(rows.outer.iter().map(|dim| dim.of([side as usize])));
+        let ([pitch], rows) = (rows.first()?.strides, SmallVec::from_slice(&rows));
         let is_ragged = side.offset(&part.pair) % SECTOR as isize != 0
             || !(pitch.unsigned_abs() | run.bytes.len()).is_multiple_of(policy.seam_bytes);
         Some(Self { place, run, rows, is_ragged })

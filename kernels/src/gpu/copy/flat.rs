@@ -1,14 +1,16 @@
 //! The twins of `memcpy.cuh` and `strided.cuh`, whose threads take items by a flat index.
 
+use restride_layout::Dimension;
+
 use super::pieces::{Fanout, Pieces, ThreadGroups, with_max_rank};
-use super::scaled::Mapping;
 use crate::conversion::Factors;
-use crate::gpu::core::index::{Divisor, Indexer, Offsets, Span, carries};
+use crate::gpu::core::index::{Divisor, Indexer, Offsets, Span};
 use crate::gpu::element::factors::FactorOffsets;
+use crate::gpu::element::scaled::Mapping;
 use crate::hardware::{SECTOR, VECTOR, WARP, worst_misalignment};
-use crate::kernel::{Copier, Word};
+use crate::kernel::{Mover, Word};
 use crate::launch::{Launch, Params};
-use crate::twin::{Twin, padded, twins};
+use crate::twin::{Twin, twins};
 
 /// How the items are shared out.
 #[derive(Clone, Copy, Debug)]
@@ -57,20 +59,20 @@ impl Flat {
 
     /// The same for a kernel whose offsets, along these dimensions, are as wide as its indices.
     #[inline]
-    pub(crate) fn index_bytes_within<S: IntoIterator<Item = isize>>(
+    pub(crate) fn index_bytes_within<const N: usize>(
         self,
         items: usize,
-        dims: impl Iterator<Item = (usize, S)>,
+        dims: impl IntoIterator<Item = impl Dimension<N>>,
     ) -> u8 {
         if has_narrow_offsets(dims) { self.index_bytes(items) } else { 8 }
     }
 
     /// A small copy gets a small thread group. That of one page among several may be less than a warp.
-    fn thread_groups(self, copier: Copier, items: usize, pieces: &Pieces<'_>) -> ThreadGroups {
+    fn thread_groups(self, mover: Mover, items: usize, pieces: &Pieces<'_>) -> ThreadGroups {
         let least = if pieces.pair.batch().extent > 1 { 1 } else { WARP };
         let size = items.div_ceil(self.per_thread).min(self.threads).next_power_of_two().max(least);
         ThreadGroups {
-            copier,
+            kernel: mover.into(),
             count: items.div_ceil(size * self.per_thread),
             size,
             shared_bytes: 0,
@@ -92,7 +94,7 @@ pub fn memcpy(pieces: &Pieces<'_>, flat: Flat, params: &mut Params) -> Launch {
     let index = flat.index_bytes(vectors);
 
     with_max_rank!(rows.len(), MAX_RANK => {
-        let copier = Copier::Memcpy {
+        let mover = Mover::Memcpy {
             shifted: shifts % VECTOR as isize != 0,
             index,
             vectors_per_thread: flat.per_thread as u8,
@@ -106,19 +108,19 @@ pub fn memcpy(pieces: &Pieces<'_>, flat: Flat, params: &mut Params) -> Launch {
             vectors_per_row: per_row as u64,
             to_row: Divisor::new(per_row, index),
             prefetch: flat.prefetch.into(),
-            rows: Indexer::new(rows, index),
+            rows: Indexer::new(rows.iter().copied(), index),
         };
-        pieces.launch(flat.thread_groups(copier, vectors, pieces), &copy, params)
+        pieces.launch(flat.thread_groups(mover, vectors, pieces), &copy, params)
     })
 }
 
-/// Whether no operand's offset along dimensions of these extents and strides can pass 31 bits.
-pub(crate) fn has_narrow_offsets<S: IntoIterator<Item = isize>>(
-    dims: impl Iterator<Item = (usize, S)>,
+/// Whether no operand's offset along these dimensions can pass 31 bits.
+pub(crate) fn has_narrow_offsets<const N: usize>(
+    dims: impl IntoIterator<Item = impl Dimension<N>>,
 ) -> bool {
-    let reach = dims.fold(0_usize, |reach, (extent, strides)| {
-        let longest = strides.into_iter().map(isize::unsigned_abs).max().unwrap_or(0);
-        reach.saturating_add(longest.saturating_mul(extent - 1))
+    let reach = dims.into_iter().fold(0_usize, |reach, dim| {
+        let longest = dim.strides().into_iter().map(isize::unsigned_abs).max().unwrap_or(0);
+        reach.saturating_add(longest.saturating_mul(dim.extent() - 1))
     });
     reach <= i32::MAX as usize
 }
@@ -127,14 +129,10 @@ pub(crate) fn has_narrow_offsets<S: IntoIterator<Item = isize>>(
 pub fn strided(pieces: &Pieces<'_>, flat: Flat, params: &mut Params) -> Launch {
     let pair = pieces.pair;
     let words = pair.bytes() / pair.element();
-    let dims = pair.dims().iter().enumerate().map(|(k, dim)| {
-        let factors = pieces.factors.map_or([0; 3], |factors| factors.strides[k]);
-        (dim.extent, [dim.src, dim.dst].into_iter().chain(factors))
-    });
-    let index = flat.index_bytes_within(words, dims);
+    let index = flat.index_bytes_within(words, pieces.dims());
 
     with_max_rank!(pair.dims().len(), MAX_RANK => {
-        let copier = Copier::Strided {
+        let mover = Mover::Strided {
             word: pieces.word(),
             index,
             words_per_thread: flat.per_thread as u8,
@@ -145,22 +143,19 @@ pub fn strided(pieces: &Pieces<'_>, flat: Flat, params: &mut Params) -> Launch {
             fanout: pieces.fanout,
             words: words as u64,
             prefetch: flat.prefetch.into(),
-            indexer: Indexer::new(pair.dims(), index),
+            indexer: Indexer::new(pair.dims().iter().copied(), index),
         };
-        let mapping = |factors: &Factors| {
-            let extents = pair.dims().iter().map(|dim| dim.extent);
-            let terms = carries(extents.zip(factors.strides.iter().copied()));
-            let carries = padded(terms.map(|(_, carry)| FactorOffsets::of(carry, 1)));
+        let mapping = |_: &Factors| {
+            let carries = FactorOffsets::carries(pieces.dims());
             Mapping { map: StridedMap::<MAX_RANK> { carries }, step: None }
         };
-        pieces.launch_converting(flat.thread_groups(copier, words, pieces), &copy, mapping, params)
+        pieces.launch_converting(flat.thread_groups(mover, words, pieces), &copy, mapping, params)
     })
 }
 
 /// Copies no words, whatever the pair is. Bad entries of an index are still reported.
 pub fn nothing(pieces: &Pieces<'_>, params: &mut Params) -> Launch {
-    let copier =
-        Copier::Strided { word: Word::kept(1), index: 4, words_per_thread: 1, max_rank: 4 };
-    let thread_groups = ThreadGroups { copier, count: 1, size: 1, shared_bytes: 0 };
+    let mover = Mover::Strided { word: Word::kept(1), index: 4, words_per_thread: 1, max_rank: 4 };
+    let thread_groups = ThreadGroups { kernel: mover.into(), count: 1, size: 1, shared_bytes: 0 };
     pieces.launch(thread_groups, &StridedParams::<4>::ZERO, params)
 }

@@ -3,11 +3,11 @@
 use std::cmp::Reverse;
 use std::ops::Range;
 
-use super::part::Source;
 use super::rows::TileDivisor;
 use super::thread_map::Hop;
 use crate::conversion::Cast;
 use crate::gpu::core::index::{DependentLaunch, Divisor, Span};
+use crate::gpu::pieces::part::Source;
 use crate::hardware::{MAX_SHARED, SECTOR, VECTOR, WARP};
 use crate::kernel::{Kernel, Word};
 use crate::launch::{Launch, Params};

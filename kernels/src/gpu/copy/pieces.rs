@@ -1,13 +1,12 @@
-//! Which pieces a copy kernel moves: one pair, or that pair for each of many rows (`paged.cuh`).
+//! What every mover is given, and how its thread groups become a launch.
 
-use restride_layout::{Dim, Pair, PerDim};
+use restride_layout::{Pair, ZipDim};
 use smallvec::SmallVec;
 
-use super::indices::{IndexedEnds, Indices, Lookups, PairDim};
 use crate::conversion::{Conversion, Factors};
-use crate::gpu::core::index::{Divisor, Indexer};
-use crate::hardware::WARP;
-use crate::kernel::{Copier, Kernel, Word};
+use crate::gpu::element::scaled::FactorOperands;
+use crate::gpu::pieces::lookup::{IndexedEnds, Indices};
+use crate::kernel::{Copying, Kernel, Word};
 use crate::launch::{Launch, Params};
 use crate::operand::{Operand, ReadSlot, WriteSlot};
 use crate::twin::{Operands, Twin, operands, twins};
@@ -37,7 +36,7 @@ pub struct Pieces<'a> {
 
 /// The threads that copy one piece. A thread group is a block, unless it shares that with other rows.
 pub(crate) struct ThreadGroups {
-    pub copier: Copier,
+    pub kernel: Copying,
     pub count: usize,
     pub size: usize,
     pub shared_bytes: usize,
@@ -60,17 +59,6 @@ twins! {
         /// In bytes.
         last: u64,
     }
-
-    pub(crate) struct PagedParams for C {
-        copy: C,
-        lookups: Lookups,
-        entries: Indexer<{ Indices::MAX_DIMS }>,
-        rows: Indexer<{ Indices::MAX_DIMS }>,
-        pairs: u64,
-        thread_groups_per_pair: u64,
-        to_pair: Divisor,
-        log_thread_group_size: u64,
-    }
 }
 
 impl<'a> Pieces<'a> {
@@ -84,6 +72,12 @@ impl<'a> Pieces<'a> {
     pub(crate) fn word(&self) -> Word {
         let cast = self.conversion.map(|conversion| conversion.cast);
         Word { bytes: self.pair.element() as u8, copies: self.copies as u8, cast }
+    }
+
+    /// The pair's dimensions, with the strides of any factors.
+    #[inline]
+    pub(crate) fn dims(&self) -> impl Iterator<Item = ZipDim<5>> + Clone {
+        self.pair.dims().iter().enumerate().map(|(k, &dim)| Factors::beside(self.factors, k, dim))
     }
 
     /// Whether all indices of dimension `k` have the same factors.
@@ -100,70 +94,34 @@ impl<'a> Pieces<'a> {
         copy: &C,
         params: &mut Params,
     ) -> Launch {
+        let ThreadGroups { kernel, count, size, shared_bytes } = thread_groups;
         match self.indices {
-            Some(indices) if !thread_groups.copier.takes_indices() => {
-                self.launch_on_rows(indices, thread_groups, copy, params)
+            Some(indices) if !kernel.mover.takes_indices() => {
+                self.launch_paged(indices, thread_groups, copy, params)
             }
             _ => Launch {
-                kernel: Kernel::Copy(thread_groups.copier),
-                blocks: thread_groups.count,
-                threads: thread_groups.size,
-                shared_bytes: thread_groups.shared_bytes,
-                operands: self.ends(),
+                kernel: Kernel::Copy(kernel),
+                blocks: count,
+                threads: size,
+                shared_bytes,
+                operands: self.operands(kernel),
                 params: params.push(copy),
             },
         }
     }
 
-    /// The operands of a copy kernel.
+    /// The two sides, any indices, and then the factors if `kernel` scales.
     #[inline]
-    pub(crate) fn ends(&self) -> SmallVec<[Operand; 8]> {
-        match self.indices {
+    pub(crate) fn operands(&self, kernel: Copying) -> SmallVec<[Operand; 8]> {
+        let mut operands = match self.indices {
             Some(indices) => IndexedEnds::new(self.src, self.dst, indices).list(),
             None => Ends { src: self.src, dst: self.dst }.list(),
-        }
-    }
-
-    #[inline(never)]
-    fn launch_on_rows<C: Twin>(
-        &self,
-        indices: &Indices,
-        thread_groups: ThreadGroups,
-        copy: &C,
-        params: &mut Params,
-    ) -> Launch {
-        debug_assert!(thread_groups.size.is_power_of_two());
-        // Thread groups that use shared memory cannot share a block.
-        let least = if thread_groups.shared_bytes > 0 {
-            thread_groups.size
-        } else {
-            self.page_threads.max(WARP)
         };
-        let threads = thread_groups.size.max(least);
-        let all_thread_groups = indices.pairs().saturating_mul(thread_groups.count);
-        let indexer = |strides: fn(&PairDim) -> [isize; 2]| {
-            let dims = indices.dims.iter().map(|dim| (dim.extent.max(1), strides(dim)));
-            let dims: PerDim<_> =
-                dims.map(|(extent, [src, dst])| Dim { extent, src, dst }).collect();
-            Indexer::new(&dims, 8)
-        };
-        Launch {
-            kernel: Kernel::Paged(thread_groups.copier, indices.duplicates),
-            blocks: all_thread_groups.div_ceil(threads / thread_groups.size).max(1),
-            threads,
-            shared_bytes: thread_groups.shared_bytes,
-            operands: self.ends(),
-            params: params.push(&PagedParams {
-                copy: *copy,
-                lookups: Lookups::new(indices),
-                entries: indexer(|dim| dim.entries),
-                rows: indexer(|dim| dim.rows),
-                pairs: indices.pairs() as u64,
-                thread_groups_per_pair: thread_groups.count as u64,
-                to_pair: Divisor::new(thread_groups.count, 8),
-                log_thread_group_size: thread_groups.size.ilog2().into(),
-            }),
+        if kernel.scaler.is_some() {
+            let [scale, offset, divisor] = self.factors.map(|all| all.origins).unwrap_or_default();
+            operands.extend(FactorOperands { scale, offset, divisor }.list());
         }
+        operands
     }
 }
 

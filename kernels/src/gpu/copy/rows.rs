@@ -1,5 +1,7 @@
 //! The twins of `rows.cuh`.
 
+use restride_layout::ZipDim;
+
 use super::tile::{SharedTile, Tile};
 use crate::gpu::core::index::carries;
 use crate::twin::{padded, twins};
@@ -33,7 +35,12 @@ impl<const RANK: usize> TileRows<RANK> {
     ) -> Self {
         // An entry has the global offset above the shared one. No GPU has addresses that this cuts.
         let entry = |k: usize| (stride(k) << 16).wrapping_add(shared_tile.pitches[k]);
-        let terms = carries(shared_tile.rows.iter().map(|&k| (tile.cuts[k].length(), [entry(k)])));
+        let terms = carries(
+            shared_tile
+                .rows
+                .iter()
+                .map(|&k| ZipDim { extent: tile.cuts[k].length(), strides: [entry(k)] }),
+        );
         let terms = terms.map(|(inner_count, [carry])| RowTerm {
             inner_count: TileDivisor::new(inner_count),
             unused: 0,

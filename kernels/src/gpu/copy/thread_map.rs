@@ -1,6 +1,6 @@
 //! The twins of `thread_map.cuh`.
 
-use restride_layout::{Dim, PerDim};
+use restride_layout::{Dim, PerDim, ZipDim};
 
 use super::rows::TileDivisor;
 use crate::gpu::core::index::carries;
@@ -27,7 +27,7 @@ pub struct Groups {
 impl Default for Groups {
     #[inline]
     fn default() -> Self {
-        Self { words: PerDim::new(), pack: Dim { extent: 1, src: 0, dst: 0 }, dims: PerDim::new() }
+        Self { words: PerDim::new(), pack: Dim::ONCE, dims: PerDim::new() }
     }
 }
 
@@ -115,7 +115,8 @@ impl<const RANK: usize> ThreadMapParams<RANK> {
 
         // Besides its two offsets, a thread needs its place on the dimension of its walk.
         let strides = |k: usize| [dims[k].src, dims[k].dst, (k == walk.along).into()];
-        let terms = carries(walk.starts.iter().map(|&(extent, k)| (extent, strides(k))));
+        let terms =
+            carries(walk.starts.iter().map(|&(extent, k)| ZipDim { extent, strides: strides(k) }));
         let terms = terms.map(|(inner_count, [from, to, place])| ThreadMapTerm {
             inner_count: TileDivisor::new(inner_count),
             place: place as u32,

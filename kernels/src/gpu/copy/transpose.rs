@@ -1,17 +1,17 @@
 //! The twins of `transpose.cuh`, which explains each field.
 
-use restride_layout::{Dim, Pair, PerDim};
+use restride_layout::{Dim, Pair, PerDim, ZipDim};
 
 use super::pieces::{Fanout, Pieces, ThreadGroups, with_max_rank};
 use super::rows::{TileDivisor, TileRows};
-use super::scaled::Mapping;
 use super::thread_map::{Groups, ThreadMap, ThreadMapParams};
 use super::tile::{SharedMap, Tile};
 use crate::conversion::Factors;
-use crate::gpu::core::index::{Divisor, Offsets, Span, carries};
+use crate::gpu::core::index::{Divisor, Offsets, Span};
 use crate::gpu::element::factors::FactorOffsets;
+use crate::gpu::element::scaled::Mapping;
 use crate::hardware::{MAX_SHARED, SECTOR, VECTOR, alignment};
-use crate::kernel::Copier;
+use crate::kernel::Mover;
 use crate::launch::{Launch, Params};
 use crate::twin::{padded, twins};
 
@@ -136,7 +136,7 @@ pub fn transpose(pieces: &Pieces<'_>, how: &Transposition<'_>, params: &mut Para
         let (word, max_rank) = (pieces.word(), MAX_RANK as u8);
         let (group, pack) = (how.groups.size() as u8, how.groups.pack.extent as u8);
         let thread_groups = ThreadGroups {
-            copier: Copier::Transpose { word, group, pack, staged: tile.is_staged, max_rank },
+            kernel: Mover::Transpose { word, group, pack, staged: tile.is_staged, max_rank }.into(),
             count: tile.count(),
             size: how.threads,
             shared_bytes: shared.end,
@@ -151,13 +151,14 @@ fn mapping<const RANK: usize>(
     Transposition { tile, groups, walk, grid, .. }: &Transposition<'_>,
 ) -> Mapping<TransposeMap<RANK>> {
     debug_assert!(groups.size() == 1 && walk.laps.iter().all(|&k| factors.is_steady(k)));
-    let along = |k: usize, indices: isize| FactorOffsets::of(factors.strides[k], indices);
-    let terms = carries(walk.starts.iter().map(|&(extent, k)| (extent, factors.strides[k])));
+    let along = |k: usize, indices: isize| FactorOffsets::of(factors.strides(k), indices);
+    let starts =
+        walk.starts.iter().map(|&(extent, k)| ZipDim { extent, strides: factors.strides(k) });
     let cuts = || grid.order.iter().map(|&k| (k, tile.cuts[k]));
     let map = TransposeMap {
         steps: padded(cuts().map(|(k, cut)| along(k, cut.step() as isize))),
         last_moves: padded(cuts().map(|(k, cut)| along(k, -(cut.overshoot() as isize)))),
-        carries: padded(terms.map(|(_, carry)| FactorOffsets::of(carry, 1))),
+        carries: FactorOffsets::carries(starts),
     };
     let step = (!factors.is_steady(walk.along)).then(|| along(walk.along, walk.parts as isize));
     Mapping { map, step }

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use restride_layout::Dim;
+use restride_layout::Dimension;
 
 use crate::operand::Column;
 use crate::twin::{padded, twins};
@@ -78,25 +78,26 @@ impl<Origin> From<Column<Origin>> for Extent {
 
 impl<const MAX_RANK: usize> Indexer<MAX_RANK> {
     #[inline]
-    pub fn new(dims: &[Dim], index_bytes: u8) -> Self {
-        let terms = carries(dims.iter().map(|dim| (dim.extent, [dim.src, dim.dst])));
-        let terms = terms.map(|(inner_count, carry)| Term {
+    pub fn new(dims: impl IntoIterator<Item = impl Dimension<2>>, index_bytes: u8) -> Self {
+        let mut rank = 0;
+        let terms = padded(carries(dims).inspect(|_| rank += 1).map(|(inner_count, carry)| Term {
             inner_count: Divisor::new(inner_count, index_bytes),
             carry: Offsets::new(carry),
-        });
-        Self { rank: dims.len() as u64, terms: padded(terms) }
+        }));
+        Self { rank, terms }
     }
 }
 
-/// The terms of an indexer over a box of `(extent, strides)`, innermost first: for each dimension,
+/// The terms of an indexer over a box, whose innermost dimension comes first: for each dimension,
 /// the count of the indices inside it, and its strides less the reach of the one before.
 ///
 /// The box `(4,3):(1,10)` has the terms `(1, 1)` and `(4, 6)`, so index 9 lies at
 /// `9 / 1 * 1 + 9 / 4 * 6`, which is 21.
 pub(crate) fn carries<const N: usize>(
-    dims: impl Iterator<Item = (usize, [isize; N])>,
+    dims: impl IntoIterator<Item = impl Dimension<N>>,
 ) -> impl Iterator<Item = (usize, [isize; N])> {
-    dims.scan((1, [0; N]), |(count, reach), (extent, strides)| {
+    dims.into_iter().scan((1, [0; N]), |(count, reach), dim| {
+        let (extent, strides) = (dim.extent(), dim.strides());
         let term = (*count, std::array::from_fn(|k| strides[k].wrapping_sub(reach[k])));
         (*count, *reach) = (*count * extent, strides.map(|s| s.wrapping_mul(extent as isize)));
         Some(term)

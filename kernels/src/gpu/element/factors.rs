@@ -1,7 +1,10 @@
 //! Where a kernel finds the scale, the offset and the divisor of a number.
 
-use crate::conversion::PerFactor;
-use crate::twin::twins;
+use restride_layout::Dimension;
+
+use crate::conversion::{FACTORS, PerFactor};
+use crate::gpu::core::index::carries;
+use crate::twin::{padded, twins};
 
 twins! {
     pub(crate) struct FactorOffsets {
@@ -16,5 +19,12 @@ impl FactorOffsets {
     pub fn of(strides: PerFactor<isize>, times: isize) -> Self {
         let [scale, offset, divisor] = strides.map(|stride| stride.wrapping_mul(times) as i64);
         Self { scale, offset, divisor }
+    }
+
+    /// The factors' part of each term of an indexer over these dimensions, and then zeros.
+    pub fn carries<const N: usize, const RANK: usize>(
+        dims: impl IntoIterator<Item = impl Dimension<N>>,
+    ) -> [Self; RANK] {
+        padded(carries(dims.into_iter().map(|dim| dim.of(FACTORS))).map(|(_, it)| Self::of(it, 1)))
     }
 }

@@ -1,16 +1,16 @@
 //! The twins of `gather.cuh`.
 
-use restride_layout::{Dim, PerDim};
+use restride_layout::{Dimension, PerDim, ZipDim};
 
-use crate::conversion::{Factors, PerFactor};
+use crate::conversion::Factors;
 use crate::gpu::copy::flat::{Flat, StridedMap, StridedParams};
-use crate::gpu::copy::indices::{Indices, Lookups, PairDim};
 use crate::gpu::copy::pieces::{Fanout, Pieces, ThreadGroups};
-use crate::gpu::copy::scaled::Mapping;
 use crate::gpu::core::index::{Divisor, Indexer, Offsets, carries};
 use crate::gpu::element::factors::FactorOffsets;
+use crate::gpu::element::scaled::Mapping;
+use crate::gpu::pieces::lookup::{ENTRIES, Indices, Lookups};
 use crate::hardware::{VECTOR, WARP};
-use crate::kernel::{Copier, Shares};
+use crate::kernel::{Mover, Shares};
 use crate::launch::{Launch, Params};
 use crate::twin::{padded, twins};
 
@@ -43,15 +43,6 @@ twins! {
     }
 }
 
-/// A dimension of a row or of the pairs.
-#[derive(Clone, Copy)]
-struct Joint {
-    dim: Dim,
-    entries: [isize; 2],
-    factors: PerFactor<isize>,
-    is_of_row: bool,
-}
-
 /// Copies each pair of rows, an element at a time.
 pub fn gather(
     pieces: &Pieces<'_>,
@@ -61,19 +52,13 @@ pub fn gather(
     params: &mut Params,
 ) -> Launch {
     debug_assert!(pieces.fanout == Fanout::default());
-    let of_row = pieces.pair.dims().iter().enumerate().map(|(k, &dim)| {
-        let factors = pieces.factors.map_or([0; 3], |factors| factors.strides[k]);
-        Joint { dim, entries: [0; 2], factors, is_of_row: true }
-    });
-    let of_pairs =
-        indices.dims.iter().map(|&PairDim { extent, entries, rows: [src, dst], factors }| Joint {
-            dim: Dim { extent, src, dst },
-            entries,
-            factors,
-            is_of_row: false,
+    // No index moves along a row.
+    let of_row =
+        pieces.dims().map(|ZipDim { extent, strides: [scale, offset, divisor, src, dst] }| {
+            ZipDim { extent, strides: [scale, offset, divisor, 0, 0, src, dst] }
         });
     let (inner, outer) = (of_row.clone().take(how.inner_dims), of_row.skip(how.inner_dims));
-    let dims: PerDim<_> = inner.chain(of_pairs).chain(outer).collect();
+    let dims: PerDim<_> = inner.chain(indices.dims.iter().copied()).chain(outer).collect();
     match dims.len() {
         ..=4 => of_rank::<4>(pieces, indices, &dims, how, flat, params),
         _ => of_rank::<{ Gathering::MAX_RANK }>(pieces, indices, &dims, how, flat, params),
@@ -83,27 +68,25 @@ pub fn gather(
 fn of_rank<const MAX_RANK: usize>(
     pieces: &Pieces<'_>,
     indices: &Indices,
-    dims: &[Joint],
+    dims: &[ZipDim<7>],
     Gathering { inner_dims, shares }: Gathering,
     flat: Flat,
     params: &mut Params,
 ) -> Launch {
     let (pair, pairs) = (pieces.pair, indices.pairs());
     let words = (pair.bytes() / pair.element()).saturating_mul(pairs);
-    let strides = |joint: &Joint| {
-        [joint.dim.src, joint.dim.dst].into_iter().chain(joint.entries).chain(joint.factors)
-    };
-    let index =
-        flat.index_bytes_within(words, dims.iter().map(|joint| (joint.dim.extent, strides(joint))));
+    let index = flat.index_bytes_within(words, dims.iter().copied());
 
-    let of_indices = |&Joint { dim, entries: [src, dst], is_of_row, .. }: &Joint| {
-        (dim.extent, [src, dst, is_of_row.into()])
-    };
+    let of_pairs = inner_dims..inner_dims + indices.dims.len();
+    let of_indices = dims.iter().enumerate().map(|(k, dim)| {
+        let ZipDim { extent, strides: [src, dst] } = dim.of(ENTRIES);
+        ZipDim { extent, strides: [src, dst, isize::from(!of_pairs.contains(&k))] }
+    });
     let carry = |(_, [src, dst, place]): (usize, [isize; 3])| Carry {
         entries: Offsets::new([src, dst]),
         place_in_row: place as i64,
     };
-    let inner_words: usize = dims[..inner_dims].iter().map(|joint| joint.dim.extent).product();
+    let inner_words: usize = dims[..inner_dims].iter().map(|dim| dim.extent).product();
     debug_assert!(shares != Shares::Pair || inner_words.is_multiple_of(flat.per_thread));
     let stretch = (inner_words / flat.per_thread).max(1);
     let shared_words = match shares {
@@ -116,41 +99,29 @@ fn of_rank<const MAX_RANK: usize>(
             fanout: Fanout::default(),
             words: words as u64,
             prefetch: 0,
-            indexer: Indexer::new(
-                &dims.iter().map(|joint| joint.dim).collect::<PerDim<_>>(),
-                index,
-            ),
+            indexer: Indexer::new(dims.iter().map(|dim| dim.sides()), index),
         },
         lookups: Lookups::new(indices),
         shared_words: shared_words as u64,
         to_stretch: Divisor::new(stretch, index),
-        carries: padded(carries(dims.iter().map(of_indices)).map(carry)),
+        carries: padded(carries(of_indices).map(carry)),
     };
     let mapping = |_: &Factors| {
-        let terms = carries(dims.iter().map(|joint| (joint.dim.extent, joint.factors)));
-        let carries = padded(terms.map(|(_, carry)| FactorOffsets::of(carry, 1)));
+        let carries = FactorOffsets::carries(dims.iter().copied());
         Mapping { map: StridedMap::<MAX_RANK> { carries }, step: None }
     };
 
     let (words_per_thread, max_rank) = (flat.per_thread as u8, MAX_RANK as u8);
     let (word, duplicates) = (pieces.word(), indices.duplicates);
-    let copier = Copier::Gather { word, index, words_per_thread, shares, duplicates, max_rank };
+    let mover = Mover::Gather { word, index, words_per_thread, shares, duplicates, max_rank };
     let size = words.div_ceil(flat.per_thread).min(flat.threads).next_power_of_two().max(WARP);
-    let thread_groups = match indices.src.as_ref().filter(|_| shares == Shares::Line) {
-        Some(lookup) => {
-            let line = (lookup.rows * pair.src_element()).next_multiple_of(VECTOR);
-            ThreadGroups { copier, count: words / pairs, size, shared_bytes: line + VECTOR }
+    let (count, shared_bytes) = match (shares, &indices.src) {
+        (Shares::Line, Some(lookup)) => {
+            (words / pairs, (lookup.rows * pair.src_element()).next_multiple_of(VECTOR) + VECTOR)
         }
-        None if shares == Shares::Columns => {
-            let shared_bytes = shared_words * pair.src_element();
-            ThreadGroups { copier, count: words / shared_words, size, shared_bytes }
-        }
-        None => ThreadGroups {
-            copier,
-            count: words.div_ceil(size * flat.per_thread),
-            size,
-            shared_bytes: 0,
-        },
+        (Shares::Columns, _) => (words / shared_words, shared_words * pair.src_element()),
+        _ => (words.div_ceil(size * flat.per_thread), 0),
     };
+    let thread_groups = ThreadGroups { kernel: mover.into(), count, size, shared_bytes };
     pieces.launch_converting(thread_groups, &gather, mapping, params)
 }

@@ -4,8 +4,8 @@ use restride_layout::Dim;
 
 use crate::conversion::Cast;
 use crate::gpu::copy::flat::has_narrow_offsets;
-use crate::gpu::copy::part::Part;
 use crate::gpu::core::index::{Divisor, Span, carries};
+use crate::gpu::pieces::part::Part;
 use crate::hardware::{SECTOR, VECTOR, worst_misalignment};
 use crate::kernel::Word;
 use crate::operand::Operand;
@@ -61,7 +61,7 @@ impl Shape {
     /// `None` if the dimensions are too many, or their strides too long.
     fn new(way: u32, dims: &[Dim], prefetch: bool) -> Option<Self> {
         let mut terms = [Term::ZERO; MAX_RANK];
-        let all = carries(dims.iter().map(|dim| (dim.extent, [dim.src, dim.dst])));
+        let all = carries(dims.iter().copied());
         for (k, (inner_count, [src, dst])) in all.enumerate() {
             let (src_carry, dst_carry) = (src.try_into().ok()?, dst.try_into().ok()?);
             *terms.get_mut(k)? =
@@ -77,9 +77,7 @@ impl Listed {
         debug_assert!(!part.is_fill());
         let pair = &part.pair;
         let words = pair.bytes() / pair.element();
-        if words > MOST_ITEMS
-            || !has_narrow_offsets(pair.dims().iter().map(|dim| (dim.extent, [dim.src, dim.dst])))
-        {
+        if words > MOST_ITEMS || !has_narrow_offsets(pair.dims().iter().copied()) {
             return None;
         }
         let way = (pair.element() / usize::from(narrowest(part.cast()).bytes)).ilog2();

@@ -3,6 +3,9 @@
 pub mod batch;
 pub mod gather;
 pub mod list;
+pub mod lookup;
+pub mod paged;
+pub mod part;
 pub mod repeated;
 pub mod table;
 pub mod winners;

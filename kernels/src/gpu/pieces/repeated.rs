@@ -4,7 +4,7 @@ use smallvec::SmallVec;
 
 use super::table::MOST_TABLE_BYTES;
 use crate::gpu::core::index::Divisor;
-use crate::kernel::Kernel;
+use crate::kernel::{Copying, Kernel, Sets};
 use crate::launch::{Launch, Params};
 use crate::operand::Operand;
 use crate::twin::twins;
@@ -55,8 +55,9 @@ impl Launch {
             to_set: Divisor::new(self.blocks, 4),
             has_shared_memory: (self.shared_bytes > 0).into(),
         });
-        let copy = self.kernel.as_copy().expect("only a copy kernel is repeated");
-        let (kernel, blocks) = (Kernel::Repeated { copy, has_table }, turns.min(most_blocks));
+        let Kernel::Copy(copy) = self.kernel else { unreachable!("only a copy is repeated") };
+        let sets = if has_table { Sets::InMemory } else { Sets::InParams };
+        let (kernel, blocks) = (Kernel::Copy(Copying { sets, ..copy }), turns.min(most_blocks));
         Self { kernel, blocks, operands, params: first.start..last.end, ..*self }
     }
 }

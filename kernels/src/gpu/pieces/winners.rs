@@ -1,11 +1,11 @@
 //! The twins of `winners.cuh`.
 
-use restride_layout::{Dim, PerDim};
+use restride_layout::Dimension;
 use smallvec::SmallVec;
 
-use crate::gpu::copy::indices::{IndexedEnds, Indices, Lookup, Lookups, PairDim};
 use crate::gpu::copy::pieces::with_max_rank;
 use crate::gpu::core::index::Indexer;
+use crate::gpu::pieces::lookup::{ENTRIES, IndexedEnds, Indices, Lookup, Lookups};
 use crate::hardware::{LINE, WARP};
 use crate::kernel::{Kernel, WinnersPass};
 use crate::launch::{Launch, Params};
@@ -138,9 +138,8 @@ impl<'a> Winners<'a> {
     }
 
     fn pairs<const MAX_RANK: usize>(&self) -> Pairs<MAX_RANK> {
-        let dim = |it: &PairDim| Dim { extent: it.extent, src: it.entries[0], dst: it.entries[1] };
-        let dims: PerDim<_> = self.indices.dims.iter().map(dim).collect();
+        let dims = self.indices.dims.iter().map(|dim| dim.of(ENTRIES));
         let (lookups, count) = (Lookups::new(self.indices), self.indices.pairs() as u64);
-        Pairs { lookups, entries: Indexer::new(&dims, 4), count }
+        Pairs { lookups, entries: Indexer::new(dims, 4), count }
     }
 }

@@ -1,6 +1,6 @@
 //! The twins of `column_scan.cuh`.
 
-use restride_layout::{Dim, PerDim};
+use restride_layout::Dimension;
 
 use super::lines::{RecipeParams, Scan, with_initial_words};
 use super::tiles::{Pace, arena, fold_bytes, lookback, tagged_bytes};
@@ -54,8 +54,6 @@ impl ColumnScan {
         debug_assert!(segments.equality.is_none() && rows <= Self::MOST_ROWS);
 
         let dims = scan.lines_of_vectors(vector);
-        let dims: PerDim<_> =
-            dims.iter().map(|&(extent, [_, src, dst])| Dim { extent, src, dst }).collect();
         let (max_rank, params) = with_max_rank!(dims.len(), RANK => {
             with_initial_words!(scan.values.item, WORDS => {
                 let own = ColumnScanParams::<RANK, WORDS> {
@@ -66,7 +64,7 @@ impl ColumnScan {
                     tiles: tiles as u64,
                     // A longer grid is refused.
                     by_strips: Divisor::new(strips.min(i32::MAX as usize), 4),
-                    starts: Indexer::new(&dims, 8),
+                    starts: Indexer::new(dims.iter().map(|dim| dim.sides()), 8),
                     pace: Pace { delay: delay as u32, tiles_ahead: ahead as u32 },
                     recipe: scan.recipe.params(vector),
                 };

@@ -1,6 +1,6 @@
 //! A scan of many lines, and the twins of `scan.cuh` and `segments.cuh`.
 
-use restride_layout::PerDim;
+use restride_layout::{Dimension, PerDim, ZipDim};
 
 use super::tiles::{Captures, Footprint, MAX_ITEM, Pace, Tiles, arena, block_scan_bytes};
 use crate::gpu::core::index::{Divisor, Extent};
@@ -41,9 +41,6 @@ pub struct Recipe {
     pub initial: [u8; MAX_ITEM],
 }
 
-/// A dimension along which lines lie: its extent, and the strides of keys, values and output.
-pub type LineDim = (usize, [isize; 3]);
-
 /// A scan of each of some lines, none of which is empty.
 #[derive(Clone, Debug)]
 pub struct Scan {
@@ -55,8 +52,9 @@ pub struct Scan {
     pub values: Column<ReadSlot>,
     /// As many items.
     pub output: Column<WriteSlot>,
-    /// The way to the other lines, with the output's innermost dimension first.
-    pub lines: PerDim<LineDim>,
+    /// The way to the other lines in the keys, the values and the output, whose innermost dimension
+    /// comes first.
+    pub lines: PerDim<ZipDim<3>>,
 }
 
 operands! {
@@ -114,15 +112,20 @@ impl Lines {
 impl Scan {
     /// The number of lines.
     pub fn line_count(&self) -> usize {
-        self.lines.iter().map(|&(extent, _)| extent).product()
+        self.lines.iter().map(|dim| dim.extent).product()
+    }
+
+    /// The dimension of the scan itself.
+    #[inline]
+    pub fn along(&self) -> ZipDim<3> {
+        let strides = [self.keys.stride, self.values.stride, self.output.stride];
+        ZipDim { extent: self.values.len, strides }
     }
 
     /// Its `lines`, where so many neighbours go as one.
-    pub(crate) fn lines_of_vectors(&self, vector: usize) -> PerDim<LineDim> {
+    pub(crate) fn lines_of_vectors(&self, vector: usize) -> PerDim<ZipDim<3>> {
         let mut dims = self.lines.clone();
-        if let Some((extent, strides)) = dims.first_mut() {
-            (*extent, *strides) = (*extent / vector, strides.map(|it| it * vector as isize));
-        }
+        dims.iter_mut().take(1).for_each(|dim| *dim = dim.step_by(vector));
         dims
     }
 
@@ -133,18 +136,17 @@ impl Scan {
 
     /// Whether the output's neighbouring items belong to different lines.
     pub fn lines_interleave(&self) -> bool {
-        let is_closer = |&(_, [.., stride]): &LineDim| stride < self.output.stride.abs();
-        self.lines.first().is_some_and(is_closer)
+        self.lines.first().is_some_and(|dim| dim.sides().dst < self.output.stride.abs())
     }
 
     /// Whether it has one line, or dense ones that lie end to end.
     pub fn is_one_column(&self) -> bool {
-        let along = [self.keys.stride, self.values.stride, self.output.stride];
-        let reaches = along.map(|stride| stride.checked_mul(self.values.len as isize));
+        let along = self.along();
         match self.lines[..] {
             [] => true,
-            [(_, across)] => {
-                along[1..] == [self.values.item as isize; 2] && reaches == across.map(Some)
+            [across] => {
+                along.strides[1..] == [self.values.item as isize; 2]
+                    && along.merge(across).is_some()
             }
             _ => false,
         }

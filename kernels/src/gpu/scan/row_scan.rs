@@ -1,6 +1,6 @@
 //! The twins of `row_scan.cuh`.
 
-use restride_layout::{Dim, PerDim};
+use restride_layout::Dimension;
 
 use super::lines::{RecipeParams, Scan, with_initial_words};
 use super::tiles::{lookback, tagged_bytes, with_shared_tiles};
@@ -80,8 +80,8 @@ impl RowScan {
         debug_assert!((width * lanes).is_multiple_of(WARP) && (tiles == 1 || lanes == WARP));
 
         let dims = scan.lines_of_vectors(vector);
-        let of_items = dims.iter().map(|&(extent, [_, src, dst])| Dim { extent, src, dst });
-        let of_keys = carries(dims.iter().map(|&(extent, [keys, ..])| (extent, [keys])));
+        let of_items = dims.iter().map(|dim| dim.sides());
+        let of_keys = carries(dims.iter().map(|dim| dim.of([0])));
         let strip = Strip {
             width: width as u32,
             lanes: lanes as u32,
@@ -101,7 +101,7 @@ impl RowScan {
                     tiles: tiles as u64,
                     // A longer grid is refused.
                     by_strips: Divisor::new(strips.min(i32::MAX as usize), 4),
-                    starts: Indexer::new(&of_items.collect::<PerDim<_>>(), 8),
+                    starts: Indexer::new(of_items, 8),
                     key_carries: padded(of_keys.map(|(_, [carry])| carry as i64)),
                     strip,
                     recipe: scan.recipe.params(vector),

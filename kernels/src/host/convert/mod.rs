@@ -7,7 +7,7 @@ mod numbers;
 mod passes;
 mod steps;
 
-use restride_layout::PerDim;
+use restride_layout::{Dimension, ZipDim, merged};
 
 use self::passes::{Chain, Line};
 use self::steps::Steps;
@@ -17,9 +17,6 @@ use crate::conversion::Conversion;
 
 /// One of something for the scale, the offset, the divisor, the source and the destination.
 pub type PerOperand<T> = [T; 5];
-
-/// A dimension of a box: its extent, and its strides in bytes.
-pub type Dim = (usize, PerOperand<isize>);
 
 /// A loop over fewer numbers is mostly its start.
 pub const LONG_LINE: usize = 8;
@@ -50,13 +47,15 @@ impl Converter {
     pub unsafe fn run(
         &self,
         origins: PerOperand<*mut u8>,
-        dims: impl Iterator<Item = Dim>,
+        dims: impl Iterator<Item = ZipDim<5>>,
         work: &mut Workspace,
     ) {
         let mut dims = merged(dims);
-        let longest = (0..dims.len()).rev().max_by_key(|&k| dims[k].0.min(LONG_LINE));
-        let (count, pitches) = longest.map_or((1, [0; 5]), |k| dims.remove(k));
-        let (rows, steps) = if dims.is_empty() { (1, [0; 5]) } else { dims.remove(0) };
+        let longest = (0..dims.len()).rev().max_by_key(|&k| dims[k].extent.min(LONG_LINE));
+        let once = ZipDim::new(1, [0; 5]);
+        let ZipDim { extent: count, strides: pitches } = longest.map_or(once, |k| dims.remove(k));
+        let ZipDim { extent: rows, strides: steps } =
+            if dims.is_empty() { once } else { dims.remove(0) };
         for_each_start(origins, &dims, &mut |starts| {
             let lines = |row: isize| -> PerOperand<_> {
                 std::array::from_fn(|k| {
@@ -81,26 +80,14 @@ impl Converter {
     }
 }
 
-/// Each dimension becomes a part of the one before it, if it continues that for every operand.
-fn merged(dims: impl Iterator<Item = Dim>) -> PerDim<Dim> {
-    let mut merged = PerDim::<Dim>::new();
-    for (extent, strides) in dims.filter(|&(extent, _)| extent > 1) {
-        match merged.last_mut() {
-            Some((length, inner)) if inner.map(|s| s.wrapping_mul(*length as isize)) == strides => {
-                *length *= extent;
-            }
-            _ => merged.push((extent, strides)),
-        }
-    }
-    merged
-}
-
 fn for_each_start(
     mut starts: PerOperand<*mut u8>,
-    dims: &[Dim],
+    dims: &[ZipDim<5>],
     visit: &mut impl FnMut(PerOperand<*mut u8>),
 ) {
-    let Some((&(extent, strides), inner)) = dims.split_last() else { return visit(starts) };
+    let Some((&ZipDim { extent, strides }, inner)) = dims.split_last() else {
+        return visit(starts);
+    };
     for _ in 0..extent {
         for_each_start(starts, inner, visit);
         starts = std::array::from_fn(|k| starts[k].wrapping_offset(strides[k]));

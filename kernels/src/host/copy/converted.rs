@@ -2,7 +2,7 @@
 
 use std::ptr::with_exposed_provenance_mut;
 
-use restride_layout::{Dim, Pair, PerDim};
+use restride_layout::{Dim, Dimension, Pair, PerDim, ZipDim};
 
 use super::mover::Mover;
 use super::readable::Readable;
@@ -25,16 +25,16 @@ pub struct Converting<'a> {
 }
 
 impl Converting<'_> {
-    fn strides(&self, k: usize) -> PerFactor<isize> {
-        self.factors.map_or([0; 3], |(factors, _)| factors.strides[k])
+    fn is_steady(&self, k: usize) -> bool {
+        self.factors.is_none_or(|(factors, _)| factors.is_steady(k))
     }
 
     /// The factors of the index that has these places on the pair's dimensions.
     fn factors_at(&self, places: impl Iterator<Item = usize>) -> PerFactor<*mut u8> {
         let Some((factors, origins)) = self.factors else { return [std::ptr::null_mut(); 3] };
         let origins = origins.map(|origin| with_exposed_provenance_mut::<u8>(origin as usize));
-        places.zip(&factors.strides).fold(origins, |at, (place, strides)| {
-            std::array::from_fn(|k| at[k].wrapping_offset(place as isize * strides[k]))
+        places.zip(factors.space.dims()).fold(origins, |at, (place, dim)| {
+            std::array::from_fn(|k| at[k].wrapping_offset(place as isize * dim.strides[k]))
         })
     }
 }
@@ -48,7 +48,7 @@ pub(super) struct Tiles<'a> {
     converter: Converter,
     simd: Simd,
     /// The numbers of an element, with the strides of their factors.
-    lanes: (Dim, PerFactor<isize>),
+    lanes: ZipDim<5>,
     /// Whether the runs are too short to be converted where they lie.
     permutes: bool,
 }
@@ -62,8 +62,9 @@ impl<'a> Tiles<'a> {
     ) -> Self {
         let cast = converting.conversion.cast;
         let [from, to] = [cast.from, cast.to].map(|format| format.dtype.size());
-        let lanes = Dim { extent: pair.element() / to, src: from as isize, dst: to as isize };
-        let lanes = (lanes, converting.factors.map_or([0; 3], |(factors, _)| factors.lane));
+        let [scale, offset, divisor] = converting.factors.map_or([0; 3], |(it, _)| it.lane);
+        let strides = [scale, offset, divisor, from as isize, to as isize];
+        let lanes = ZipDim { extent: pair.element() / to, strides };
         let permutes = permutes && pair.shared_run().0 < LONG_LINE * to;
         let converter = Converter::new(converting.conversion, simd);
         Self { pair, extents, converting, converter, simd, lanes, permutes }
@@ -78,7 +79,7 @@ impl<'a> Tiles<'a> {
     pub unsafe fn put(&self, site: Site, number: usize, dims: &[Dim], mover: &mut Mover) {
         let Self { pair, extents, converting, simd, .. } = *self;
         let factors = converting.factors_at(tiles::starts(pair.dims(), extents, number));
-        let is_repeated = |k: usize| dims[k].src == 0 && converting.strides(k) == [0; 3];
+        let is_repeated = |k: usize| dims[k].src == 0 && converting.is_steady(k);
         // SAFETY: the block holds each image, and the site the tile.
         unsafe {
             if (0..dims.len()).any(|k| dims[k].extent > 1 && is_repeated(k)) {
@@ -115,7 +116,7 @@ impl<'a> Tiles<'a> {
         let rows = Shape::new(element, onwards);
         // SAFETY: the caller's promise carries over, and the second block has room for the tile.
         unsafe {
-            if rows.dims.is_empty() || rows.run >= SHORT_ROW * self.lanes.0.dst as usize {
+            if rows.dims.is_empty() || rows.run >= SHORT_ROW * self.lanes.sides().dst as usize {
                 return self.convert(factors, (image.start, dst), &out, mover);
             }
             let bytes = dims.iter().fold(element, |bytes, dim| bytes * dim.extent);
@@ -134,10 +135,9 @@ impl<'a> Tiles<'a> {
         dims: &[Dim],
         mover: &mut Mover,
     ) {
-        let outer = dims.iter().enumerate().map(|(k, &dim)| (dim, self.converting.strides(k)));
-        let zipped = [self.lanes].into_iter().chain(outer).map(|(dim, factors)| {
-            (dim.extent, [factors[0], factors[1], factors[2], dim.src, dim.dst])
-        });
+        let factors = self.converting.factors.map(|(factors, _)| factors);
+        let outer = dims.iter().enumerate().map(|(k, &dim)| Factors::beside(factors, k, dim));
+        let zipped = [self.lanes].into_iter().chain(outer);
         let work = mover.workspace.get_or_insert_default();
         // SAFETY: the caller's promise carries over.
         unsafe { self.converter.run([scale, offset, divisor, src.cast_mut(), dst], zipped, work) };

@@ -1,12 +1,9 @@
 //! A box of a copy's index space, and a walk over it.
 
-use restride_layout::{Dim, PerDim};
+use restride_layout::{Dim, Dimension, PerDim};
 
 use super::Readable;
 use crate::host::CACHE_LINE;
-
-/// A dimension that adds nothing to a box.
-pub const ONCE: Dim = Dim { extent: 1, src: 0, dst: 0 };
 
 /// A box, as a run of bytes that is contiguous on both sides at each index of `dims`.
 #[derive(Clone, PartialEq)]
@@ -52,12 +49,13 @@ impl Shape {
 
 /// Adds an outer dimension, as a part of the last if it continues that on both sides.
 #[inline(always)]
-pub fn push_merged(dims: &mut PerDim<Dim>, dim: Dim) {
-    let reach = |inner: &Dim| [inner.src, inner.dst].map(|s| s.wrapping_mul(inner.extent as isize));
-    match dims.last_mut() {
-        _ if dim.extent == 1 => {}
-        Some(inner) if [dim.src, dim.dst] == reach(inner) => inner.extent *= dim.extent,
-        _ => push_inline(dims, dim),
+fn push_merged(dims: &mut PerDim<Dim>, dim: Dim) {
+    if let Some(inner) = dims.last_mut()
+        && let Some(both) = inner.merge(dim)
+    {
+        *inner = both;
+    } else if dim.extent != 1 {
+        push_inline(dims, dim);
     }
 }
 
@@ -85,7 +83,7 @@ pub fn dense(element: usize, dims: impl Iterator<Item = Dim>) -> impl Iterator<I
 /// The innermost dimension, and the others.
 #[inline(always)]
 pub fn split_inner(dims: &[Dim]) -> (Dim, &[Dim]) {
-    dims.split_first().map_or((ONCE, dims), |(&inner, outer)| (inner, outer))
+    dims.split_first().map_or((Dim::ONCE, dims), |(&inner, outer)| (inner, outer))
 }
 
 /// The source's and the destination's offset of each index of a box, innermost dimension fastest.

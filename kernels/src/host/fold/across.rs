@@ -2,8 +2,10 @@
 
 use std::ops::Range;
 
+use restride_layout::{Dimension, ZipDim};
+
 use super::accumulators::Accumulator;
-use super::lines::{Line, Lines, Offsets, for_each_start, moved};
+use super::lines::{Line, Lines, Offsets, for_each_start};
 use super::steps::Rule;
 use crate::host::column::{BLOCK, blocks};
 use crate::host::threads::{Threads, part};
@@ -14,7 +16,8 @@ const STRIP_BYTES: usize = 16 << 10;
 const SHARED_BYTES: usize = 1 << 10;
 
 pub fn scan<A: Accumulator>(lines: &Lines<'_, A>) {
-    let (&(extent, _), outer) = lines.work.lines.split_first().expect("the lines interleave");
+    let (&ZipDim { extent, .. }, outer) =
+        lines.work.lines.split_first().expect("the lines interleave");
     let (planes, threads) = (lines.work.line_count() / extent, lines.threads());
     let for_threads = threads.div_ceil(planes).min(extent * size_of::<A::Item>() / SHARED_BYTES);
     let strips = (extent * size_of::<A::Running>()).div_ceil(STRIP_BYTES).max(for_threads);
@@ -47,18 +50,15 @@ impl<A: Accumulator> Strip<'_, A> {
     /// Scans these lines of the innermost dimension.
     fn scan(&mut self, plane: Offsets, range: Range<usize>) {
         let (lines, work, rule) = (self.lines, self.lines.work, self.lines.rule);
-        let (across, along) =
-            (work.lines[0].1, [work.keys.stride, work.values.stride, work.output.stride]);
-        let corner = moved(plane, across, range.start as isize);
+        let (across, along) = (ZipDim { extent: range.len(), ..work.lines[0] }, work.along());
+        let corner = across.advance(plane, range.start as isize);
         // SAFETY: the strip is a part of the scan, and no other thread's.
-        let row = |k: usize| unsafe {
-            lines.through(moved(corner, along, k as isize), (range.len(), across))
-        };
+        let row = |k: usize| unsafe { lines.through(along.advance(corner, k as isize), across) };
         self.running.clear();
         self.running.resize(range.len(), A::enter(row(0).values.get(0)));
         let with_own_keys = match lines.around.equality {
             None => 0,
-            Some(_) if across[0] == 0 => 1,
+            Some(_) if across.strides[0] == 0 => 1,
             Some(_) => range.len(),
         };
         self.heads.resize(with_own_keys, 0);
@@ -66,7 +66,7 @@ impl<A: Accumulator> Strip<'_, A> {
         for rows in blocks(0..work.values.len) {
             for (k, heads) in self.heads.iter_mut().enumerate() {
                 // SAFETY: as above.
-                let line = unsafe { lines.line(moved(corner, across, k as isize)) };
+                let line = unsafe { lines.line(across.advance(corner, k as isize)) };
                 lines.mark(&line, rows.clone(), std::slice::from_mut(heads));
             }
             let any = self.heads.iter().fold(u64::from(rows.start == 0), |any, heads| any | heads);

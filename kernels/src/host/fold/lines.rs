@@ -2,12 +2,12 @@
 
 use std::ops::Range;
 
-use restride_layout::PerDim;
+use restride_layout::{Dimension, PerDim, ZipDim};
 
 use super::accumulators::Accumulator;
 use super::steps::Rule;
 use super::surroundings::Surroundings;
-use crate::gpu::{LineDim, Scan};
+use crate::gpu::Scan;
 use crate::host::column::{Items, Of};
 use crate::instance::Start;
 use crate::operand::Column;
@@ -60,7 +60,7 @@ impl<'a, A: Accumulator> Lines<'a, A> {
     #[inline(always)]
     pub unsafe fn line(&self, offsets: Offsets) -> Line<A::Item> {
         // SAFETY: the caller's promise carries over.
-        unsafe { self.through(offsets, (self.first[1].len, self.first.map(|it| it.stride))) }
+        unsafe { self.through(offsets, self.work.along()) }
     }
 
     /// The items that lie along any dimension from there.
@@ -69,10 +69,10 @@ impl<'a, A: Accumulator> Lines<'a, A> {
     ///
     /// They must all be the scan's, and only one thread may write each.
     #[inline(always)]
-    pub unsafe fn through(&self, offsets: Offsets, (len, strides): LineDim) -> Line<A::Item> {
+    pub unsafe fn through(&self, offsets: Offsets, dim: ZipDim<3>) -> Line<A::Item> {
         let column = |k: usize| {
             let origin = self.first[k].origin.wrapping_add_signed(offsets[k] as i64);
-            Column { origin, len, stride: strides[k], item: self.first[k].item }
+            Column { origin, len: dim.extent, stride: dim.strides[k], item: self.first[k].item }
         };
         // SAFETY: the caller answers for the items, and the maker of this for their memory.
         let [values, output] = unsafe { [Items::typed(column(1)), Items::typed(column(2))] };
@@ -90,28 +90,23 @@ impl<'a, A: Accumulator> Lines<'a, A> {
 
 /// Calls `visit` with the offsets of some indices of a box, whose first dimension is the fastest.
 #[inline(always)]
-pub fn for_each_start(dims: &[LineDim], numbers: Range<usize>, mut visit: impl FnMut(Offsets)) {
+pub fn for_each_start(dims: &[ZipDim<3>], numbers: Range<usize>, mut visit: impl FnMut(Offsets)) {
     let (mut index, mut offsets, mut rest) = (PerDim::new(), [0; 3], numbers.start);
-    for &(extent, strides) in dims {
-        index.push(rest % extent);
-        offsets = moved(offsets, strides, (rest % extent) as isize);
-        rest /= extent;
+    for dim in dims {
+        index.push(rest % dim.extent);
+        offsets = dim.advance(offsets, (rest % dim.extent) as isize);
+        rest /= dim.extent;
     }
     let index = &mut index[..];
     for _ in numbers {
         visit(offsets);
-        for (place, &(extent, strides)) in index.iter_mut().zip(dims) {
+        for (place, dim) in index.iter_mut().zip(dims) {
             *place += 1;
-            if *place < extent {
-                offsets = moved(offsets, strides, 1);
+            if *place < dim.extent {
+                offsets = dim.advance(offsets, 1);
                 break;
             }
-            (*place, offsets) = (0, moved(offsets, strides, 1 - extent as isize));
+            (*place, offsets) = (0, dim.advance(offsets, 1 - dim.extent as isize));
         }
     }
-}
-
-#[inline(always)]
-pub fn moved(offsets: Offsets, strides: [isize; 3], steps: isize) -> Offsets {
-    std::array::from_fn(|k| offsets[k] + steps * strides[k])
 }

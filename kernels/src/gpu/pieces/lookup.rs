@@ -1,13 +1,18 @@
 //! The pairs of rows that indices name, and the twins of `lookup.cuh`.
 
-use restride_layout::PerDim;
+use restride_layout::{Dim, Dimension, PerDim, ZipDim};
 
-use crate::conversion::PerFactor;
+use crate::conversion::FACTORS;
 use crate::gpu::core::index::{Divisor, Offsets, carries};
 use crate::gpu::element::factors::FactorOffsets;
 use crate::kernel::Duplicates;
 use crate::operand::{ReadSlot, WriteSlot};
 use crate::twin::{Twin, operands, padded, twins};
+
+/// The places of the source's index and the destination's among the operands of [`Indices::dims`].
+pub const ENTRIES: [usize; 2] = [3, 4];
+/// The places of the source and the destination.
+pub const ROWS: [usize; 2] = [5, 6];
 
 /// Which rows of a source go to which rows of a destination. A row is all that one entry of an index
 /// names, and one pair of layouts says how each is copied. Strides count bytes.
@@ -18,7 +23,10 @@ pub struct Indices {
     /// The destination's.
     pub dst: Option<Lookup>,
     /// The dimensions that count the pairs, innermost first. The host copies in this order.
-    pub dims: PerDim<PairDim>,
+    ///
+    /// Their operands are the [`FACTORS`], the [`ENTRIES`] and the [`ROWS`]. A side has a stride here only
+    /// if no index moves its rows, and the factors only if none moves the source's.
+    pub dims: PerDim<ZipDim<7>>,
     /// Whether a pair with a negative entry is padding. It is then skipped, and is not bad.
     pub skips_negative: bool,
     /// What becomes of any other pair with an entry that names no row.
@@ -45,19 +53,6 @@ impl BadPairs {
     }
 }
 
-/// A dimension along which pairs are counted.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub struct PairDim {
-    /// Its pairs.
-    pub extent: usize,
-    /// Its stride in the index of each side that has one.
-    pub entries: [isize; 2],
-    /// Its stride in each side that has none, or whose index only [masks](Lookup::as_mask).
-    pub rows: [isize; 2],
-    /// Those in the factors, if the source has none.
-    pub factors: PerFactor<isize>,
-}
-
 /// One side's index.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Lookup {
@@ -71,9 +66,9 @@ pub struct Lookup {
     pub is_unaligned: bool,
     /// An entry under this names a row.
     pub rows: usize,
-    /// The axes that an entry counts through, innermost first, with their strides in the side and then
-    /// in each factor. There are at most [`Lookup::MAX_AXES`].
-    pub axes: smallvec::SmallVec<[(usize, [isize; 4]); Lookup::MAX_AXES]>,
+    /// The axes that an entry counts through, innermost first, with their strides in the
+    /// [`FACTORS`] and then in the side. There are at most [`Lookup::MAX_AXES`].
+    pub axes: smallvec::SmallVec<[ZipDim<4>; Lookup::MAX_AXES]>,
 }
 
 impl Indices {
@@ -93,23 +88,27 @@ impl Indices {
     /// For each side, a number of which every row's offset is a multiple, as far as powers of two go.
     pub fn steps(&self) -> [isize; 2] {
         [0, 1].map(|side| {
-            let of_axes = self.lookups()[side].into_iter().flat_map(|lookup| &lookup.axes);
-            let strides = of_axes.map(|(_, strides)| strides[0]);
-            strides.chain(self.dims.iter().map(|dim| dim.rows[side])).fold(0, |bits, by| bits | by)
+            let of_axes = self.lookups()[side].into_iter().flat_map(Lookup::row_strides);
+            let of_pairs = self.dims.iter().map(|dim| dim.strides[ROWS[side]]);
+            of_axes.chain(of_pairs).fold(0, |bits, stride| bits | stride)
         })
     }
 
     /// Whether some pairs have other factors than others.
     pub(crate) fn move_factors(&self) -> bool {
-        let mut axes = self.src.iter().flat_map(|lookup| &lookup.axes);
-        axes.any(|(_, strides)| strides[1..] != [0; 3])
-            || self.dims.iter().any(|dim| dim.factors != [0; 3])
+        let axes = self.src.iter().flat_map(|lookup| &lookup.axes).map(|axis| axis.of(FACTORS));
+        axes.chain(self.dims.iter().map(|dim| dim.of(FACTORS))).any(|dim| dim.strides != [0; 3])
     }
 }
 
 impl Lookup {
     /// The most axes that an entry counts through.
     pub const MAX_AXES: usize = 4;
+
+    /// The side's stride along each of the axes.
+    pub fn row_strides(&self) -> impl Iterator<Item = isize> {
+        self.axes.iter().map(|axis| axis.sides().dst)
+    }
 
     /// The same entries, which only say whether their pair is copied, and move no row.
     pub fn as_mask(&self) -> Self {
@@ -169,9 +168,9 @@ impl Lookups {
             None => LookupParams { rows: 1, ..LookupParams::ZERO },
         });
         let ahead = match (indices.duplicates, &indices.dims[..]) {
-            (Duplicates::LookedAhead, &[dim]) => dim,
+            (Duplicates::LookedAhead, &[dim]) => dim.of(ENTRIES).sides(),
             (Duplicates::LookedAhead, _) => unreachable!("a warp looks along one dimension"),
-            _ => PairDim::default(),
+            _ => Dim { extent: 0, ..Dim::ONCE },
         };
         Self {
             src,
@@ -179,14 +178,14 @@ impl Lookups {
             skips_negative: indices.skips_negative.into(),
             asserts: (indices.bad_pairs == BadPairs::Refused).into(),
             pairs: ahead.extent as u64,
-            steps: Offsets::new(ahead.entries),
+            steps: Offsets::new(ahead.strides()),
         }
     }
 }
 
 impl LookupParams {
     fn new(lookup: &Lookup) -> Self {
-        let term = |(inner_count, [carry, factors @ ..]): (usize, [isize; 4])| LookupTerm {
+        let term = |(inner_count, [factors @ .., carry]): (usize, [isize; 4])| LookupTerm {
             inner_count: Divisor::new(inner_count.max(1), 8),
             carry: carry as i64,
             factors: FactorOffsets::of(factors, 1),

@@ -1,13 +1,13 @@
 //! The twins of `scaled.cuh`.
 
-use super::indices::Indices;
-use super::pieces::{Pieces, ThreadGroups};
+use super::factors::FactorOffsets;
 use crate::conversion::{Conversion, Factors, Precision};
-use crate::gpu::element::factors::FactorOffsets;
-use crate::kernel::{Kernel, Scaler, Varies};
+use crate::gpu::copy::pieces::{Pieces, ThreadGroups};
+use crate::gpu::pieces::lookup::Indices;
+use crate::kernel::{Scaler, Varies};
 use crate::launch::{Launch, Params};
 use crate::operand::ReadSlot;
-use crate::twin::{Operands, Twin, operands, twins};
+use crate::twin::{Twin, operands, twins};
 use crate::wide::Wide;
 
 operands! {
@@ -58,16 +58,14 @@ impl Pieces<'_> {
     fn launch_scaled<C: Twin, Map: Twin>(
         &self,
         (conversion, real): (&Conversion, Precision),
-        thread_groups: ThreadGroups,
+        mut thread_groups: ThreadGroups,
         copy: &C,
         mapping: impl FnOnce(&Factors) -> Mapping<Map>,
         params: &mut Params,
     ) -> Launch {
-        assert!(
-            self.indices.is_none() || thread_groups.copier.takes_indices(),
-            "no other scales rows"
-        );
-        let vary_by_row = self.indices.is_some_and(Indices::move_factors);
+        // Only the gather kernel meets several rows in one thread. `Paged` moves the factors itself.
+        let vary_by_row = thread_groups.kernel.mover.takes_indices()
+            && self.indices.is_some_and(Indices::move_factors);
         let varying = self.factors.filter(|factors| vary_by_row || !factors.is_uniform());
         let lane = varying.map_or([0; 3], |factors| factors.lane);
         let Mapping { map, step } = varying.map_or(Mapping { map: Map::ZERO, step: None }, mapping);
@@ -76,28 +74,11 @@ impl Pieces<'_> {
             Some(_) if lane == [0; 3] && step.is_none() => Varies::ByPlace,
             Some(_) => Varies::ByNumber,
         };
-        let scaler = Scaler { real, kinds: conversion.kinds, varies };
+        thread_groups.kernel.scaler = Some(Scaler { real, kinds: conversion.kinds, varies });
 
-        let [scale, offset, divisor] = self.factors.map_or(Default::default(), |all| all.origins);
-        let mut operands = self.ends();
-        operands.extend(FactorOperands { scale, offset, divisor }.list());
         let [scale, offset, divisor] = conversion.constants;
         let (lane, step) = (FactorOffsets::of(lane, 1), step.unwrap_or(FactorOffsets::ZERO));
-        Launch {
-            kernel: Kernel::Scaled { copier: thread_groups.copier, scaler },
-            blocks: thread_groups.count,
-            threads: thread_groups.size,
-            shared_bytes: thread_groups.shared_bytes,
-            operands,
-            params: params.push(&ScaledParams {
-                copy: *copy,
-                scale,
-                offset,
-                divisor,
-                lane,
-                step,
-                map,
-            }),
-        }
+        let scaled = ScaledParams { copy: *copy, scale, offset, divisor, lane, step, map };
+        self.launch(thread_groups, &scaled, params)
     }
 }
