@@ -88,11 +88,13 @@ fn on_the_gpu() {
 
 #[test]
 fn in_planning_for_a_gpu() {
+    /// The list of plans, its table, and the key of this one.
+    const TO_KEEP_A_PLAN: usize = 3;
     check(5000, |recipe: &Recipe| {
         let case = recipe.case();
         let target = Target::h100().with_policy(recipe.policy());
         let [src, dst] = case.layouts();
         let plan = || drop(CopyPlan::new(&src, &dst, case.elem, &target).unwrap());
-        if case.shape.len() > 8 { Ok(()) } else { allocating_at_most(0, plan) }
+        if case.shape.len() > 8 { Ok(()) } else { allocating_at_most(TO_KEEP_A_PLAN, plan) }
     });
 }

@@ -4,12 +4,9 @@ use std::collections::BTreeMap;
 use std::ptr::{null_mut, with_exposed_provenance_mut};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
-use restride::cuda::cudarc::driver::sys::{self, CUstreamCaptureMode, CUstreamCaptureStatus};
+use restride::cuda::cudarc::driver::sys;
 use restride::cuda::cudarc::driver::{CudaContext, CudaStream, result};
 use restride::{Count, Error};
-
-/// The handle of CUDA's default stream, besides null, and DLPack's number for it.
-pub const LEGACY_STREAM: usize = 1;
 
 /// What is kept of a GPU that has been used.
 pub struct Gpu {
@@ -89,26 +86,6 @@ pub fn keeping_current<R>(work: impl FnOnce() -> Result<R, Error>) -> Result<R, 
         unsafe { result::ctx::set_current(before.unwrap_or(null_mut())) }?;
     }
     outcome
-}
-
-/// In CUDA's default mode, a wait would break a graph that another thread is capturing.
-pub fn beside_captures<R>(work: impl FnOnce() -> Result<R, Error>) -> Result<R, Error> {
-    let mut mode = CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_RELAXED;
-    // SAFETY: the call only swaps the thread's mode with this one.
-    let mut swap = || unsafe { sys::cuThreadExchangeStreamCaptureMode(&mut mode) }.result();
-    swap()?;
-    let outcome = work();
-    swap()?;
-    outcome
-}
-
-/// Whether its work goes into a graph.
-pub fn is_capturing(stream: &CudaStream) -> Result<bool, Error> {
-    // CUDA's default stream never captures, and to ask it is an error while some others do.
-    if stream.cu_stream().addr() <= LEGACY_STREAM {
-        return Ok(false);
-    }
-    Ok(stream.capture_status()? != CUstreamCaptureStatus::CU_STREAM_CAPTURE_STATUS_NONE)
 }
 
 /// The GPU for which managed memory was allocated.

@@ -9,9 +9,10 @@ use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
 use pyo3::types::PyTuple;
 use restride::cuda::cudarc::driver::CudaStream;
+use restride::cuda::{BesideCapture, is_capturing};
 use restride::untyped::Recording;
 use restride::{Count, Counter, Error, Host, Place, Stream, Target};
-use restride_foreign::gpu::{Gpu, beside_captures, is_capturing, keeping_current};
+use restride_foreign::gpu::{Gpu, keeping_current};
 use smallvec::{Array as Inline, SmallVec};
 
 use crate::array::Array;
@@ -173,7 +174,7 @@ impl<'py> Call<'py> {
     fn stream_for_exporters(&self) -> PyResult<Option<usize>> {
         let given = self.given.as_ref().map(|given| given.1);
         let Some(Queue { gpu, stream, .. }) = self.queue else { return Ok(given) };
-        let captures = keeping_current(|| is_capturing(&Gpu::open(gpu)?.stream(stream)));
+        let captures = keeping_current(|| Ok(is_capturing(&Gpu::open(gpu)?.stream(stream))?));
         Ok((!captures.map_err(raise)?).then_some(stream))
     }
 
@@ -346,7 +347,8 @@ impl<'py> Call<'py> {
                     return Ok(true);
                 }
                 if has_host_arrays {
-                    beside_captures(|| Ok(stream.synchronize()?))?;
+                    let _beside = BesideCapture::begin()?;
+                    stream.synchronize()?;
                 } else if !held.is_empty() {
                     finished = keeper::keep(stream, held.drain(..))?;
                 }

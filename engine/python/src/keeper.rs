@@ -10,9 +10,9 @@ use std::time::Duration;
 
 use pyo3::prelude::*;
 use restride::Error;
+use restride::cuda::BesideCapture;
 use restride::cuda::cudarc::driver::sys::{self, CUresult};
 use restride::cuda::cudarc::driver::{CudaEvent, CudaStream};
-use restride_foreign::gpu::beside_captures;
 
 use crate::import::Owner;
 
@@ -89,9 +89,8 @@ fn next_to_free(closed: &mut Vec<Batch>) -> Option<Owners> {
         }
         std::thread::sleep(PERIOD);
         closed.append(&mut keeper().open);
-        let done = beside_captures(|| {
-            Ok(closed.extract_if(.., |batch| has_passed(&batch.done)).collect())
-        });
+        let done = BesideCapture::begin()
+            .map(|_beside| closed.extract_if(.., |batch| has_passed(&batch.done)).collect());
         let done: Vec<_> = done.unwrap_or_else(|_| take(closed));
         let done = done.into_iter().map(|batch| batch.owners).collect();
         let left = std::mem::replace(&mut keeper().finished, done);

@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use restride::Error;
 use restride::cuda::cudarc::driver::CudaStream;
-use restride_foreign::gpu::{Gpu, LEGACY_STREAM, is_capturing};
+use restride::cuda::{LEGACY_STREAM, is_capturing};
+use restride_foreign::gpu::Gpu;
 use smallvec::SmallVec;
 
 use crate::import::Ordering;

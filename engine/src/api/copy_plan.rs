@@ -1,23 +1,19 @@
 //! A copy that is planned once, to run many times.
 
-use restride_kernels::{ReadSlot, SECTOR, Slot, WriteSlot};
 use restride_layout::Layout;
 
+use super::plans::{Planned, Plans};
 use crate::base::error::Error;
 use crate::base::names::CopyKernel;
 use crate::base::target::Target;
-use crate::exec::call::Call;
-use crate::exec::compile::compile;
 use crate::exec::explain::Explanation;
-use crate::exec::stream::{Backend, Stream};
-use crate::memory::bound::{BoundView, Residence};
-use crate::memory::view::{AnyView, Untyped, View, ViewMut, check_writable};
-use crate::ops::copy::bind;
-use crate::plan::copy::bound::BoundCopy;
-use crate::plan::steps::{Plan, Request, Step};
+use crate::exec::stream::Stream;
+use crate::memory::buffer::{Buffer, BufferMut};
+use crate::memory::view::{AnyView, Untyped, View, ViewMut};
+use crate::ops::copy::copy;
 
 /// How a [`copy`](crate::copy) between two layouts will run. Planning needs no buffers or GPU.
-/// [`Plans`](crate::Plans) keeps any operation.
+/// It is the [`Plans`] of one copy, which refuse other layouts.
 ///
 /// ```
 /// use restride::{CopyKernel, CopyPlan, Layout, Target};
@@ -32,10 +28,7 @@ use crate::plan::steps::{Plan, Request, Step};
 pub struct CopyPlan {
     layouts: [Layout; 2],
     element: usize,
-    /// How far each side starts into a sector.
-    misalignments: [usize; 2],
-    target: Target,
-    pub(super) plan: Plan,
+    pub(super) plans: Plans,
 }
 
 impl CopyPlan {
@@ -47,59 +40,38 @@ impl CopyPlan {
         element_size: usize,
         target: &Target,
     ) -> Result<Self, Error> {
-        let misalignments =
-            [src, dst].map(|layout| layout.offset().wrapping_mul(element_size) % SECTOR);
-        Self::at([src, dst], element_size, misalignments, target.clone())
+        let (place, bytes) = (target.place(), isize::MAX as usize);
+        let src = View::untyped(Buffer::placeholder(place, bytes), element_size, src.clone())?;
+        let dst = ViewMut::untyped(BufferMut::placeholder(place, bytes), element_size, dst.clone());
+        Self::of(&src, &mut dst?, target)
     }
 
-    #[inline]
-    pub(super) fn at(
-        [src, dst]: [&Layout; 2],
-        element: usize,
-        misalignments: [usize; 2],
-        target: Target,
+    pub(super) fn of(
+        src: &View<'_, Untyped>,
+        dst: &mut ViewMut<'_, Untyped>,
+        target: &Target,
     ) -> Result<Self, Error> {
-        // A run leases the source, and then the destination.
-        let (from, to) = (ReadSlot::from(Slot::Lease(0)), WriteSlot::from(Slot::Lease(1)));
-        let residence = Residence::Own;
-        let copy = BoundCopy::new(
-            BoundView {
-                layout: src,
-                element,
-                origin: from,
-                misalignment: misalignments[0],
-                residence,
-            },
-            BoundView {
-                layout: dst,
-                element,
-                origin: to,
-                misalignment: misalignments[1],
-                residence,
-            },
-        );
-        check_writable(dst)?;
-        let mut plan = Plan::new();
-        copy.plan(target.context(), &mut plan)?;
-        Ok(Self { layouts: [src.clone(), dst.clone()], element, misalignments, target, plan })
+        let plans = Plans::new(target, |on| copy(src, dst, on.backend()))?;
+        Ok(Self {
+            layouts: [src.layout().clone(), dst.layout().clone()],
+            element: dst.0.element,
+            plans,
+        })
     }
 
     /// The kernel that was chosen.
     pub fn kernel(&self) -> CopyKernel {
-        let [Step::Copy(copy)] = &self.plan.steps[..] else { unreachable!("its route is direct") };
-        copy.choice.kernel
+        self.explain().steps()[0].kernel()
     }
 
     /// The plan in full.
     pub fn explain(&self) -> Explanation {
-        Explanation::of(std::slice::from_ref(&self.plan))
+        self.plans.explain()
     }
 
     /// Compiles and loads the kernel now, so that the first run does not wait for that.
     pub fn compile(&self, stream: &(impl Stream + ?Sized)) -> Result<(), Error> {
-        let backend = stream.backend();
-        self.target.check_runs_at(backend.place())?;
-        backend.device().map_or(Ok(()), |device| compile(&self.plan, device))
+        self.plans.compile(stream)
     }
 
     /// Like [`copy`](crate::copy), for views with the plan's shapes, strides and element size.
@@ -112,29 +84,9 @@ impl CopyPlan {
         mut dst: ViewMut<'_, T>,
         stream: &(impl Stream + ?Sized),
     ) -> Result<(), Error> {
-        self.run_untyped(src.erased(), dst.erased(), stream.backend())
-    }
-
-    pub(super) fn run_untyped(
-        &self,
-        src: &View<'_, Untyped>,
-        dst: &mut ViewMut<'_, Untyped>,
-        backend: Backend<'_>,
-    ) -> Result<(), Error> {
-        let backend = Backend { policy: Some(&self.target.policy), ..backend };
-        self.target.check_runs_at(backend.place())?;
-        src.0.check_same_dtype(&dst.0)?;
         self.check_view(&self.layouts[0], &src.0)?;
         self.check_view(&self.layouts[1], &dst.0)?;
-        let mut call = Call::new(backend);
-        let copy = bind(call.leases.read(src)?, call.leases.write(dst)?, backend)?;
-        if copy.residences() == [Residence::Own; 2]
-            && [copy.src.misalignment, copy.dst.misalignment] == self.misalignments
-        {
-            call.finish_with(&copy, &self.plan)
-        } else {
-            call.finish(&copy)
-        }
+        copy(src.erased(), dst.erased(), Planned::new(stream, &self.plans).backend())
     }
 
     fn check_view(&self, planned: &Layout, view: &AnyView<'_>) -> Result<(), Error> {

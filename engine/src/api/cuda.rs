@@ -11,6 +11,9 @@
 pub use cudarc;
 
 pub use crate::device::compile::compile;
+/// For the bindings. These may change in any release.
+#[doc(hidden)]
+pub use crate::device::context::{BesideCapture, LEGACY_STREAM, is_capturing};
 pub use crate::device::context::{foreign_stream, open};
 #[cfg(feature = "nccl")]
 pub use crate::device::nccl::load_nccl;

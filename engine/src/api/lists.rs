@@ -7,8 +7,8 @@ use super::items::{AnyBytes, Number};
 use crate::base::error::Error;
 use crate::exec::stream::Stream;
 use crate::memory::view::{Untyped, View, ViewMut};
-use crate::ops::remaps::Margin;
 use crate::ops::{lists, remaps};
+use crate::plan::remaps::Margin;
 
 impl<'a, T: Number> View<'a, T> {
     /// The same view with its type known only at run time. Such views of any types can be in one

@@ -13,7 +13,6 @@ use crate::base::target::Target;
 use crate::exec::stream::{Backend, Stream};
 use crate::memory::lease::Leases;
 use crate::memory::view::{Untyped, View, ViewMut};
-use crate::ops::copy::bind;
 
 /// How long a candidate runs, unless one copy takes longer.
 const BATCH: Duration = Duration::from_millis(1);
@@ -52,21 +51,14 @@ fn fastest(
     backend: Backend<'_>,
 ) -> Result<CopyPlan, Error> {
     let target = Target::of(&backend)?;
-    let (layouts, element) = ([src.layout().clone(), dst.layout().clone()], dst.0.element);
-    let misalignments = {
-        let mut leases = Leases::new(backend.executor());
-        leases.check_reach(src.0.memory.place)?;
-        leases.check_reach(dst.0.memory.place)?;
-        let copy = bind(leases.read(src)?, leases.write(dst)?, backend)?;
-        [copy.src.misalignment, copy.dst.misalignment]
-    };
-    let plan = |policy| {
-        CopyPlan::at(layouts.each_ref(), element, misalignments, target.clone().with_policy(policy))
-    };
+    let leases = Leases::new(backend.executor());
+    leases.check_reach(src.0.memory.place)?;
+    leases.check_reach(dst.0.memory.place)?;
+    let mut plan = |policy| CopyPlan::of(src, dst, &target.clone().with_policy(policy));
     let predicted = plan(target.policy.clone())?;
     let mut plans = vec![predicted.clone()];
     for other in candidates(&target).into_iter().filter_map(|policy| plan(policy).ok()) {
-        if !plans.iter().any(|plan| plan.plan.runs_as(&other.plan)) {
+        if !plans.iter().any(|plan| plan.plans.0.plans[0].runs_as(&other.plans.0.plans[0])) {
             plans.push(other);
         }
     }
@@ -76,7 +68,7 @@ fn fastest(
     for plan in plans {
         let mut seconds = |calls: u32| -> Result<f64, Error> {
             let start = Instant::now();
-            (0..calls).try_for_each(|_| plan.run_untyped(src, dst, backend))?;
+            (0..calls).try_for_each(|_| plan.run(src.reborrow(), dst.reborrow(), &backend))?;
             backend.device().map_or(Ok(()), |device| device.synchronize())?;
             Ok(start.elapsed().as_secs_f64() / f64::from(calls))
         };

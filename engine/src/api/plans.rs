@@ -30,7 +30,7 @@ use crate::exec::stream::{Backend, Consumer, Stream};
 /// # Ok::<(), restride::Error>(())
 /// ```
 #[derive(Clone, Debug)]
-pub struct Plans(Kept);
+pub struct Plans(pub(super) Kept);
 
 impl Plans {
     /// On the stream that `calls` is given, calls are checked and planned for `target`, and touch

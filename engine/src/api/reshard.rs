@@ -14,7 +14,7 @@ use crate::device::nccl::Nccl;
 use crate::exec::explain::Explanation;
 use crate::exec::stream::Stream;
 use crate::memory::view::{View, ViewMut};
-use crate::ops::{reshard, rounds};
+use crate::ops::reshard;
 
 /// One rank's plan to turn the box of a tensor that it holds into the box that it wants.
 ///
@@ -118,7 +118,7 @@ impl Reshard {
         target: &Target,
     ) -> Result<Explanation, Error> {
         explain(target, |on| {
-            rounds::run(&self.exchange, (src.erased(), dst.erased()), None, on.backend())
+            reshard::run(&self.exchange, (src.erased(), dst.erased()), None, on.backend())
         })
     }
 
@@ -131,7 +131,7 @@ impl Reshard {
         wire: &dyn crate::device::wire::Wire,
         stream: &dyn Stream,
     ) -> Result<(), Error> {
-        rounds::run(&self.exchange, (src.erased(), dst.erased()), Some(wire), stream.backend())
+        reshard::run(&self.exchange, (src.erased(), dst.erased()), Some(wire), stream.backend())
     }
 }
 
@@ -161,7 +161,7 @@ impl Reshard {
             return Err(Error::wrong_stream(gpu, backend.place()));
         }
         let stream = backend.device().and_then(|device| device.cuda()).unwrap_or(&own);
-        rounds::run(
+        reshard::run(
             &self.exchange,
             (src.erased(), dst.erased()),
             Some(&Nccl { comm, stream }),
@@ -187,7 +187,7 @@ impl Reshard {
             ]
         });
         let own = Target::of(stream).and_then(|target| {
-            rounds::check_rank(&self.exchange, &wire)?;
+            reshard::check_rank(&self.exchange, &wire)?;
             self.explain(src, dst, &target)?;
             let rest = [self.fingerprint, target.policy.transfer.round_bytes as u64];
             Ok(digest(types.into_iter().flatten().chain(rest)))

@@ -20,19 +20,16 @@
 //! # Ok::<(), restride::Error>(())
 //! ```
 
-use bytemuck::Pod;
-use float8::F8E4M3;
-use half::{bf16, f16};
-use num_complex::Complex;
 use restride_kernels::Dtype;
 use restride_layout::{Layout, Pattern};
 
 use super::lists::Padding;
 use super::scan::Scan;
 use crate::base::error::Error;
-use crate::exec::functions::built_in::{Compare, Equal, Flag, Max, Min, NonZero, Product, Sum};
-use crate::exec::functions::erased::{self, AnyOperator, AnyTest};
-use crate::exec::functions::traits::Predicate;
+pub use crate::exec::functions::by_dtype::{Comparison, Operation};
+use crate::exec::functions::by_dtype::{
+    with_comparison, with_equality, with_non_zero, with_operator,
+};
 pub use crate::exec::recording::Recording;
 use crate::exec::stream::{Host, Stream};
 use crate::memory::buffer::{Buffer, BufferMut};
@@ -47,30 +44,6 @@ use crate::ops::scan::{Along, Fold};
 pub use crate::ops::windows::{MAX_PIECES, check_pieces};
 use crate::ops::{buffers, copy, indexed, lists, remaps, runs, scan as scans, select as selects};
 
-/// A built-in [operator](crate::functions::Operator).
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-#[allow(missing_docs, reason = "each is its namesake among the functions")]
-pub enum Operation {
-    Sum,
-    Product,
-    Min,
-    Max,
-}
-
-/// How an item must [compare](Compare) with a constant.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-#[allow(missing_docs, reason = "the names say it")]
-pub enum Comparison {
-    Less,
-    LessOrEqual,
-    Equal,
-    NotEqual,
-    GreaterOrEqual,
-    Greater,
-}
-
 /// Which items [`select`] keeps.
 #[non_exhaustive]
 pub enum Selection<'a> {
@@ -82,42 +55,6 @@ pub enum Selection<'a> {
     Masked(Buffer<'a, u8>, usize),
 }
 
-/// Evaluates `$body` with `$type` as the number of `$dtype`, or else `$otherwise`. With `unsigned`,
-/// a signed integer is taken for the unsigned one, and shares its code.
-macro_rules! with_number {
-    ($dtype:expr, $type:ident => $body:expr, $otherwise:expr) => {
-        with_number!($dtype, $type, $body, $otherwise; I8 i8, I16 i16, I32 i32, I64 i64)
-    };
-    ($dtype:expr, unsigned $type:ident => $body:expr, $otherwise:expr) => {
-        with_number!(unsigned($dtype), $type, $body, $otherwise;)
-    };
-    ($dtype:expr, $type:ident, $body:expr, $otherwise:expr; $($signed:ident $of_signed:ty),*) => {
-        with_number!(@ $dtype, $type, $body, $otherwise; $($signed $of_signed,)*
-            U8 u8, U16 u16, U32 u32, U64 u64, F16 f16, Bf16 bf16, F32 f32, F64 f64)
-    };
-    (@ $dtype:expr, $type:ident, $body:expr, $otherwise:expr; $($variant:ident $number:ty),*) => {
-        match $dtype {
-            $(Dtype::$variant => {
-                type $type = $number;
-                $body
-            })*
-            _ => $otherwise,
-        }
-    };
-}
-
-fn unsigned(dtype: Dtype) -> Dtype {
-    match dtype {
-        Dtype::I8 => Dtype::U8,
-        Dtype::I16 => Dtype::U16,
-        Dtype::I32 => Dtype::U32,
-        Dtype::I64 => Dtype::U64,
-        other => other,
-    }
-}
-
-type Outcome = Result<(), Error>;
-
 fn dtype_of(view: &AnyView<'_>) -> Result<Dtype, Error> {
     view.dtype.ok_or(Error::NoDtype)
 }
@@ -127,7 +64,7 @@ fn dtype_of_items(items: &AnyInOut<'_>) -> Result<Dtype, Error> {
     dtype_of(items.source())
 }
 
-fn check_value(bytes: &[u8], dtype: Dtype) -> Outcome {
+fn check_value(bytes: &[u8], dtype: Dtype) -> Result<(), Error> {
     Error::check_lengths(("bytes in the value", bytes.len()), ("in an item", dtype.size()))
 }
 
@@ -150,59 +87,6 @@ fn identity(operation: Operation, dtype: Dtype) -> Result<Vec<u8>, Error> {
         &Host::new(),
     )?;
     Ok(bytes)
-}
-
-fn with_equality(dtype: Dtype, work: &mut dyn FnMut(&AnyTest<'_>) -> Outcome) -> Outcome {
-    let refusal = Error::NoFunction { function: "equality", dtype };
-    match dtype {
-        Dtype::Bool => work(&erased::equality::<Flag, _>(&Equal)?),
-        Dtype::C64 => work(&erased::equality::<Complex<f32>, _>(&Equal)?),
-        Dtype::C128 => work(&erased::equality::<Complex<f64>, _>(&Equal)?),
-        _ => {
-            with_number!(dtype, unsigned T => work(&erased::equality::<T, _>(&Equal)?), Err(refusal))
-        }
-    }
-}
-
-fn with_operator(
-    operation: Operation,
-    dtype: Dtype,
-    work: &mut dyn FnMut(&AnyOperator<'_>) -> Outcome,
-) -> Outcome {
-    let refusal = Err(Error::NoFunction { function: "this operation", dtype });
-    match (operation, dtype) {
-        (Operation::Sum, Dtype::C64) => work(&erased::operator::<Complex<f32>, _>(&Sum)?),
-        (Operation::Sum, Dtype::C128) => work(&erased::operator::<Complex<f64>, _>(&Sum)?),
-        (Operation::Product, Dtype::C64) => work(&erased::operator::<Complex<f32>, _>(&Product)?),
-        (Operation::Product, Dtype::C128) => work(&erased::operator::<Complex<f64>, _>(&Product)?),
-        (Operation::Sum, _) => {
-            with_number!(dtype, unsigned T => work(&erased::operator::<T, _>(&Sum)?), refusal)
-        }
-        (Operation::Product, _) => {
-            with_number!(dtype, unsigned T => work(&erased::operator::<T, _>(&Product)?), refusal)
-        }
-        (Operation::Min, _) => {
-            with_number!(dtype, T => work(&erased::operator::<T, _>(&Min)?), refusal)
-        }
-        (Operation::Max, _) => {
-            with_number!(dtype, T => work(&erased::operator::<T, _>(&Max)?), refusal)
-        }
-    }
-}
-
-fn compare<T: Pod>(comparison: Comparison, constant: &[u8]) -> Compare<T>
-where
-    Compare<T>: Predicate<T>,
-{
-    let new = match comparison {
-        Comparison::Less => Compare::less,
-        Comparison::LessOrEqual => Compare::less_or_equal,
-        Comparison::Equal => Compare::equal,
-        Comparison::NotEqual => Compare::not_equal,
-        Comparison::GreaterOrEqual => Compare::greater_or_equal,
-        Comparison::Greater => Compare::greater,
-    };
-    new(bytemuck::pod_read_unaligned(constant))
 }
 
 /// [`scan_along`](crate::scan_along), or with `keys` [`scan_by_key_along`](crate::scan_by_key_along).
@@ -281,26 +165,13 @@ pub fn select(
         Selection::If(comparison, constant) => {
             let dtype = dtype_of_items(items)?;
             check_value(constant, dtype)?;
-            let mut select =
-                |passes: &AnyTest<'_>| selects::select(items, None, passes, count, backend);
-            let refusal = Err(Error::NoFunction { function: "a comparison", dtype });
-            with_number!(dtype, T => select(&erased::predicate(&compare::<T>(comparison, constant))?), refusal)
+            with_comparison(comparison, constant, dtype, &mut |passes| {
+                selects::select(items, None, passes, count, backend)
+            })
         }
-        Selection::Flagged(flags) => {
-            let dtype = dtype_of(&flags.0)?;
-            let mut select =
-                |is_set: &AnyTest<'_>| selects::select(items, Some(&flags), is_set, count, backend);
-            let refusal = Err(Error::NoFunction { function: "a flag", dtype });
-            match dtype {
-                Dtype::Bool => select(&erased::predicate::<u8, _>(&NonZero)?),
-                Dtype::F8E4M3 | Dtype::F8E5M2 => select(&erased::predicate::<F8E4M3, _>(&NonZero)?),
-                Dtype::C64 => select(&erased::predicate::<Complex<f32>, _>(&NonZero)?),
-                Dtype::C128 => select(&erased::predicate::<Complex<f64>, _>(&NonZero)?),
-                _ => {
-                    with_number!(dtype, unsigned T => select(&erased::predicate::<T, _>(&NonZero)?), refusal)
-                }
-            }
-        }
+        Selection::Flagged(flags) => with_non_zero(dtype_of(&flags.0)?, &mut |is_set| {
+            selects::select(items, Some(&flags), is_set, count, backend)
+        }),
         Selection::Masked(mask, bit_offset) => {
             selects::select_masked(items, (&mask.into(), bit_offset), count, backend)
         }

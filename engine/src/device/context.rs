@@ -85,7 +85,15 @@ pub(super) fn identity(context: &CudaContext) -> Result<u64, Error> {
     Ok(identifier)
 }
 
-pub(super) fn is_capturing(stream: &CudaStream) -> Result<bool, DriverError> {
+/// The handle of CUDA's default stream, besides null, and DLPack's number for it.
+pub const LEGACY_STREAM: usize = 1;
+
+/// Whether the stream's work goes into a graph.
+pub fn is_capturing(stream: &CudaStream) -> Result<bool, DriverError> {
+    // CUDA's default stream never captures, and to ask it is an error while some others do.
+    if stream.cu_stream().addr() <= LEGACY_STREAM {
+        return Ok(false);
+    }
     Ok(stream.capture_status()? != CUstreamCaptureStatus::CU_STREAM_CAPTURE_STATUS_NONE)
 }
 
@@ -93,12 +101,13 @@ pub(super) fn is_capturing(stream: &CudaStream) -> Result<bool, DriverError> {
 ///
 /// In CUDA's default mode any of these ends, with an error, every graph that some thread is
 /// capturing, in case it was meant as a part of that. restride's are never.
-pub(super) struct BesideCapture {
+pub struct BesideCapture {
     previous: CUstreamCaptureMode,
     _of_this_thread: PhantomData<*const ()>,
 }
 
 impl BesideCapture {
+    /// Relaxes the thread's capture mode.
     pub fn begin() -> Result<Self, DriverError> {
         let mut mode = CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_RELAXED;
         // SAFETY: the call only swaps the thread's mode with this one.

@@ -68,7 +68,7 @@ impl<'a> Call<'a> {
 
     /// The same with a plan that was made for the request, and for this kind of place.
     #[inline]
-    pub fn finish_with(&self, request: &impl Request, plan: &Plan) -> Result<(), Error> {
+    fn finish_with(&self, request: &impl Request, plan: &Plan) -> Result<(), Error> {
         let backend = self.backend;
         if let Some(rehearsal) = backend.rehearsal {
             return rehearsal.borrow_mut().add_plan(plan, backend.device());

@@ -220,5 +220,5 @@ pub(super) fn copy_pairs<'a>(
         .flat_map(|(k, factors)| factors.iter().flatten().map(move |it| (first + k, it.1, false)));
     check_uses(uses.chain(of_factors), may_meet || !leased.is_empty(), call.backend)?;
     let pieces = copies.into_iter().filter_map(|(copy, footprints)| as_piece(copy, footprints));
-    call.finish(&List { passes: &[pieces.collect()], scratch_bytes: 0 })
+    call.finish(&List(&pieces.collect::<Vec<_>>()))
 }

@@ -10,7 +10,6 @@ pub mod lists;
 pub mod options;
 pub mod remaps;
 pub mod reshard;
-pub mod rounds;
 mod rows;
 pub mod runs;
 pub mod scan;

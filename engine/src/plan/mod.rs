@@ -5,6 +5,7 @@ mod batch;
 pub mod copy;
 pub mod indexed;
 pub mod list;
+pub mod remaps;
 pub mod rounds;
 pub mod scan;
 mod sequence;

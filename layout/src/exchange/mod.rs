@@ -32,7 +32,7 @@ const EVEN_ENOUGH: usize = 8;
 /// assert_eq!(exchange.recv_counts(), [0, 6]);
 /// # Ok::<(), restride_layout::LayoutError>(())
 /// ```
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Exchange {
     rank: usize,
     ranks: usize,
@@ -44,7 +44,7 @@ pub struct Exchange {
 }
 
 /// A box that goes to another rank, or comes from one. It is not empty.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Transfer {
     peer: usize,
     region: Region,

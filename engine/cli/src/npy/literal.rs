@@ -1,4 +1,7 @@
 //! The Python literals that a header is written in. Each character is read once.
+//!
+//! The .npy crates parse with `py_literal` 0.4, which refuses headers that NumPy loads, such as Python 2's
+//! `3L` and `u'a'`, and takes seconds for 16 nested lists.
 
 use std::fmt;
 

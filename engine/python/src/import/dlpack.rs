@@ -8,8 +8,8 @@ use dlpark::tensor::TensorRef;
 use pyo3::exceptions::{PyBufferError, PyTypeError, PyValueError};
 use pyo3::prelude::*;
 use restride::Place;
+use restride::cuda::LEGACY_STREAM;
 use restride_foreign::dlpack;
-use restride_foreign::gpu::LEGACY_STREAM;
 
 use super::imported::{Allocator, Imported, Ordering, Owner, read_only};
 use crate::array::{Array, PerAxis};

@@ -14,7 +14,7 @@ use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
 use pyo3::types::{PyBytes, PyDict, PyType};
 use restride::Place;
-use restride_foreign::gpu::LEGACY_STREAM;
+use restride::cuda::LEGACY_STREAM;
 
 use self::imported::read_only;
 pub use self::imported::{Allocator, Imported, Ordering, Owner};

@@ -10,7 +10,7 @@ use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
 use pyo3::types::PyCapsule;
 use restride::Dtype;
-use restride_foreign::gpu::LEGACY_STREAM;
+use restride::cuda::LEGACY_STREAM;
 
 use super::dlpack::{array_of, from_capsule, invalid, no_memory};
 use super::imported::{Allocator, Imported, Ordering, Owner};

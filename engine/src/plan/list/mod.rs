@@ -8,7 +8,7 @@ mod part;
 mod piece;
 mod stacks;
 
-use restride_kernels::{Slot, WriteSlot};
+use restride_kernels::WriteSlot;
 use restride_layout::{Layout, Region};
 
 use self::gpu::Launches;
@@ -18,37 +18,21 @@ use self::stacks::Stack;
 use super::copy::bound::BoundCopy;
 use super::steps::{Plan, Request};
 use crate::base::error::Error;
-use crate::base::names::Route;
 use crate::base::target::PlanContext;
 use crate::memory::bound::{BoundView, Residence};
 
-/// Passes, which run one after the other. No piece of a pass writes a byte that another uses.
+/// No piece writes a byte that another uses.
 #[derive(Hash)]
-pub struct List<'a> {
-    pub passes: &'a [Vec<Piece<'a>>],
-    /// What the pieces name of the plan's first allocation.
-    pub scratch_bytes: usize,
-}
+pub struct List<'a>(pub &'a [Piece<'a>]);
 
 impl Request for List<'_> {
     const NAME: &'static str = "list";
 
     fn plan(&self, context: PlanContext<'_>, plan: &mut Plan) -> Result<(), Error> {
-        alloc_first(self.scratch_bytes, plan);
-        if let [pieces] = self.passes
-            && let [Piece::Copy(alone)] = &pieces[..]
-        {
-            return alone.plan(context, plan);
+        match self.0 {
+            [Piece::Copy(alone)] => alone.plan(context, plan),
+            pieces => plan_pass(pieces, context, plan),
         }
-        self.passes.iter().try_for_each(|pieces| plan_pass(pieces, context, plan))
-    }
-}
-
-/// Allocates scratch that a request's pieces have named already, as [`Slot::Scratch`].
-pub(super) fn alloc_first(bytes: usize, plan: &mut Plan) {
-    if bytes > 0 {
-        plan.takes(Route::Scratch);
-        assert_eq!(plan.alloc(bytes), Slot::Scratch.into(), "nothing else is allocated yet");
     }
 }
 
@@ -61,7 +45,12 @@ struct Pass<'a> {
     seeded: Vec<BoundView<'a, WriteSlot>>,
 }
 
-fn plan_pass(pieces: &[Piece<'_>], context: PlanContext<'_>, plan: &mut Plan) -> Result<(), Error> {
+/// Adds the steps of pieces that may run at the same time.
+pub(super) fn plan_pass(
+    pieces: &[Piece<'_>],
+    context: PlanContext<'_>,
+    plan: &mut Plan,
+) -> Result<(), Error> {
     let stacks = Stack::find(pieces, context.policy.list.least_stacked);
     if stacks.is_empty() {
         return plan_pieces(pieces, context, plan);
