@@ -88,7 +88,15 @@ pub use ops::indexed::Indexing;
 pub use ops::options::{ConvertOptions, Factor};
 pub use ops::scan::Along;
 pub use restride_kernels::Dtype;
-pub use restride_layout::{self as layout, Layout, LayoutError, Pattern, Slice};
+pub use restride_layout::{Layout, LayoutError, Pattern, Slice};
+
+/// Layouts and their algebra: regions, iteration spaces, and the boxes of a resharding.
+pub mod layout {
+    pub use restride_layout::{
+        Boundary, Claim, Clash, Cut, Dim, Exchange, Layout, LayoutError, MAX_RANK, Overlap, Pair,
+        Pass, Pattern, PerDim, Placement, Region, Remap, Slice, Space, Transfer, Zip, ZipDim,
+    };
+}
 
 /// What lets the tests' emulator be a device. It may change in any release.
 #[cfg(feature = "custom-device")]

@@ -26,7 +26,10 @@ impl Layout {
     pub fn compose(&self, indices: &Self) -> Result<Self, LayoutError> {
         let (end, len) = (indices.span().end, self.len());
         if end > len {
-            return Err(LayoutError::NoSuchElement { number: end - 1, len });
+            return Err(LayoutError::no_such_index(format_args!(
+                "there is no element number {number} in a layout of {len}",
+                number = end - 1
+            )));
         }
         if indices.is_empty() {
             return indices.with_offset(self.offset());

@@ -1,5 +1,6 @@
 //! The crate's one error.
 
+use std::fmt::Display;
 use std::ops::Range;
 
 use crate::rank::MAX_RANK;
@@ -16,9 +17,10 @@ pub enum LayoutError {
     #[non_exhaustive]
     RankTooHigh { rank: usize },
 
-    #[error("the shape has {extents} extents but there are {strides} strides; give one per axis")]
+    /// Shapes, axes or regions do not fit together.
+    #[error("{message}")]
     #[non_exhaustive]
-    RankMismatch { extents: usize, strides: usize },
+    Shape { message: String },
 
     #[error("shape {shape:?} overflows: counts and addresses, in bytes too, must stay under 2^63")]
     #[non_exhaustive]
@@ -32,91 +34,26 @@ pub enum LayoutError {
     #[non_exhaustive]
     NoSuchAxis { axis: usize, rank: usize },
 
-    #[error("index {index} is outside axis {axis}, of extent {extent}")]
+    /// An index lies outside its axis or its layout.
+    #[error("{message}")]
     #[non_exhaustive]
-    NoSuchIndex { index: usize, axis: usize, extent: usize },
-
-    #[error("there is no element number {number} in a layout of {len}")]
-    #[non_exhaustive]
-    NoSuchElement { number: usize, len: usize },
-
-    #[error(
-        "a region of rank {given} cannot meet something of rank {wanted}; give one range per axis"
-    )]
-    #[non_exhaustive]
-    RegionRank { given: usize, wanted: usize },
-
-    #[error("axes {axes:?} must name each of the {rank} axes once")]
-    #[non_exhaustive]
-    NotAPermutation { axes: Vec<usize>, rank: usize },
-
-    #[error("axis {axis} has extent {extent}, and only an extent of 1 can be squeezed")]
-    #[non_exhaustive]
-    NotSqueezable { axis: usize, extent: usize },
-
-    #[error("a diagonal needs two different axes, but both are {axis}")]
-    #[non_exhaustive]
-    SameAxis { axis: usize },
+    NoSuchIndex { message: String },
 
     #[error("the step of a slice, or the length of a tile, cannot be 0")]
     ZeroStep,
-
-    #[error(
-        "shape {from:?} does not broadcast to {to:?}: matched from the last axis, \
-         each extent must be equal or 1"
-    )]
-    #[non_exhaustive]
-    ShapeMismatch { from: Vec<usize>, to: Vec<usize> },
-
-    #[error("shape {from:?} cannot become {to:?}: the element counts differ")]
-    #[non_exhaustive]
-    CountMismatch { from: Vec<usize>, to: Vec<usize> },
 
     #[error("no strides view {layout} as shape {to:?}; copy it to a row-major layout first")]
     #[non_exhaustive]
     NoView { layout: String, to: Vec<usize> },
 
-    #[error("the shapes {first:?} and {second:?} must be the same")]
+    /// The ranks' boxes are not one for each, or are too many to plan.
+    #[error("{message}")]
     #[non_exhaustive]
-    ShapesDiffer { first: Vec<usize>, second: Vec<usize> },
-
-    #[error("there are {given} {what} for {rank} axes; give one for each")]
-    #[non_exhaustive]
-    NotOnePerAxis { what: &'static str, given: usize, rank: usize },
-
-    #[error("piece {position} has shape {shape:?}, but must have {whole:?} apart from axis {axis}")]
-    #[non_exhaustive]
-    PartShape { position: usize, shape: Vec<usize>, whole: Vec<usize>, axis: usize },
-
-    #[error("the pieces add up to {total} on axis {axis}, but the whole has {extent}")]
-    #[non_exhaustive]
-    PartsTotal { total: usize, axis: usize, extent: usize },
-
-    #[error("shape {inner:?}, with {before:?} before it, does not fit into shape {outer:?}")]
-    #[non_exhaustive]
-    DoesNotFit { inner: Vec<usize>, outer: Vec<usize>, before: Vec<usize> },
-
-    #[error("axis {axis} of the source is empty, so only a constant can pad it")]
-    #[non_exhaustive]
-    NothingToExtend { axis: usize },
-
-    #[error("there are {ranks} ranks, but there must be from 1 to {MAX_RANKS}")]
-    #[non_exhaustive]
-    RankCount { ranks: usize },
-
-    #[error(
-        "there are {held} boxes before and {wanted} after, and this is rank {rank}; give both for \
-         each rank, and an empty one where it has nothing"
-    )]
-    #[non_exhaustive]
-    NotOnePerRank { held: usize, wanted: usize, rank: usize },
+    Ranks { message: String },
 
     #[error("rank {rank} wants the region {region:?}, which no rank holds")]
     #[non_exhaustive]
     NotHeld { rank: usize, region: Vec<Range<usize>> },
-
-    #[error("the ranks' boxes cross in too many ways to plan; give each element fewer holders")]
-    TangledBoxes,
 
     #[error("cannot apply {pattern:?}: {problem}")]
     #[non_exhaustive]
@@ -128,8 +65,33 @@ pub enum LayoutError {
 }
 
 impl LayoutError {
+    #[cold]
+    pub(crate) fn no_such_index(message: impl Display) -> Self {
+        Self::NoSuchIndex { message: message.to_string() }
+    }
+
+    #[cold]
+    pub(crate) fn shape(message: impl Display) -> Self {
+        Self::Shape { message: message.to_string() }
+    }
+
+    #[cold]
+    pub(crate) fn ranks(message: impl Display) -> Self {
+        Self::Ranks { message: message.to_string() }
+    }
+
+    pub(crate) fn count_mismatch(from: &[usize], to: &[usize]) -> Self {
+        Self::shape(format_args!("shape {from:?} cannot become {to:?}: the element counts differ"))
+    }
+
     pub(crate) fn check_ranks(ranks: usize) -> Result<(), Self> {
-        if (1..=MAX_RANKS).contains(&ranks) { Ok(()) } else { Err(Self::RankCount { ranks }) }
+        if (1..=MAX_RANKS).contains(&ranks) {
+            Ok(())
+        } else {
+            Err(Self::ranks(format_args!(
+                "there are {ranks} ranks, but there must be from 1 to {MAX_RANKS}"
+            )))
+        }
     }
 
     pub(crate) fn check_per_axis(
@@ -137,6 +99,12 @@ impl LayoutError {
         given: usize,
         rank: usize,
     ) -> Result<(), Self> {
-        if given == rank { Ok(()) } else { Err(Self::NotOnePerAxis { what, given, rank }) }
+        if given == rank {
+            Ok(())
+        } else {
+            Err(Self::shape(format_args!(
+                "there are {given} {what} for {rank} axes; give one for each"
+            )))
+        }
     }
 }

@@ -95,7 +95,10 @@ impl Layout {
         if self.shape() == shape {
             return Ok(());
         }
-        Err(LayoutError::ShapesDiffer { first: self.shape().into(), second: shape.into() })
+        Err(LayoutError::shape(format_args!(
+            "the shapes {:?} and {shape:?} must be the same",
+            self.shape()
+        )))
     }
 
     /// The stride of each axis.
@@ -192,7 +195,11 @@ impl Layout {
             return Err(LayoutError::RankTooHigh { rank: shape.len() });
         }
         if shape.len() != strides.len() {
-            return Err(LayoutError::RankMismatch { extents: shape.len(), strides: strides.len() });
+            return Err(LayoutError::shape(format_args!(
+                "the shape has {extents} extents but there are {strides} strides; give one per axis",
+                extents = shape.len(),
+                strides = strides.len()
+            )));
         }
         if !shape.contains(&0) {
             match lowest_address(shape, strides, offset) {

@@ -81,7 +81,9 @@ impl Remap {
         let of_axis = |axis: usize| {
             let (extent, before) = (src[axis], before[axis]);
             if extent == 0 && dst[axis] > 0 {
-                return Err(LayoutError::NothingToExtend { axis });
+                return Err(LayoutError::shape(format_args!(
+                    "axis {axis} of the source is empty, so only a constant can pad it"
+                )));
             }
             let mut segments = boundary.extend(extent, before, 0..before);
             segments.push(Segment::new(before, 0, extent));
@@ -232,8 +234,10 @@ impl Partition {
         let (axis, whole) = (self.axis, self.whole.shape());
         let agrees = |k: usize| k == axis || shape[k] == whole[k];
         if shape.len() != whole.len() || !(0..whole.len()).all(agrees) {
-            let (position, shape, whole) = (self.parts, shape.into(), whole.into());
-            return Err(LayoutError::PartShape { position, shape, whole, axis });
+            let position = self.parts;
+            return Err(LayoutError::shape(format_args!(
+                "piece {position} has shape {shape:?}, but must have {whole:?} apart from axis {axis}"
+            )));
         }
         let (start, end) = (self.taken, self.taken.saturating_add(shape[axis]));
         (self.parts, self.taken) = (self.parts + 1, end);
@@ -248,6 +252,12 @@ impl Partition {
     /// Refuses parts that do not make up the whole.
     pub fn finish(&self) -> Result<(), LayoutError> {
         let (total, axis, extent) = (self.taken, self.axis, self.whole.shape()[self.axis]);
-        if total == extent { Ok(()) } else { Err(LayoutError::PartsTotal { total, axis, extent }) }
+        if total == extent {
+            Ok(())
+        } else {
+            Err(LayoutError::shape(format_args!(
+                "the pieces add up to {total} on axis {axis}, but the whole has {extent}"
+            )))
+        }
     }
 }

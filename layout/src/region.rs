@@ -37,8 +37,9 @@ impl Region {
             range.end <= extent && extent <= isize::MAX as usize
         };
         if inner.len() != outer.len() || !region.ranges.iter().zip(outer).all(fits) {
-            let (inner, outer, before) = (inner.into(), outer.into(), before.into());
-            return Err(LayoutError::DoesNotFit { inner, outer, before });
+            return Err(LayoutError::shape(format_args!(
+                "shape {inner:?}, with {before:?} before it, does not fit into shape {outer:?}"
+            )));
         }
         Ok(region)
     }
@@ -143,7 +144,9 @@ impl Region {
     pub(crate) fn check_rank(&self, wanted: usize) -> Result<(), LayoutError> {
         match self.ranges.len() {
             given if given == wanted => Ok(()),
-            given => Err(LayoutError::RegionRank { given, wanted }),
+            given => Err(LayoutError::shape(format_args!(
+                "a region of rank {given} cannot meet something of rank {wanted}; give one range per axis"
+            ))),
         }
     }
 }

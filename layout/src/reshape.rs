@@ -12,7 +12,7 @@ impl Layout {
         let shape = shape.as_ref();
         let dense = Self::row_major(shape)?;
         if dense.len() != self.len() {
-            return Err(LayoutError::CountMismatch { from: self.shape().into(), to: shape.into() });
+            return Err(LayoutError::count_mismatch(self.shape(), shape));
         }
         if self.is_empty() {
             return dense.with_offset(self.offset());
@@ -43,8 +43,7 @@ impl Layout {
     /// Law: each result has the addresses of its layout in row-major order.
     pub fn refine(&self, other: &Self) -> Result<Option<(Self, Self)>, LayoutError> {
         if self.len() != other.len() {
-            let (from, to) = (self.shape().into(), other.shape().into());
-            return Err(LayoutError::CountMismatch { from, to });
+            return Err(LayoutError::count_mismatch(self.shape(), other.shape()));
         }
         let mut counts: PerAxis<_> = self.breaks().chain(other.breaks()).chain([1]).collect();
         counts.sort_unstable_by(|a, b| b.cmp(a));

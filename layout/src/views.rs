@@ -10,7 +10,9 @@ impl Layout {
     pub fn permute(&self, axes: impl AsRef<[usize]>) -> Result<Self, LayoutError> {
         let (axes, rank) = (axes.as_ref(), self.rank());
         if axes.len() != rank || !(0..rank).all(|axis| axes.contains(&axis)) {
-            return Err(LayoutError::NotAPermutation { axes: axes.to_vec(), rank });
+            return Err(LayoutError::shape(format_args!(
+                "axes {axes:?} must name each of the {rank} axes once"
+            )));
         }
         Self::from_axes(axes.iter().map(|&k| (self.shape()[k], self.strides()[k])), self.offset())
     }
@@ -31,7 +33,9 @@ impl Layout {
     /// Law: `result(.., ..) == self(.., index, ..)`.
     pub fn select(&self, axis: usize, index: usize) -> Result<Self, LayoutError> {
         match self.axis(axis)? {
-            (extent, _) if index >= extent => Err(LayoutError::NoSuchIndex { index, axis, extent }),
+            (extent, _) if index >= extent => Err(LayoutError::no_such_index(format_args!(
+                "index {index} is outside axis {axis}, of extent {extent}"
+            ))),
             _ => self.replace(axis, [], index),
         }
     }
@@ -57,7 +61,9 @@ impl Layout {
     pub fn squeeze(&self, axis: usize) -> Result<Self, LayoutError> {
         match self.axis(axis)? {
             (1, _) => self.select(axis, 0),
-            (extent, _) => Err(LayoutError::NotSqueezable { axis, extent }),
+            (extent, _) => Err(LayoutError::shape(format_args!(
+                "axis {axis} has extent {extent}, and only an extent of 1 can be squeezed"
+            ))),
         }
     }
 
@@ -79,8 +85,7 @@ impl Layout {
         let (extent, stride) = self.axis(axis)?;
         let parts = Self::row_major(&extents)?;
         if parts.len() != extent {
-            let to = extents.as_ref().to_vec();
-            return Err(LayoutError::CountMismatch { from: vec![extent], to });
+            return Err(LayoutError::count_mismatch(&[extent], extents.as_ref()));
         }
         self.replace(axis, parts.axes().map(|(n, inner)| (n, inner.saturating_mul(stride))), 0)
     }
@@ -91,7 +96,9 @@ impl Layout {
     pub fn diagonal(&self, first: usize, second: usize) -> Result<Self, LayoutError> {
         let (a, b) = (self.axis(first)?, self.axis(second)?);
         if first == second {
-            return Err(LayoutError::SameAxis { axis: first });
+            return Err(LayoutError::shape(format_args!(
+                "a diagonal needs two different axes, but both are {first}"
+            )));
         }
         let others = self.axes().enumerate().filter(|&(k, _)| k != first && k != second);
         let diagonal = (a.0.min(b.0), a.1.saturating_add(b.1));
@@ -99,7 +106,13 @@ impl Layout {
     }
 
     pub(crate) fn broadcast_strides(&self, to: &[usize]) -> Result<PerAxis<isize>, LayoutError> {
-        let mismatch = || LayoutError::ShapeMismatch { from: self.shape().into(), to: to.into() };
+        let mismatch = || {
+            LayoutError::shape(format_args!(
+                "shape {from:?} does not broadcast to {to:?}: matched from the last axis, \
+                 each extent must be equal or 1",
+                from = self.shape()
+            ))
+        };
         let added = to.len().checked_sub(self.rank()).ok_or_else(mismatch)?;
         let mut strides = PerAxis::from_elem(0, added);
         for ((extent, stride), &wanted) in self.axes().zip(&to[added..]) {

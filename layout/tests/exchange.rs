@@ -136,5 +136,10 @@ fn boxes_that_cross_without_end_are_refused() {
     let slab =
         |k: usize| Region::new((0..8).map(|axis| if axis == k % 8 { k..k + 1 } else { 0..200 }));
     let (held, wanted) = ((0..200).map(slab).collect_vec(), (0..200).map(slab).collect_vec());
-    assert_eq!(Exchange::new(&held, &wanted, 0), Err(LayoutError::TangledBoxes));
+    assert!(
+        Exchange::new(&held, &wanted, 0)
+            .unwrap_err()
+            .to_string()
+            .contains("cross in too many ways")
+    );
 }

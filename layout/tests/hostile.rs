@@ -117,5 +117,5 @@ fn limits_are_typed_errors() {
     assert!(matches!(Layout::row_major([1; 65]), Err(LayoutError::RankTooHigh { rank: 65, .. })));
     assert!(matches!(Layout::row_major([1 << 32; 2]), Err(LayoutError::Overflow { .. })));
     assert!(matches!(Layout::new([4], [-2], 1), Err(LayoutError::NegativeAddress { by: 5, .. })));
-    assert!(matches!(Layout::new([4], [], 0), Err(LayoutError::RankMismatch { .. })));
+    assert!(matches!(Layout::new([4], [], 0), Err(LayoutError::Shape { .. })));
 }

@@ -80,9 +80,9 @@ fn the_pairs_of_a_pad_do_not_grow_with_its_widths() {
         assert!(remap.count() <= 8);
     }
     let refusal = Remap::pad(&[2, 0], &[2, 1], &[0, 0], Boundary::Wrap).err();
-    assert!(matches!(refusal, Some(LayoutError::NothingToExtend { axis: 1, .. })));
+    assert!(matches!(refusal, Some(LayoutError::Shape { .. })));
     let refusal = Remap::pad(&[2], &[3], &[usize::MAX], Boundary::Wrap).err();
-    assert!(matches!(refusal, Some(LayoutError::DoesNotFit { .. })));
+    assert!(matches!(refusal, Some(LayoutError::Shape { .. })));
 }
 
 #[test]

@@ -313,10 +313,10 @@ fn bad_input_is_refused_with_nothing_written() {
         }
     };
     assert!(matches!(refusal([2, 3], [1, 3], 2), LayoutError::NoSuchAxis { .. }));
-    assert!(matches!(refusal([1, 3], [1, 3], 0), LayoutError::ShapesDiffer { .. }));
-    assert!(matches!(refusal([2, 3], [3, 2], 0), LayoutError::ShapeMismatch { .. }));
+    assert!(matches!(refusal([1, 3], [1, 3], 0), LayoutError::Shape { .. }));
+    assert!(matches!(refusal([2, 3], [3, 2], 0), LayoutError::Shape { .. }));
     let narrowed = scan_along(widened(&[1_i64; 6], &mut output), 0, Sum, Scan::Inclusive, host);
-    assert!(matches!(narrowed, Err(Error::Narrowing { .. })));
+    assert!(matches!(narrowed, Err(Error::Dtype { .. })));
     let scalar = ViewMut::new(&mut output, Layout::row_major([]).unwrap()).unwrap();
     assert!(scan_along(in_place(scalar), 0, Sum, Scan::Inclusive, host).is_err());
     assert_eq!(output, [7; 6]);

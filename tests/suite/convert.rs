@@ -170,7 +170,7 @@ fn only_numbers_convert_and_complex_ones_stay_so() {
     let mut convert = |src| restride::convert(src, ViewMut::from(&mut output), None, &host);
     assert_eq!(convert(View::untyped(&[0; 6], 2, three()).unwrap()), Err(Error::NoDtype));
     let complex = View::of_dtype(&[0; 48], C128, three()).unwrap();
-    assert!(matches!(convert(complex), Err(Error::ComplexToReal { src: C128, dst: F32, .. })));
+    assert!(matches!(convert(complex), Err(Error::Dtype { .. })));
     assert_eq!(output, [9.0; 3]);
 }
 

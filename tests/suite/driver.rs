@@ -204,7 +204,7 @@ fn a_graph_takes_the_pinned_memory_that_its_error_asks_for() {
         // SAFETY: the fake driver's memory starts as zeros.
         let pinned = unsafe { home.context().alloc_pinned_with_flags(64, 0) }.unwrap();
         capturing(&stream, || {
-            assert_eq!(copy(&[1; 64], &mut items, &stream), Err(Error::PageableInGraph));
+            assert!(matches!(copy(&[1; 64], &mut items, &stream), Err(Error::Capture { .. })));
             assert_eq!(copy(&pinned, &mut items, &stream), Ok(()));
         });
     });

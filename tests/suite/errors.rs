@@ -19,7 +19,7 @@ fn shapes_must_broadcast() {
     let (input, mut output) = ([1_u8; 6], [0_u8; 6]);
     let src = View::new(&input, layout("(3,2)")).unwrap();
     let result = copy(src, ViewMut::new(&mut output, layout("(2,3)")).unwrap(), &Host::new());
-    assert!(matches!(result, Err(Error::Layout(LayoutError::ShapeMismatch { .. }))));
+    assert!(matches!(result, Err(Error::Layout(LayoutError::Shape { .. }))));
     assert_says(result, "[3, 2] does not broadcast to [2, 3]");
     assert_eq!(output, [0; 6]);
 

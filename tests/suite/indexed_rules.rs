@@ -131,7 +131,10 @@ fn the_host_refuses_a_bad_entry_before_it_writes() {
         copy_indexed(&[b"abc".into()], &mut [(&mut output).into()], indexing, &host)
     };
     let refusal = gather(&[0, -1, 3]).unwrap_err();
-    assert!(matches!(refusal, Error::NoSuchRow { side: "source", entry: 3, rows: 3, .. }));
+    assert!(matches!(refusal, Error::BadIndex { .. }));
+    assert!(
+        refusal.to_string().starts_with("the source's index has the entry 3, but there are 3 rows")
+    );
     gather(&[-1, 2, -9]).unwrap();
     assert_eq!(&output, b"\0c\0");
 }

@@ -190,7 +190,7 @@ fn an_error_names_its_pieces_and_nothing_is_written() {
     else {
         panic!("the second piece is wrong");
     };
-    assert!(matches!(*cause, Error::Layout(LayoutError::ShapeMismatch { .. })));
+    assert!(matches!(*cause, Error::Layout(LayoutError::Shape { .. })));
     assert_eq!(
         refusal(&[good, ["(2):(1)", "(2):(1)+8"], ["(2):(1)", "(2):(3)+35"]]).to_string(),
         "the destination of piece 0 shares memory with the destination of piece 2; give each its own"
@@ -215,7 +215,7 @@ fn parts_must_make_up_the_whole() {
     assert_eq!(join(&parts, 2), "there is no axis 2 in a layout of rank 2");
     assert_eq!(whole, [0; 6]);
     let unpaired = copy_many(&parts, &mut [], &Host::new());
-    assert!(matches!(unpaired, Err(Error::LengthMismatch { .. })));
+    assert!(matches!(unpaired, Err(Error::Shape { .. })));
 }
 
 #[test]
@@ -272,7 +272,7 @@ fn a_long_list_is_checked_whole_before_its_first_window_runs() {
     let clash = refusal([1; 5], [0, 1, 2, 3, 1]);
     assert!(matches!(clash, Error::PiecesOverlap { writer: 1, other: 4, .. }), "{clash}");
     let short = concat(&[(); 7].map(|()| View::from(&ones[..1])), (&mut output).into(), 0, &stream);
-    assert!(matches!(short, Err(Error::Layout(LayoutError::PartsTotal { total: 7, .. }))));
+    assert!(matches!(short, Err(Error::Layout(LayoutError::Shape { .. }))));
     assert_eq!(output, [0; 8]);
 }
 

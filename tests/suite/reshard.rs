@@ -245,7 +245,7 @@ fn a_source_that_would_be_overwritten_is_refused() {
     let src = View::new(src, Layout::row_major([1, 4]).unwrap()).unwrap();
     let views = (src, ViewMut::new(dst, Layout::row_major([4, 1]).unwrap()).unwrap());
     let outcome = Reshard::new(&before, &after, 0).unwrap().run_over(views, &wire, &Host::new());
-    assert!(matches!(outcome, Err(Error::Aliased { .. })));
+    assert!(matches!(outcome, Err(Error::Overlap { .. })));
     assert_eq!(items, [7; 4]);
 }
 

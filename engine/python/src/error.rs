@@ -13,20 +13,14 @@ pub fn raise(error: impl Into<Error>) -> PyErr {
     match if let Error::Piece { cause, .. } = &error { cause } else { &error } {
         Error::OutOfMemory => PyMemoryError::new_err(message),
         &Error::OutputTooShort { needed, .. } => ShortOutputError::new_err((message, needed)),
-        Error::NoSuchRow { .. } | Error::BadBuffers { .. } => PyIndexError::new_err(message),
+        Error::BadIndex { .. } => PyIndexError::new_err(message),
         Error::NoDriver { .. }
         | Error::NoSuchGpu { .. }
         | Error::OldGpu { .. }
         | Error::NoNvrtc { .. }
         | Error::Compile { .. }
         | Error::Driver { .. } => PyRuntimeError::new_err(message),
-        Error::DtypeMismatch { .. }
-        | Error::ElementMismatch { .. }
-        | Error::ComplexToReal { .. }
-        | Error::Narrowing { .. }
-        | Error::ComplexFactor { .. }
-        | Error::NoFunction { .. }
-        | Error::NotIndices { .. } => PyTypeError::new_err(message),
+        Error::Dtype { .. } => PyTypeError::new_err(message),
         _ => PyValueError::new_err(message),
     }
 }

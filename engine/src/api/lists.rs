@@ -25,7 +25,8 @@ impl<'a, T: Number + AnyBytes> ViewMut<'a, T> {
     }
 }
 
-/// Makes the copy from each source to the destination at its position, in as few launches as pays.
+/// Makes the copy from each source to the destination at its position, in one kernel launch unless
+/// a piece is large enough to be faster in its own.
 ///
 /// Each pair has its own shape, strides and alignment, and is copied as by
 /// [`assign`](crate::assign). Pieces that interleave in one buffer are moved together. There may be

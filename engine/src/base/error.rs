@@ -1,6 +1,7 @@
 //! The crate's one error.
 
-use restride_kernels::Dtype;
+use std::fmt::Display;
+
 use restride_layout::{Layout, LayoutError};
 
 use super::place::Place;
@@ -21,20 +22,10 @@ pub enum Error {
     #[non_exhaustive]
     OutOfBounds { layout: String, needed: usize, len: usize },
 
-    #[error("destination {layout} puts two elements at one address; give each its own")]
+    /// A destination may share memory with itself, or with another view of the call.
+    #[error("{message}")]
     #[non_exhaustive]
-    SelfOverlap { layout: String },
-
-    #[error(
-        "the strides of destination {layout} interleave in too many ways to show that no two \
-         elements share an address; copy it in parts"
-    )]
-    #[non_exhaustive]
-    UndecidedOverlap { layout: String },
-
-    #[error("views {first} and {second} of this call may share memory; {remedy}")]
-    #[non_exhaustive]
-    Aliased { first: String, second: String, remedy: &'static str },
+    Overlap { message: String },
 
     #[error("piece {position}: {cause}")]
     #[non_exhaustive]
@@ -48,38 +39,18 @@ pub enum Error {
     #[non_exhaustive]
     PiecesOverlap { writer: usize, other: usize, side: &'static str, is_certain: bool },
 
-    #[error("{} holds {src} and {} {dst}, but they must have one type; {remedy}", names[0], names[1])]
+    /// The types do not suit the operation, or each other.
+    #[error("{message}")]
     #[non_exhaustive]
-    DtypeMismatch { names: [&'static str; 2], src: Dtype, dst: Dtype, remedy: &'static str },
+    Dtype { message: String },
 
     #[error("an untyped view has no numbers to work on; make it with of_dtype")]
     NoDtype,
 
-    #[error("{src} does not convert to {dst}, which would lose a part; view the real parts alone")]
+    /// The views' shapes or lengths do not suit the operation.
+    #[error("{message}")]
     #[non_exhaustive]
-    ComplexToReal { src: Dtype, dst: Dtype },
-
-    #[error("{dst} does not hold every {src}; fold into a type that does, or convert first")]
-    #[non_exhaustive]
-    Narrowing { src: Dtype, dst: Dtype },
-
-    #[error("the {name} is {dtype}, but must be a real number")]
-    #[non_exhaustive]
-    ComplexFactor { name: &'static str, dtype: Dtype },
-
-    #[error("the {name} has shape {shape:?}, which does not broadcast to {dst:?}")]
-    #[non_exhaustive]
-    FactorShape { name: &'static str, shape: Vec<usize>, dst: Vec<usize> },
-
-    #[error(
-        "the {name} is on {buffer}, but is read where the copy runs, on {stream}; move it there"
-    )]
-    #[non_exhaustive]
-    FactorPlace { name: &'static str, buffer: Place, stream: Place },
-
-    #[error("the {name} may share memory with the destination; copy it to a separate buffer first")]
-    #[non_exhaustive]
-    FactorOverlap { name: &'static str },
+    Shape { message: String },
 
     #[error(
         "this call takes numbers only in this machine's byte order; first make a converted copy \
@@ -87,96 +58,39 @@ pub enum Error {
     )]
     ByteOrder,
 
-    #[error(
-        "a copy from GPU {src} to GPU {dst} is not supported; go through pinned memory, or give each GPU a rank and use Reshard"
-    )]
+    /// A CUDA graph cannot capture the call.
+    #[error("{message}")]
     #[non_exhaustive]
-    TwoGpus { src: usize, dst: usize },
-
-    #[error("a CUDA graph cannot capture a copy of pageable memory; use pinned memory")]
-    PageableInGraph,
-
-    #[error(
-        "a CUDA graph cannot allocate on this GPU, which has no memory pools; make the call outside \
-         the graph, or in Rust lend the call {needed} bytes by WithScratch"
-    )]
-    #[non_exhaustive]
-    ScratchInGraph { needed: usize },
+    Capture { message: String },
 
     #[error("a placeholder has no memory, so a call on it can only be explained; give it a buffer")]
     Placeholder,
 
-    #[error(
-        "{function} is not defined for {dtype}; convert the items to another type, such as f32, first"
-    )]
-    #[non_exhaustive]
-    NoFunction { function: &'static str, dtype: Dtype },
-
-    #[error("{what} must hold integers of 32 or 64 bits, not {given}; pass a converted copy")]
-    #[non_exhaustive]
-    NotIndices { what: &'static str, given: String },
-
     #[error("an element must have at least 1 byte")]
     EmptyElement,
-
-    #[error("{} has elements of {src} bytes and {} of {dst}; they must match", names[0], names[1])]
-    #[non_exhaustive]
-    ElementMismatch { names: [&'static str; 2], src: usize, dst: usize },
-
-    #[error("{name} has shape {shape:?}, but must have one dimension; reshape or copy it first")]
-    #[non_exhaustive]
-    NotOneDimensional { name: &'static str, shape: Vec<usize> },
-
-    #[error("{name}, {layout}, must have no gaps and run forwards; copy it first")]
-    #[non_exhaustive]
-    NotDense { name: &'static str, layout: String },
 
     #[error("the result has {needed} items, but the output has room for {len}; give it {needed}")]
     #[non_exhaustive]
     OutputTooShort { needed: u64, len: usize },
 
-    #[error(
-        "{count} of the buffers {} outside the source or the destination; pass a count as skipped \
-         to skip such buffers",
-        if *count == 1 { "reaches" } else { "reach" }
-    )]
+    /// Another argument is wrong.
+    #[error("{message}")]
     #[non_exhaustive]
-    BadBuffers { count: u64 },
+    Invalid { message: String },
 
-    #[error("{name} must be at least 1")]
+    /// An entry of an index, or a descriptor of a buffer, points outside its array.
+    #[error("{message}")]
     #[non_exhaustive]
-    NotPositive { name: &'static str },
-
-    #[error("there are {} {} but {} {}; they must match", first.1, first.0, second.1, second.0)]
-    #[non_exhaustive]
-    LengthMismatch { first: (&'static str, usize), second: (&'static str, usize) },
-
-    #[error("a run among {len} items could overflow {dtype}; use 64 bits for lengths and offsets")]
-    #[non_exhaustive]
-    NarrowLengths { len: usize, dtype: Dtype },
-
-    #[error(
-        "the {side}'s index has the entry {entry}, but there are {rows} rows; set skip_negative if \
-         negative entries are padding, or pass a count as skipped to skip bad entries"
-    )]
-    #[non_exhaustive]
-    NoSuchRow { side: &'static str, entry: i128, rows: usize },
-
-    #[error("the {side} has shape {shape:?}, but {wanted}")]
-    #[non_exhaustive]
-    IndexShape { side: &'static str, shape: Vec<usize>, wanted: String },
-
-    #[error("a count must lie at a multiple of 8 bytes, not at {address:#x}")]
-    #[non_exhaustive]
-    MisalignedCount { address: u64 },
+    BadIndex { message: String },
 
     #[error("the call needs {needed} bytes of scratch, but was lent {len}; see scratch_bytes")]
     #[non_exhaustive]
     ScratchTooSmall { needed: usize, len: usize },
 
-    #[error("a buffer is on {buffer} but the stream runs on {stream}; {remedy}")]
+    /// A buffer lies where the call cannot use it.
+    #[error("{message}")]
     #[non_exhaustive]
-    WrongPlace { buffer: Place, stream: Place, remedy: String },
+    WrongPlace { message: String },
 
     #[error("the plan is for {planned}, but was given {given}; make a plan for that")]
     #[non_exhaustive]
@@ -239,6 +153,41 @@ pub enum Error {
 }
 
 impl Error {
+    #[cold]
+    pub(crate) fn wrong_place(message: impl Display) -> Self {
+        Self::WrongPlace { message: message.to_string() }
+    }
+
+    #[cold]
+    pub(crate) fn overlap(message: impl Display) -> Self {
+        Self::Overlap { message: message.to_string() }
+    }
+
+    #[cold]
+    pub(crate) fn dtype(message: impl Display) -> Self {
+        Self::Dtype { message: message.to_string() }
+    }
+
+    #[cold]
+    pub(crate) fn shape(message: impl Display) -> Self {
+        Self::Shape { message: message.to_string() }
+    }
+
+    #[cold]
+    pub(crate) fn capture(message: impl Display) -> Self {
+        Self::Capture { message: message.to_string() }
+    }
+
+    #[cold]
+    pub(crate) fn bad_index(message: impl Display) -> Self {
+        Self::BadIndex { message: message.to_string() }
+    }
+
+    #[cold]
+    pub(crate) fn invalid(message: impl Display) -> Self {
+        Self::Invalid { message: message.to_string() }
+    }
+
     /// This error of one piece of a list.
     #[cold]
     pub(crate) fn of_piece(self, position: usize) -> Self {
@@ -253,12 +202,29 @@ impl Error {
     /// The error of a batch of which so many buffers were skipped, for a binding that read the count.
     #[doc(hidden)]
     pub fn bad_buffers(count: u64) -> Self {
-        Self::BadBuffers { count }
+        Self::bad_index(format_args!(
+            "{count} of the buffers {} outside the source or the destination; pass a count as skipped \
+             to skip such buffers",
+            if count == 1 { "reaches" } else { "reach" }
+        ))
+    }
+
+    pub(crate) fn aliased(first: &Layout, second: &Layout, remedy: &str) -> Self {
+        Self::overlap(format_args!(
+            "views {first} and {second} of this call may share memory; {remedy}"
+        ))
+    }
+
+    pub(crate) fn element_mismatch(names: [&str; 2], src: usize, dst: usize) -> Self {
+        Self::dtype(format_args!(
+            "{} has elements of {src} bytes and {} of {dst}; they must match",
+            names[0], names[1]
+        ))
     }
 
     /// For a call that would work as it is on a stream of the buffer's.
     pub(crate) fn wrong_stream(buffer: Place, stream: Place) -> Self {
-        Self::WrongPlace { buffer, stream, remedy: format!("use a stream of {buffer}") }
+        Self::elsewhere(buffer, stream, &format!("use a stream of {buffer}"))
     }
 
     /// For a call whose buffers must all lie where it runs.
@@ -267,7 +233,13 @@ impl Error {
             "give this call a buffer on {stream}, and move data between the host and a GPU by copy, \
              on that GPU's stream"
         );
-        Self::WrongPlace { buffer, stream, remedy }
+        Self::elsewhere(buffer, stream, &remedy)
+    }
+
+    fn elsewhere(buffer: Place, stream: Place, remedy: &str) -> Self {
+        Self::wrong_place(format_args!(
+            "a buffer is on {buffer} but the stream runs on {stream}; {remedy}"
+        ))
     }
 
     /// Refuses two views that must have an item for each other. Each comes with its name.
@@ -275,14 +247,24 @@ impl Error {
         first: (&'static str, usize),
         second: (&'static str, usize),
     ) -> Result<(), Self> {
-        if first.1 == second.1 { Ok(()) } else { Err(Self::LengthMismatch { first, second }) }
+        if first.1 == second.1 {
+            Ok(())
+        } else {
+            Err(Self::shape(format_args!(
+                "there are {} {} but {} {}; they must match",
+                first.1, first.0, second.1, second.0
+            )))
+        }
     }
 
     /// The extent and the stride of a layout that must have one dimension.
     pub(crate) fn only_axis(name: &'static str, layout: &Layout) -> Result<(usize, isize), Self> {
         match (layout.shape(), layout.strides()) {
             (&[extent], &[stride]) => Ok((extent, stride)),
-            _ => Err(Self::NotOneDimensional { name, shape: layout.shape().into() }),
+            _ => Err(Self::shape(format_args!(
+                "{name} has shape {shape:?}, but must have one dimension; reshape or copy it first",
+                shape = layout.shape()
+            ))),
         }
     }
 

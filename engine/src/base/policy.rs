@@ -13,39 +13,46 @@ families! {
         settings {
             /// `auto`, or the kernel to use whatever the layouts: `memcpy`, `transpose` or `generic`.
             kernel = 0, "copy_kernel", Names(&["auto", "memcpy", "transpose", "generic"]);
-            /// a copy under so many bytes takes no longer than its launch, and is never tiled.
+            /// a copy smaller than this takes no longer than its launch, and is never tiled.
             tiny_bytes = 32 << 10, "tiny_bytes", Any;
-            /// a copy under so many bytes stays in L2, and is bound by its instructions and its latency.
+            /// a copy smaller than this stays in L2, where instructions and latency bound it and DRAM
+            /// does not.
             cached_bytes = 16 << 20, "cached_bytes", Any;
-            /// shared runs of so many bytes go to the memcpy kernel.
+            /// the memcpy kernel takes a copy whose two sides share contiguous runs of at least this
+            /// many bytes.
             long_run = 512, "long_run", Any;
-            /// so do runs of so many bytes between gaps in the destination.
+            /// the shortest such run for the memcpy kernel, if the destination has a gap after each.
             gapped_run = 48, "gapped_run", Any;
-            /// the piece of the source that should be read at one time.
+            /// the bytes of the source that a warp should read together. Shorter reads call for a tile.
             line_bytes = 128, "line_bytes", UpTo(4096);
         }
         constants {
-            /// One page of a batch is never tiled under this part of `tiny_bytes`.
+            /// Under indices, a row smaller than `tiny_bytes` divided by this is never tiled.
             tiny_page_divisor: usize = 16;
-            /// A warp reads words of so many bytes as fast as a tile would gather them from DRAM, and
-            /// words of half as many from L2.
+            /// Words of this size need no tile to coalesce loads from DRAM. From L2, half the size is
+            /// enough.
             wide_word: usize = 8;
-            /// In L2 that holds too for narrower words, if they are at most so many words apart.
+            /// In L2, narrower words need no tile either if their source stride is at most this many
+            /// words.
             near_words: usize = 3;
-            /// A warp may then touch so many lines for each byte of a word. Fewer do for words at any
-            /// distance, if a block uses half of each sector.
+            /// The cache lines that a warp may touch in L2 without a tile, for each byte of a word:
+            /// first for near words, and then for any whose block uses half of each sector that it
+            /// loads.
             lines_per_byte: (usize, usize) = (4, 2);
             /// The words that a block loads at one time.
             block_words: usize = 256;
-            /// A source that is broadcast so many times stays in the caches.
+            /// A source that is broadcast at least this many times stays in the caches.
             many_repeats: usize = 64;
-            /// Each of its loads serves several stores, so its words may be so many words apart.
+            /// The generic kernel takes such a broadcast if its source stride is at most this many
+            /// words.
             repeated_words: usize = 56;
-            /// That suits the generic kernel under so many times `cached_bytes`.
+            /// That holds only for copies smaller than this many times `cached_bytes`.
             repeated_caches: usize = 4;
-            /// Runs that end inside a line share it with those up to so many lines on.
+            /// Source runs that end inside a cache line count as sharing lines up to this many lines
+            /// apart.
             shared_lines: usize = 4;
-            /// L1 still holds a line of the source after so many bytes of whole sectors.
+            /// L1 still holds a line of the source after a block has read this many bytes of whole
+            /// sectors.
             l1_bridges: usize = 4 << 10;
         }
     }
@@ -55,16 +62,17 @@ families! {
         settings {
             /// threads of a block of the memcpy and generic kernels.
             threads = 256, "flat_threads", Powers(32, 512);
-            /// vectors that a thread of the memcpy kernel moves.
+            /// the 16-byte vectors that each thread of the memcpy kernel moves.
             memcpy_vectors = 2, "memcpy_vectors", Powers(1, 8);
-            /// bytes that a thread of the generic kernel moves, in at most 8 words; twice as many if it
-            /// converts or repeats them.
+            /// the bytes that each thread of the generic kernel moves, in at most 8 words. It moves
+            /// twice as many if it converts or repeats them.
             generic_bytes = 16, "generic_bytes", Powers(1, 64);
-            /// the least items of a thread under indices, since it first waits for their entries.
+            /// the fewest words or vectors for each thread of an indexed copy. More loads in flight
+            /// hide the wait for the index.
             page_items = 4, "row_items", Powers(1, 8);
-            /// whether to fetch partly written sectors early: `off` or `on`.
+            /// whether to prefetch destination sectors that are written only in part: `off` or `on`.
             prefetch = 1, "prefetch", Names(&["off", "on"]);
-            /// the most items that are indexed in 32 bits.
+            /// the most words or vectors of a copy whose kernel uses 32-bit indices.
             narrow_items = 1 << 31, "narrow_items", Any;
         }
         constants {
@@ -78,15 +86,17 @@ families! {
         settings {
             /// the most times that a word of a broadcast is stored after one load.
             stores = 4, "fanout_stores", UpTo(1024);
-            /// the least that is loaded for its sake, so that the copy still fills the GPU.
+            /// a broadcast shares loads only while at least this many bytes are left to load, so that
+            /// it still fills the GPU.
             least_bytes = 1 << 20, "fanout_bytes", Any;
-            /// the least that lies between two such stores.
+            /// the fewest bytes between two stores of one loaded word.
             least_run = 512, "fanout_run", Any;
         }
         constants {
-            /// Up to this part of the destination may be written twice.
+            /// The last part of a broadcast may overlap the one before, by at most the extent divided
+            /// by this.
             overlap_divisor: usize = 16;
-            /// Parts that end inside lines must be so many times as long as `fanout_run`.
+            /// Parts that end inside cache lines must be this many times as long as `fanout_run`.
             ragged_times: usize = 4;
         }
     }
@@ -94,69 +104,75 @@ families! {
     /// The transpose kernel.
     transpose: TransposePolicy {
         settings {
-            /// the payload of a tile that one thread of the transpose kernel takes.
+            /// the bytes of a tile for each thread of the transpose kernel. This sets the size of a
+            /// block.
             thread_bytes = 100, "tile_thread_bytes", Any;
-            /// the payload of a tile.
+            /// the bytes of data in a tile, without padding.
             tile_bytes = 16 << 10, "tile_bytes", Any;
-            /// the destination's rows in a tile tend to so many times the source's.
+            /// the ratio of a tile's row length in the destination to that in the source.
             aspect = 1, "tile_lean", Powers(1, 16);
-            /// the payload, in percent of `tile_bytes`, up to which a tile grows to take a dimension
-            /// whole.
+            /// a tile may grow to this percentage of `tile_bytes` in order to hold a whole dimension.
             whole_percent = 175, "whole_percent", UpTo(200);
-            /// a search for a better tile is worth its time if ragged rows cost as much as so many
-            /// bytes.
+            /// the planner searches for a better tile if rows that end inside sectors are predicted to
+            /// cost as much as copying this many bytes.
             ragged_bytes = 32 << 20, "ragged_bytes", Any;
-            /// the least to which a tile shrinks so that a small copy fills the GPU.
+            /// the smallest tile. Tiles shrink towards it so that a small copy fills the GPU.
             least_tile_bytes = 4 << 10, "least_tile_bytes", Any;
-            /// short rows of the source are read by two tiles at once, if so many would come between
-            /// them.
+            /// blocks are swizzled if at least this many tiles would run between two that share an L2
+            /// fetch of the source.
             swizzle_tiles = 256, "abreast_tiles", Any;
             /// the most that a halo may add to a tile, in percent.
             halo_percent = 50, "halo_percent", UpTo(100);
-            /// a copy of so many bytes is worth a search for the way in which threads share a tile.
+            /// in a copy of at least this many bytes, the planner searches for the thread map with the
+            /// fewest bank conflicts.
             search_bytes = 4 << 20, "search_bytes", Any;
-            /// tiles are direct, and stored without a second shared tile, if the destination has gaps
-            /// after runs of under so many bytes.
+            /// if the destination's runs are shorter than this, a tile is direct: it is stored without
+            /// a second copy in shared memory.
             direct_run = 100, "direct_run", Any;
-            /// the payload of a direct tile, and of any in a copy that stays in L2.
+            /// the bytes of data in a direct tile, and in any tile of a copy that stays in L2.
             direct_tile_bytes = 8 << 10, "direct_tile_bytes", Any;
-            /// the part of that which one thread takes; twice as much if it has a second shared tile.
+            /// the bytes of a direct tile for each thread. In L2, a tile with a second copy in shared
+            /// memory gives each twice as many.
             direct_thread_bytes = 32, "direct_thread_bytes", Any;
             /// the most words that a thread reads from a tile with one access.
             group = 8, "tile_group", Powers(1, 8);
-            /// in a copy of so many bytes it also stores several narrow words as one: a pack.
+            /// in a copy of at least this many bytes, a thread packs several narrow words into one
+            /// store.
             pack_bytes = 2 << 20, "tile_pack_bytes", Any;
         }
         constants {
-            /// The size of a pack. Wider ones cost more in registers than they save.
+            /// The bytes of such a packed store. Wider ones cost more in registers than they save.
             pack_word: usize = 4;
-            /// A small copy is cut finely enough to give each multiprocessor so many tiles.
+            /// A small copy is cut finely enough to give each multiprocessor this many tiles.
             tiles_per_multiprocessor: usize = 4;
-            /// In L2 rows that start inside vectors gain from a second shared tile if they are so long.
+            /// In L2, unaligned rows of at least this many bytes gain from a second shared tile.
             least_ragged_row: usize = 256;
-            /// Rows of the destination that meet a broadcast within so many bytes are so many times as
-            /// long: they grow along it without more loads.
+            /// If a broadcast dimension has a destination stride under the first number, the tile's
+            /// aspect is multiplied by the second: its rows grow along the broadcast without more
+            /// loads.
             early_broadcast: (usize, usize) = (512, 8);
             /// The fewest and the most threads of a block.
             threads: (usize, usize) = (128, 512);
-            /// L2 fetches so many bytes of the source at a time.
+            /// The bytes of the source that L2 fetches at a time.
             fetch_bytes: usize = 256;
-            /// Blocks follow the source first if that has under so many times the destination's tiles,
-            /// where the destination is the better aligned.
+            /// Where the destination is better aligned, blocks follow the source's rows if those have
+            /// under this many times the tiles of the destination's.
             source_first_ratio: usize = 4;
-            /// A length grows by up to this part of itself so that tiles start on lines.
+            /// A tile's side may grow by its length divided by this, so that tiles start on cache
+            /// lines.
             stretch_divisor: usize = 4;
-            /// The last tile may then repeat up to this part of the dimension.
+            /// The last tile may then overlap the one before, by at most the extent divided by this.
             repeat_divisor: usize = 6;
             /// The capacities that a search tries, in sixths of the usual one.
             search_sixths: [usize; 3] = [6, 4, 9];
-            /// The aspects that it tries.
+            /// The aspects that a search tries.
             search_aspects: [usize; 4] = [1, 2, 4, 16];
             /// A smaller predicted gain is as likely to be a loss.
             least_gain: f64 = 0.02;
-            /// What it predicts by.
+            /// The model by which a search predicts a tile's time.
             cost: TileCost = TileCost::H100;
-            /// A walk this fast is hidden behind the traffic to global memory.
+            /// A thread map that permutes this fast is hidden behind global memory, and ends the
+            /// search.
             good_bytes_per_cycle: usize = 14;
         }
     }
@@ -164,49 +180,59 @@ families! {
     /// Copies under indices.
     indexed: IndexedPolicy {
         settings {
-            /// rows of narrow words go by realigned vectors if their runs have so many bytes.
+            /// rows of narrow words are moved as realigned vectors if their runs have at least this
+            /// many bytes.
             thread_group_run = 128, "indexed_run", Any;
-            /// in a copy under so many bytes each thread takes one word.
+            /// in an indexed copy smaller than this, each thread takes one word.
             spread_bytes = 2 << 20, "indexed_spread_bytes", Any;
-            /// a thread's words lie in one row if they are then a multiple of so many bytes apart.
+            /// a thread looks up one row for all its words, if that puts them a multiple of this many
+            /// bytes apart.
             stretch_bytes = 128, "indexed_stretch", Powers(1, 1 << 20);
-            /// the longest line of the source from which an index picks in shared memory.
+            /// the longest source line that a block holds in shared memory, where an index picks single
+            /// words from it.
             line_bytes = 48 << 10, "indexed_line_bytes", UpTo(60 << 10);
-            /// and the shortest.
+            /// the shortest source line that is worth holding in shared memory.
             least_line_bytes = 2 << 10, "indexed_least_line_bytes", Any;
-            /// the least number of such lines, each of which is a block's.
+            /// the fewest lines for that method, which gives each line one block.
             least_lines = 128, "indexed_lines", Any;
-            /// a copy's own warps look for duplicates in a destination's index of up to so many entries.
+            /// the longest destination index in which the copy kernel itself looks for duplicates.
             lookahead_pairs = 256, "indexed_lookahead_pairs", UpTo(4096);
-            /// that is, if they then make at most so many comparisons of one pair with 128 entries.
+            /// the most comparisons, of one entry with 128 others, that the copy kernel may spend on
+            /// duplicates.
             lookahead_rounds = 16 << 10, "indexed_lookahead_rounds", Any;
-            /// otherwise one launch before the copy does, for up to so many entries, and two for more.
+            /// the longest destination index whose duplicates one extra launch finds. A longer one
+            /// takes two.
             tiled_pairs = 32 << 10, "indexed_tiled_pairs", UpTo(1 << 20);
             /// the entries that each block of that one launch keeps in shared memory.
             tile_pairs = 128, "indexed_tile_pairs", Powers(1, Winners::MAX_TILE);
-            /// the shared memory in which a block holds rows that move within one array.
+            /// the most shared memory in which a block holds columns of rows that move within one
+            /// array.
             held_bytes = 64 << 10, "indexed_held_bytes", UpTo(64 << 10);
-            /// the words that one of its threads then stores at a time.
+            /// the words that each thread of such a block stores at a time.
             held_words = 2, "indexed_held_words", Powers(1, 8);
-            /// the least of each row that a block must then hold, unless that is all of a run.
+            /// the fewest bytes of each row that such a block must hold. Otherwise the rows go through
+            /// scratch.
             least_held_run = 64, "indexed_held_run", Any;
-            /// otherwise rows go through so much scratch. L2 should hold it.
+            /// the scratch of a GPU for rows that move within one array. L2 should hold it.
             stage_bytes = 16 << 20, "indexed_stage_bytes", Any;
-            /// the same on the host.
+            /// the scratch of the host for rows that move within one array.
             host_stage_bytes = 2 << 20, "host_indexed_stage_bytes", Any;
-            /// the least of each row that passes through at a time, even if that takes more scratch.
+            /// the fewest bytes of each row that pass through scratch at a time, even if that takes
+            /// more of it.
             least_stage_run = 128, "indexed_stage_run", Any;
         }
         constants {
-            /// The pairs that the host copies at a time: so that L1 holds their places, and if each of
-            /// their words lies in another line, so that they take most of that line.
+            /// The pairs of rows that the host copies at a time. The first number lets L1 hold their
+            /// offsets. The second is for columns, so that a batch uses most of each cache line that it
+            /// touches.
             host_batches: [usize; 2] = [512, 16 << 10];
-            /// A block that moves rows within one array takes so many bytes of each if it can, and more
-            /// only up to so many in all.
+            /// A block that moves rows within one array takes the first number of bytes of each row, or
+            /// more while all rows together stay under the second.
             held_block: (usize, usize) = (256, 16 << 10);
-            /// The index must pick this part of a line at least.
+            /// A line goes to shared memory only if the index picks at least the line's words divided
+            /// by this.
             line_divisor: usize = 4;
-            /// The threads of a block, and the items of each, where the multiprocessors are capped.
+            /// The threads of a block, and the items of each thread, under `max_sms`.
             capped_block: (usize, usize) = (512, 8);
         }
     }
@@ -214,35 +240,36 @@ families! {
     /// Lists of copies.
     list: ListPolicy {
         settings {
-            /// a piece gets a launch of its own if that saves about as much as moving so many bytes.
+            /// a piece gets a launch of its own if that saves about the time of moving this many bytes.
             own_bytes = 4 << 20, "list_own_bytes", Any;
-            /// the rows of a piece of so many bytes are realigned, even if their words are wide.
+            /// a piece of at least this many bytes is moved as realigned vectors, even if its words are
+            /// wide.
             realigned_bytes = 1 << 20, "list_realigned_bytes", Any;
-            /// pieces that would take more launches than so many get a table in the GPU's memory.
+            /// a list that would take more launches than this gets a table in the GPU's memory.
             launches = 3, "list_launches", Any;
-            /// a longer list is planned and run so many pieces at a time.
+            /// the pieces of a long list that are planned and run at a time.
             window = 2048, "list_window", Powers(1, 1 << 22);
-            /// pieces that interleave are moved together if they have so many bytes.
+            /// pieces that interleave are moved together if they have at least this many bytes in all.
             interleave_bytes = 4 << 20, "weave_bytes", Any;
-            /// and if their runs have on average no more than so many.
+            /// the longest mean run, in bytes, of unaligned pieces that are moved together.
             interleave_run = 1024, "weave_run", UpTo(4096);
-            /// or so many, if all runs are aligned.
+            /// the longest mean run, in bytes, of aligned pieces that are moved together.
             interleave_aligned_run = 256, "weave_aligned_run", UpTo(4096);
-            /// the shared memory of a block that does so.
+            /// the shared memory of a block of the interleave kernel.
             interleave_tile_bytes = 36 << 10, "weave_tile_bytes", UpTo(48 << 10);
         }
         constants {
-            /// So many pieces that are alike and evenly spaced become one copy.
+            /// This many pieces of equal shape, at evenly spaced addresses, become one copy.
             least_stacked: usize = 16;
-            /// Runs at multiples of so many bytes count as aligned: DRAM moves that much at a time.
+            /// Runs count as aligned at multiples of this many bytes, which DRAM moves at a time.
             seam_bytes: usize = 64;
             /// The longest row of pieces that are moved together.
             interleave_row: usize = 8 << 10;
-            /// What a thread of the interleave kernel writes, if its block has so much.
+            /// The bytes that each thread of the interleave kernel writes.
             interleave_thread_bytes: usize = 64;
-            /// A block that would write less is not worth its set-up.
+            /// A block of that kernel must write this many bytes to be worth its set-up.
             least_interleave_tile: usize = 256;
-            /// An access of a thread takes as long as one of so many bytes at least.
+            /// A narrower access costs a thread as much as one of this many bytes.
             least_access: usize = 4;
         }
     }
@@ -250,13 +277,15 @@ families! {
     /// Copies in chunks: between the host and a GPU, within a buffer, and between ranks.
     transfer: TransferPolicy {
         settings {
-            /// rows of so many bytes go to and from pinned memory by the copy engine.
+            /// the copy engine moves rows of at least this many bytes to and from pinned memory.
             dma_row = 2048, "dma_row", Any;
-            /// a transposition of over so many bytes of pinned memory is relayed through the GPU's own.
+            /// a transposition of more bytes of pinned memory crosses the bus whole, and is permuted in
+            /// the GPU's memory.
             relay_bytes = 256 << 10, "relay_bytes", Any;
-            /// a chunk that is relayed.
+            /// the bytes of such a transposition that cross at a time.
             relay_chunk_bytes = 32 << 20, "relay_chunk_bytes", Powers(16, 32 << 20);
-            /// a chunk of pageable memory. Two are under way at a time.
+            /// the bytes of pageable memory that are staged at a time. Two chunks are under way at
+            /// once.
             staging_bytes = 8 << 20, "staging_bytes", Powers(16, 32 << 20);
             /// a chunk of a copy whose sides overlap, if some order of chunks keeps the source whole.
             overlap_bytes = 16 << 20, "overlap_chunk_bytes", Powers(16, 1 << 30);
@@ -264,8 +293,8 @@ families! {
             round_bytes = 16 << 20, "reshard_round_bytes", Powers(16, 1 << 30);
         }
         constants {
-            /// A GPU is slow to write what the host's cores have in their caches. So the chunks that it
-            /// sends take turns in so much pinned memory, which those do not hold.
+            /// A GPU is slow to write memory that the host's cores have in their caches. So a download
+            /// takes turns among this many bytes of pinned memory, which is more than the caches hold.
             ring_bytes: usize = 64 << 20;
         }
     }
@@ -278,23 +307,25 @@ families! {
             simd = 0, "host_simd", Names(&["auto", "portable", "simd128", "avx2", "avx512"]);
             /// the most that the host copies in the order of the views' axes, without tiles.
             small_bytes = 64 << 10, "host_small_bytes", Any;
-            /// the least work of a thread of the host.
+            /// the fewest bytes that are worth a thread of the host.
             thread_bytes = 512 << 10, "host_thread_bytes", Powers(64, 1 << 40);
-            /// the payload of a tile on the host.
+            /// the bytes of data in a tile on the host.
             tile_bytes = 64 << 10, "host_tile_bytes", Powers(16, 1 << 18);
-            /// a copy of so many bytes is written past the host's caches.
+            /// a copy of at least this many bytes uses non-temporal stores, which bypass the host's
+            /// caches.
             stream_bytes = 8 << 20, "host_stream_bytes", Any;
-            /// the payload of its tiles.
+            /// the bytes of data in a tile of a copy with non-temporal stores.
             staged_bytes = 128 << 10, "host_staged_bytes", Powers(16, 1 << 18);
-            /// their rows in the source tend to so many times those in the destination.
+            /// the ratio of such a tile's row length in the source to that in the destination.
             aspect = 1, "host_lean", Powers(1, 256);
-            /// its shared runs of so many bytes need no tiles.
+            /// contiguous runs of at least this many bytes need no tiles on the host.
             long_run = 4096, "host_long_run", Any;
-            /// in a copy of so many bytes each tile on the host fetches the next one's source.
+            /// in a copy of at least this many bytes, each tile on the host prefetches the next one's
+            /// source.
             prefetch_bytes = 2 << 20, "host_prefetch_bytes", Any;
         }
         constants {
-            /// So many runs are moved sooner than a tile's tables are filled.
+            /// This many runs are moved sooner than a tile's tables are filled.
             few_runs: usize = 64;
             /// What a thread copies at a time where there is nothing to permute.
             piece_bytes: usize = 128 << 10;
@@ -302,13 +333,15 @@ families! {
             self_fetching_run: usize = 16 << 10;
             /// Rows of the destination that are shorter have few whole lines to stream.
             least_streamed_row: usize = 256;
-            /// Rows of so many bytes that repeat one element are written in their order.
+            /// Rows of at least this many bytes that repeat one element are written in the
+            /// destination's order.
             repeated_row: usize = 512;
-            /// A conversion streams from so many times `host_stream_bytes` on.
+            /// A conversion uses non-temporal stores from this many times `host_stream_bytes` on.
             converted_stream_times: usize = 4;
-            /// Tiles follow the source only if their rows leave no more unwritten in the meantime.
+            /// Tiles follow the source only if the cache lines that they leave half written take at
+            /// most this many bytes.
             tail_bytes: usize = 2 << 20;
-            /// Up to so many channels that do not fill a lane are shuffled, not transposed.
+            /// Up to this many channels that do not fill a lane are shuffled, not transposed.
             channels: usize = 4;
         }
     }
@@ -318,16 +351,18 @@ families! {
         settings {
             /// threads of a block that selects or encodes.
             threads = 256, "select_threads", Powers(32, 512);
-            /// the most input that such a thread takes.
+            /// the most bytes of input for each thread that selects or encodes.
             thread_bytes = 176, "select_thread_bytes", UpTo(512);
-            /// the part of a tile, in percent, that can be kept without a second round.
+            /// the percentage of a tile's items that can be kept without a second round through shared
+            /// memory.
             list_percent = 38, "select_list_percent", UpTo(100);
-            /// an input under so many bytes leaves shared memory to spare, and never takes a second
+            /// an input smaller than this leaves shared memory to spare, and never takes a second
             /// round.
             one_round_bytes = 12 << 20, "one_round_bytes", Any;
-            /// the most items of a thread that tests keys, as those of an encoding do.
+            /// the most items for each thread that compares keys, as in run-length encoding.
             encode_thread_items = 112, "encode_thread_items", UpTo(120);
-            /// a tile that keeps more of its narrow items, in percent, passes them all to move those up.
+            /// a tile that keeps more than this percentage of its narrow items compacts them by
+            /// visiting all, and not only those that it keeps.
             sparse_percent = 12, "select_sparse_percent", UpTo(100);
         }
     }
@@ -337,13 +372,13 @@ families! {
         settings {
             /// threads of a block that decodes runs.
             threads = 128, "decode_threads", Powers(32, 512);
-            /// the most keys and lengths that such a thread takes.
+            /// the most bytes of keys and lengths for each thread that decodes.
             thread_bytes = 96, "decode_thread_bytes", UpTo(512);
-            /// the most that such a block writes.
+            /// the most bytes that a decoding block writes.
             block_bytes = 256 << 10, "decode_block_bytes", Powers(1, 1 << 20);
-            /// it writes less, down to 8 KiB, if there would otherwise be under so many blocks.
+            /// decoding blocks write less each, down to 8 KiB, so that there are at least this many.
             blocks = 1024, "decode_blocks", Powers(1, 1 << 16);
-            /// if a block has no run of over so many bytes, each thread writes its own runs.
+            /// if a block has no run of more bytes than this, each thread writes its own runs.
             short_bytes = 32, "decode_short_bytes", UpTo(1024);
         }
         constants {
@@ -357,24 +392,24 @@ families! {
         settings {
             /// threads of a block that scans.
             threads = 256, "scan_threads", Powers(32, 512);
-            /// the most input that such a thread takes.
+            /// the most bytes of input for each thread that scans.
             thread_bytes = 176, "scan_thread_bytes", UpTo(512);
         }
         constants {
             /// The most threads of a block.
             most_threads: usize = 512;
-            /// Neighbouring threads load so many bytes of one line, if it has them.
+            /// In a row scan, neighbouring threads load this many bytes of one line together.
             run_bytes: usize = 64;
-            /// The word of a thread, where each scans long lines of its own that lie side by side.
+            /// The bytes that each thread of a column scan takes from a row.
             column_scan_word: usize = 4;
-            /// Such a scan fetches whole rows of tiles ahead, up to so many percent of `prefetch_bytes`.
+            /// A column scan prefetches whole rows of tiles, up to this percentage of `prefetch_bytes`.
             column_scan_prefetch_percent: usize = 150;
-            /// The most that a thread's running values take, where it scans lines side by side.
+            /// The most bytes of a thread's running values, where it scans several lines side by side.
             running_bytes: usize = 32;
         }
     }
 
-    /// What those three share: the tile loader and the look-back.
+    /// What select, decoding and scans share: the tile loader and the look-back.
     sequence: SequencePolicy {
         settings {
             /// the most items that a thread of a select or scan takes.
@@ -382,15 +417,16 @@ families! {
             /// the most input that a thread of a select or scan takes, if all of it is under
             /// `short_bytes`.
             short_thread_bytes = 48, "short_thread_bytes", UpTo(512);
-            /// an input that would leave most of the GPU idle in tiles of the usual size.
+            /// a select or scan of fewer bytes takes smaller tiles, since the usual ones would leave
+            /// most of the GPU idle.
             short_bytes = 9 << 19, "short_bytes", Any;
             /// nanoseconds between two polls of a look-back.
             poll_delay = 20, "poll_delay", UpTo(100_000);
-            /// how far ahead a select or scan brings its input into L2.
+            /// the bytes ahead of its tile that a select or scan prefetches into L2.
             prefetch_bytes = 7 << 19, "prefetch_bytes", UpTo(1 << 30);
         }
         constants {
-            /// A short input has under so many items, and a thread then takes at most so many.
+            /// With fewer items than the first number, each thread takes at most the second.
             short_items: (usize, usize) = (2 << 20, 24);
         }
     }
@@ -398,24 +434,27 @@ families! {
     /// Batches of buffers.
     batch: BatchPolicy {
         settings {
-            /// tiles of descriptors for each multiprocessor, if a batch has so many.
+            /// the tiles of descriptors for each multiprocessor, in a batch that is large enough.
             tiles = 32, "batch_tiles", Powers(1, 1024);
-            /// blocks for each multiprocessor that share the tiles with much to copy.
+            /// the helper blocks for each multiprocessor, which share the work of tiles with long
+            /// buffers.
             helpers = 8, "batch_helpers", Powers(1, 64);
-            /// the most that a tile copies by itself.
+            /// the most bytes that a tile of descriptors copies without helpers.
             heavy_bytes = 512 << 10, "batch_heavy_bytes", Powers(32, 1 << 24);
-            /// what a helper copies at a time.
+            /// the bytes that a helper block copies at a time.
             piece_bytes = 64 << 10, "batch_piece_bytes", Powers(32, 1 << 24);
-            /// vectors that a thread of a batch has in flight; twice as many among few, long buffers.
+            /// the vectors that each thread of a batch has in flight. It has twice as many among few,
+            /// long buffers.
             vectors = 2, "batch_vectors", Powers(1, 4);
-            /// scattered buffers of whole 4-byte words go by words up to this mean length.
+            /// scattered buffers of whole 4-byte words are copied word by word, up to this mean length
+            /// in bytes.
             word_mean = 32, "batch_word_mean", UpTo(256);
-            /// other scattered buffers go by bytes up to this mean length.
+            /// other scattered buffers are copied byte by byte, up to this mean length.
             byte_mean = 16, "batch_byte_mean", UpTo(256);
         }
         constants {
-            /// In a tile of so few descriptors a search is short, and registers are better spent on
-            /// loads.
+            /// A tile of at most this many descriptors needs little searching, and spends its registers
+            /// on loads.
             few_descriptors: usize = 8;
         }
     }

@@ -39,7 +39,9 @@ pub fn with_pinned(
     work: &dyn Fn(u64) -> Result<(), Error>,
 ) -> Result<(), Error> {
     if is_capturing(stream)? {
-        return Err(Error::PageableInGraph);
+        return Err(Error::capture(
+            "a CUDA graph cannot capture a copy of pageable memory; use pinned memory",
+        ));
     }
     let _beside = BesideCapture::begin()?;
     let context = identity(stream.context())?;

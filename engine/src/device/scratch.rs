@@ -69,7 +69,10 @@ fn without_pool(
     work: &dyn Fn(u64) -> Result<(), Error>,
 ) -> Result<(), Error> {
     if is_capturing(stream)? {
-        return Err(Error::ScratchInGraph { needed: bytes });
+        return Err(Error::capture(format_args!(
+            "a CUDA graph cannot allocate on this GPU, which has no memory pools; make the call outside \
+             the graph, or in Rust lend the call {bytes} bytes by WithScratch"
+        )));
     }
     // SAFETY: the stream's context is the thread's.
     let address = unsafe { result::malloc_sync(bytes) }?;

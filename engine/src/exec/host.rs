@@ -96,6 +96,10 @@ pub unsafe fn check_entries(
     // SAFETY: the caller's promise carries over.
     unsafe { host::check_entries(indices, at, simd) }.map_err(|BadEntry { side, entry }| {
         let rows = indices.lookups()[side].map_or(0, |lookup| lookup.rows);
-        Error::NoSuchRow { side: ["source", "destination"][side], entry, rows }
+        Error::bad_index(format_args!(
+            "the {}'s index has the entry {entry}, but there are {rows} rows; set skip_negative if \
+             negative entries are padding, or pass a count as skipped to skip bad entries",
+            ["source", "destination"][side]
+        ))
     })
 }

@@ -158,7 +158,7 @@ impl Runner<'_> {
                 Step::Check(indices, simd) => check_entries(indices, at, *simd),
                 Step::CheckBuffers(batch) => match host::count_bad_buffers(batch, at) {
                     0 => Ok(()),
-                    count => Err(Error::BadBuffers { count }),
+                    count => Err(Error::bad_buffers(count)),
                 },
                 Step::Repeat(repeat) => self.repeat(repeat, at),
                 Step::Start(messages) => self.start(messages, at),

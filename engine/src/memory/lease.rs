@@ -258,7 +258,9 @@ impl<'a> Leases<'a> {
         let Lease { slot, footprint, .. } = self.write(view.erased())?;
         match footprint.origin() {
             _ if len == 0 => Err(Error::OutOfBounds { layout: "a count".into(), needed: 1, len }),
-            address if address % 8 != 0 => Err(Error::MisalignedCount { address }),
+            address if address % 8 != 0 => Err(Error::invalid(format_args!(
+                "a count must lie at a multiple of 8 bytes, not at {address:#x}"
+            ))),
             _ => Ok(slot),
         }
     }
@@ -315,8 +317,7 @@ impl<'a> Leases<'a> {
 
     #[cold]
     fn aliased(&self, first: &Layout, second: &Layout) -> Error {
-        let (first, second) = (first.to_string(), second.to_string());
-        Error::Aliased { first, second, remedy: self.overlap_remedy }
+        Error::aliased(first, second, self.overlap_remedy)
     }
 
     /// Only raw buffers and the parts of one view can fail to lie apart.

@@ -77,7 +77,7 @@ impl<'a> AnyView<'a> {
     ) -> Result<(), Error> {
         self.check_dtypes(other, names, "pass a converted copy of one of them")?;
         match (self.element, other.element) {
-            (src, dst) if src != dst => Err(Error::ElementMismatch { names, src, dst }),
+            (src, dst) if src != dst => Err(Error::element_mismatch(names, src, dst)),
             _ => Ok(()),
         }
     }
@@ -90,9 +90,10 @@ impl<'a> AnyView<'a> {
         remedy: &'static str,
     ) -> Result<(), Error> {
         match (self.dtype, other.dtype) {
-            (Some(src), Some(dst)) if src != dst => {
-                Err(Error::DtypeMismatch { names, src, dst, remedy })
-            }
+            (Some(src), Some(dst)) if src != dst => Err(Error::dtype(format_args!(
+                "{} holds {src} and {} {dst}, but they must have one type; {remedy}",
+                names[0], names[1]
+            ))),
             (Some(_), Some(_)) if self.is_swapped != other.is_swapped => Err(Error::ByteOrder),
             _ => Ok(()),
         }
@@ -107,8 +108,13 @@ impl<'a> AnyView<'a> {
 pub(crate) fn check_writable(layout: &Layout) -> Result<(), Error> {
     match layout.overlap() {
         Overlap::No => Ok(()),
-        Overlap::Yes => Err(Error::SelfOverlap { layout: layout.to_string() }),
-        Overlap::Unknown => Err(Error::UndecidedOverlap { layout: layout.to_string() }),
+        Overlap::Yes => Err(Error::overlap(format_args!(
+            "destination {layout} puts two elements at one address; give each its own"
+        ))),
+        Overlap::Unknown => Err(Error::overlap(format_args!(
+            "the strides of destination {layout} interleave in too many ways to show that no two \
+             elements share an address; copy it in parts"
+        ))),
     }
 }
 

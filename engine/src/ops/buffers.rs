@@ -27,7 +27,9 @@ pub fn copy_buffers(
     src.0.check_same_items(&dst.0, SIDES)?;
     for (name, layout) in SIDES.into_iter().zip([src.layout(), dst.layout()]) {
         if !layout.is_row_major() {
-            return Err(Error::NotDense { name, layout: layout.to_string() });
+            return Err(Error::shape(format_args!(
+                "{name}, {layout}, must have no gaps and run forwards; copy it first"
+            )));
         }
     }
     let mut call = Call::new(backend);

@@ -192,7 +192,11 @@ pub fn bind<'a>(
 pub fn residences(places: [Place; 2], stream: Place) -> Result<[Residence; 2], Error> {
     use Residence::{Own, Pageable};
     match (places.map(|place| Residence::of(place, stream)), places) {
-        (_, [Place::Gpu(src), Place::Gpu(dst)]) if src != dst => Err(Error::TwoGpus { src, dst }),
+        (_, [Place::Gpu(src), Place::Gpu(dst)]) if src != dst => {
+            Err(Error::wrong_place(format_args!(
+                "a copy from GPU {src} to GPU {dst} is not supported; go through pinned memory, or give each GPU a rank and use Reshard"
+            )))
+        }
         ([_, None], [_, buffer]) | ([None, _], [buffer, _]) => {
             Err(Error::wrong_stream(buffer, stream))
         }

@@ -67,7 +67,7 @@ pub fn copy_indexed(
     let sources = arrays.srcs.as_ref().map_or(count, |srcs| srcs.len());
     Error::check_lengths(("sources", sources), ("destinations", count))?;
     if indexing.max_sms == Some(0) {
-        return Err(Error::NotPositive { name: "max_sms" });
+        return Err(Error::invalid("max_sms must be at least 1"));
     }
     let mut first_rows = None;
     in_windows(count, backend, |range, backend| {
@@ -183,12 +183,8 @@ fn check_inputs_apart<'a>(
     };
     let (claims, layouts): (Vec<_>, Vec<_>) = all.filter_map(claim).unzip();
     let Some(clash) = Claim::find_clash(&claims) else { return Ok(()) };
-    let [first, second] = clash.places.map(|place| layouts[place].to_string());
-    Err(Error::Aliased {
-        first,
-        second,
-        remedy: "keep indices and factors apart from the destinations",
-    })
+    let [first, second] = clash.places.map(|place| layouts[place]);
+    Err(Error::aliased(first, second, "keep indices and factors apart from the destinations"))
 }
 
 /// An entry must be past the end of all arrays of a list, or of none.
@@ -233,10 +229,9 @@ impl<'v> Whole<'v> {
                 && copy.conversion.is_none()
                 && row.src.shape() == row.dst.shape())
         {
-            let (first, second) = (read.layout.to_string(), written.layout.to_string());
             let remedy =
                 "to move rows within one array, give it whole as both sides, and convert nothing";
-            return Err(Error::Aliased { first, second, remedy });
+            return Err(Error::aliased(read.layout, written.layout, remedy));
         }
         let src = BoundView { layout: &row.src, ..copy.src };
         let dst = BoundView { layout: &row.dst, ..copy.dst };

@@ -12,8 +12,13 @@ pub fn index_type(what: &'static str, view: &AnyView<'_>) -> Result<Dtype, Error
         (Some(dtype), 4 | 8) if dtype.is_integer() => Ok(dtype),
         (None, 4) => Ok(Dtype::U32),
         (None, 8) => Ok(Dtype::U64),
-        (Some(dtype), _) => Err(Error::NotIndices { what, given: dtype.to_string() }),
-        (None, bytes) => Err(Error::NotIndices { what, given: format!("items of {bytes} bytes") }),
+        (dtype, bytes) => {
+            let given =
+                dtype.map_or_else(|| format!("items of {bytes} bytes"), |it| it.to_string());
+            Err(Error::dtype(format_args!(
+                "{what} must hold integers of 32 or 64 bits, not {given}; pass a converted copy"
+            )))
+        }
     }
 }
 

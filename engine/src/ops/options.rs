@@ -112,7 +112,11 @@ impl<'a> ConvertOptions<'a> {
     /// What becomes of numbers of these formats, unless their bytes stay as they are.
     pub(crate) fn conversion(&self, [from, to]: [Format; 2]) -> Result<Option<Conversion>, Error> {
         if from.dtype.is_complex() && !to.dtype.is_complex() && to.dtype != Dtype::Bool {
-            return Err(Error::ComplexToReal { src: from.dtype, dst: to.dtype });
+            return Err(Error::dtype(format_args!(
+                "{src} does not convert to {dst}, which would lose a part; view the real parts alone",
+                src = from.dtype,
+                dst = to.dtype
+            )));
         }
         let overflows = self.overflows && matches!(to.dtype, Dtype::F8E4M3 | Dtype::F8E5M2);
         let (mut kinds, mut constants) = ([FactorKind::Absent; 3], [Wide::default(); 3]);
@@ -124,7 +128,10 @@ impl<'a> ConvertOptions<'a> {
                 }
                 Some(Factor(Origin::View(view))) => match view.0.format().ok_or(Error::NoDtype)? {
                     Format { dtype, .. } if dtype.is_complex() => {
-                        return Err(Error::ComplexFactor { name: NAMES[k], dtype });
+                        return Err(Error::dtype(format_args!(
+                            "the {name} is {dtype}, but must be a real number",
+                            name = NAMES[k]
+                        )));
                     }
                     format => kinds[k] = FactorKind::View(format),
                 },
@@ -169,13 +176,24 @@ pub(crate) fn check_apart_from(
     dst: Footprint<'_>,
 ) -> Result<(), Error> {
     match factors.iter().position(|factor| factor.is_some_and(|it| !it.1.lies_apart(&dst))) {
-        Some(k) => Err(Error::FactorOverlap { name: NAMES[k] }),
+        Some(k) => Err(meets_destination(NAMES[k])),
         None => Ok(()),
     }
 }
 
+fn meets_destination(name: &str) -> Error {
+    Error::overlap(format_args!(
+        "the {name} may share memory with the destination; copy it to a separate buffer first"
+    ))
+}
+
 fn broadcast(name: &'static str, factor: &Layout, shape: &[usize]) -> Result<Layout, Error> {
-    let refusal = |_| Error::FactorShape { name, shape: factor.shape().into(), dst: shape.into() };
+    let refusal = |_| {
+        Error::shape(format_args!(
+            "the {name} has shape {:?}, which does not broadcast to {shape:?}",
+            factor.shape()
+        ))
+    };
     factor.broadcast(shape).map_err(refusal)
 }
 
@@ -188,11 +206,15 @@ fn lease<'a>(
 ) -> Result<Leased<'a>, Error> {
     let (buffer, stream) = (view.0.memory.place, leases.place());
     let residence = Residence::of(buffer, stream).filter(|_| stream.reaches(buffer));
-    let residence = residence.ok_or(Error::FactorPlace { name, buffer, stream })?;
+    let residence = residence.ok_or_else(|| {
+        Error::wrong_place(format_args!(
+            "the {name} is on {buffer}, but is read where the copy runs, on {stream}; move it there"
+        ))
+    })?;
     broadcast(name, view.layout(), shape)?;
     match leases.read(view) {
         Ok(lease) => Ok((lease.bound(residence), lease.footprint)),
-        Err(Error::Aliased { .. }) => Err(Error::FactorOverlap { name }),
+        Err(Error::Overlap { .. }) => Err(meets_destination(name)),
         Err(other) => Err(other),
     }
 }

@@ -100,8 +100,7 @@ fn check_apart<'a>(
     let Some(part) = written.find(|&layout| !src.lies_apart(&Footprint { layout, ..dst })) else {
         return Ok(());
     };
-    let (first, second) = (src.layout.to_string(), part.to_string());
-    Err(Error::Aliased { first, second, remedy: "reshard into a separate buffer" })
+    Err(Error::aliased(src.layout, part, "reshard into a separate buffer"))
 }
 
 /// A view has the shape of its box. Any empty one stands for an empty box.

@@ -88,7 +88,7 @@ fn leading_axes(
         None if shape.starts_with(pairs) => return Ok(pairs.len()),
         None => format!("without an index it must start with the other index's shape, {pairs:?}"),
     };
-    Err(Error::IndexShape { side, shape: shape.into(), wanted })
+    Err(Error::shape(format_args!("the {side} has shape {shape:?}, but {wanted}")))
 }
 
 /// The strides of an operand's leading axes, in bytes, and the layout of the others.

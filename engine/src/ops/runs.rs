@@ -53,7 +53,10 @@ pub fn encode(
         _ => usize::MAX,
     };
     if keys.len > longest {
-        return Err(Error::NarrowLengths { len: keys.len, dtype });
+        return Err(Error::invalid(format_args!(
+            "a run among {len} items could overflow {dtype}; use 64 bits for lengths and offsets",
+            len = keys.len
+        )));
     }
     let count = call.count(count, Some(outputs[0].len.min(outputs[1].len)))?;
     let work = Compact::new(marker, equality.captures, emitter, count);

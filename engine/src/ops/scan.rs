@@ -118,7 +118,9 @@ pub fn scan_along(
 fn check_types(input: &AnyView<'_>, output: &AnyView<'_>) -> Result<(), Error> {
     match input.dtype.zip(output.dtype) {
         Some((src, dst)) if dst.holds(src) => Ok(()),
-        Some((src, dst)) => Err(Error::Narrowing { src, dst }),
+        Some((src, dst)) => Err(Error::dtype(format_args!(
+            "{dst} does not hold every {src}; fold into a type that does, or convert first"
+        ))),
         None => input.check_same_items(output, SIDES),
     }
 }

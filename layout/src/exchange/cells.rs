@@ -32,7 +32,9 @@ pub(super) fn cells(space: Region, boxes: &[Region]) -> Result<Vec<Cell>, Layout
     while let Some((region, meeting)) = open.pop() {
         spent += meeting.len();
         if spent > BUDGET {
-            return Err(LayoutError::TangledBoxes);
+            return Err(LayoutError::ranks(
+                "the ranks' boxes cross in too many ways to plan; give each element fewer holders",
+            ));
         }
         let containing = meeting.iter().filter(|(other, _)| other.contains(&region));
         let mut holders: Vec<_> = containing.flat_map(|(_, places)| places).copied().collect();

@@ -70,7 +70,11 @@ impl Exchange {
         let ranks = held.len();
         LayoutError::check_ranks(ranks)?;
         if wanted.len() != ranks || rank >= ranks {
-            return Err(LayoutError::NotOnePerRank { held: ranks, wanted: wanted.len(), rank });
+            return Err(LayoutError::ranks(format_args!(
+                "there are {ranks} boxes before and {} after, and this is rank {rank}; give both for \
+                 each rank, and an empty one where it has nothing",
+                wanted.len()
+            )));
         }
         held.iter().chain(wanted).try_for_each(|it| it.check_rank(held[0].ranges().len()))?;
         let space = bounds(wanted);

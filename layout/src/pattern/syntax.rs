@@ -19,7 +19,7 @@ pub struct Group {
 }
 
 impl Group {
-    pub fn is_bare_ellipsis(&self) -> bool {
+    pub(super) fn is_bare_ellipsis(&self) -> bool {
         !self.is_bracketed && self.axes == [Axis::Ellipsis]
     }
 

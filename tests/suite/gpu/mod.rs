@@ -233,7 +233,7 @@ fn a_graph_takes_pinned_memory_and_scratch_and_refuses_pageable_memory() {
     let mut block = stream.upload(&vec![0; 360_000], 0);
     let graph = capture(&stream, || {
         let refused = restride::copy(View::from(&input), block.buffer_mut().into(), &stream);
-        assert_eq!(refused, Err(Error::PageableInGraph));
+        assert!(matches!(refused, Err(Error::Capture { .. })));
         restride::copy(pinned.buffer::<u32>().into(), block.buffer_mut().into(), &stream).unwrap();
         restride::copy_within(block.buffer_mut::<u32>(), &columns, &rows, &stream).unwrap();
         restride::copy(block.buffer::<u32>().into(), pinned.buffer_mut().into(), &stream).unwrap();

@@ -72,7 +72,9 @@ fn unsigned(dtype: Dtype) -> Dtype {
 }
 
 fn refuse(function: &'static str, dtype: Dtype) -> Outcome {
-    Err(Error::NoFunction { function, dtype })
+    Err(Error::dtype(format_args!(
+        "{function} is not defined for {dtype}; convert the items to another type, such as f32, first"
+    )))
 }
 
 pub fn with_equality(dtype: Dtype, work: &mut dyn FnMut(&AnyTest<'_>) -> Outcome) -> Outcome {

@@ -69,7 +69,7 @@ impl<'a> BoundCopy<'a> {
     pub fn write_pair(&self, pair: &mut Pair) -> Result<(), Error> {
         let (src, dst) = (self.src.element, self.dst.element);
         if src != dst && self.conversion.is_none() {
-            return Err(Error::ElementMismatch { names: SIDES, src, dst });
+            return Err(Error::element_mismatch(SIDES, src, dst));
         }
         if src == 0 {
             return Err(Error::EmptyElement);

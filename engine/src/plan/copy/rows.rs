@@ -4,12 +4,16 @@ use restride_kernels::gpu::{Gathering, Indices, ROWS};
 use restride_kernels::{Duplicates, Factors, Shares};
 use restride_layout::Pair;
 
+use super::bound::BoundCopy;
 use super::choice::total_bytes;
 use super::normal::Normal;
 use crate::base::error::Error;
 use crate::base::names::CopyKernel;
 use crate::base::policy::{IndexedPolicy, Policy};
 use crate::plan::steps::{Choice, HostRows};
+
+/// The copy of one row, and its rows unless that is all.
+pub type RowCopy<'a> = (BoundCopy<'a>, Option<RowIndices>);
 
 /// Indices, and whether the two sides that they index are one array.
 #[derive(Clone, Hash)]

@@ -3,13 +3,13 @@
 use restride_kernels::gpu::{BadPairs, ENTRIES, Indices, Winners};
 use restride_kernels::{Duplicates, WARP};
 
-use super::launches::{Launcher, RowCopy, normalized_row};
+use super::launches::{Launcher, normalized_row};
 use super::pairs::lay_densely;
 use crate::base::error::Error;
 use crate::base::names::CopyKernel;
 use crate::base::policy::IndexedPolicy;
 use crate::plan::copy::bound::BoundCopy;
-use crate::plan::copy::rows::{RowIndices, inner_dims};
+use crate::plan::copy::rows::{RowCopy, RowIndices, inner_dims};
 use crate::plan::steps::{Choice, Plan};
 
 /// The entries that a warp compares with one of its pairs at a time. See `lookup.cuh`.

@@ -1,20 +1,17 @@
-//! The steps of indexed copies. On a GPU, those that differ only in their buffers share a launch.
+//! The steps of indexed copies.
 
 use restride_kernels::gpu::{BadPairs, Indices};
-use restride_kernels::{Launch, Operand, Params};
 use restride_layout::Pair;
 
 use super::pairs::follow_memory;
 use crate::base::error::Error;
 use crate::base::target::PlanContext;
+use crate::plan::copy::alike::plan_alike;
 use crate::plan::copy::bound::{BoundCopy, Repeats};
 use crate::plan::copy::kernel::plan_kernel;
 use crate::plan::copy::normal::Normal;
-use crate::plan::copy::rows::RowIndices;
-use crate::plan::steps::{KernelPlan, Method, Plan, Step};
-
-/// The copy of one row, and its rows unless that is all.
-pub type RowCopy<'a> = (BoundCopy<'a>, Option<RowIndices>);
+use crate::plan::copy::rows::{RowCopy, RowIndices};
+use crate::plan::steps::Plan;
 
 /// A row as a GPU's kernel will see it.
 pub fn normalized_row(copy: &BoundCopy<'_>, indices: &Indices) -> Result<Pair, Error> {
@@ -31,22 +28,6 @@ pub struct Launcher<'a> {
     pub bad_pairs: BadPairs,
     /// Whether the copies to a row that is named twice must be made in the index's order.
     pub keeps_order: bool,
-}
-
-/// A copy's launch, with the operands of all copies that have the same.
-struct Alike {
-    step: KernelPlan,
-    launch: Launch,
-    params: Params,
-    sets: Vec<Operand>,
-}
-
-impl Alike {
-    fn takes(&self, launch: &Launch, params: &Params) -> bool {
-        let geometry =
-            |launch: &Launch| (launch.kernel, launch.blocks, launch.threads, launch.shared_bytes);
-        geometry(&self.launch) == geometry(launch) && self.params == *params
-    }
 }
 
 impl Launcher<'_> {
@@ -69,47 +50,7 @@ impl Launcher<'_> {
                 plan_kernel(copy, rows.as_ref(), self.context, plan).map(drop)
             })
         } else {
-            self.share_launches(copies, plan)
+            plan_alike(copies, self.most_blocks, self.context, plan)
         }
-    }
-
-    #[inline(never)]
-    fn share_launches(&self, copies: &[RowCopy<'_>], plan: &mut Plan) -> Result<(), Error> {
-        /// A copy shares the launch of one of the latest so many kinds.
-        const REMEMBERED: usize = 8;
-        let mut kinds: Vec<Alike> = Vec::new();
-        for (copy, rows) in copies {
-            let mut alone = Plan::new();
-            plan_kernel(copy, rows.as_ref(), self.context, &mut alone)?;
-            let Some(Step::Copy(step)) = alone.steps.pop() else {
-                unreachable!("a kernel is one step")
-            };
-            let Method::Launch(launch, _) = &step.method else {
-                plan.steps.push(Step::Copy(step));
-                continue;
-            };
-            match kinds
-                .iter_mut()
-                .rev()
-                .take(REMEMBERED)
-                .find(|kind| kind.takes(launch, &alone.params))
-            {
-                Some(kind) => kind.sets.extend_from_slice(&launch.operands),
-                None => {
-                    let (launch, sets) = (launch.clone(), launch.operands.to_vec());
-                    kinds.push(Alike { step, launch, params: alone.params, sets });
-                }
-            }
-        }
-        for Alike { step, launch, params, sets } in kinds {
-            for sets in sets.chunks(launch.most_sets() * launch.operands.len()) {
-                let mut step = step.clone();
-                if let Method::Launch(own, _) = &mut step.method {
-                    *own = launch.repeated(&params, sets, self.most_blocks, &mut plan.params);
-                }
-                plan.steps.push(Step::Copy(step));
-            }
-        }
-        Ok(())
     }
 }

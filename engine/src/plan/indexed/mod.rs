@@ -9,9 +9,8 @@ mod staged;
 use restride_kernels::VECTOR;
 use restride_kernels::gpu::BadPairs;
 
-use self::launches::{Launcher, RowCopy};
-use super::copy::bound::BoundCopy;
-use super::copy::rows::RowIndices;
+use self::launches::Launcher;
+use super::copy::rows::RowCopy;
 use super::steps::{Plan, Request, Step};
 use crate::base::error::Error;
 use crate::base::policy::Policy;
@@ -22,7 +21,7 @@ use crate::base::target::PlanContext;
 pub struct Indexed<'a> {
     /// The copy of one row of each, and its rows unless that is all. They have the same entries and as
     /// many rows, and count their pairs in the row-major order of the index.
-    pub copies: &'a [(BoundCopy<'a>, Option<RowIndices>)],
+    pub copies: &'a [RowCopy<'a>],
     /// This holds for all of them, whatever their own rows say.
     pub bad_pairs: BadPairs,
     /// The caller's promise that no row of a destination is named twice, or also read.

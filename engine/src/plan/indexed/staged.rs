@@ -10,7 +10,7 @@ use restride_kernels::gpu::{BadPairs, ENTRIES, Gathering, Indices, Lookup, ROWS}
 use restride_kernels::{Duplicates, WriteSlot};
 use restride_layout::{Layout, Zip};
 
-use super::launches::{Launcher, RowCopy, normalized_row};
+use super::launches::{Launcher, normalized_row};
 use super::pairs::lay_densely;
 use crate::base::error::Error;
 use crate::base::names::Route;
@@ -18,7 +18,7 @@ use crate::base::policy::IndexedPolicy;
 use crate::memory::bound::BoundView;
 use crate::plan::copy::bound::{BoundCopy, dense_in_order};
 use crate::plan::copy::chunks::divide;
-use crate::plan::copy::rows::{RowIndices, held_columns, inner_dims};
+use crate::plan::copy::rows::{RowCopy, RowIndices, held_columns, inner_dims};
 use crate::plan::steps::Plan;
 
 /// A range of columns of one array.

@@ -15,7 +15,9 @@ use self::gpu::Launches;
 use self::host::Bundles;
 pub use self::piece::Piece;
 use self::stacks::Stack;
+use super::copy::alike::plan_alike;
 use super::copy::bound::BoundCopy;
+use super::copy::rows::RowCopy;
 use super::steps::{Plan, Request};
 use crate::base::error::Error;
 use crate::base::target::PlanContext;
@@ -41,6 +43,8 @@ struct Pass<'a> {
     context: PlanContext<'a>,
     launches: Launches<'a>,
     bundles: Bundles,
+    /// Copies with factors, within the memory of a GPU. The kernels of lists only cast.
+    scaled: Vec<RowCopy<'a>>,
     /// Fills of which only the first element is written so far.
     seeded: Vec<BoundView<'a, WriteSlot>>,
 }
@@ -72,8 +76,8 @@ fn plan_pieces(
     plan: &mut Plan,
 ) -> Result<(), Error> {
     let launches = Launches::with_room(if context.is_host() { 0 } else { pieces.len() });
-    let (bundles, seeded) = Default::default();
-    let mut pass = Pass { context, launches, bundles, seeded };
+    let (bundles, scaled, seeded) = Default::default();
+    let mut pass = Pass { context, launches, bundles, scaled, seeded };
     for piece in pieces {
         match piece {
             Piece::Copy(copy) => pass.add_copy(copy, pieces.len() == 1, plan)?,
@@ -82,6 +86,7 @@ fn plan_pieces(
         }
     }
     pass.launches.finish(context, plan)?;
+    plan_alike(&pass.scaled, usize::MAX, context, plan)?;
     pass.bundles.finish(context.policy, plan);
     pass.seeded.iter().try_for_each(|&dst| spread_seed(dst, context, plan))
 }
@@ -98,9 +103,12 @@ impl<'a> Pass<'a> {
         is_alone: bool,
         plan: &mut Plan,
     ) -> Result<(), Error> {
-        // The kernels of lists only cast.
         if copy.conversion.is_some_and(|conversion| conversion.real().is_some()) {
-            return copy.plan(self.context, plan);
+            if self.context.is_host() || copy.residences() != [Residence::Own; 2] {
+                return copy.plan(self.context, plan);
+            }
+            self.scaled.push((*copy, None));
+            return Ok(());
         }
         let is_for_host = self.is_for_host(copy.residences());
         let Some(part) = part::of_copy(copy, !is_for_host)? else { return Ok(()) };
