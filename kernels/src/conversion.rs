@@ -29,7 +29,7 @@ impl Format {
         Self { dtype, is_swapped: is_swapped && dtype.size() > 1, is_unaligned: false }
     }
 
-    /// The same numbers, of which one lies so many bytes past the start of a sector.
+    /// The same numbers, of which one lies `misalignment` bytes past the start of a sector.
     pub fn misaligned(self, misalignment: usize) -> Self {
         Self { is_unaligned: !misalignment.is_multiple_of(self.dtype.size()), ..self }
     }
@@ -101,7 +101,7 @@ pub struct Factors {
 }
 
 impl Factors {
-    /// The transpose kernel follows factors that vary through at most so many dimensions.
+    /// The transpose kernel follows factors that vary through at most this many dimensions.
     pub const MAX_TILED_RANK: usize = 9;
 
     /// The factors' strides along dimension `k`.

@@ -43,7 +43,7 @@ impl Accumulator {
         if self.floats.is_some() { "Floats<First>" } else { "Direct<First>" }
     }
 
-    /// The same for so many lines side by side.
+    /// The same for `vector` lines side by side.
     pub(crate) fn lanewise(self, vector: u8) -> String {
         if vector == 1 {
             self.name().into()
@@ -65,7 +65,7 @@ pub struct Segments {
 }
 
 impl Segments {
-    /// The arguments in C++, for so many lines side by side.
+    /// The arguments in C++, for `vector` lines side by side.
     pub(crate) fn arguments(self, vector: u8) -> String {
         let accumulator = self.accumulator.lanewise(vector);
         let equality = if self.equality.is_some() { "Second" } else { "None" };

@@ -154,7 +154,7 @@ pub enum Table {
 pub struct Word {
     /// Its size.
     pub bytes: u8,
-    /// It is so many copies of one word of the source.
+    /// It is this many copies of one word of the source.
     pub copies: u8,
     /// What becomes of each number.
     pub cast: Option<Cast>,
@@ -418,7 +418,7 @@ fn stored(Format { dtype, is_swapped, is_unaligned }: Format) -> String {
     if is_unaligned { format!("Unaligned<{ordered}>") } else { ordered }
 }
 
-/// The C++ type that holds so many bytes.
+/// The C++ type that holds `bytes` bytes.
 fn bits(bytes: u8) -> &'static str {
     ["u8", "u16", "u32", "u64", "Vector"][bytes.ilog2() as usize]
 }

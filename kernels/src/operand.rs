@@ -18,7 +18,7 @@ pub enum Slot {
     Epoch,
 }
 
-/// An address, as so many bytes from a slot's.
+/// An address, as this many bytes from a slot's.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Operand {
     /// What the offset counts from.

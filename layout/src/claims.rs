@@ -10,7 +10,7 @@ use crate::overlap::BUDGET;
 use crate::rank::PerAxis;
 use crate::{Layout, Overlap};
 
-/// A set with up to so many pairs is not split further.
+/// A set with up to this many pairs is not split further.
 const FEW_PAIRS: usize = 16;
 /// What each view adds to the budget, for each bit of their number.
 const WORK_PER_LEVEL: usize = 32;

@@ -55,7 +55,7 @@ pub trait Dimension<const N: usize>: Copy {
         Self::new(self.extent() / step, self.strides().map(|it| it.wrapping_mul(step as isize)))
     }
 
-    /// The offsets that lie so many indices on from `offsets`.
+    /// The offsets that lie `indices` indices on from `offsets`.
     #[inline(always)]
     fn advance(self, offsets: [isize; N], indices: isize) -> [isize; N] {
         let strides = self.strides();

@@ -262,7 +262,7 @@ impl<const N: usize, D: Dimension<N>> Space<N, D> {
         self.take_from_first_dim(word / element)
     }
 
-    /// The element now holds so many indices of the first dimension, which goes if it has no more.
+    /// The element now holds `indices` indices of the first dimension, which goes if it has no more.
     #[inline]
     fn take_from_first_dim(&mut self, indices: usize) -> usize {
         if indices > 1 {

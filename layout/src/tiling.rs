@@ -143,7 +143,7 @@ impl Pair {
     }
 }
 
-/// `from` can double at least so many times, and stay within `most`.
+/// A lower bound on how often `from` can double and stay within `most`.
 #[inline]
 fn least_doublings(from: usize, most: usize) -> u32 {
     most.max(1).ilog2().saturating_sub(from.next_power_of_two().ilog2())

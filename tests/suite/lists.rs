@@ -297,3 +297,33 @@ fn pieces_take_factors(machine: &dyn Machine, _: ()) {
     assert_eq!(parts.map(|part| part.download::<f32>()).concat(), [1.0, 4.0, 3.0, 8.0, 20.0]);
 }
 on_every_machine!(pieces_take_factors, host: (), emulator: (), gpu: ());
+
+/// Layers that are alike, each with a divisor of its own in memory, and one of another shape.
+fn scaled_pieces_that_are_alike_share_a_launch(machine: &dyn Machine, _: ()) {
+    let upload = |numbers: &[f32]| machine.upload(bytemuck::cast_slice(numbers), 0);
+    let lens = [64, 64, 64, 64, 5];
+    let weights = lens.map(|len| upload(&vec![48.0; len]));
+    let divisors = [1.0, 2.0, 3.0, 4.0, 6.0].map(|divisor| upload(&[divisor]));
+    let mut bytes = lens.map(|len| machine.upload(&vec![0; len], 0));
+    let mut call = |on: &dyn restride::Stream| {
+        let srcs = weights.iter().map(|it| View::<f32>::from(it.buffer()).into_untyped());
+        let dsts = bytes.iter_mut().map(|it| ViewMut::<i8>::from(it.buffer_mut()).into_untyped());
+        let options =
+            divisors.iter().map(|it| ConvertOptions::new().divisor(View::<f32>::from(it.buffer())));
+        untyped::copy_many(
+            srcs.collect_vec().into(),
+            dsts.collect_vec().into(),
+            options.collect_vec().into(),
+            on,
+        )
+    };
+    let explanation =
+        restride::explain(&restride::Target::of(machine).unwrap(), &mut call).unwrap();
+    let launches = explanation.steps().iter().filter_map(restride::Step::geometry).count();
+    assert_eq!(launches, if explanation.steps()[0].host_method().is_some() { 0 } else { 2 });
+    call(machine).unwrap();
+    for (block, wanted) in bytes.iter().zip([48, 24, 16, 12, 8]) {
+        assert!(block.download::<i8>().iter().all(|&byte| byte == wanted));
+    }
+}
+on_every_machine!(scaled_pieces_that_are_alike_share_a_launch, host: (), emulator: (), gpu: ());

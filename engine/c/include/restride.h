@@ -181,11 +181,20 @@ enum RestrideStatus restride_copy_buffers(const DLTensor *src,
                                           const DLTensor *skipped,
                                           struct CUstream_st *stream);
 
-// Makes `count` copies, each with its own shape, strides and types, in as few launches as pays.
+// Makes `count` copies, each with its own shape, strides and types. Small ones share a kernel launch.
 enum RestrideStatus restride_copy_many(const DLTensor *srcs,
                                        const DLTensor *dsts,
                                        size_t count,
                                        struct CUstream_st *stream);
+
+// The same with factors. `options` points to `option_count` pointers: none, one for all pieces, or one
+// for each.
+enum RestrideStatus restride_copy_many_with(const DLTensor *srcs,
+                                            const DLTensor *dsts,
+                                            size_t count,
+                                            const struct RestrideConvertOptions *const *options,
+                                            size_t option_count,
+                                            struct CUstream_st *stream);
 
 // Joins `count` sources along an axis.
 enum RestrideStatus restride_concat(const DLTensor *srcs,
@@ -194,12 +203,31 @@ enum RestrideStatus restride_concat(const DLTensor *srcs,
                                     size_t axis,
                                     struct CUstream_st *stream);
 
+// The same with the options of `restride_copy_many_with`. The factors of a piece broadcast against that
+// piece, and those that all share against the whole.
+enum RestrideStatus restride_concat_with(const DLTensor *srcs,
+                                         size_t count,
+                                         const DLTensor *dst,
+                                         size_t axis,
+                                         const struct RestrideConvertOptions *const *options,
+                                         size_t option_count,
+                                         struct CUstream_st *stream);
+
 // Cuts a source along an axis into `count` destinations.
 enum RestrideStatus restride_split(const DLTensor *src,
                                    const DLTensor *dsts,
                                    size_t count,
                                    size_t axis,
                                    struct CUstream_st *stream);
+
+// The same with the options of `restride_concat_with`.
+enum RestrideStatus restride_split_with(const DLTensor *src,
+                                        const DLTensor *dsts,
+                                        size_t count,
+                                        size_t axis,
+                                        const struct RestrideConvertOptions *const *options,
+                                        size_t option_count,
+                                        struct CUstream_st *stream);
 
 // Sets each element to a value.
 enum RestrideStatus restride_fill(const DLTensor *dst,

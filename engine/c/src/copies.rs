@@ -59,7 +59,7 @@ pub unsafe extern "C" fn restride_explain(
             untyped::assign(src.view()?, dst.view_mut()?, &conversion.options()?, on)
         })?;
         let len = whole.len().min(size - 1);
-        // SAFETY: the caller answers for so many bytes.
+        // SAFETY: the caller answers for that many bytes.
         unsafe {
             text.copy_from(whole.as_ptr().cast(), len);
             text.add(len).write(0);

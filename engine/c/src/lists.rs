@@ -1,12 +1,13 @@
 //! Many copies in one call, and the operations that are made of them.
 
 use std::ffi::c_void;
+use std::ptr::null;
 
 use dlpark::ffi::DLTensor;
 use restride::{Padding, untyped};
 
 use crate::call::{CUstream_st, Call, call};
-use crate::options::named;
+use crate::options::{Conversions, RestrideConvertOptions, named};
 use crate::status::RestrideStatus;
 
 /// NumPy's mode of padding with a value.
@@ -20,7 +21,7 @@ pub const RESTRIDE_PAD_SYMMETRIC: u32 = 3;
 /// With the other end.
 pub const RESTRIDE_PAD_WRAP: u32 = 4;
 
-/// Makes `count` copies, each with its own shape, strides and types, in as few launches as pays.
+/// Makes `count` copies, each with its own shape, strides and types. Small ones share a kernel launch.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn restride_copy_many(
     srcs: *const DLTensor,
@@ -28,12 +29,28 @@ pub unsafe extern "C" fn restride_copy_many(
     count: usize,
     stream: *mut CUstream_st,
 ) -> RestrideStatus {
+    // SAFETY: the caller answers for the pointers.
+    unsafe { restride_copy_many_with(srcs, dsts, count, null(), 0, stream) }
+}
+
+/// The same with factors. `options` points to `option_count` pointers: none, one for all pieces, or one
+/// for each.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn restride_copy_many_with(
+    srcs: *const DLTensor,
+    dsts: *const DLTensor,
+    count: usize,
+    options: *const *const RestrideConvertOptions<'_>,
+    option_count: usize,
+    stream: *mut CUstream_st,
+) -> RestrideStatus {
     let body = |call: &mut Call| {
         let [srcs, dsts] = call.pairs([srcs, dsts], count)?;
         if count == 0 {
             return Ok(());
         }
-        call.run(|on| untyped::copy_many(srcs.views(), dsts.views_mut(), Default::default(), on))
+        let conversions = Conversions::new(call, options, option_count)?;
+        call.run(|on| untyped::copy_many(srcs.views(), dsts.views_mut(), conversions.options(), on))
     };
     // SAFETY: the caller answers for the pointers.
     unsafe { call(stream, body) }
@@ -48,10 +65,29 @@ pub unsafe extern "C" fn restride_concat(
     axis: usize,
     stream: *mut CUstream_st,
 ) -> RestrideStatus {
+    // SAFETY: the caller answers for the pointers.
+    unsafe { restride_concat_with(srcs, count, dst, axis, null(), 0, stream) }
+}
+
+/// The same with the options of `restride_copy_many_with`. The factors of a piece broadcast against that
+/// piece, and those that all share against the whole.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn restride_concat_with(
+    srcs: *const DLTensor,
+    count: usize,
+    dst: Option<&DLTensor>,
+    axis: usize,
+    options: *const *const RestrideConvertOptions<'_>,
+    option_count: usize,
+    stream: *mut CUstream_st,
+) -> RestrideStatus {
     let body = |call: &mut Call| {
         let dst = call.tensor("dst", dst)?;
         let srcs = call.tensors("srcs", (srcs, count), |_, src| src.check_suits(&dst))?;
-        call.run(|on| untyped::concat(srcs.views(), dst.view_mut()?, axis, Default::default(), on))
+        let conversions = Conversions::new(call, options, option_count)?;
+        call.run(|on| {
+            untyped::concat(srcs.views(), dst.view_mut()?, axis, conversions.options(), on)
+        })
     };
     // SAFETY: the caller answers for the pointers.
     unsafe { call(stream, body) }
@@ -66,10 +102,28 @@ pub unsafe extern "C" fn restride_split(
     axis: usize,
     stream: *mut CUstream_st,
 ) -> RestrideStatus {
+    // SAFETY: the caller answers for the pointers.
+    unsafe { restride_split_with(src, dsts, count, axis, null(), 0, stream) }
+}
+
+/// The same with the options of `restride_concat_with`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn restride_split_with(
+    src: Option<&DLTensor>,
+    dsts: *const DLTensor,
+    count: usize,
+    axis: usize,
+    options: *const *const RestrideConvertOptions<'_>,
+    option_count: usize,
+    stream: *mut CUstream_st,
+) -> RestrideStatus {
     let body = |call: &mut Call| {
         let src = call.tensor("src", src)?;
         let dsts = call.tensors("dsts", (dsts, count), |_, dst| src.check_suits(dst))?;
-        call.run(|on| untyped::split(src.view()?, dsts.views_mut(), axis, Default::default(), on))
+        let conversions = Conversions::new(call, options, option_count)?;
+        call.run(|on| {
+            untyped::split(src.view()?, dsts.views_mut(), axis, conversions.options(), on)
+        })
     };
     // SAFETY: the caller answers for the pointers.
     unsafe { call(stream, body) }

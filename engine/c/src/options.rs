@@ -3,6 +3,7 @@
 use std::mem::MaybeUninit;
 
 use dlpark::ffi::DLTensor;
+use restride::untyped::{LazyList, check_pieces};
 use restride::{ConvertOptions, Error, Factor};
 
 use crate::call::Call;
@@ -34,7 +35,7 @@ pub unsafe trait Options: Sized {
             if newer.iter().any(|&byte| byte != 0) {
                 return Err(Failure::invalid("an option is set that only a later restride has"));
             }
-            // SAFETY: both have so many bytes.
+            // SAFETY: both have that many bytes.
             unsafe { own.as_mut_ptr().cast::<u8>().copy_from(options.cast(), known) };
         }
         // SAFETY: see the trait.
@@ -111,5 +112,29 @@ impl Conversion {
             }
         }
         Ok(options)
+    }
+}
+
+/// Those of a list: none, one for all pieces, or one for each.
+pub struct Conversions(Vec<Conversion>);
+
+impl Conversions {
+    pub fn new(
+        call: &mut Call,
+        options: *const *const RestrideConvertOptions<'_>,
+        count: usize,
+    ) -> Result<Self, Failure> {
+        check_pieces(count)?;
+        let mut all = Vec::new();
+        all.try_reserve_exact(count).map_err(|_| Error::OutOfMemory)?;
+        for position in 0..count {
+            let own = call.items("the options", options, count)?[position];
+            all.push(Conversion::new(call, own).map_err(|failure| failure.of_piece(position))?);
+        }
+        Ok(Self(all))
+    }
+
+    pub fn options(&self) -> LazyList<'_, ConvertOptions<'_>> {
+        LazyList::new(self.0.len(), |position| self.0[position].options())
     }
 }

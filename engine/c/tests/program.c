@@ -62,6 +62,14 @@ static void lists(void) {
   HOLDS(out, 1, 2, 3);
   passes(restride_split(&GIVEN(7, 8, 9), parts, 2, 0, NULL));
   HOLDS(more, 9);
+  const RestrideConvertOptions tenfold = {.size = sizeof tenfold, .scale.number = &(double){10}};
+  const RestrideConvertOptions* each[] = {&tenfold, NULL};
+  passes(restride_copy_many_with(pieces, parts, 2, each, 1, NULL));
+  HOLDS(more, 30);
+  passes(restride_split_with(&GIVEN(7, 8, 9), parts, 2, 0, each, 2, NULL));
+  HOLDS(out, 70, 80);
+  passes(restride_concat_with(pieces, 2, &INTS(out, 3), 0, each, 2, NULL));
+  HOLDS(out, 10, 20, 3);
   passes(restride_fill(&INTS(out, 2), &(int){5}, NULL));
   HOLDS(out, 5, 5, 3);
   passes(restride_pad(&GIVEN(1, 2, 3), &INTS(out, 6), LIST(size_t, 2), RESTRIDE_PAD_REFLECT, NULL,

@@ -131,7 +131,7 @@ struct Job {
 }
 
 impl Job {
-    /// Writes so many bytes where the file stands, and says how fast the copies were.
+    /// Writes `bytes` bytes at the position of `file`, and says how fast the copies were.
     fn run(
         self,
         tiles: &Tiles,

@@ -26,7 +26,7 @@ pub struct Arguments {
     /// The mesh that wants it. The ranks that only one mesh has get an empty box in the other.
     #[arg(value_parser = parse_mesh)]
     after: Mesh,
-    /// Each rank also wants so many indices on every side of its box.
+    /// Each rank also wants this many indices on every side of its box.
     #[arg(long, value_name = "WIDTH", default_value_t = 0)]
     halo: usize,
     /// The type of the numbers.

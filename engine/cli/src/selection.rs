@@ -19,11 +19,11 @@ pub struct Selection {
     /// A file of copies, one JSON object a line. Without any, a small built-in set runs.
     #[arg(long, value_name = "FILE.jsonl", num_args = 1..)]
     cases: Vec<PathBuf>,
-    /// Runs so many random permutations of 256 MiB.
+    /// Runs this many random permutations of 256 MiB.
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=100_000))]
     #[arg(group = "drawn")]
     random: Option<u32>,
-    /// Runs so many random views: crops, steps, broadcasts and permutations, of 8 to 256 MiB.
+    /// Runs this many random views: crops, steps, broadcasts and permutations, of 8 to 256 MiB.
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=100_000))]
     #[arg(group = "drawn")]
     views: Option<u32>,

@@ -10,7 +10,7 @@ use itertools::Itertools;
 use restride::Layout;
 use restride::layout::{Region, Zip};
 
-/// A run in the file tends to so many times one in the source, because it costs a system call.
+/// A run in the file tends to this many times one in the source, because it costs a system call.
 const ASPECT: usize = 4;
 
 /// Both sides have the copy's axes merged, and the file's innermost first.

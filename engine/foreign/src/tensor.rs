@@ -11,7 +11,7 @@ use rustc_hash::FxBuildHasher;
 /// What a tensor's elements are taken for.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Elements {
-    /// So many bytes each.
+    /// This many bytes each.
     Bytes(usize),
     /// Numbers in this machine's byte order.
     Numbers(Dtype),

@@ -50,8 +50,12 @@ def options_of(scale: Factor, offset: Factor, divisor: Factor, saturate: bool) -
     return None if is_plain else (scale, offset, divisor, bool(saturate))
 
 
+def has_factors(options: Options) -> bool:
+    return options is not None and any(factor is not None for factor in options[:3])
+
+
 def options_of_list(count: int, scale: Any, offset: Any, divisor: Any, saturate: bool) -> list[Any]:
-    """No options, or one for all of so many pieces, or one for each if a factor is a list."""
+    """No options, or one for all `count` pieces, or one for each if a factor is a list."""
     if scale is None and offset is None and divisor is None and saturate:
         return []
     factors, length = {"scale": scale, "offset": offset, "divisor": divisor}, 1

@@ -38,7 +38,8 @@ def copy_many(
 
     Each pair has its own shape, strides and dtypes. A destination may share no element with another
     one, or with another pair's source. An error names its piece by position. Each factor is one for
-    all pairs or a list, and a pair that has any takes a launch of its own.
+    all pairs or a list. Pairs with factors share a launch only if they differ in no more than
+    their addresses.
 
     >>> halves, total = np.zeros(2, np.float16), np.zeros((2, 2), int)
     >>> restride.copy_many([np.array([0.5, 3]), np.array([1, 2])], [halves, total])
@@ -178,7 +179,10 @@ def roll(
         shape = shape_of(src)
         flat = maker(src).copy_reshaped(src, [math.prod(shape)], dtype, stream)
         flat = roll(flat, None, shifts, 0, stream)
-        return flat.reshape(shape) if len(shape) != 1 else flat
+        if len(shape) == 1:
+            return flat
+        is_buffer = isinstance(flat, memoryview)
+        return flat.cast("B").cast(flat.format, shape) if is_buffer else flat.reshape(shape)
     shifts, axes = listed(required("shifts", shifts)), listed(required("axes", axes))
     # One shift or one axis serves all of the other list.
     if len(shifts) == 1:

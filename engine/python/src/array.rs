@@ -100,7 +100,7 @@ impl<'py> Array<'py> {
         Ok(unsafe { RawTensor::new(origin, form) })
     }
 
-    /// In bytes, with a last axis for so many of each element.
+    /// In bytes, with a last axis for `bytes` of each element.
     #[cold]
     fn layout_of_part(&self, bytes: usize) -> Result<Layout, LayoutError> {
         Layout::strided([&self.shape[..], &[bytes]].concat(), [&self.strides[..], &[1]].concat())

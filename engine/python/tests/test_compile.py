@@ -166,11 +166,12 @@ def test_a_bad_entry_is_an_error(entry):
 
 
 def test_calls_in_other_threads_are_eager_while_one_compiles():
-    dst = np.zeros(1)
+    dst, mapped = np.zeros(1), torch.zeros(2, 2)
 
     def backend(graph, _):
         def call():
             restride.copy(torch.ones(1), torch.from_numpy(dst), scale=np.float32(3))
+            torch.vmap(restride.copy, out_dims=None)(torch.eye(2), mapped)
 
         (other := threading.Thread(target=call)).start()
         other.join()
@@ -178,6 +179,7 @@ def test_calls_in_other_threads_are_eager_while_one_compiles():
 
     compiled(lambda x: x + 1, backend=backend)(torch.ones(1))
     assert dst == 3
+    assert torch.equal(mapped, torch.eye(2))
 
 
 @on_each_device

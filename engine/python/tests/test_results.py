@@ -102,3 +102,8 @@ def test_a_wrong_call_is_shown_the_right_one(call, message):
 
 def test_the_version_is_the_packages():
     assert restride.__version__ == importlib.metadata.version("restride")
+
+
+def test_a_buffer_of_several_axes_rolls_in_row_major_order():
+    rolled = restride.roll(memoryview(bytes(range(6))).cast("B", (2, 3)), shifts=1)
+    assert rolled.tolist() == [[5, 0, 1], [2, 3, 4]]

@@ -51,7 +51,7 @@ impl<'a> Indexing<'a> {
         Self { is_disjoint, ..self }
     }
 
-    /// Takes at most so many of a GPU's multiprocessors, and leaves the others to other streams. Four
+    /// Takes at most `most` of a GPU's multiprocessors, and leaves the others to other streams. Four
     /// keep the bus to pinned memory busy, and two disturb other kernels less. The host ignores this.
     #[must_use]
     pub fn max_sms(self, most: usize) -> Self {

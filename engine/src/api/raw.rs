@@ -28,7 +28,7 @@ pub unsafe fn copy_buffers_raw<L: Unsigned>(
 }
 
 impl Recording {
-    /// A plan depends on its addresses modulo so many bytes.
+    /// A plan depends on its addresses modulo this many bytes.
     pub const ALIGNMENT: usize = restride_kernels::SECTOR;
 
     /// Makes `calls` on `stream`, as usual. Gives their recording, unless they have used memory outside

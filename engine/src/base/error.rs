@@ -199,7 +199,7 @@ impl Error {
         if count > 1 { self.of_piece(position) } else { self }
     }
 
-    /// The error of a batch of which so many buffers were skipped, for a binding that read the count.
+    /// The error of a batch of which `count` buffers were skipped, for a binding that read the count.
     #[doc(hidden)]
     pub fn bad_buffers(count: u64) -> Self {
         Self::bad_index(format_args!(

@@ -515,7 +515,7 @@ impl ChoicePolicy {
 }
 
 impl SequencePolicy {
-    /// The input that a thread takes, of a family's `usual`, if there are so many bytes in all.
+    /// The input that a thread takes, of a family's `usual`, if there are `all` bytes in all.
     #[inline]
     pub fn thread_bytes(&self, usual: usize, all: usize) -> usize {
         if all < self.short_bytes { usual.min(self.short_thread_bytes) } else { usual }
@@ -530,7 +530,7 @@ impl SequencePolicy {
 }
 
 impl HostPolicy {
-    /// For the parts of a copy of so many bytes, which stream if the whole would.
+    /// For the parts of a copy of `bytes` bytes, which stream if the whole would.
     pub fn for_parts_of(&self, bytes: usize) -> Self {
         let least = if bytes >= self.stream_bytes { self.long_run } else { usize::MAX };
         Self { stream_bytes: self.stream_bytes.min(least), ..*self }

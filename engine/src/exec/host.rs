@@ -21,7 +21,7 @@ fn ends(copy: &KernelPlan, at: &Addresses<'_>, [src, dst]: [isize; 2]) -> (*cons
     (with_exposed_provenance(src as usize), with_exposed_provenance_mut(dst as usize))
 }
 
-/// Copies the pair, with its sides and its factors moved by so many bytes.
+/// Copies the pair, with `sides` and `moved` added to the addresses of its sides and its factors.
 #[inline]
 pub unsafe fn copy_pair<'a>(
     copy: &'a KernelPlan,

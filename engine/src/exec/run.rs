@@ -102,7 +102,7 @@ impl Runner<'_> {
         }
     }
 
-    /// Gives `work` the address of so many bytes: the caller's, if it has lent any.
+    /// Gives `work` the address of `bytes` bytes: the caller's, if it has lent any.
     pub fn with_memory(
         &self,
         bytes: usize,

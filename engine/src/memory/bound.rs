@@ -63,7 +63,7 @@ impl<'a, S: Copy + Add<isize, Output = S>> BoundView<'a, S> {
         BoundView { layout, origin, misalignment, element: self.element, residence: self.residence }
     }
 
-    /// So many bytes of its first element, from byte `start` on, as the element of `scalar`.
+    /// `element` bytes of its first element, from byte `start` on, as the element of `scalar`.
     pub fn part_of_first(self, scalar: &Layout, start: usize, element: usize) -> BoundView<'_, S> {
         let (origin, misalignment) =
             (self.origin + start as isize, (self.misalignment + start) % SECTOR);

@@ -6,7 +6,7 @@ use super::buffer::Memory;
 use super::lease::Executor;
 use crate::base::error::Error;
 
-/// Gives `work` the address of so many bytes of the host.
+/// Gives `work` the address of `bytes` bytes of the host.
 pub fn with_host_memory(
     bytes: usize,
     work: &dyn Fn(u64) -> Result<(), Error>,

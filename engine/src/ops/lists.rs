@@ -24,7 +24,7 @@ pub type Destinations<'l, 'a> = &'l mut dyn WindowedMut<ViewMut<'a, Untyped>>;
 /// None, or one for all pieces, or one for each.
 pub type Options<'l, 'a> = &'l mut dyn Windowed<ConvertOptions<'a>>;
 
-/// Those of a window of a list of so many pieces.
+/// Those of a window of a list of `count` pieces.
 pub(super) fn options_of<'l, 'a>(
     options: Options<'l, 'a>,
     range: Range<usize>,

@@ -23,7 +23,7 @@ pub fn check_pieces(count: usize) -> Result<(), Error> {
     Error::check_limit("pieces", count, MAX_PIECES)
 }
 
-/// Calls `window` for each range of so many pieces, in order, and if there are several, twice.
+/// Calls `window` for each range of `count` pieces, in order, and if there are several, twice.
 #[inline]
 pub fn in_windows(
     count: usize,

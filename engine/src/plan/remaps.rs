@@ -11,7 +11,7 @@ use crate::base::names::Route;
 use crate::base::target::PlanContext;
 use crate::memory::bound::BoundView;
 
-/// A pass of a roll moves so many axes at most, each of which doubles its pieces.
+/// A pass of a roll moves this many axes at most, each of which doubles its pieces.
 const ROLLED_AXES: usize = 6;
 /// A pad that would have more pieces takes a pass for each axis.
 const MOST_PIECES: usize = 1 << ROLLED_AXES;

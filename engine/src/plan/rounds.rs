@@ -13,7 +13,7 @@ use crate::base::target::PlanContext;
 use crate::device::wire::Message;
 use crate::memory::bound::BoundView;
 
-/// A plan has steps for each round. By default so many move a TiB.
+/// A plan has steps for each round. By default this many move a TiB.
 const MAX_ROUNDS: usize = 1 << 16;
 
 /// One rank's part. The wire carries the narrower of two types, so that each element converts once.
@@ -77,7 +77,7 @@ impl<'a> Resharding<'a> {
         self.converts && narrows == (side == 0)
     }
 
-    /// What each round sends and receives, which is at most so many elements.
+    /// What each round sends and receives, which is at most `most` elements.
     fn rounds(&self, most: usize) -> Result<Vec<[Side; 2]>, Error> {
         let (exchange, BoundCopy { src, dst, .. }) = (self.exchange, self.whole);
         let moved = exchange.sends().iter().chain(exchange.receives()).map(|it| it.region().len());

@@ -86,7 +86,7 @@ impl AxisScan<'_> {
     }
 }
 
-/// The line that starts so many bytes from where the view's layout counts.
+/// The line that starts `start` bytes from where the view's layout counts.
 fn line<S: std::ops::Add<isize, Output = S>>(
     view: BoundView<'_, S>,
     axis: usize,

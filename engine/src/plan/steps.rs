@@ -144,7 +144,7 @@ pub struct Chunks {
 pub enum Block {
     /// The repeat's scratch. The stream runs both legs.
     Scratch,
-    /// One of `count` pinned blocks of so many bytes, by turns. The host runs one leg of a chunk while
+    /// One of `count` pinned blocks of this many bytes, by turns. The host runs one leg of a chunk while
     /// the GPU runs the other leg of its neighbour, so there are at least two.
     Pinned { bytes: usize, count: usize, gpu_leg: usize },
 }

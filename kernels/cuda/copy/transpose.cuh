@@ -97,7 +97,7 @@ struct Transpose {
     Fanout fanout;
     // Where a block keeps its `Tile`, and the destination's shared tile if STAGED.
     Shared place, second_shared_tile;
-    // So many of the first blocks take two lines of the grid at a time. See `swizzle`.
+    // This many of the first blocks take two lines of the grid at a time. See `swizzle`.
     u32 swizzled;
     u32 grid_rank;
     Load load;

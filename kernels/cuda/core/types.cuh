@@ -54,7 +54,7 @@ struct Choose<false, A, B> {
 template <bool CONDITION, class A, class B>
 using Either = typename Choose<CONDITION, A, B>::Type;
 
-// The widest word of which so many bytes are a multiple.
+// The widest word that divides BYTES.
 template <u32 BYTES>
 using WordOf = Either<
     BYTES % 2 != 0, u8,

@@ -18,7 +18,7 @@ DEVICE void prefetch_span(Span span) {
   if (begin < end) prefetch_vectors_to_l2(begin, end - begin);
 }
 
-// So many bytes from the start of a vector, as a place in it or at its end.
+// An offset from the start of a vector, clamped to lie in it or at its end.
 template <class Signed>
 DEVICE u32 clamp_to_vector(Signed bytes) {
   return lesser<Signed>(greater<Signed>(bytes, 0), VECTOR);

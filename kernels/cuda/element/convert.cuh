@@ -49,7 +49,7 @@ template <class Word>
 struct Keep {
   using From = Word;
   using To = Word;
-  // The same for words that are so many times as wide.
+  // The same for wider words.
   template <u32 TIMES>
   using Wider = Keep<WordOf<TIMES * sizeof(Word)>>;
 
@@ -77,7 +77,7 @@ struct Convert {
   }
 };
 
-// `ElementOp` for words that are so many times as wide. Only some have any but their own.
+// `ElementOp` for a pack of several words. Only some operations have such a form.
 template <class ElementOp, u32 TIMES>
 struct Widened {
   using Type = typename ElementOp::template Wider<TIMES>;

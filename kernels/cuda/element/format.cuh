@@ -13,7 +13,7 @@ struct Unaligned;
 template <class Stored>
 struct Format {
   using Number = Stored;
-  // What holds so many numbers side by side.
+  // What holds `LANES` numbers side by side.
   template <u32 LANES>
   using Word = WordOf<LANES * sizeof(Number)>;
 

@@ -8,7 +8,7 @@
 //      a3 b3 c3 d3        1    0 1 2 3
 //
 // The look-back is Lookback's, with a warp in the place of each of its lanes. So a group has as
-// many tiles as a block has warps, and so many groups are in view.
+// many tiles as a block has warps, and this many groups are in view.
 #pragma once
 #include "scan/segments.cuh"
 
@@ -45,7 +45,7 @@ struct Stack {
     sync_block();
   }
 
-  // That of the first so many warps. If there are none it means nothing.
+  // That of the first `count` warps. If there are none it means nothing.
   template <class Operator>
   DEVICE Fold<T> fold(u32 count, Operator combine) const {
     auto all = Fold<T>::load(first);

@@ -5,7 +5,7 @@
 struct Pace {
   // Nanoseconds between two polls of the look-back.
   u32 delay;
-  // A block has the tile so many later brought into L2. Every tile waits for the slowest load
+  // A block has the tile this many later brought into L2. Every tile waits for the slowest load
   // before it, and a multiprocessor alone holds too few tiles to keep DRAM busy meanwhile.
   u32 tiles_ahead;
 };
@@ -17,7 +17,7 @@ struct Slots {
   // They start as words that do not bear this launch's epoch.
   Address start;
   u32 epoch, delay;
-  // This tile's place among so many, and the tiles of a group.
+  // This tile's place among this many, and the tiles of a group.
   u32 tile, tiles, group_size;
   // The bytes from one slot to the next.
   u64 pitch;

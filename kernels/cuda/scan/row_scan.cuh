@@ -14,7 +14,7 @@
 
 // How a block's threads share its tile.
 struct Strip {
-  // The lines of a strip, and the lanes of a line. Each lane scans so many items, of up to 64.
+  // The lines of a strip, and the lanes of a line. Each lane scans this many items, of up to 64.
   u32 width, lanes, per_lane;
   // The items from one line of the shared tile to the next. The last of them is the next line's key
   // behind.

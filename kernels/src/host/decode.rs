@@ -8,7 +8,7 @@ use super::threads::{Threads, part};
 use crate::gpu::Decode;
 use crate::operand::Addresses;
 
-/// So many bytes are written for a short run, whatever its length, which saves a branch. The runs
+/// This many bytes are written for a short run, whatever its length, which saves a branch. The runs
 /// that follow overwrite the excess.
 const BURST_BYTES: usize = 64;
 

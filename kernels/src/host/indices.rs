@@ -139,7 +139,7 @@ impl<'a> Reader<'a> {
     }
 
     /// Copies those of `pairs` that name rows, and whose destination is `wanted`, in batches of at
-    /// least so many. Gives the number of bad ones.
+    /// least this many. Gives the number of bad ones.
     #[inline(always)]
     fn copy(
         &self,

@@ -18,7 +18,7 @@ impl Threads {
     /// Only the calling thread.
     pub const ONE: Self = Self { grain: usize::MAX };
 
-    /// The threads that so many bytes keep busy. Small work never looks at the pool.
+    /// The threads that `bytes` bytes keep busy. Small work never looks at the pool.
     #[inline]
     pub fn count(self, bytes: usize) -> usize {
         if bytes / 2 < self.grain || !has_pool() {
@@ -33,7 +33,7 @@ impl Threads {
         (0..parts).into_par_iter().with_max_len(1).for_each(work);
     }
 
-    /// Calls `work` for each of `0..legs`, on so many threads, which take them in order. Each call
+    /// Calls `work` for each of `0..legs`, on `threads` threads, which take them in order. Each call
     /// must pass its baton, and through that learns what the legs before it left. Gives what the
     /// last one left.
     pub(super) fn relay<S: Copy + Send>(

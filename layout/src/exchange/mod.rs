@@ -11,7 +11,7 @@ use crate::{Layout, LayoutError, Region};
 
 /// The most peers of a rank in a round of long messages.
 const PEERS_AT_ONCE: usize = 8;
-/// So many indices for each part leave parts that differ by an eighth at most.
+/// This many indices for each part leave parts that differ by an eighth at most.
 const EVEN_ENOUGH: usize = 8;
 
 /// One rank's part of a resharding. Every rank works out its own, and they agree.
@@ -231,7 +231,7 @@ fn check_unwanted(hole: &Region, wanted: &[Region]) -> Result<(), LayoutError> {
         .map_or(Ok(()), |(rank, it)| Err(LayoutError::NotHeld { rank, region: it.ranges().into() }))
 }
 
-/// One of so many nearly equal parts of a piece, unless that is empty. `number` wraps around. The cut
+/// One of `parts` nearly equal parts of a piece, unless that is empty. `number` wraps around. The cut
 /// is on the outermost axis that gives even parts, so that they stay contiguous.
 fn share(piece: &Region, number: usize, parts: usize) -> Option<Region> {
     let extents = piece.ranges().iter().map(ExactSizeIterator::len).enumerate();
@@ -245,7 +245,7 @@ fn share(piece: &Region, number: usize, parts: usize) -> Option<Region> {
     (!range.is_empty()).then(|| piece.with(axis, range))
 }
 
-/// Cuts a message into chunks of so many elements. Calls `visit` with each box, and its chunk's number.
+/// Cuts a message into chunks of `chunk` elements. Calls `visit` with each box, and its chunk's number.
 fn for_each_chunk(message: &[Transfer], chunk: usize, mut visit: impl FnMut(usize, Region)) {
     let mut start = 0;
     for Transfer { region, .. } in message {

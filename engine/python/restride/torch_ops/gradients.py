@@ -14,6 +14,7 @@ import torch
 from torch._C._functorch import unwrap_if_dead
 from torch.autograd.function import _SingleLevelFunction
 
+from .._arguments import has_factors
 from .._backend import maker
 from .._results import Several
 from .._shapes import inverse
@@ -88,7 +89,7 @@ def _cast_each(grads: Sequence[Any], dtypes: Sequence[Any]) -> list[Any]:
 
 
 def _refuse_factors(options: Sequence[Any]) -> None:
-    if any(factor is not None for each in options if each for factor in each[:3]):
+    if any(map(has_factors, options)):
         _refuse("a scale, an offset or a divisor")
 
 

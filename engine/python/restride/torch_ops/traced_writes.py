@@ -8,9 +8,12 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
+from torch._guards import TracingContext
+from torch.compiler import is_dynamo_compiling
 
+from .._arguments import has_factors
 from .._errors import refuse_gradients
-from .._shapes import counted_axis
+from .._shapes import counted_axis, gathered_shape
 from .arguments import as_tensor
 from .operators import call_operator
 from .traced_results import (
@@ -42,6 +45,11 @@ def _check(stream: object, *arguments: Any) -> None:
         _check_no_gradients(arguments)
 
 
+def _is_compiling_in_this_thread() -> bool:
+    # `is_compiling` is true in every thread. `torch.export` traces without Dynamo, in a context.
+    return is_dynamo_compiling() or TracingContext.try_get() is not None
+
+
 def _store(results: list[Any], dsts: list[Any], name: str, *arguments: Any) -> None:
     """`results` are what the native function gives `dsts`, if it is called with the arguments."""
     for result, dst in zip(results, dsts, strict=True):
@@ -50,7 +58,7 @@ def _store(results: list[Any], dsts: list[Any], name: str, *arguments: Any) -> N
             raise ValueError(problem)
     if not all(is_ordinary(dst) for dst in dsts):
         call_writer(name, dsts, [], *arguments)
-    elif torch.compiler.is_compiling():
+    elif _is_compiling_in_this_thread():
         call_writer(name, dsts, results, *arguments)
     else:
         for result, dst in zip(results, dsts, strict=True):
@@ -64,8 +72,7 @@ def _broadcast(src: Any, dst: Any) -> Any:
 
 
 def _converted(src: Any, dst: Any, options: Any) -> Any:
-    is_scaled = options is not None and any(factor is not None for factor in options[:3])
-    if is_scaled:
+    if has_factors(options):
         src = _broadcast(number_as_tensor(src, dst), dst)
     elif isinstance(src, _NUMBERS) and (options is None or isinstance(src, (int, torch.SymInt))):
         return _broadcast(TRACED_RESULTS.scalar(dst, src, None, None), dst)
@@ -152,7 +159,7 @@ def copy_indexed(srcs: list[Any], dsts: list[Any], indices: Any, *rest: Any) -> 
     arguments = srcs, dsts, indices, skip_negative, disjoint, skipped, max_sms, options, None
     overwrites_all = dst_index is None and skipped is None and not skip_negative
     if overwrites_all and src_index is not None and len(srcs) == len(dsts):
-        shapes = [(*src_index.shape, *src.shape[src_axes:]) for src in srcs]
+        shapes = [(*gathered_shape(src.shape, src_index, src_axes),) for src in srcs]
         if all(
             (dst.shape, dst.dtype, dst.device) == (shape, dsts[0].dtype, src.device)
             for src, dst, shape in zip(srcs, dsts, shapes, strict=True)

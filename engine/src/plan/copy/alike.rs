@@ -33,7 +33,7 @@ pub fn plan_alike(
     context: PlanContext<'_>,
     plan: &mut Plan,
 ) -> Result<(), Error> {
-    /// A copy shares the launch of one of the latest so many kinds.
+    /// A copy shares the launch of one of the latest this many kinds.
     const REMEMBERED: usize = 8;
     let mut kinds: Vec<Alike> = Vec::new();
     for (copy, rows) in copies {

@@ -34,7 +34,7 @@ pub(super) fn fan_out(
 
 /// Into several parts, and `most` at most, unless they would overlap much.
 fn cut(dim: Dim, most: usize, unit: usize, policy: &FanoutPolicy) -> Option<Cut> {
-    // So many indices make whole units.
+    // This many indices make whole units.
     let quantum = unit / alignment(dim.dst, unit);
     let is_ragged = !dim.extent.wrapping_mul(dim.dst as usize).is_multiple_of(LINE);
     let least_run =

@@ -48,7 +48,7 @@ fn repeats_in_rows(pair: &Pair, policy: &HostPolicy) -> bool {
         .is_some_and(|dim| dim.src == 0 && dim.extent * pair.element() >= policy.repeated_row)
 }
 
-/// The destination's inner dimensions, up to so many bytes.
+/// The destination's inner dimensions, up to `bytes` bytes.
 #[inline]
 fn in_order(pair: &Pair, bytes: usize) -> PerDim<usize> {
     let (mut extents, mut held) = (PerDim::new(), pair.element());
@@ -60,7 +60,7 @@ fn in_order(pair: &Pair, bytes: usize) -> PerDim<usize> {
     extents
 }
 
-/// A tile of up to so many bytes, whose rows in the source tend to `aspect` times the others.
+/// A tile of up to `bytes` bytes, whose rows in the source tend to `aspect` times the others.
 fn tile(pair: &Pair, bytes: usize, aspect: usize, policy: &HostPolicy) -> PerDim<usize> {
     let (dims, src_order, run) = (pair.dims(), pair.src_order(), pair.shared_run().0);
     let src_bytes = pair.bytes() / pair.element() * pair.src_element();

@@ -12,7 +12,7 @@ pub struct Normal {
     pub pair: Pair,
     pub conversion: Option<Conversion>,
     pub factors: Option<Box<Factors>>,
-    /// The destination's element is so many copies of the source's. See [`Pair::splat`].
+    /// The destination's element is this many copies of the source's. See [`Pair::splat`].
     pub copies: usize,
 }
 

@@ -12,7 +12,7 @@ use restride_layout::{Dim, PerDim};
 use super::choice::total_bytes;
 use crate::base::policy::TransposePolicy;
 
-/// Shared memory serves one word of so many bytes from each of its banks in a cycle.
+/// Shared memory serves one word of this many bytes from each of its banks in a cycle.
 const BANK_BYTES: usize = 4;
 const BANKS: usize = 32;
 /// The threads that go along a walk's own dimension first, where that comes first. With eight
@@ -24,7 +24,7 @@ const LEADING_PARTS: usize = 4;
 const WALK_CYCLES: usize = 3;
 const DIMENSION_CYCLES: usize = 2;
 const LAP_CYCLES: usize = 4;
-/// A word takes so many times as long if it has factors of its own.
+/// A word takes this many times as long if it has factors of its own.
 const UNSTEADY_COST: usize = 4;
 
 /// The ways in which neighbouring threads can lie.

@@ -94,7 +94,7 @@ fn mean_element(pair: &Pair) -> usize {
 struct Recipe {
     /// Roughly the elements of a tile.
     capacity: usize,
-    /// The destination's rows tend to so many times the source's, in bytes.
+    /// The destination's rows tend to this many times the source's, in bytes.
     aspect: usize,
     /// The most that a halo may add.
     halo_percent: usize,
@@ -250,7 +250,7 @@ fn balance(dim: &Dim, length: usize, policy: &TransposePolicy) -> usize {
         near.contains(&candidate) && repeated() <= dim.extent / policy.repeat_divisor
     };
     let aligned = [LINE, LINE / 2, SECTOR].into_iter().find_map(|unit| {
-        // So many indices make whole units on both sides.
+        // This many indices make whole units on both sides.
         let quantum = unit / alignment(dim.src | dim.dst, unit);
         let above = even.next_multiple_of(quantum);
         [above, above - quantum].into_iter().find(is_near)

@@ -22,7 +22,7 @@ pub fn normalized_row(copy: &BoundCopy<'_>, indices: &Indices) -> Result<Pair, E
 
 pub struct Launcher<'a> {
     pub context: PlanContext<'a>,
-    /// A block stays on one multiprocessor, so a grid of so many blocks takes no more of those.
+    /// A block stays on one multiprocessor, so a grid of this many blocks takes no more of those.
     pub most_blocks: usize,
     /// What the next step is to do with bad pairs.
     pub bad_pairs: BadPairs,

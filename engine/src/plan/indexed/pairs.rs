@@ -10,7 +10,7 @@ pub fn follow_memory(dims: &mut PerDim<ZipDim<7>>) {
     }
 }
 
-/// Sets one operand's strides, so that the pairs lie in their order at a pitch of so many bytes.
+/// Sets one operand's strides, so that the pairs lie in their order at a pitch of `pitch` bytes.
 pub fn lay_densely(dims: &mut [ZipDim<7>], mut pitch: isize, operand: usize) {
     for dim in dims {
         dim.strides[operand] = pitch;

@@ -72,7 +72,11 @@ pub fn through_scratch(
             Some(*total)
         });
         let count = totals.take_while(|&total| total <= room).count().max(1);
-        gather_and_scatter(left.split_off(..count).expect("so many are left"), launcher, plan)?;
+        gather_and_scatter(
+            left.split_off(..count).expect("the count is of those that are left"),
+            launcher,
+            plan,
+        )?;
     }
     Ok(())
 }

@@ -18,7 +18,7 @@ pub struct Stack {
 }
 
 impl Stack {
-    /// Those of at least so many pieces, in order.
+    /// Those of at least `least` pieces, in order.
     pub fn find(pieces: &[Piece<'_>], least: usize) -> Vec<Self> {
         let (mut stacks, mut start) = (Vec::new(), 0);
         while start + least <= pieces.len() {

@@ -169,7 +169,7 @@ impl Interleave {
         )
     }
 
-    /// The shared memory of a block that takes so many rows.
+    /// The shared memory of a block that takes `rows` rows.
     pub fn shared_bytes(&self, rows: usize) -> usize {
         Self::TABLE_BYTES
             + self.shared_tiles(rows).map(|(_, shared_tile)| shared_tile.bytes()).sum::<usize>()
@@ -180,7 +180,7 @@ impl Interleave {
         self.extents[1..].iter().fold(self.extents[0].div_ceil(rows), |n, &k| n.saturating_mul(k))
     }
 
-    /// Whether the kernel can take so many rows in a block.
+    /// Whether the kernel can take `rows` rows in a block.
     pub fn fits(&self, rows: usize) -> bool {
         let is_exact =
             |segment_copy: &SegmentCopy| rows * segment_copy.width.pow(2) <= Self::MOST_DIVIDED;
@@ -191,7 +191,7 @@ impl Interleave {
             && self.segment_copies.iter().all(is_exact)
     }
 
-    /// Blocks of so many `threads` take so many `rows` each. For siblings see `table.rs`.
+    /// Blocks of `threads` threads take `rows` rows each. For siblings see `table.rs`.
     pub fn launch(
         &self,
         rows: usize,

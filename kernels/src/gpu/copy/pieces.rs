@@ -20,7 +20,7 @@ pub struct Pieces<'a> {
     pub conversion: Option<&'a Conversion>,
     /// Where its factors lie, if any is a view.
     pub factors: Option<&'a Factors>,
-    /// The destination's element is so many copies of the source's. See [`Pair::splat`].
+    /// The destination's element is this many copies of the source's. See [`Pair::splat`].
     pub copies: usize,
     /// Where else each word goes.
     pub fanout: Fanout,

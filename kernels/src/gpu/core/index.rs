@@ -45,7 +45,7 @@ twins! {
 }
 
 impl Divisor {
-    /// For dividends of so many bytes, whose top bit is clear.
+    /// For dividends of `index_bytes` bytes, whose top bit is clear.
     #[inline]
     pub fn new(divisor: usize, index_bytes: u8) -> Self {
         let shift = divisor.next_power_of_two().ilog2();

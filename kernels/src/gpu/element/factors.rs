@@ -15,7 +15,7 @@ twins! {
 }
 
 impl FactorOffsets {
-    /// So many times these strides.
+    /// The strides, each multiplied by `times`.
     pub fn of(strides: PerFactor<isize>, times: isize) -> Self {
         let [scale, offset, divisor] = strides.map(|stride| stride.wrapping_mul(times) as i64);
         Self { scale, offset, divisor }

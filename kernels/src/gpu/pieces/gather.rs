@@ -17,7 +17,7 @@ use crate::twin::{padded, twins};
 /// How the words of all pairs are shared out.
 #[derive(Clone, Copy, Debug)]
 pub struct Gathering {
-    /// So many dimensions of a row come before those of the pairs, and the others after them.
+    /// This many dimensions of a row come before those of the pairs, and the others after them.
     pub inner_dims: usize,
     /// What they have in common.
     pub shares: Shares,

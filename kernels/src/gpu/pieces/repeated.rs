@@ -30,7 +30,7 @@ impl Launch {
     }
 
     /// This launch of a copy kernel, whose parameters are in `own`, on each of some sets of operands,
-    /// which lie end to end. It has at most so many blocks.
+    /// which lie end to end. It has at most `most_blocks` blocks.
     pub fn repeated(
         &self,
         own: &Params,

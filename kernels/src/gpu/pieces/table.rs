@@ -10,12 +10,12 @@ use crate::launch::{Launch, Params};
 use crate::operand::{Operand, Slot};
 use crate::twin::{as_words, padded, twins};
 
-/// The driver queues an upload of up to so many bytes without a wait, whatever memory they are in.
+/// The driver queues an upload of up to this many bytes without a wait, whatever memory they are in.
 pub(crate) const MOST_TABLE_BYTES: usize = 64 << 10;
-/// A piece shares its shape if that is among the latest so many.
+/// A piece shares its shape if that is among the latest this many.
 const REMEMBERED_SHAPES: usize = 30;
 
-/// Evaluates `$body` with the room of the smallest kernel that holds so many pieces and shapes.
+/// Evaluates `$body` with the room of the smallest kernel that holds the pieces and the shapes.
 macro_rules! with_capacity {
     ($counts:expr, $pieces:ident, $shapes:ident => $body:expr, $otherwise:expr) => {
         with_capacity!(@ $counts, $pieces, $shapes, $body, $otherwise; (4, 4) (30, 30) (128, 4))

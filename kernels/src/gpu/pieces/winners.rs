@@ -19,7 +19,7 @@ const TILE_BLOCK: (usize, usize) = (1024, 8);
 const MARK_BLOCK: (usize, usize) = (256, 4);
 /// A warp's look-ups take as long as its longest, so a tile's table is all but empty.
 const TILE_SLOTS_PER_PAIR: usize = 32;
-/// With so many buckets of marks for each pair, few rows seem to be seen again that are not.
+/// With this many buckets of marks for each pair, few rows seem to be seen again that are not.
 const BUCKETS_PER_PAIR: usize = 64;
 const SLOTS_PER_PAIR: usize = 2;
 

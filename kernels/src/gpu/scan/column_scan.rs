@@ -16,7 +16,7 @@ use crate::twin::{Operands, twins};
 /// block takes one. The scan has no keys, and its items are aligned.
 #[derive(Clone, Copy, Debug)]
 pub struct ColumnScan {
-    /// So many lines, which lie side by side, go as one of vectors.
+    /// This many lines, which lie side by side, go as one of vectors.
     pub vector: usize,
     /// The warps of a block.
     pub warps: usize,
@@ -24,7 +24,7 @@ pub struct ColumnScan {
     pub rows: usize,
     /// Nanoseconds between two polls of a look-back.
     pub delay: usize,
-    /// A block has the tile so many later in its strip brought into L2.
+    /// A block has the tile this many later in its strip brought into L2.
     pub ahead: usize,
 }
 

@@ -91,7 +91,7 @@ twins! {
 }
 
 impl Recipe {
-    /// For items that are vectors of so many lines.
+    /// For items that are vectors of `vector` lines.
     pub(crate) fn params<const WORDS: usize>(&self, vector: usize) -> RecipeParams<WORDS> {
         let (item, mut initial) =
             (usize::from(self.segments.accumulator.operator.item), self.initial);
@@ -122,7 +122,7 @@ impl Scan {
         ZipDim { extent: self.values.len, strides }
     }
 
-    /// Its `lines`, where so many neighbours go as one.
+    /// Its `lines`, where `vector` neighbours go as one.
     pub(crate) fn lines_of_vectors(&self, vector: usize) -> PerDim<ZipDim<3>> {
         let mut dims = self.lines.clone();
         dims.iter_mut().take(1).for_each(|dim| *dim = dim.step_by(vector));

@@ -15,7 +15,7 @@ use crate::twin::{Operands, padded, twins};
 /// The division of a scan's lines into strips, and of those into tiles, of which a block takes one.
 #[derive(Clone, Copy, Debug)]
 pub struct RowScan {
-    /// So many lines, which lie side by side and have the same keys, go as one of vectors.
+    /// This many lines, which lie side by side and have the same keys, go as one of vectors.
     pub vector: usize,
     /// The lines of a strip.
     pub width: usize,

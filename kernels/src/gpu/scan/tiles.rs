@@ -47,7 +47,7 @@ pub struct Tiles {
     pub list_room: usize,
     /// Nanoseconds between two polls of a look-back.
     pub delay: usize,
-    /// A block has the tile so many later brought into L2.
+    /// A block has the tile this many later brought into L2.
     pub ahead: usize,
 }
 
@@ -100,7 +100,7 @@ impl Tiles {
     }
 }
 
-/// The bytes of the `Slots` of so many tiles, which lie at this pitch.
+/// The bytes of the `Slots` of `tiles` tiles, which lie at this pitch.
 pub(crate) fn lookback(tiles: usize, group_size: usize, pitch: usize) -> usize {
     let slots = if tiles == 1 { 0 } else { tiles + tiles / group_size };
     slots.saturating_mul(pitch)

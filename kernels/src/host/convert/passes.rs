@@ -51,13 +51,13 @@ impl Chunk {
     }
 }
 
-/// Reads so many numbers of one line, and writes those of another. They must be valid for that.
+/// Converts a count of numbers from the first line to the second. Both must be valid for that many.
 type Pass = unsafe fn(Line, Line, usize, Simd);
 
 /// Each pass reads what the one before it wrote, which is of the type beside that.
 pub struct Chain {
     passes: SmallVec<[(Pass, Dtype); 4]>,
-    /// The types at the ends, if a cast takes so many steps that it pays to make its lines dense,
+    /// The types at the ends, if a cast takes this many steps that it pays to make its lines dense,
     /// and so to have it vectorised.
     dense_ends: Option<[Dtype; 2]>,
     simd: Simd,
@@ -117,14 +117,14 @@ impl Chain {
 
     /// # Safety
     ///
-    /// So many numbers of each line must be valid to read and to write.
+    /// `count` numbers of each line must be valid to read and to write.
     #[inline]
     pub unsafe fn run(&self, src: Line, dst: Line, count: usize, chunks: &mut [Chunk; 2]) {
         // SAFETY: the caller's promise carries over.
         unsafe { self.run_rows([src, dst], count, (1, [0; 2]), chunks) }
     }
 
-    /// The same for so many lines on each side, at these distances in bytes.
+    /// The same for `rows` lines on each side, at these distances in bytes.
     #[inline]
     pub unsafe fn run_rows(
         &self,

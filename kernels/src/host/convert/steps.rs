@@ -118,7 +118,7 @@ impl Steps {
 
     /// # Safety
     ///
-    /// So many numbers of each line must be valid to read, and those of `dst` to write. A factor
+    /// `count` numbers of each line must be valid to read, and those of `dst` to write. A factor
     /// that is no view needs no line.
     pub unsafe fn run(
         &self,
@@ -155,7 +155,7 @@ impl Steps {
         count: usize,
         work: &mut Workspace,
     ) {
-        // SAFETY: `numbers` is a chunk of so many, and the caller answers for the lines.
+        // SAFETY: `numbers` is a chunk of that many, and the caller answers for the lines.
         unsafe {
             let numbers = slice::from_raw_parts_mut(numbers.start.cast::<[T; PARTS]>(), count);
             if let Some(scale) = self.values(0, lines[0], count, work) {

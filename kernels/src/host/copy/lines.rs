@@ -10,7 +10,7 @@ use crate::host::CACHE_LINE;
 use crate::host::simd::{LANE, Task, Vector, prefetch};
 
 /// A line that is written in part must be read, and holds up all later stores until it is there. So
-/// it is fetched so many rows early.
+/// it is fetched this many rows early.
 const EDGES_AHEAD: usize = 8;
 
 /// Rows of `bytes` at each index of `dims`.
@@ -18,7 +18,7 @@ pub struct Lines<'a> {
     pub site: Site,
     pub bytes: usize,
     pub dims: &'a [Dim],
-    /// So many bytes before each row were left unwritten if they share its first line. The
+    /// This many bytes before each row were left unwritten if they share its first line. The
     /// source must then be writable, with a line of room before each row.
     pub held: usize,
     /// Whether to leave the bytes of each row's last line for the row that will continue it. That

@@ -59,7 +59,7 @@ impl Tiling {
     /// The longest that a tile may be along a dimension of a matrix.
     pub const MAX_SIDE: usize = matrix::MAX_SIDE;
 
-    /// So many of a pair's first dimensions make one row of the destination, in such a tile.
+    /// How many of a pair's first dimensions make one row of the destination, in a tile of `extents`.
     pub fn row_dims(pair: &Pair, extents: &[usize]) -> usize {
         let run_dims = pair.dst_run().1;
         (0..run_dims).find(|&k| extents[k] < pair.dims()[k].extent).map_or(run_dims, |k| k + 1)
@@ -116,7 +116,7 @@ pub unsafe fn copy(
     }
 }
 
-/// Some of so many nearly equal parts of a pair's tiles, in their order. It may be empty.
+/// Some of this many nearly equal parts of a pair's tiles, in their order. It may be empty.
 #[derive(Clone, Copy)]
 pub(super) struct Portion {
     pub first: usize,

@@ -10,7 +10,7 @@ use restride_layout::{Dim, PerDim};
 pub struct Readable {
     /// Every byte from the source's first up to this address may be read.
     end: usize,
-    /// Each element lies in a block of so many bytes, all of which may be read.
+    /// Each element lies in a block of this many bytes, all of which may be read.
     block: usize,
 }
 

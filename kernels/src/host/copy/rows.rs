@@ -7,7 +7,7 @@ use super::shape::Offsets;
 use crate::host::simd::{Task, Vector, prefetch};
 use crate::host::{RowOffsets, Simd};
 
-/// So many rows ahead of the one that is copied, memory is asked for another.
+/// This many rows ahead of the one that is copied, memory is asked for another.
 const AHEAD: usize = 16;
 
 /// Copies `pair` at each of `rows`. With `rows_first`, all rows take a run before any takes the next,

@@ -14,7 +14,7 @@ pub const LONG_RUN: usize = 2048;
 const UNROLLED: usize = 4;
 /// What is stored at a time of a row that repeats one word.
 const SPLAT_BYTES: usize = 2 * LANE;
-/// Past so many lines of a row the processor fetches ahead by itself.
+/// Past this many lines of a row the processor fetches ahead by itself.
 const FETCHED_LINES: usize = 16;
 
 /// Work on runs of one length. A run is `COUNT` pieces of `BYTES`, or any number if that is 0.
