@@ -15,12 +15,14 @@ static ALLOCATOR: Counting = Counting;
 
 thread_local! {
     static BYTES: Cell<usize> = const { Cell::new(0) };
+    static ALLOCATIONS: Cell<usize> = const { Cell::new(0) };
 }
 
 // SAFETY: the system's allocator does the work.
 unsafe impl GlobalAlloc for Counting {
     unsafe fn alloc(&self, layout: std::alloc::Layout) -> *mut u8 {
         BYTES.set(BYTES.get() + layout.size());
+        ALLOCATIONS.set(ALLOCATIONS.get() + 1);
         // SAFETY: the caller's promises carry over.
         unsafe { System.alloc(layout) }
     }
@@ -94,7 +96,11 @@ fn in_planning_for_a_gpu() {
         let case = recipe.case();
         let target = Target::h100().with_policy(recipe.policy());
         let [src, dst] = case.layouts();
-        let plan = || drop(CopyPlan::new(&src, &dst, case.elem, &target).unwrap());
-        if case.shape.len() > 8 { Ok(()) } else { allocating_at_most(TO_KEEP_A_PLAN, plan) }
+        let before = ALLOCATIONS.get();
+        drop(CopyPlan::new(&src, &dst, case.elem, &target).unwrap());
+        match ALLOCATIONS.get() - before {
+            made if made <= TO_KEEP_A_PLAN || case.shape.len() > 8 => Ok(()),
+            made => Err(format!("{made} allocations were made")),
+        }
     });
 }

@@ -1,6 +1,6 @@
 //! A copy that is planned once, to run many times.
 
-use restride_layout::Layout;
+use restride_layout::{Layout, Pair};
 
 use super::plans::{Planned, Plans};
 use crate::base::error::Error;
@@ -40,6 +40,8 @@ impl CopyPlan {
         element_size: usize,
         target: &Target,
     ) -> Result<Self, Error> {
+        // This words an overflow, for which a view would blame the placeholder.
+        Pair::new(src, dst, element_size)?;
         let (place, bytes) = (target.place(), isize::MAX as usize);
         let src = View::untyped(Buffer::placeholder(place, bytes), element_size, src.clone())?;
         let dst = ViewMut::untyped(BufferMut::placeholder(place, bytes), element_size, dst.clone());

@@ -30,6 +30,7 @@ pub fn copy_if_small(
     let bytes = dst.layout.len().saturating_mul(element);
     let is_plain = matches!(backend.consumer, Consumer::Host)
         && backend.recorder.is_none()
+        && backend.kept.is_none_or(|kept| kept.target.place() == Place::Host)
         && (1..=policy.host.small_bytes).contains(&bytes)
         && policy.choice.forced_kernel().is_none()
         && [src.memory.place, dst.memory.place] == [Place::Host; 2]

@@ -4,7 +4,7 @@ use restride_layout::{Pair, ZipDim};
 use smallvec::SmallVec;
 
 use crate::conversion::{Conversion, Factors};
-use crate::gpu::element::scaled::FactorOperands;
+use crate::gpu::element::factors::FactorOperands;
 use crate::gpu::pieces::lookup::{IndexedEnds, Indices};
 use crate::kernel::{Copying, Kernel, Word};
 use crate::launch::{Launch, Params};

@@ -4,7 +4,17 @@ use restride_layout::Dimension;
 
 use crate::conversion::{FACTORS, PerFactor};
 use crate::gpu::core::index::carries;
-use crate::twin::{padded, twins};
+use crate::operand::ReadSlot;
+use crate::twin::{operands, padded, twins};
+
+operands! {
+    /// What follows the operands of the kernel that is scaled.
+    pub(crate) struct FactorOperands {
+        scale: ReadSlot,
+        offset: ReadSlot,
+        divisor: ReadSlot,
+    }
+}
 
 twins! {
     pub(crate) struct FactorOffsets {

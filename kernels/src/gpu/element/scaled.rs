@@ -6,18 +6,8 @@ use crate::gpu::copy::pieces::{Pieces, ThreadGroups};
 use crate::gpu::pieces::lookup::Indices;
 use crate::kernel::{Scaler, Varies};
 use crate::launch::{Launch, Params};
-use crate::operand::ReadSlot;
-use crate::twin::{Twin, operands, twins};
+use crate::twin::{Twin, twins};
 use crate::wide::Wide;
-
-operands! {
-    /// What follows the operands of the kernel that is scaled.
-    pub(crate) struct FactorOperands {
-        scale: ReadSlot,
-        offset: ReadSlot,
-        divisor: ReadSlot,
-    }
-}
 
 twins! {
     pub(crate) struct ScaledParams for Copied, Map {
