@@ -13,10 +13,11 @@ use restride::{Host, Policy, Tuned};
 use self::contenders::Case;
 use self::record::{ROUNDS, Record};
 
-const SETS: [(&str, &str); 5] = [
+const SETS: [(&str, &str); 6] = [
     ("ttc57", include_str!("../cases/ttc57.jsonl")),
     ("odd", include_str!("../cases/odd.jsonl")),
     ("workloads", include_str!("../cases/workloads.jsonl")),
+    ("traced", include_str!("../cases/traced.jsonl")),
     ("views", include_str!("../cases/views.jsonl")),
     ("cached", include_str!("../cases/sizes.jsonl")),
 ];

@@ -6,7 +6,7 @@ from math import prod
 from pathlib import Path
 
 FOLDER = Path(__file__).parent.parent / "cases"
-SETS = ("cccl", "ttc57", "workloads", "odd", "views", "sizes")
+SETS = ("cccl", "ttc57", "workloads", "odd", "traced", "views", "sizes")
 # As case files name them, and as PyTorch and JAX do.
 NUMBERS = {"u8": "uint8", "f16": "float16", "bf16": "bfloat16", "f32": "float32", "f64": "float64"}
 BITS = {1: "uint8", 2: "int16", 4: "int32", 8: "int64", 16: "complex128"}

@@ -19,7 +19,7 @@ ROWS = (
     {
         "NVIDIA's cases": ["cccl"],
         "Transpositions": ["ttc57"],
-        "Workloads": ["workloads"],
+        "Workloads and models": ["workloads", "traced"],
         "Odd extents": ["odd"],
         "Views": ["views"],
     },

@@ -1,7 +1,7 @@
 """Runs restride and its peers on one GPU, and writes tables.md and chart.svg.
 
-Each peer runs if it is installed: `pip install torch 'jax[cuda13]' cuda-cccl`, and nvcc for the
-last. The chart needs matplotlib.
+Each peer runs if it is installed: `pip install -U torch 'jax[cuda13]' cuda-cccl`, and nvcc for the
+last. The tables name their versions. The chart needs matplotlib.
 """
 
 import argparse
@@ -10,6 +10,7 @@ from pathlib import Path
 
 import cases
 import results
+import versions
 from build import build
 from measure import measure
 from tables import tables
@@ -47,6 +48,7 @@ def main() -> None:
     if "build" in arguments.steps:
         build(folder, arguments.architecture)
     if "measure" in arguments.steps:
+        versions.record(folder)
         for group in arguments.groups:
             print(f"measuring {group}", file=sys.stderr)
             results.append(measure(group, folder, arguments.compile_step), folder)
@@ -54,7 +56,7 @@ def main() -> None:
         from chart import draw
 
         measured = results.load(folder)
-        (folder / "tables.md").write_text(tables(measured))
+        (folder / "tables.md").write_text(f"{versions.sentence(folder)}\n{tables(measured)}")
         draw(measured, folder / "chart.svg")
         print(f"wrote tables.md and chart.svg in {folder}")
 

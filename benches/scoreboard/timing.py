@@ -8,8 +8,8 @@ from collections.abc import Callable
 import torch
 
 Calls = Callable[[int], object]
-"""Queues so many calls on PyTorch's current stream."""
-GRAPHED_CALLS = 20
+"""Queues a number of calls on PyTorch's current stream."""
+ROUNDS = 20
 
 
 def current_stream() -> ctypes.c_void_p:
@@ -42,8 +42,16 @@ def median_seconds(calls: Calls, batch_seconds: float = 0.008) -> float:
 
 
 def graph_seconds(calls: Calls) -> float:
-    """The same for warm calls in a graph that is replayed."""
-    graph = torch.cuda.CUDAGraph()
-    with torch.cuda.graph(graph):
-        calls(GRAPHED_CALLS)
-    return median_seconds(repeated(graph.replay)) / GRAPHED_CALLS
+    """What one warm call adds to a graph, in which it runs between two tiny kernels."""
+    word = torch.zeros(1, device="cuda")
+
+    def replay_seconds(work: Calls) -> float:
+        graph = torch.cuda.CUDAGraph()
+        with torch.cuda.graph(graph):
+            word.add_(1)
+            for _ in range(ROUNDS):
+                work(1)
+                word.add_(1)
+        return median_seconds(repeated(graph.replay))
+
+    return (replay_seconds(calls) - replay_seconds(lambda _: None)) / ROUNDS

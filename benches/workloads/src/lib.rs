@@ -13,6 +13,7 @@ mod copy;
 mod data;
 mod device;
 pub mod factors;
+mod foreign;
 pub mod indexed;
 pub mod lists;
 pub mod random;

@@ -40,6 +40,7 @@ impl Group {
 pub struct Timing {
     /// Back to back.
     pub seconds: f64,
+    /// Between foreign kernels in a CUDA graph.
     pub in_graph: Option<f64>,
 }
 

@@ -51,7 +51,11 @@ impl<'a, W: Write> Report<'a, W> {
             )?;
             if matches!(device, Device::Cuda(_)) {
                 let limit = "A limit is the share that moving whole sectors allows.";
-                writeln!(out, "Under 64 MiB both are timed in a CUDA graph. {limit}")?;
+                writeln!(
+                    out,
+                    "Under 64 MiB both are timed between foreign kernels in a CUDA graph, and a \
+                     plain kernel stands in for a memcpy that is slower. {limit}"
+                )?;
             }
             for (k, policy) in policies.iter().enumerate().filter(|_| policies.len() > 1) {
                 writeln!(
