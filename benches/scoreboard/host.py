@@ -36,6 +36,7 @@ def names() -> Iterator[str]:
         f"indexed_{way}_{rows}" for way in ("gather", "scatter") for rows in (4096, 1 << 22)
     )
     yield from (f"lists_{name}" for name in [*LISTS, *(f"pad_{mode}" for mode in MODES)])
+    yield from (f"small_pieces_{count}" for count in (1000, 30_000))
     yield from axes.NAMES
 
 
@@ -109,6 +110,9 @@ def of_rows(is_gather: bool, count: int) -> Contest:
 def contest(name: str) -> Contest:
     if match := re.fullmatch(r"indexed_(\w+)_(\d+)", name):
         return of_rows(match[1] == "gather", int(match[2]))
+    if match := re.fullmatch(r"small_pieces_(\d+)", name):
+        srcs = [np.ones((4, 16), np.float32) for _ in range(int(match[1]))]
+        return of_list(lists.Job("concat", srcs, [np.concatenate(srcs)], 0))
     if along := axes.job(name):
         src, dst = (make(along.shape, along.dtype) for _ in range(2))
         return (

@@ -15,7 +15,7 @@ pub struct ZipDim<const N: usize> {
 }
 
 /// A [`ZipDim`] of two operands, with their names.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Dim {
     /// The number of indices.
     pub extent: usize,

@@ -246,6 +246,7 @@ impl<'a> Scene<'a> {
             self.pick(&["indexed_stage_bytes=999,host_indexed_stage_bytes=999,indexed_stage_run=20", ""]),
             self.pick(&["indexed_held_bytes=0", "indexed_held_bytes=2000,indexed_held_run=0", ""]),
             self.pick(&["list_window=2", "", "", ""]),
+            self.pick(&["host_small_bytes=0", ""]),
         ];
         let policy: Policy = settings.join(",").parse().unwrap();
         call(&self, &Tuned::new(self.machine, policy)).map_err(|error| error.to_string())?;

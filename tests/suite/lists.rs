@@ -199,6 +199,11 @@ fn an_error_names_its_pieces_and_nothing_is_written() {
         refusal(&[good, ["(2):(1)+8", "(2):(1)+3"]]).to_string(),
         "the destination of piece 1 shares memory with the source of piece 0; make two calls"
     );
+    // Pieces that run backwards start at their last byte.
+    for other in [["(4):(-1)+11", "(4):(1)+40"], ["(4):(1)+40", "(4):(-1)+11"]] {
+        let error = refusal(&[["(4):(1)+20", "(4):(1)+5"], ["(2):(1)", "(2):(1)+50"], other]);
+        assert!(matches!(error, Error::PiecesOverlap { .. }), "{error}");
+    }
 }
 
 #[test]

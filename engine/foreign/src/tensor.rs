@@ -39,6 +39,14 @@ pub struct Form {
     pub place: Place,
 }
 
+impl Form {
+    /// The address from which the layout counts, if index zero is at `origin`.
+    #[inline(always)]
+    fn start(&self, origin: usize) -> usize {
+        origin.wrapping_sub(self.layout.offset().wrapping_mul(self.elements.size()))
+    }
+}
+
 /// A tensor whose memory may be used for as long as `'a`.
 #[derive(Clone, PartialEq)]
 pub struct RawTensor<'a> {
@@ -57,8 +65,7 @@ impl<'a> RawTensor<'a> {
     /// the same goes for [`BufferMut::from_raw`]. The engine checks which views of a call overlap.
     #[inline(always)]
     pub unsafe fn new(origin: usize, form: Form) -> Self {
-        let start = origin.wrapping_sub(form.layout.offset().wrapping_mul(form.elements.size()));
-        Self { start, form, memory: PhantomData }
+        Self { start: form.start(origin), form, memory: PhantomData }
     }
 
     /// Its layout, its elements and its place.
@@ -126,11 +133,29 @@ pub struct TensorList<'a> {
 
 impl<'a> TensorList<'a> {
     /// Gives the tensor's position.
+    #[inline]
     pub fn push(&mut self, tensor: RawTensor<'a>) -> Result<usize, Error> {
         self.tensors.try_reserve(1).map_err(|_| Error::OutOfMemory)?;
-        let form = self.place_of(tensor.form)?;
+        let last = self.tensors.last().map(|&(_, form)| form);
+        let form = match last.filter(|&form| self.forms[form] == tensor.form) {
+            Some(form) => form,
+            None => self.place_of(tensor.form)?,
+        };
         self.tensors.push((tensor.start, form));
         Ok(self.tensors.len() - 1)
+    }
+
+    /// Adds a tensor that has the last one's form, and its index zero at `origin`.
+    ///
+    /// # Safety
+    ///
+    /// As for [`RawTensor::new`].
+    #[inline]
+    pub unsafe fn push_like_last(&mut self, origin: usize) -> Result<(), Error> {
+        let &(_, form) = self.tensors.last().expect("there is a last one");
+        self.tensors.try_reserve(1).map_err(|_| Error::OutOfMemory)?;
+        self.tensors.push((self.forms[form].start(origin), form));
+        Ok(())
     }
 
     fn place_of(&mut self, form: Form) -> Result<usize, Error> {

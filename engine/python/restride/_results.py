@@ -19,8 +19,8 @@ def _rearranged_shape(shape: tuple[int, ...], pattern: str, extents: Extents) ->
     return tuple(_native.rearranged_shape(shape, pattern, dict(extents)))
 
 
-def _dtype_of(array: Any) -> Any:
-    return array.dtype if hasattr(array, "dtype") else memoryview(array).format
+def _dtypes_of(arrays: list[Any]) -> set[Any]:
+    return {it.dtype if hasattr(it, "dtype") else memoryview(it).format for it in arrays}
 
 
 def _column(like: Any, dtype: object = None) -> Any:
@@ -77,7 +77,7 @@ class Results:
         self, srcs: list[Any], axis: int, options: list[Options], dtype: Any, stream: Any
     ) -> Any:
         shape = joined_shape(srcs, axis)
-        if dtype is None and len(dtypes := {*map(_dtype_of, srcs)}) > 1:
+        if dtype is None and len(dtypes := _dtypes_of(srcs)) > 1:
             dtype = library_of(srcs[0]).promoted(srcs[0], [*dtypes])
         dst = empty(srcs[0], shape, dtype, order_of(srcs) if len(shape) > 3 else "C")
         self._native.concat(srcs, dst, axis, options, stream)

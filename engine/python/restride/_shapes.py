@@ -25,13 +25,13 @@ def counted_axis(axis: int, rank: int) -> int:
 
 
 def joined_shape(srcs: Sequence[Any], axis: int) -> list[int]:
-    shape = [*shape_of(srcs[0])]
+    shapes = [getattr(src, "shape", None) or shape_of(src) for src in srcs]
+    shape, ranks = [*shapes[0]], [*map(len, shapes)]
     axis = counted_axis(axis, len(shape))
-    for position in range(1, len(srcs)):
-        own = shape_of(srcs[position])
-        if len(own) != len(shape):
-            raise ValueError(f"piece {position} has {len(own)} axes, but the first {len(shape)}")
-        shape[axis] += own[axis]
+    if ranks.count(len(shape)) < len(ranks):
+        position = next(k for k, rank in enumerate(ranks) if rank != len(shape))
+        raise ValueError(f"piece {position} has {ranks[position]} axes, but the first {len(shape)}")
+    shape[axis] = sum([own[axis] for own in shapes])
     return shape
 
 

@@ -200,6 +200,13 @@ impl<'py> Call<'py> {
         Ok(array)
     }
 
+    /// An array of the host that is `model` at another address.
+    #[inline]
+    pub fn add_like(&mut self, object: &Object<'py>, model: &Array<'py>) -> PyResult<()> {
+        self.bytes = self.bytes.saturating_add(model.bytes());
+        push(&mut self.owners, Owner::Object(object.clone().unbind()))
+    }
+
     /// Whether any array so far is.
     pub fn is_on_a_gpu(&self) -> bool {
         self.queue.is_some()

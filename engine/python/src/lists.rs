@@ -10,6 +10,7 @@ use crate::array::{Array, Taken};
 use crate::call::{Call, Object};
 use crate::element::Element;
 use crate::error::raise;
+use crate::import::origin_if_like;
 use crate::options::{Options, has_factors};
 use crate::value::element_bytes;
 
@@ -33,6 +34,19 @@ pub fn for_each<'py>(
 
 fn push<'py>(list: &mut TensorList<'py>, tensor: RawTensor<'py>) -> PyResult<()> {
     list.push(tensor).map(drop).map_err(raise)
+}
+
+/// `origin` is what [`origin_if_like`] gave for the object and `last`, with which the list ends.
+#[inline]
+fn push_like<'py>(
+    call: &mut Call<'py>,
+    list: &mut TensorList<'py>,
+    (object, origin): (&Object<'py>, usize),
+    last: &Array<'py>,
+) -> PyResult<()> {
+    call.add_like(object, last)?;
+    // SAFETY: NumPy answers for the span, and the call keeps the array alive.
+    unsafe { list.push_like_last(origin) }.map_err(raise)
 }
 
 /// Finds which arrays of the host are pinned, once all of a call's are imported.
@@ -88,15 +102,47 @@ pub fn import_pairs<'py>(
         )));
     }
     let [mut from, mut to] = <[TensorList<'_>; 2]>::default();
+    let mut last: Option<[Array<'_>; 2]> = None;
     for_each(dsts, |k, dst| {
-        let (dst, src) = (call.writes(&dst)?, call.reads(&srcs.get_item(k)?)?);
-        let [read, written] = taken(&src, &dst, options, k)?;
+        let src = srcs.get_item(k)?;
+        if let Some([last_src, last_dst]) = last.as_ref().filter(|_| options.len() < 2)
+            && let Some(read) = origin_if_like(&src, last_src, false)
+            && let Some(written) = origin_if_like(&dst, last_dst, true)
+        {
+            push_like(call, &mut from, (&src, read), last_src)?;
+            return push_like(call, &mut to, (&dst, written), last_dst);
+        }
+        let dst = call.writes(&dst)?;
+        let [src, dst] = last.insert([call.reads(&src)?, dst]);
+        let [read, written] = taken(src, dst, options, k)?;
         push(&mut from, src.raw(&read)?)?;
         push(&mut to, dst.raw(&written)?)
     })?;
     find_pinning(call, srcs, &mut from)?;
     find_pinning(call, dsts, &mut to)?;
     Ok([from, to])
+}
+
+/// The sources of a join, or if they `are_written`, the destinations of a split.
+fn import_parts<'py>(
+    call: &mut Call<'py>,
+    (objects, are_written): (&List<'py>, bool),
+    whole: &Array<'py>,
+    options: &List<'py>,
+) -> PyResult<TensorList<'py>> {
+    let (mut parts, mut last) = (TensorList::default(), None);
+    for_each(objects, |k, object| {
+        if let Some(last) = last.as_ref().filter(|_| options.len() < 2)
+            && let Some(origin) = origin_if_like(&object, last, are_written)
+        {
+            return push_like(call, &mut parts, (&object, origin), last);
+        }
+        let part =
+            last.insert(if are_written { call.writes(&object)? } else { call.reads(&object)? });
+        let (src, dst) = if are_written { (whole, &*part) } else { (&*part, whole) };
+        push(&mut parts, part.raw(&taken(src, dst, options, k)?[usize::from(are_written)])?)
+    })?;
+    find_pinning(call, objects, &mut parts).map(|()| parts)
 }
 
 /// How the whole of a join or a split is taken. Only the pieces that have numbers too convert.
@@ -132,12 +178,8 @@ pub fn concat<'py>(
     stream: Option<&Object<'py>>,
 ) -> PyResult<()> {
     let mut call = Call::new(dst.py(), stream)?;
-    let (mut whole, mut parts) = (call.writes(dst)?, TensorList::default());
-    for_each(srcs, |k, src| {
-        let part = call.reads(&src)?;
-        push(&mut parts, part.raw(&taken(&part, &whole, options, k)?[0])?)
-    })?;
-    find_pinning(&call, srcs, &mut parts)?;
+    let mut whole = call.writes(dst)?;
+    let parts = import_parts(&mut call, (srcs, false), &whole, options)?;
     call.find_pinning(dst, &mut whole)?;
     let options = import_options(&mut call, options)?;
     let (dst, axis) = (whole.view_mut_as(&taken_whole(&whole))?, whole.axis(axis)?);
@@ -154,12 +196,8 @@ pub fn split<'py>(
     stream: Option<&Object<'py>>,
 ) -> PyResult<()> {
     let mut call = Call::new(src.py(), stream)?;
-    let (mut whole, mut parts) = (call.reads(src)?, TensorList::default());
-    for_each(dsts, |k, dst| {
-        let part = call.writes(&dst)?;
-        push(&mut parts, part.raw(&taken(&whole, &part, options, k)?[1])?)
-    })?;
-    find_pinning(&call, dsts, &mut parts)?;
+    let mut whole = call.reads(src)?;
+    let parts = import_parts(&mut call, (dsts, true), &whole, options)?;
     call.find_pinning(src, &mut whole)?;
     let options = import_options(&mut call, options)?;
     let (src, axis) = (whole.view_as(&taken_whole(&whole))?, whole.axis(axis)?);

@@ -90,3 +90,24 @@ def test_the_field_of_a_packed_record_is_a_piece_like_any_other():
     assert dst.tolist() == [(9, 1), (9, 2), (9, 3)]
     restride.concat([src["f1"][1:], src["f1"][:1]], dst["f1"])
     assert dst.tolist() == [(9, 2), (9, 3), (9, 1)]
+
+
+def test_pieces_that_look_alike_keep_their_own_dtypes_strides_and_rights():
+    whole = np.arange(12, dtype="i4").reshape(3, 4)
+    swapped, frozen = whole.astype(">i4"), np.zeros((2, 2), "i4")
+    srcs = [whole[:2, :2], whole[1:, 2:], whole[:2, 2:].T, whole.astype("f4")[:2, :2]]
+    srcs += [whole[:2, :2], swapped[:2, :2], swapped[1:, :2], whole[::-2, :2], whole[::-2, 2:]]
+    assert restride.concat(srcs, dtype="i4").tolist() == np.concatenate(srcs).tolist()
+    frozen.flags.writeable = False
+    with pytest.raises(ValueError, match="piece 1: the destination is read-only"):
+        restride.split(np.ones((4, 2), "i4"), [first := np.zeros((2, 2), "i4"), frozen])
+    assert not first.any()
+
+
+def test_small_pieces_that_meet_their_whole_are_refused():
+    whole = np.arange(6)
+    with pytest.raises(ValueError, match="shares memory"):
+        restride.concat([whole[3:], whole[:3]], whole)
+    with pytest.raises(ValueError, match="shares memory"):
+        restride.split(whole, [whole[3:], whole[:3]])
+    assert whole.tolist() == [0, 1, 2, 3, 4, 5]

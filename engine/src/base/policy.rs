@@ -319,7 +319,7 @@ families! {
             /// the ratio of such a tile's row length in the source to that in the destination.
             aspect = 1, "host_lean", Powers(1, 256);
             /// contiguous runs of at least this many bytes need no tiles on the host.
-            long_run = 4096, "host_long_run", Any;
+            long_run = 1024, "host_long_run", Any;
             /// in a copy of at least this many bytes, each tile on the host prefetches the next one's
             /// source.
             prefetch_bytes = 2 << 20, "host_prefetch_bytes", Any;
@@ -338,6 +338,10 @@ families! {
             repeated_row: usize = 512;
             /// A conversion uses non-temporal stores from this many times `host_stream_bytes` on.
             converted_stream_times: usize = 4;
+            /// The bytes of a tile that is converted in order and then streamed. L1 should hold it.
+            converted_tile_bytes: usize = 16 << 10;
+            /// A piece of a large list is streamed if it has at least this many bytes.
+            least_streamed_piece: usize = 4096;
             /// Tiles follow the source only if the cache lines that they leave half written take at
             /// most this many bytes.
             tail_bytes: usize = 2 << 20;
@@ -532,7 +536,7 @@ impl SequencePolicy {
 impl HostPolicy {
     /// For the parts of a copy of `bytes` bytes, which stream if the whole would.
     pub fn for_parts_of(&self, bytes: usize) -> Self {
-        let least = if bytes >= self.stream_bytes { self.long_run } else { usize::MAX };
+        let least = if bytes >= self.stream_bytes { self.least_streamed_piece } else { usize::MAX };
         Self { stream_bytes: self.stream_bytes.min(least), ..*self }
     }
 

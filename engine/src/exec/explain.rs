@@ -13,8 +13,8 @@ use crate::plan::steps::{self, Choice, KernelPlan, Method, Plan};
 
 /// How some calls run. It prints for people, in a form that may change.
 ///
-/// A copy of up to 64 KiB on the host may skip the plan that is shown, because making that would
-/// take longer than the copy.
+/// On the host, a copy of up to 64 KiB or a list of such copies may skip the plan that is shown,
+/// because making that would take longer than the copy.
 #[derive(Clone, Debug)]
 pub struct Explanation {
     route: Option<Route>,

@@ -10,4 +10,5 @@ pub mod recording;
 pub mod rehearsal;
 mod run;
 pub mod small;
+pub mod small_lists;
 pub mod stream;

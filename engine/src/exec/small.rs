@@ -8,10 +8,41 @@ use restride_layout::Dim;
 
 use super::stream::{Backend, Consumer};
 use crate::base::place::Place;
-use crate::base::policy::Policy;
+use crate::base::policy::{HostPolicy, Policy};
 use crate::memory::buffer::Handle;
-use crate::memory::view::{Untyped, View, ViewMut};
+use crate::memory::view::{AnyView, Untyped, View, ViewMut};
 use crate::plan::copy::choice::is_small;
+
+/// The host's policy, if the call runs there and nobody needs its plan.
+#[inline]
+pub(super) fn may_skip_planning(backend: Backend<'_>) -> Option<&HostPolicy> {
+    let policy = backend.policy.unwrap_or(&Policy::DEFAULT);
+    let may_skip = matches!(backend.consumer, Consumer::Host)
+        && backend.recorder.is_none()
+        && backend.kept.is_none_or(|kept| kept.target.place() == Place::Host)
+        && policy.choice.forced_kernel().is_none();
+    may_skip.then_some(&policy.host)
+}
+
+/// The address of a view's buffer, if that is plain memory of the host.
+#[inline]
+pub(super) fn start_of(view: &AnyView<'_>) -> Option<usize> {
+    match (&view.memory.handle, view.memory.place) {
+        (&Handle::Address(start), Place::Host) => Some(start as usize),
+        _ => None,
+    }
+}
+
+/// The box of these extents, in the order of the views' axes.
+#[inline(always)]
+pub(super) fn shape_of(extents: &[usize], src: &AnyView<'_>, dst: &AnyView<'_>) -> Shape {
+    // Only a stride that is never taken can overflow.
+    let in_bytes = |stride: &isize| stride.wrapping_mul(dst.element as isize);
+    let axes = izip!(extents, src.layout.strides(), dst.layout.strides()).rev();
+    let dims =
+        axes.map(|(&extent, src, dst)| Dim { extent, src: in_bytes(src), dst: in_bytes(dst) });
+    Shape::new(dst.element, dims)
+}
 
 /// Makes the copy in the order of the views' axes, if it is small and plainly valid. Gives whether
 /// it did.
@@ -21,19 +52,14 @@ pub fn copy_if_small(
     dst: &mut ViewMut<'_, Untyped>,
     backend: Backend<'_>,
 ) -> bool {
-    let (src, dst, policy) = (&src.0, &dst.0, backend.policy.unwrap_or(&Policy::DEFAULT));
-    let (Handle::Address(from), Handle::Address(to)) = (&src.memory.handle, &dst.memory.handle)
+    let (src, dst) = (&src.0, &dst.0);
+    let (Some(policy), Some(from), Some(to)) =
+        (may_skip_planning(backend), start_of(src), start_of(dst))
     else {
         return false;
     };
-    let (from, to, element) = (*from as usize, *to as usize, dst.element);
-    let bytes = dst.layout.len().saturating_mul(element);
-    let is_plain = matches!(backend.consumer, Consumer::Host)
-        && backend.recorder.is_none()
-        && backend.kept.is_none_or(|kept| kept.target.place() == Place::Host)
-        && (1..=policy.host.small_bytes).contains(&bytes)
-        && policy.choice.forced_kernel().is_none()
-        && [src.memory.place, dst.memory.place] == [Place::Host; 2]
+    let (element, bytes) = (dst.element, dst.layout.len().saturating_mul(dst.element));
+    let is_plain = (1..=policy.small_bytes).contains(&bytes)
         && src.element == element
         && src.layout.shape().iter().eq(dst.layout.shape())
         && (from.saturating_add(src.memory.bytes) <= to
@@ -41,19 +67,13 @@ pub fn copy_if_small(
     if !is_plain {
         return false;
     }
-    // Only a stride that is never taken can overflow.
-    let in_bytes = |stride: &isize| stride.wrapping_mul(element as isize);
-    let axes = izip!(dst.layout.shape(), src.layout.strides(), dst.layout.strides()).rev();
-    let dims =
-        axes.map(|(&extent, src, dst)| Dim { extent, src: in_bytes(src), dst: in_bytes(dst) });
-    let shape = Shape::new(element, dims);
+    let shape = shape_of(dst.layout.shape(), src, dst);
     let src_end = src.memory.owns_gaps.then(|| with_exposed_provenance(from + src.memory.bytes));
     let src = with_exposed_provenance(from + src.layout.offset() * element);
     let dst = with_exposed_provenance_mut(to + dst.layout.offset() * element);
-    let (policy, run) = (&policy.host, shape.run());
     // SAFETY: each view lies in its buffer, and the buffers lie apart.
     unsafe {
-        if is_small(bytes, run, policy) {
+        if is_small(bytes, shape.run(), policy) {
             shape.copy_runs(src, dst, policy.simd());
             return true;
         }

@@ -54,7 +54,7 @@ pub struct LazyList<'a, T> {
 type Make<'a, T> = Box<dyn Fn(usize) -> Result<T, Error> + 'a>;
 
 impl<'a, T> LazyList<'a, T> {
-    /// `make` gives the item at a position. It may be asked for one twice, and should give the same.
+    /// `make` gives the item at a position. It may be asked for one again, and should give the same.
     pub fn new(len: usize, make: impl Fn(usize) -> Result<T, Error> + 'a) -> Self {
         Self { len, make: Some(Box::new(make)), window: Vec::new() }
     }

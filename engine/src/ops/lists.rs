@@ -7,9 +7,10 @@ use restride_layout::{Layout, Partition};
 
 use super::copy::{bind_converting, without_spare_axes};
 use super::options::{ConvertOptions, check_apart_from};
-use super::windows::{check_uses, in_windows};
+use super::windows::{MAX_PIECES, check_uses, in_windows};
 use crate::base::error::Error;
 use crate::exec::call::Call;
+use crate::exec::small_lists;
 use crate::exec::stream::Backend;
 use crate::memory::footprint::Footprint;
 use crate::memory::lease::{ReadLease, WriteLease};
@@ -37,6 +38,11 @@ pub(super) fn options_of<'l, 'a>(
     }
 }
 
+/// Whether a list has no options, and is within the limit.
+fn is_plain(count: usize, options: Options<'_, '_>) -> bool {
+    options.len() == 0 && count <= MAX_PIECES
+}
+
 pub fn copy_many(
     srcs: Sources<'_, '_>,
     dsts: Destinations<'_, '_>,
@@ -44,6 +50,9 @@ pub fn copy_many(
     backend: Backend<'_>,
 ) -> Result<(), Error> {
     Error::check_lengths(("sources", srcs.len()), ("destinations", dsts.len()))?;
+    if is_plain(srcs.len(), options) && small_lists::copy_many(srcs, dsts, backend).is_some() {
+        return Ok(());
+    }
     in_windows(srcs.len(), backend, |range, backend| {
         let options = options_of(options, range.clone(), srcs.len())?;
         let (first, srcs, dsts) =
@@ -71,6 +80,9 @@ pub fn concat(
     options: Options<'_, '_>,
     backend: Backend<'_>,
 ) -> Result<(), Error> {
+    if is_plain(srcs.len(), options) && small_lists::concat(srcs, dst, axis, backend).is_some() {
+        return Ok(());
+    }
     let mut cutter = Cutter::new(dst.layout(), axis, srcs.len())?;
     in_windows(srcs.len(), backend, |range, backend| {
         let (first, srcs) = (range.start, srcs.window(range)?);
@@ -94,6 +106,9 @@ pub fn split(
     options: Options<'_, '_>,
     backend: Backend<'_>,
 ) -> Result<(), Error> {
+    if is_plain(dsts.len(), options) && small_lists::split(src, dsts, axis, backend).is_some() {
+        return Ok(());
+    }
     let mut cutter = Cutter::new(src.layout(), axis, dsts.len())?;
     in_windows(dsts.len(), backend, |range, backend| {
         let (first, dsts) = (range.start, dsts.window_mut(range)?);

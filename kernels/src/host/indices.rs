@@ -114,7 +114,7 @@ impl<'a> Reader<'a> {
     fn all_name_rows(&self, entries: [&[u64]; 2]) -> bool {
         self.indices.lookups().into_iter().zip(entries).all(|(lookup, entries)| {
             let are_under = |rows| entries.iter().fold(true, |all, &entry| all & (entry < rows));
-            lookup.is_none_or(|it| self.simd.vectorise(|| are_under(it.rows as u64)))
+            lookup.is_none_or(|it| self.simd.vectorise_widely(|| are_under(it.rows as u64)))
         })
     }
 
@@ -160,7 +160,7 @@ impl<'a> Reader<'a> {
                 let (lookup, entries) = if k == 1 { (dst, entries[1]) } else { (src, entries[0]) };
                 let (of_pairs, of_axes) = OPERANDS[k];
                 match lookup.filter(|lookup| !lookup.axes.is_empty()) {
-                    Some(lookup) => self.simd.vectorise(
+                    Some(lookup) => self.simd.vectorise_widely(
                         #[inline(always)]
                         || lookup.locate(entries, of_axes, column),
                     ),

@@ -115,6 +115,29 @@ fn from_numpy<'py>(object: &Bound<'py, PyAny>, is_written: bool) -> PyResult<Imp
     Ok(Imported::on_host(array, Owner::Object(object.clone().unbind())))
 }
 
+/// The address of an array of NumPy that differs from `model` in nothing else. Lists repeat their
+/// layouts, and this takes a fifth of the time of an import.
+#[inline]
+pub fn origin_if_like(
+    object: &Bound<'_, PyAny>,
+    model: &Array<'_>,
+    is_written: bool,
+) -> Option<usize> {
+    if model.place != Place::Host || Way::of(object).ok()? != Way::NumPy {
+        return None;
+    }
+    // SAFETY: it is an array of NumPy's.
+    let (array, fields) = unsafe {
+        let array = object.cast_unchecked::<PyUntypedArray>();
+        (array, &(*array.as_array_ptr()).fields)
+    };
+    let is_like = array.shape().iter().eq(&model.shape)
+        && array.strides().iter().eq(&model.strides)
+        && (!is_written || fields.flags & NPY_ARRAY_WRITEABLE != 0)
+        && Element::of_numpy(array.dtype()).is_ok_and(|element| element.is(&model.element));
+    is_like.then(|| fields.data.expose_provenance())
+}
+
 /// Its attributes are cheaper than a capsule, in which it also spoils negative strides.
 fn from_cupy<'py>(object: &Bound<'py, PyAny>) -> PyResult<Imported<'py>> {
     fn numbers<'py, T: FromPyObjectOwned<'py>>(tuple: Bound<'py, PyAny>) -> PyResult<PerAxis<T>> {

@@ -13,7 +13,7 @@ pub fn tiling(pair: &Pair, kernel: CopyKernel, converts: bool, policy: &HostPoli
     let permutes = kernel == CopyKernel::Transpose;
     let streams = (converts || kernel != CopyKernel::Generic) && streams(pair, converts, policy);
     let extents = match (permutes, streams, converts) {
-        (false, true, true) => in_order(pair, policy.tile_bytes),
+        (false, true, true) => in_order(pair, policy.tile_bytes.min(policy.converted_tile_bytes)),
         (false, ..) => in_order(pair, policy.piece_bytes.min(policy.thread_bytes)),
         _ if repeats_in_rows(pair, policy) => in_order(pair, policy.tile_bytes),
         (_, true, _) => {

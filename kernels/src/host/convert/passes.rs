@@ -185,7 +185,7 @@ unsafe fn cast<S: Number, D: Number>(src: Line, dst: Line, count: usize, _: Simd
 /// too.
 unsafe fn cast_widely<S: Number, D: Number>(src: Line, dst: Line, count: usize, simd: Simd) {
     // SAFETY: the caller's promise carries over.
-    simd.vectorise(
+    simd.vectorise_widely(
         #[inline(always)]
         move || unsafe { map(src, dst, count, |number: S| D::of_parts(number.parts())) },
     );

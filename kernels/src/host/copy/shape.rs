@@ -1,12 +1,14 @@
 //! A box of a copy's index space, and a walk over it.
 
+use std::ops::Range;
+
 use restride_layout::{Dim, Dimension, PerDim};
 
 use super::Readable;
 use crate::host::CACHE_LINE;
 
 /// A box, as a run of bytes that is contiguous on both sides at each index of `dims`.
-#[derive(Clone, PartialEq)]
+#[derive(Clone, PartialEq, Eq, Hash)]
 pub struct Shape {
     pub(super) run: usize,
     /// Innermost first, and all longer than 1.
@@ -44,6 +46,17 @@ impl Shape {
     #[inline]
     pub fn run(&self) -> usize {
         self.run
+    }
+
+    /// The bytes that the source spans and that the destination does, from index zero.
+    pub fn spans(&self) -> [Range<isize>; 2] {
+        let span = |stride: fn(&Dim) -> isize| {
+            self.dims.iter().fold(0..self.run as isize, |Range { start, end }, dim| {
+                let reach = stride(dim) * (dim.extent as isize - 1);
+                start + reach.min(0)..end + reach.max(0)
+            })
+        };
+        [span(|dim| dim.src), span(|dim| dim.dst)]
     }
 }
 

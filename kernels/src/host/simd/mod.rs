@@ -66,6 +66,21 @@ impl Simd {
         work()
     }
 
+    /// The same with AVX-512 too, for a loop that is bound by its arithmetic.
+    #[inline(always)]
+    pub(super) fn vectorise_widely<R>(self, work: impl FnOnce() -> R) -> R {
+        #[cfg(target_arch = "x86_64")]
+        if self.min(Self::best()) == Self::Avx512 {
+            #[target_feature(enable = "avx2,avx512f,avx512bw,avx512vl")]
+            fn with_avx512<R>(work: impl FnOnce() -> R) -> R {
+                work()
+            }
+            // SAFETY: the CPU has it.
+            return unsafe { with_avx512(work) };
+        }
+        self.vectorise(work)
+    }
+
     /// # Safety
     ///
     /// The CPU must have this set, and the task's own conditions must hold.
