@@ -23,6 +23,7 @@
 //! | Copy | [`convert`], [`convert_with`], [`copy_reshaped`], [`rearrange`], [`copy_within`], [`assign`] |
 //! | Lists of copies | [`copy_many`], [`concat`](fn@concat), [`split`], [`fill`], [`pad`], [`roll`] |
 //! | Copies under indices | [`copy_indexed`], [`convert_indexed`], [`copy_indexed_within`] |
+//! | Quantisation and 4-bit numbers | [`quantize`], [`quantize_many`], [`dequantize`], [`abs_max`], [`convert_packed`], [`rearrange_packed`] |
 //! | Between ranks | [`Reshard`] |
 //! | Batched copy | [`copy_buffers`] |
 //! | Select | [`unique`], [`unique_by_key`], [`select_if`], [`select_flagged`], [`select_masked`] |
@@ -62,7 +63,9 @@ pub use api::count::Count;
 pub use api::indexed::{convert_indexed, copy_indexed, copy_indexed_within};
 pub use api::items::{AnyBytes, Item, Number, Unsigned};
 pub use api::lists::{Padding, concat, copy_many, fill, pad, roll, split};
+pub use api::packed::{convert_packed, rearrange_packed};
 pub use api::plans::{Planned, Plans, explain, scratch_bytes};
+pub use api::quantize::{abs_max, dequantize, quantize, quantize_many, scales_shape};
 pub use api::raw::copy_buffers_raw;
 pub use api::reshard::Reshard;
 pub use api::runs::{non_trivial_runs, run_length_decode, run_length_encode};
@@ -81,13 +84,18 @@ pub use exec::explain::{Explanation, Geometry, HostMethod, Step};
 pub use exec::stream::{Host, Stream, Tuned, WithScratch};
 pub use float8::{F8E4M3, F8E5M2};
 pub use memory::buffer::{Buffer, BufferMut};
+pub use memory::codes::{Codes, CodesMut};
 pub use memory::counter::Counter;
 pub use memory::in_out::{InOut, in_place};
 pub use memory::view::{Untyped, View, ViewMut};
+pub use ops::blocks::DequantizeOptions;
 pub use ops::indexed::Indexing;
 pub use ops::options::{ConvertOptions, Factor};
+pub use ops::quantize::{QuantizeOptions, Quantized};
 pub use ops::scan::Along;
-pub use restride_kernels::Dtype;
+pub use plan::blocks::WHOLE_AXIS;
+pub use restride_kernels::blocks::ScaleRounding;
+pub use restride_kernels::{Dtype, F8E8M0, Nibble};
 pub use restride_layout::{Layout, LayoutError, Pattern, Slice};
 
 /// Layouts and their algebra: regions, iteration spaces, and the boxes of a resharding.

@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use crate::blocks::{Pass, Stored};
 use crate::conversion::{Cast, FactorKind, Format, PerFactor, Precision};
 use crate::dtype::Dtype;
 use crate::instance::{Accumulator, Emitter, Function, Marker, Segments};
@@ -18,9 +19,10 @@ macro_rules! headers {
 /// The path and text of each file that a [`Kernel::source`] may include.
 pub const HEADERS: &[(&str, &str)] = headers! {
     core: assertion entry index intrinsics types vector;
-    element: cast convert divide format fp8 scaled wide;
+    element: cast convert divide format fp8 nibble scaled wide;
     copy: interleave memcpy rows strided thread_map transpose;
     pieces: batch gather list lookup paged repeated table track winners;
+    blocks: axes fused passes scales storage;
     scan: accumulators column column_scan compact decode emitters function lookback
         markers numbers prefix reduce row_scan scan segments sequence;
 };
@@ -44,6 +46,10 @@ pub enum Kernel {
     Reduce { accumulator: Accumulator, equality: Function, per_thread: u8 },
     Survey { length: u8, per_thread: u8 },
     Expand { key: u16, length: u8, per_thread: u8 },
+    Maxima { src: Stored, lanes: Lanes, index: u8 },
+    MakeScales { index: u8 },
+    Recode { src: Stored, dst: Stored, pass: Pass, lanes: Lanes, index: u8 },
+    FusedQuantize { src: Stored, dst: Stored, held: u8, index: u8 },
 }
 
 /// A kernel of strided copies, as its parts from the outside in. Any choice of each works with any of the
@@ -141,6 +147,15 @@ pub enum WinnersPass {
     Strike,
 }
 
+/// The twin of the enum in `passes.cuh`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[allow(missing_docs, reason = "its twin explains it")]
+pub enum Lanes {
+    Apart,
+    Dense,
+    InOneBlock,
+}
+
 /// Where the list kernel has its pieces. See `table.cuh`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[allow(missing_docs, reason = "the templates explain their arguments")]
@@ -233,6 +248,10 @@ impl Kernel {
                 ("scan/reduce", [Some(accumulator.operator), Some(equality)])
             }
             Self::Survey { .. } | Self::Expand { .. } => ("scan/decode", [None, None]),
+            Self::Maxima { .. } | Self::MakeScales { .. } | Self::Recode { .. } => {
+                ("blocks/passes", [None, None])
+            }
+            Self::FusedQuantize { .. } => ("blocks/fused", [None, None]),
         };
         let named = functions.iter().zip(["First", "Second"]);
         let functions: String =
@@ -352,6 +371,18 @@ impl fmt::Display for Kernel {
             Self::Expand { key, length, per_thread } => {
                 write!(f, "Expand<{key}, {}, {per_thread}>", bits(length))
             }
+            Self::Maxima { src, lanes, index } => {
+                write!(f, "Maxima<{}, Lanes::{lanes:?}, {}>", of_side(src), bits(index))
+            }
+            Self::MakeScales { index } => write!(f, "MakeScales<{}>", bits(index)),
+            Self::Recode { src, dst, pass, lanes, index } => {
+                let (src, dst, index) = (of_side(src), of_side(dst), bits(index));
+                write!(f, "Recode<{src}, {dst}, Pass::{pass:?}, Lanes::{lanes:?}, {index}>")
+            }
+            Self::FusedQuantize { src, dst, held, index } => {
+                let (src, dst, index) = (of_side(src), of_side(dst), bits(index));
+                write!(f, "FusedQuantize<{src}, {dst}, {held}, {index}>")
+            }
         }
     }
 }
@@ -416,6 +447,14 @@ fn stored(Format { dtype, is_swapped, is_unaligned }: Format) -> String {
     let number = if dtype == Dtype::Bool { "Flag".into() } else { dtype.to_string() };
     let ordered = if is_swapped { format!("Swapped<{number}>") } else { number };
     if is_unaligned { format!("Unaligned<{ordered}>") } else { ordered }
+}
+
+/// The same for numbers that may be nibbles.
+fn of_side(numbers: Stored) -> String {
+    match numbers {
+        Stored::Number(format) => stored(format),
+        Stored::Nibble(nibble) => nibble.to_string(),
+    }
 }
 
 /// The C++ type that holds `bytes` bytes.

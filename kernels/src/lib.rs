@@ -3,6 +3,7 @@
 //! This crate is an implementation detail of `restride`, and has no stable interface. It knows
 //! nothing of the driver and makes no choices: a planner describes the work, and gets a [`Launch`].
 
+pub mod blocks;
 mod conversion;
 mod dtype;
 pub mod gpu;
@@ -20,11 +21,11 @@ mod wide;
 pub use conversion::{
     Cast, Conversion, FACTORS, FactorKind, Factors, Format, PerFactor, Precision,
 };
-pub use dtype::Dtype;
+pub use dtype::{Dtype, F8E8M0, Nibble};
 pub use hardware::{LINE, MAX_SHARED, SECTOR, VECTOR, WARP, alignment};
 pub use kernel::{
-    Copying, Duplicates, HEADERS, Kernel, Mover, Scaler, Sets, Shares, Table, Varies, WinnersPass,
-    Word,
+    Copying, Duplicates, HEADERS, Kernel, Lanes, Mover, Scaler, Sets, Shares, Table, Varies,
+    WinnersPass, Word,
 };
 pub use launch::{Launch, Params};
 pub use operand::{Addresses, Binding, Column, Operand, ReadSlot, Slot, WriteSlot};

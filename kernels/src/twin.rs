@@ -40,7 +40,7 @@ macro_rules! numbers {
     )*};
 }
 
-numbers!(u32, u64, i32, i64, f64);
+numbers!(u32, u64, i32, i64, f32, f64);
 
 // SAFETY: an array has only the padding of its items.
 unsafe impl<T: Twin, const N: usize> Twin for [T; N] {

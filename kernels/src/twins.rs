@@ -1,5 +1,6 @@
 //! The twins of each kernel, as assertions for a C++ compiler.
 
+use crate::gpu::blocks::{BlockOperands, BlockParams, FusedParams};
 use crate::gpu::copy::flat::{MemcpyParams, StridedMap, StridedParams};
 use crate::gpu::copy::interleave::{InterleaveOperands, InterleaveParams};
 use crate::gpu::copy::pieces::{Ends, with_max_rank};
@@ -71,6 +72,10 @@ impl Kernel {
             }
             Self::Survey { .. } => of::<SurveyOperands, SurveyParams>(),
             Self::Expand { .. } => of::<ExpandOperands, ExpandParams>(),
+            Self::Maxima { .. } | Self::MakeScales { .. } | Self::Recode { .. } => {
+                of::<BlockOperands, BlockParams>()
+            }
+            Self::FusedQuantize { .. } => of::<BlockOperands, FusedParams>(),
         }
     }
 }

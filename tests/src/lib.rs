@@ -2,6 +2,7 @@
 //! that is one of them, and seeded generators.
 
 pub mod case;
+pub mod codes;
 pub mod column;
 pub mod custom;
 pub mod driver;

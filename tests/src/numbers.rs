@@ -113,6 +113,7 @@ fn read(dtype: Dtype, bytes: &[u8]) -> Value {
             Whole(((bits << unused) as i64 >> unused).into())
         }
         Dtype::Bool => Whole((bits != 0).into()),
+        Dtype::F8E8M0 => Real(if bits == 255 { f64::NAN } else { power_of_two(bits) }),
         _ => Narrow::of(dtype).map_or(Whole(bits.into()), |narrow| Real(narrow.read(bits))),
     }
 }
@@ -126,11 +127,28 @@ macro_rules! cast {
     };
 }
 
+/// What a byte of e8m0 stands for.
+fn power_of_two(byte: u64) -> f64 {
+    f64::from_bits((byte + 1023 - 127) << 52)
+}
+
+fn nearest_power_of_two(value: Value) -> u64 {
+    let is_past = |midpoint: f64| match value {
+        Whole(n) => n != 0 && n.unsigned_abs() >= midpoint.ceil() as u128,
+        Real(x) => x.abs() >= midpoint,
+    };
+    match value {
+        Real(x) if !x.is_finite() => 255,
+        _ => (0..254).take_while(|&byte| is_past(1.5 * power_of_two(byte))).count() as u64,
+    }
+}
+
 fn bits(dtype: Dtype, value: Value, saturates: bool) -> u64 {
     if let Some(narrow) = Narrow::of(dtype) {
         return narrow.nearest(value, saturates && dtype.size() == 1);
     }
     match (dtype, matches!(value, Real(x) if x.is_nan())) {
+        (Dtype::F8E8M0, _) => nearest_power_of_two(value),
         (Dtype::F32, true) => 0x7fc0_0000,
         (Dtype::F64, true) => 0x7ff8 << 48,
         (Dtype::F32, _) => cast!(value, f32).to_bits().into(),

@@ -162,6 +162,19 @@ impl<'a> Scene<'a> {
         tensor
     }
 
+    /// Changes what an element holds at first. Its tensor must then be [uploaded](Self::upload).
+    pub fn set(&mut self, tensor: &Tensor, index: &[usize], bytes: &[u8]) {
+        for all in [&mut self.before, &mut self.wanted] {
+            all[tensor.buffer][tensor.bytes_of(index)].copy_from_slice(bytes);
+        }
+    }
+
+    /// Gives the machine a tensor's buffer anew, with its elements aligned.
+    pub fn upload(&mut self, tensor: &Tensor) {
+        let skew = self.rng.usize(..8) / 7 * tensor.element.size;
+        self.blocks[tensor.buffer] = self.machine.upload(&self.before[tensor.buffer], skew);
+    }
+
     /// What an element holds at first.
     pub fn element(&self, tensor: &Tensor, index: &[usize]) -> &[u8] {
         &self.before[tensor.buffer][tensor.bytes_of(index)]
@@ -247,6 +260,8 @@ impl<'a> Scene<'a> {
             self.pick(&["indexed_held_bytes=0", "indexed_held_bytes=2000,indexed_held_run=0", ""]),
             self.pick(&["list_window=2", "", "", ""]),
             self.pick(&["host_small_bytes=0", ""]),
+            self.pick(&["quantize_fused_numbers=0", "quantize_threads=32", "", ""]),
+            self.pick(&["host_tile_bytes=512", "", ""]),
         ];
         let policy: Policy = settings.join(",").parse().unwrap();
         call(&self, &Tuned::new(self.machine, policy)).map_err(|error| error.to_string())?;

@@ -294,8 +294,9 @@ fn a_type_holds_those_that_numpy_casts_to_it_safely() {
     let held = |dtype: Dtype| Dtype::ALL.iter().filter(|&&other| dtype.holds(other)).join(" ");
     assert_eq!(held(Dtype::U16), "u8 u16 bool");
     assert_eq!(held(Dtype::I32), "u8 u16 i8 i16 i32 bool");
-    assert_eq!(held(Dtype::Bf16), "u8 i8 bf16 bool f8e4m3 f8e5m2");
-    assert_eq!(held(Dtype::C64), "u8 u16 i8 i16 f16 bf16 f32 bool f8e4m3 f8e5m2 c64");
+    assert_eq!(held(Dtype::Bf16), "u8 i8 bf16 bool f8e4m3 f8e5m2 f8e8m0");
+    assert_eq!(held(Dtype::F16), "u8 i8 f16 bool f8e4m3 f8e5m2");
+    assert_eq!(held(Dtype::C64), "u8 u16 i8 i16 f16 bf16 f32 bool f8e4m3 f8e5m2 c64 f8e8m0");
     assert_eq!(held(Dtype::Bool), "bool");
     assert!(Dtype::ALL.iter().all(|&it| it.holds(it) && Dtype::F64.holds(it) != it.is_complex()));
 }

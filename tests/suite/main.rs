@@ -24,6 +24,7 @@ mod nvrtc;
 mod occupancy;
 mod plans;
 mod policies;
+mod quantize;
 mod reduce;
 mod remaps;
 mod reshard;

@@ -5,10 +5,11 @@ use num_complex::Complex;
 use restride::Error;
 use restride::cuda::compile;
 use restride::functions::{Compare, Equal, Equality, Min, Operator, Predicate, Product, Sum};
+use restride_kernels::blocks::{Pass, Stored};
 use restride_kernels::gpu::{Accumulator, Emitter, Function, Marker, Segments, Start};
 use restride_kernels::{
-    Cast, Copying, Dtype, Duplicates, FactorKind, Format, Kernel, Mover, Precision, Scaler, Sets,
-    Shares, Table, Varies, WinnersPass, Word,
+    Cast, Copying, Dtype, Duplicates, FactorKind, Format, Kernel, Lanes, Mover, Nibble, Precision,
+    Scaler, Sets, Shares, Table, Varies, WinnersPass, Word,
 };
 use restride_tests::custom::Then;
 
@@ -106,10 +107,14 @@ fn other_kernels() -> Vec<Kernel> {
         conversion(Dtype::C128, Dtype::C64, Some(Precision::Double)),
         conversion(Dtype::U8, Dtype::F16, Some(Precision::Single)),
         conversion(Dtype::I64, Dtype::Bf16, None),
+        conversion(Dtype::F8E8M0, Dtype::F8E8M0, Some(Precision::Single)),
         conversion(Dtype::F16, Dtype::I32, Some(Precision::Double)),
         conversion(Dtype::F64, Dtype::Bf16, None),
         conversion(Dtype::Bool, Dtype::Bool, Some(Precision::Single)),
     ];
+    let number = |dtype| Stored::Number(Format::new(dtype, false));
+    let recode = |src, dst, pass, lanes| Kernel::Recode { src, dst, pass, lanes, index: 4 };
+    let fused = |dst, held| Kernel::FusedQuantize { src: number(Dtype::Bf16), dst, held, index: 4 };
     let others = [
         compact(Marker::Heads(equal), Emitter::Items, 1, 0),
         compact(Marker::Heads(equal), Emitter::KeysAndLengths(4), 1, 0),
@@ -147,6 +152,20 @@ fn other_kernels() -> Vec<Kernel> {
         Kernel::Winners { pass: WinnersPass::ByTile, entry: 4, max_rank: 4 },
         Kernel::Winners { pass: WinnersPass::Mark, entry: 8, max_rank: 9 },
         Kernel::Winners { pass: WinnersPass::Strike, entry: 4, max_rank: 4 },
+        Kernel::Maxima { src: number(Dtype::Bf16), lanes: Lanes::InOneBlock, index: 4 },
+        Kernel::Maxima { src: Stored::Number(unaligned), lanes: Lanes::Apart, index: 8 },
+        Kernel::MakeScales { index: 4 },
+        recode(Stored::Nibble(Nibble::U4), Stored::Nibble(Nibble::U4), Pass::Cast, Lanes::Apart),
+        recode(number(Dtype::F32), number(Dtype::F8E5M2), Pass::Quantize, Lanes::Dense),
+        recode(
+            Stored::Nibble(Nibble::E2M1),
+            number(Dtype::Bf16),
+            Pass::Dequantize,
+            Lanes::InOneBlock,
+        ),
+        fused(number(Dtype::F8E4M3), 4),
+        fused(Stored::Nibble(Nibble::E2M1), 2),
+        fused(Stored::Nibble(Nibble::I4), 1),
         batch(true, 4),
         batch(false, 1),
     ];

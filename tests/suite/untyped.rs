@@ -48,7 +48,8 @@ impl Numbers {
 fn numbers_of_every_type(machine: &dyn Machine, step: usize) {
     let mut count = machine.upload(&[0; 8], 0);
     let has_operators = |dtype: &&Dtype| {
-        !dtype.is_complex() && !matches!(dtype, Dtype::Bool | Dtype::F8E4M3 | Dtype::F8E5M2)
+        !dtype.is_complex()
+            && !matches!(dtype, Dtype::Bool | Dtype::F8E4M3 | Dtype::F8E5M2 | Dtype::F8E8M0)
     };
     for &dtype in Dtype::ALL.iter().filter(has_operators).step_by(step) {
         let of = |numbers: &[i8]| Numbers::new(machine, dtype, numbers);

@@ -61,6 +61,27 @@ pub struct RestrideFactor<'a> {
     number: Option<&'a f64>,
 }
 
+/// A [`RestrideFactor`] that has at most one of the two.
+pub struct CheckedFactor(Option<Tensor>, Option<f64>);
+
+impl RestrideFactor<'_> {
+    pub(crate) fn checked(&self, call: &mut Call, name: &str) -> Result<CheckedFactor, Failure> {
+        match (self.tensor, self.number) {
+            (Some(_), Some(_)) => {
+                Err(Failure::invalid(format!("{name} has both a tensor and a number")))
+            }
+            (tensor, number) => Ok(CheckedFactor(call.optional(name, tensor)?, number.copied())),
+        }
+    }
+}
+
+impl CheckedFactor {
+    pub fn get(&self) -> Result<Option<Factor<'_>>, Error> {
+        let view = self.0.as_ref().map(Tensor::view).transpose()?;
+        Ok(view.map(Factor::from).or(self.1.map(Factor::from)))
+    }
+}
+
 /// A conversion computes `(x * scale + offset) / divisor`.
 #[repr(C)]
 pub struct RestrideConvertOptions<'a> {
@@ -77,7 +98,7 @@ unsafe impl Options for RestrideConvertOptions<'_> {}
 
 /// The options of a conversion, with their tensors checked.
 pub struct Conversion {
-    factors: [(Option<Tensor>, Option<f64>); 3],
+    factors: [CheckedFactor; 3],
     overflows: bool,
 }
 
@@ -88,16 +109,10 @@ impl Conversion {
     ) -> Result<Self, Failure> {
         let RestrideConvertOptions { scale, offset, divisor, overflow, .. } =
             Options::read(call, options)?;
-        let mut factor = |name, RestrideFactor { tensor, number }| match (tensor, number) {
-            (Some(_), Some(_)) => {
-                Err(Failure::invalid(format!("{name} has both a tensor and a number")))
-            }
-            _ => Ok((call.optional(name, tensor)?, number.copied())),
-        };
         let factors = [
-            factor("the scale", scale)?,
-            factor("the offset", offset)?,
-            factor("the divisor", divisor)?,
+            scale.checked(call, "the scale")?,
+            offset.checked(call, "the offset")?,
+            divisor.checked(call, "the divisor")?,
         ];
         Ok(Self { factors, overflows: overflow })
     }
@@ -105,11 +120,8 @@ impl Conversion {
     pub fn options(&self) -> Result<ConvertOptions<'_>, Error> {
         let setters = [ConvertOptions::scale, ConvertOptions::offset, ConvertOptions::divisor];
         let mut options = ConvertOptions::new().saturate(!self.overflows);
-        for (set, (tensor, number)) in setters.into_iter().zip(&self.factors) {
-            let view = tensor.as_ref().map(Tensor::view).transpose()?;
-            if let Some(factor) = view.map(Factor::from).or(number.map(Factor::from)) {
-                options = set(options, factor);
-            }
+        for (set, factor) in setters.into_iter().zip(&self.factors) {
+            options = factor.get()?.into_iter().fold(options, set);
         }
         Ok(options)
     }

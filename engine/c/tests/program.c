@@ -171,10 +171,35 @@ static void bad_input(void) {
   HOLDS(out, 1, 3);
 }
 
+static void quantisation(void) {
+  float numbers[] = {1, 12, 2.5, -5}, scales[1], largest[2];
+  uint8_t bytes[2];
+  const RestrideCodes src = {.tensor = &TENSOR(numbers, kDLFloat, 1, 4)};
+  const RestrideCodes codes = {&TENSOR(bytes, kDLUInt, 1, 2), RESTRIDE_NIBBLE_E2M1, 0};
+  const RestrideCodes wholes = {.tensor = &INTS(out, 4)};
+  const DLTensor scale = TENSOR(scales, kDLFloat, 1, 1);
+  const RestrideQuantizeOptions options = {.size = sizeof options,
+                                           .global_scale = {.number = &(double){0.5}}};
+  passes(restride_quantize(src, codes, LIST(int64_t, -1), &scale, &options, NULL));
+  assert(bytes[0] == 0x71 && bytes[1] == 0xc2 && scales[0] == 4);
+  const RestrideDequantizeOptions less_one = {.size = sizeof less_one,
+                                              .zero_points = {.tensor = &GIVEN(1)}};
+  passes(restride_dequantize(codes, &scale, LIST(int64_t, 4), wholes, &less_one, NULL));
+  HOLDS(out, -2, 20, 0, -12);
+  passes(restride_copy_packed(codes, wholes, NULL));
+  HOLDS(out, 0, 6, 1, -2);
+  const RestrideCodes maxima = {.tensor = &TENSOR(largest, kDLFloat, 1, 2)};
+  passes(restride_abs_max(src, LIST(int64_t, 2), maxima, NULL));
+  assert(largest[0] == 12 && largest[1] == 5);
+  refused(restride_quantize(src, codes, LIST(int64_t, 2), &scale, NULL, NULL), "must be [2]");
+  refused(restride_abs_max(src, NULL, maxima, NULL), "the block is NULL");
+}
+
 int main(void) {
   copies();
   lists();
   sequences();
+  quantisation();
   bad_input();
   return 0;
 }

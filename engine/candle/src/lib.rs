@@ -1,4 +1,4 @@
-//! candle's copies, conversions, scans and KV-cache moves, by [`restride`].
+//! candle's copies, conversions, scans, KV-cache moves and fp8 quantisation, by [`restride`].
 //!
 //! They run on the CPU, and with the feature `cuda` on the tensor's GPU. Each takes any layout in one
 //! pass. None has a gradient, so a tensor that tracks its operations is refused.
@@ -18,9 +18,9 @@ mod storage;
 use candle_core::shape::Dim;
 use candle_core::{DType, Result, Tensor, bail};
 use restride::untyped::{self, Operation};
-use restride::{Indexing, Padding, Scan, Stream};
+use restride::{DequantizeOptions, Indexing, Padding, QuantizeOptions, Scan, Stream};
 
-use self::storage::{Destination, Source, write};
+use self::storage::{Destination, Source, write, write_both};
 
 /// The methods for [`Tensor`]. Those named `fast_` do what candle's own do, and their results are
 /// contiguous.
@@ -56,6 +56,13 @@ pub trait Restride: sealed::Sealed + Sized {
 
     /// Copies slots within this cache. Every read comes before every write.
     fn copy_slots(&self, from: &Self, to: &Self, axes: usize) -> Result<()>;
+
+    /// Codes of `F8E4M3`, and a scale of `f32` for each block, by the rule of [`restride::quantize`].
+    /// `block` has an extent for each axis, which may be [`restride::WHOLE_AXIS`].
+    fn quantize_fp8(&self, block: &[usize]) -> Result<(Self, Self)>;
+
+    /// These codes, each times the scale of its block.
+    fn dequantize_blocks(&self, scales: &Self, block: &[usize], dtype: DType) -> Result<Self>;
 }
 
 mod sealed {
@@ -132,6 +139,25 @@ impl Restride for Tensor {
                 .src(slots[0].clone(), axes)
                 .dst(slots[1].clone(), axes);
             restride::copy_indexed_within(&mut [cache], slots, on)
+        })
+    }
+
+    fn quantize_fp8(&self, block: &[usize]) -> Result<(Self, Self)> {
+        let blocks = restride::scales_shape(self.dims(), block, false).map_err(candle_core::Error::wrap)?;
+        // SAFETY: they are returned only once all of them is written.
+        let (codes, scales) = unsafe {
+            let codes = Self::empty(self.dims(), DType::F8E4M3, self.device())?;
+            (codes, Self::empty(blocks, DType::F32, self.device())?)
+        };
+        write_both(&[self], [&codes, &scales], |srcs, [codes, scales], on| {
+            restride::quantize(srcs[0].clone(), codes, block, scales, QuantizeOptions::new(), on)
+        })?;
+        Ok((codes, scales))
+    }
+
+    fn dequantize_blocks(&self, scales: &Self, block: &[usize], dtype: DType) -> Result<Self> {
+        made(&[self, scales], self.dims(), dtype, |srcs, dst, on| {
+            restride::dequantize(srcs[0].clone(), srcs[1].clone(), block, dst, &DequantizeOptions::new(), on)
         })
     }
 }

@@ -1,6 +1,8 @@
 //! candle's tensors as restride's views. Their buffers are vectors and cudarc's slices, which
 //! restride takes as they are.
 
+use std::cell::RefCell;
+
 #[cfg(feature = "cuda")]
 use candle_core::CudaStorage;
 #[cfg(feature = "cuda")]
@@ -61,6 +63,22 @@ pub fn write(
     let views: Vec<_> =
         held.iter().map(|(storage, own)| view(storage, own)).collect::<Result<_>>()?;
     dst.inplace_op1(&Write(|dst: Destination<'_>, stream: &dyn Stream| work(&views, dst, stream)))
+}
+
+/// The same for two destinations, which must have storages of their own.
+pub fn write_both(
+    srcs: &[&Tensor],
+    [first, second]: [&Tensor; 2],
+    work: impl Fn(&[Source<'_>], [Destination<'_>; 2], &dyn Stream) -> Outcome,
+) -> Result<()> {
+    let inner = RefCell::new(Ok(()));
+    write(srcs, first, |views, first, _| {
+        let first = RefCell::new(first);
+        *inner.borrow_mut() =
+            write(&[], second, |_, second, on| work(views, [first.borrow_mut().reborrow(), second], on));
+        Ok(())
+    })?;
+    inner.into_inner()
 }
 
 /// An operation of candle, which gives it a tensor's storage to write.

@@ -56,6 +56,11 @@ fn every_method(device: &Device) -> Result<()> {
     assert_same(cache.read_slots(&Tensor::new(&[-1_i64], device)?, 2), zeros.narrow(0, 0, 1));
     cache.copy_slots(&Tensor::new(&[0_u32], device)?, &Tensor::new(&[2_u32], device)?, 1)?;
     assert_same(cache.get(2), cache.get(0));
+
+    let rows = Tensor::new(&[[448.0_f32, -1.0], [2.0, -1792.0]], device)?;
+    let (codes, scales) = rows.quantize_fp8(&[1, restride::WHOLE_AXIS])?;
+    assert_eq!(scales.to_vec2::<f32>()?, [[1.0], [4.0]]);
+    assert_same(codes.dequantize_blocks(&scales, &[1, 2], DType::F32), Ok(rows));
     Ok(())
 }
 

@@ -22,6 +22,7 @@ pub fn numpy_names(dtype: Dtype) -> (String, char) {
         Dtype::Bf16 => (sized("bfloat"), 'V'),
         Dtype::F8E4M3 => ("float8_e4m3fn".into(), 'V'),
         Dtype::F8E5M2 => ("float8_e5m2".into(), 'V'),
+        Dtype::F8E8M0 => ("float8_e8m0fnu".into(), 'V'),
         Dtype::U8 | Dtype::U16 | Dtype::U32 | Dtype::U64 => (sized("uint"), 'u'),
         _ if dtype.is_integer() => (sized("int"), 'i'),
         _ if dtype.is_complex() => (sized("complex"), 'c'),

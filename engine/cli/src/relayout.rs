@@ -46,7 +46,7 @@ pub struct Arguments {
     /// rounds to the nearest value, and integers need it to be given.
     #[arg(long, value_parser = parse_number)]
     dtype: Option<Dtype>,
-    /// What the input's bytes are, where the file does not say: bf16, f8e4m3 or f8e5m2.
+    /// What the input's bytes are, where the file does not say: bf16, f8e4m3, f8e5m2 or f8e8m0.
     #[arg(long, value_name = "DTYPE", value_parser = parse_number)]
     input_dtype: Option<Dtype>,
     #[command(flatten)]

@@ -6,7 +6,7 @@ use restride::{Dtype, Error, Place};
 use crate::gpu::owner_of;
 
 /// The numbers that convert. The others' names are their own.
-const NUMBERS: [(Code, Dtype); 17] = [
+const NUMBERS: [(Code, Dtype); 18] = [
     (Code::FLOAT, Dtype::F32),
     (Code::BFLOAT, Dtype::Bf16),
     (Code::FLOAT, Dtype::F16),
@@ -22,6 +22,7 @@ const NUMBERS: [(Code, Dtype); 17] = [
     (Code::BOOL, Dtype::Bool),
     (Code::FLOAT8_E4M3FN, Dtype::F8E4M3),
     (Code::FLOAT8_E5M2, Dtype::F8E5M2),
+    (Code::FLOAT8_E8M0FNU, Dtype::F8E8M0),
     (Code::COMPLEX, Dtype::C64),
     (Code::COMPLEX, Dtype::C128),
 ];
@@ -35,13 +36,12 @@ pub fn dtype(DLDataType { code, bits, lanes }: DLDataType) -> Option<Dtype> {
 }
 
 /// The types that do not convert, but that libraries know by name.
-pub const OTHER_FLOATS: [(&str, Code); 7] = [
+pub const OTHER_FLOATS: [(&str, Code); 6] = [
     ("float8_e3m4", Code::FLOAT8_E3M4),
     ("float8_e4m3", Code::FLOAT8_E4M3),
     ("float8_e4m3b11fnuz", Code::FLOAT8_E4M3B11FNUZ),
     ("float8_e4m3fnuz", Code::FLOAT8_E4M3FNUZ),
     ("float8_e5m2fnuz", Code::FLOAT8_E5M2FNUZ),
-    ("float8_e8m0fnu", Code::FLOAT8_E8M0FNU),
     ("float4_e2m1fn", Code::FLOAT4_E2M1FN),
 ];
 

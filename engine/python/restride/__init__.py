@@ -24,6 +24,8 @@ from ._batches import copy_buffers
 from ._copies import contiguous, copy, copy_reshaped, explain, rearrange
 from ._indexed import copy_indexed
 from ._lists import concat, copy_many, fill, pad, roll, split
+from ._packed import Packed, packed
+from ._quantize import abs_max, dequantize, quantize
 from ._reshard import Reshard, mesh_boxes
 from ._runs import non_trivial_runs, run_length_decode, run_length_encode
 from ._scans import reduce_by_key, scan
@@ -33,8 +35,10 @@ from ._types import Array, Box, SupportsDLPack
 __all__ = [
     "Array",
     "Box",
+    "Packed",
     "Reshard",
     "SupportsDLPack",
+    "abs_max",
     "concat",
     "contiguous",
     "copy",
@@ -42,11 +46,14 @@ __all__ = [
     "copy_indexed",
     "copy_many",
     "copy_reshaped",
+    "dequantize",
     "explain",
     "fill",
     "mesh_boxes",
     "non_trivial_runs",
+    "packed",
     "pad",
+    "quantize",
     "rearrange",
     "reduce_by_key",
     "roll",

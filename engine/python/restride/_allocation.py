@@ -5,10 +5,13 @@ import math
 import struct
 import sys
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Literal
 
 from ._libraries import is_a
 from ._shapes import strides_in
+
+# The dtypes that results have by default.
+Name = Literal["uint8", "int64", "float32"]
 
 
 class _Library:
@@ -23,8 +26,8 @@ class _Library:
         dtype = like.dtype if dtype is None else dtype
         return like.__array_namespace__().empty(tuple(shape), dtype=dtype, device=like.device)
 
-    def int64(self, like: Any) -> Any:
-        return like.__array_namespace__().int64
+    def dtype_named(self, like: Any, name: Name) -> Any:
+        return getattr(like.__array_namespace__(), name)
 
     def promoted(self, like: Any, dtypes: Sequence[Any]) -> Any:
         return like.__array_namespace__().result_type(*dtypes)
@@ -39,8 +42,8 @@ class _NumPy(_Library):
     def empty(self, like: Any, shape: Sequence[int], dtype: Any, order: str) -> Any:
         return sys.modules["numpy"].empty(shape, like.dtype if dtype is None else dtype, order)
 
-    def int64(self, like: Any) -> Any:
-        return "int64"
+    def dtype_named(self, like: Any, name: Name) -> Any:
+        return name
 
     def promoted(self, like: Any, dtypes: Sequence[Any]) -> Any:
         return sys.modules["numpy"].result_type(*dtypes)
@@ -62,8 +65,8 @@ class _Torch(_Library):
             return like.new_empty(size=shape, dtype=dtype)
         return like.new_empty_strided(shape, strides_in(order, shape), dtype=dtype)
 
-    def int64(self, like: Any) -> Any:
-        return sys.modules["torch"].int64
+    def dtype_named(self, like: Any, name: Name) -> Any:
+        return getattr(sys.modules["torch"], name)
 
     def is_short_integer(self, like: Any) -> bool:
         dtype = like.dtype
@@ -90,8 +93,8 @@ class _Buffers(_Library):
             )
             raise TypeError(problem) from None
 
-    def int64(self, like: Any) -> Any:
-        return "q"
+    def dtype_named(self, like: Any, name: Name) -> Any:
+        return {"uint8": "B", "int64": "q", "float32": "f"}[name]
 
     def promoted(self, like: Any, dtypes: Sequence[Any]) -> Any:
         raise TypeError(f"the buffers have the formats {dtypes}: give the result's as dtype")
@@ -101,8 +104,9 @@ class _Buffers(_Library):
         return view.itemsize < 8 and view.format[-1] in "?bBhHiIlL"
 
 
+TORCH = _Torch()
 _BY_CLASS = [
-    ("torch", "Tensor", _Torch()),
+    ("torch", "Tensor", TORCH),
     ("numpy", "ndarray", _NumPy()),
     ("numpy", "generic", _NumPy()),
     ("cupy", "ndarray", _CuPy()),

@@ -17,8 +17,9 @@ from . import _native
 from ._libraries import is_supported_torch
 from ._results import RESULTS
 
-# `torch.Tensor` and `torch_ops.modes`, once PyTorch is imported.
+# `torch.Tensor`, `torch.float4_e2m1fn_x2` and `torch_ops.modes`, once PyTorch is imported.
 tensor_class: Any = ()
+float4: Any = object()
 modes: Any = None
 
 
@@ -29,6 +30,12 @@ def writer(dst: object) -> Any:
 def maker(src: object, others: Sequence[object] = ()) -> Any:
     """`others` are the call's further arguments that may need gradients."""
     return modes.maker(src, others) if isinstance(src, tensor_class) else RESULTS
+
+
+def rearranged_shape(like: object, shape: list[int], pattern: str, extents: Any) -> list[int]:
+    """`extents` are pairs of a name and an extent. A tensor's `shape` may be symbols."""
+    find = modes.rearranged_shape if isinstance(like, tensor_class) else _native.rearranged_shape
+    return [*find(shape, pattern, dict(extents))]
 
 
 class _TorchWatcher:

@@ -7,14 +7,15 @@ from . import _native
 from ._arguments import check_dst, options_of, required
 from ._backend import maker, writer
 from ._libraries import NUMPY_ARRAYS
+from ._packed import Packed, convert, has_nibbles
 from ._types import Array, Factor, Source
 
 _OF_COPY = ("dtype", "scale", "offset", "divisor", "saturate")
 
 
 def copy(
-    src: Source,
-    dst: Array | None = None,
+    src: Source | Packed,
+    dst: Array | Packed | None = None,
     stream: object = None,
     *,
     dtype: object = None,
@@ -41,12 +42,16 @@ def copy(
     """
     is_plain = scale is None and offset is None and divisor is None and saturate
     # Any other call here would take a tenth of a small copy's time.
-    if is_plain and dtype is None and type(dst) in NUMPY_ARRAYS:
+    if is_plain and dtype is None and type(dst) in NUMPY_ARRAYS and type(src) is type(dst):
         return _native.copy(src, dst, stream, None)
     options = None if is_plain else options_of(scale, offset, divisor, saturate)
+    if dst is not None:
+        check_dst(dst, "copy(x, dtype=...)", dtype)
+    if has_nibbles(src, dst, dtype):
+        result = convert(src, None, dst, dtype, options, stream)
+        return result if dst is None else None
     if dst is None:
         return maker(src, options or ()).copy(src, "C", options, dtype, stream)
-    check_dst(dst, "copy(x, dtype=...)", dtype)
     return writer(dst).copy(src, dst, stream, options)
 
 
@@ -111,9 +116,9 @@ def copy_reshaped(
 
 
 def rearrange(
-    src: Array,
+    src: Array | Packed,
     pattern: str,
-    dst: Array | None = None,
+    dst: Array | Packed | None = None,
     stream: object = None,
     **keywords: Any,
 ) -> Any:
@@ -132,8 +137,11 @@ def rearrange(
         given = {it: keywords.pop(it) for it in _OF_COPY if it in keywords and it not in axes}
         dtype, *factors = (given.get(name) for name in _OF_COPY[:4])
         options = options_of(factors[0], factors[1], factors[2], given.get("saturate", True))
+    if dst is not None:
+        check_dst(dst, "rearrange(x, pattern, h=2)", dtype)
+    if has_nibbles(src, dst, dtype):
+        return convert(src, (pattern, [*keywords.items()]), dst, dtype, options, stream)
     if dst is None:
         return maker(src, options or ()).rearrange(src, pattern, keywords, options, dtype, stream)
-    check_dst(dst, "rearrange(x, pattern, h=2)", dtype)
     writer(dst).rearrange(src, pattern, dst, stream, keywords, options)
     return dst

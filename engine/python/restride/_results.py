@@ -29,7 +29,7 @@ def _column(like: Any, dtype: object = None) -> Any:
 
 
 def _int64(like: Any) -> Any:
-    return library_of(like).int64(like)
+    return library_of(like).dtype_named(like, "int64")
 
 
 class Results:

@@ -189,7 +189,7 @@ pub fn copy_reshaped<'py>(
     })
 }
 
-fn pattern_with(text: &str, extents: &Bound<'_, PyDict>) -> PyResult<Pattern> {
+pub fn pattern_with(text: &str, extents: &Bound<'_, PyDict>) -> PyResult<Pattern> {
     extents.iter().try_fold(Pattern::new(text).map_err(raise)?, |pattern, (axis, extent)| {
         let problem =
             || format!("the extent of axis {axis} must be an integer from 0 on, not {extent:?}");

@@ -21,10 +21,11 @@ pub enum Element<'py> {
 }
 
 /// The types of ml_dtypes that convert. Other libraries have these too.
-const EXTENSIONS: [(&str, Code); 3] = [
+const EXTENSIONS: [(&str, Code); 4] = [
     ("bfloat16", Code::BFLOAT),
     ("float8_e4m3fn", Code::FLOAT8_E4M3FN),
     ("float8_e5m2", Code::FLOAT8_E5M2),
+    ("float8_e8m0fnu", Code::FLOAT8_E8M0FNU),
 ];
 /// NumPy numbers the types of other packages from here on.
 const FIRST_USER_TYPE: i32 = 256;

@@ -12,6 +12,7 @@ mod indexed;
 mod keeper;
 mod lists;
 mod options;
+mod quantize;
 mod queue;
 mod recorder;
 mod replay;
@@ -37,6 +38,8 @@ mod _native {
     use crate::keeper::{keep_until_stopped, stop_keeping};
     #[pymodule_export]
     use crate::lists::{concat, copy_many, pad, roll, split};
+    #[pymodule_export]
+    use crate::quantize::{abs_max, convert_packed, dequantize, quantize};
     #[pymodule_export]
     const MAX_PIECES: usize = restride::untyped::MAX_PIECES;
     #[pymodule_export]

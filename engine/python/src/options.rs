@@ -64,16 +64,30 @@ impl<'py> Options<'py> {
         let setters = [ConvertOptions::scale, ConvertOptions::offset, ConvertOptions::divisor];
         let mut options = ConvertOptions::new().saturate(saturates);
         for (set, factor) in setters.into_iter().zip(factors) {
-            let factor: Factor<'_> = match factor {
-                Imported::Absent => continue,
-                Imported::Real(number) => number.into(),
-                Imported::Signed(number) => number.into(),
-                Imported::Unsigned(number) => number.into(),
-                Imported::Array(position) => self.arrays.get(position).view()?.into(),
-            };
-            options = set(options, factor);
+            options = self.factor(factor)?.into_iter().fold(options, set);
         }
         Ok(options)
+    }
+
+    fn factor(&self, imported: Imported) -> Result<Option<Factor<'py>>, Error> {
+        Ok(Some(match imported {
+            Imported::Absent => return Ok(None),
+            Imported::Real(number) => number.into(),
+            Imported::Signed(number) => number.into(),
+            Imported::Unsigned(number) => number.into(),
+            Imported::Array(position) => self.arrays.get(position).view()?.into(),
+        }))
+    }
+
+    /// A factor by itself, if there is one.
+    pub fn one(
+        call: &mut Call<'py>,
+        name: &str,
+        given: Option<&Object<'py>>,
+    ) -> PyResult<Option<Factor<'py>>> {
+        let mut own = Self::default();
+        let imported = given.map_or(Ok(Imported::Absent), |it| own.import(call, name, it))?;
+        own.factor(imported).map_err(raise)
     }
 
     pub fn list(&self) -> LazyList<'_, ConvertOptions<'py>> {

@@ -1,12 +1,11 @@
 //! Select, scan and run-length coding.
 
-use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use restride::untyped::{self, Comparison, Operation, Selection};
 use restride::{Along, Scan};
 
 use crate::call::{Call, Object};
-use crate::value::Value;
+use crate::value::{Value, by_name};
 
 const OPERATIONS: [(&str, Operation); 4] = [
     ("sum", Operation::Sum),
@@ -23,13 +22,6 @@ const COMPARISONS: [(&str, Comparison); 6] = [
     (">=", Comparison::GreaterOrEqual),
     (">", Comparison::Greater),
 ];
-
-fn by_name<T: Copy>(known: &[(&str, T)], name: &str) -> PyResult<T> {
-    known.iter().find(|(own, _)| *own == name).map(|&(_, found)| found).ok_or_else(|| {
-        let names: Vec<_> = known.iter().map(|&(name, _)| name).collect();
-        PyValueError::new_err(format!("op must be one of {names:?}, not {name:.80?}"))
-    })
-}
 
 #[pyfunction]
 #[pyo3(signature = (src, dst, op, axis, exclusive, reverse, initial, keys, stream, /))]
@@ -48,7 +40,7 @@ pub fn scan<'py>(
     let mut call = Call::new(src.py(), stream)?;
     let (dst, src) = (call.writes(dst)?, call.reads(src)?);
     let keys = keys.map(|keys| call.reads(keys)).transpose()?;
-    let (operation, dtype) = (by_name(&OPERATIONS, op)?, dst.element.number()?);
+    let (operation, dtype) = (by_name("op", &OPERATIONS, op)?, dst.element.number()?);
     let axis = dst.axis(axis)?;
     let along = if reverse { Along::reversed(axis) } else { axis.into() };
     let initial = initial.map(|number| Value::of(number, dtype)).transpose()?;
@@ -79,7 +71,7 @@ pub fn reduce_by_key<'py>(
     let (dst_keys, dst_values) = (call.writes(dst_keys)?, call.writes(dst_values)?);
     let (keys, values) = (call.reads(keys)?, call.reads(values)?);
     let count = count.map(|count| call.writes(count)).transpose()?;
-    let operation = by_name(&OPERATIONS, op)?;
+    let operation = by_name("op", &OPERATIONS, op)?;
     let keys = keys.element.number().and_then(|_| keys.input_of(&dst_keys))?;
     let values = values.element.number().and_then(|_| values.input_of(&dst_values))?;
     call.run_counting(count.as_ref(), |count, on| {
@@ -136,7 +128,7 @@ pub fn select_if<'py>(
     let count = count.map(|count| call.writes(count)).transpose()?;
     let value = Value::of(value, src.element.number()?)?;
     let (items, selection) =
-        (src.input_of(&dst)?, Selection::If(by_name(&COMPARISONS, op)?, value.bytes()));
+        (src.input_of(&dst)?, Selection::If(by_name("op", &COMPARISONS, op)?, value.bytes()));
     call.run_counting(count.as_ref(), |count, on| untyped::select(items, selection, count, on))
 }
 

@@ -16,7 +16,7 @@ use crate::import::Way;
 /// A longer call has no signature.
 const MOST_WORDS: usize = 1 << 13;
 /// The arguments of the native functions are no deeper.
-const MOST_DEPTH: usize = 3;
+const MOST_DEPTH: usize = 4;
 
 pub type Few<T> = SmallVec<[T; 4]>;
 

@@ -1,6 +1,6 @@
-//! Python's numbers as elements.
+//! Python's numbers as elements, and its strings as choices.
 
-use pyo3::exceptions::{PyOverflowError, PyTypeError};
+use pyo3::exceptions::{PyOverflowError, PyTypeError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyComplex, PyInt};
 use restride::{Dtype, Host, Layout, Place, View, ViewMut};
@@ -144,4 +144,12 @@ pub fn element_bytes(value: &Bound<'_, PyAny>, dst: &Element<'_>) -> PyResult<Op
     let (src, dst) = from.views_to(&to)?;
     restride::assign(src, dst, &Host::new()).map_err(raise)?;
     Ok(Some(bytes))
+}
+
+/// What the text of an argument stands for.
+pub fn by_name<T: Copy>(argument: &str, known: &[(&str, T)], name: &str) -> PyResult<T> {
+    known.iter().find(|(own, _)| *own == name).map(|&(_, found)| found).ok_or_else(|| {
+        let names: Vec<_> = known.iter().map(|&(name, _)| name).collect();
+        PyValueError::new_err(format!("{argument} must be one of {names:?}, not {name:.80?}"))
+    })
 }

@@ -4,7 +4,7 @@ use bytemuck::NoUninit;
 use float8::{F8E4M3, F8E5M2};
 use half::{bf16, f16};
 use num_complex::Complex;
-use restride_kernels::Dtype;
+use restride_kernels::{Dtype, F8E8M0};
 
 use crate::memory::view::Untyped;
 
@@ -27,8 +27,8 @@ pub trait AnyBytes: sealed::AnyBytes {}
 impl<T: sealed::AnyBytes> AnyBytes for T {}
 
 /// An element that [`convert`](crate::convert) takes: an integer of 8 to 64 bits,
-/// [`f16`](struct@f16), [`bf16`], `f32`, `f64`, [`F8E4M3`], [`F8E5M2`], `bool`, a [`Complex`] of
-/// `f32` or `f64`, or [`Untyped`] in a view that was made [`of_dtype`](crate::View::of_dtype).
+/// [`f16`](struct@f16), [`bf16`], `f32`, `f64`, [`F8E4M3`], [`F8E5M2`], [`F8E8M0`], `bool`, a
+/// [`Complex`] of `f32` or `f64`, or [`Untyped`] in a view that was made [`of_dtype`](crate::View::of_dtype).
 pub trait Number: sealed::Number {}
 
 mod sealed {
@@ -59,4 +59,4 @@ macro_rules! numbers {
 
 numbers!(u8: U8, u16: U16, u32: U32, u64: U64, i8: I8, i16: I16, i32: I32, i64: I64);
 numbers!(f16: F16, bf16: Bf16, f32: F32, f64: F64, bool: Bool, Untyped:);
-numbers!(F8E4M3: F8E4M3, F8E5M2: F8E5M2, Complex<f32>: C64, Complex<f64>: C128);
+numbers!(F8E4M3: F8E4M3, F8E5M2: F8E5M2, F8E8M0: F8E8M0, Complex<f32>: C64, Complex<f64>: C128);

@@ -34,6 +34,12 @@ pub enum CopyKernel {
     Reduce,
     /// Finds the last entry of an index that names each row.
     Winners,
+    /// Finds the largest magnitude of each block, or makes scales of those.
+    Maxima,
+    /// Converts numbers that have a scale for each block, or only 4 bits.
+    Recode,
+    /// Finds each block's scale and divides by it, in one read.
+    Quantize,
     /// No kernel: messages go to other ranks, and come from them.
     Wire,
 }
@@ -55,6 +61,9 @@ impl fmt::Display for CopyKernel {
             Self::ColumnScan => "column-scan",
             Self::Reduce => "reduce",
             Self::Winners => "winners",
+            Self::Maxima => "maxima",
+            Self::Recode => "recode",
+            Self::Quantize => "quantize",
             Self::Wire => "wire",
         })
     }

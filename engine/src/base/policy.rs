@@ -350,6 +350,27 @@ families! {
         }
     }
 
+    /// Numbers with a scale for each block, and numbers of 4 bits.
+    blocks: BlocksPolicy {
+        settings {
+            /// threads of a block that quantises or dequantises, unless a block of numbers needs more.
+            threads = 256, "quantize_threads", Powers(32, 512);
+            /// the most numbers of a block that is quantised in one read. A larger one is read twice.
+            fused_numbers = 32 << 10, "quantize_fused_numbers", UpTo(32 << 10);
+        }
+        constants {
+            /// Each thread holds two words of a block that has at most this many, and four of a larger one.
+            few_words: usize = 128;
+            /// The host's segments of numbers take this fraction of `host_tile_bytes` as `f32`, so that L1
+            /// holds them.
+            segment_divisor: usize = 8;
+            /// The host goes along another axis than the innermost, if that has fewer numbers than this.
+            short_line: usize = 16;
+            /// A segment whose numbers lie far apart in the source has this many, each with a cache line.
+            gathered_segment: usize = 256;
+        }
+    }
+
     /// Select and run-length encoding.
     select: SelectPolicy {
         settings {

@@ -229,6 +229,9 @@ impl Runner<'_> {
                 HostKernel::Scan(work) => operator().scan(work, around),
                 HostKernel::Reduce(work) => operator().reduce(work, around),
                 HostKernel::Decode(work) => host::decode(work, at, threads),
+                HostKernel::Blocks(work, length) => {
+                    host::run_blocks(work, *length, at, threads, simd)
+                }
             }
         }
     }

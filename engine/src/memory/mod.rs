@@ -2,6 +2,7 @@
 
 pub mod bound;
 pub mod buffer;
+pub mod codes;
 pub mod counter;
 mod cudarc;
 pub mod footprint;

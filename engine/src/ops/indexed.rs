@@ -39,6 +39,16 @@ pub struct Indexing<'a> {
     pub(crate) max_sms: Option<usize>,
 }
 
+impl Indexing<'_> {
+    pub(super) fn check_max_sms(&self) -> Result<(), Error> {
+        if self.max_sms == Some(0) {
+            Err(Error::invalid("max_sms must be at least 1"))
+        } else {
+            Ok(())
+        }
+    }
+}
+
 /// One source with its destination, as wholes.
 struct Whole<'a> {
     copy: BoundCopy<'a>,
@@ -66,9 +76,7 @@ pub fn copy_indexed(
     let count = arrays.dsts.len();
     let sources = arrays.srcs.as_ref().map_or(count, |srcs| srcs.len());
     Error::check_lengths(("sources", sources), ("destinations", count))?;
-    if indexing.max_sms == Some(0) {
-        return Err(Error::invalid("max_sms must be at least 1"));
-    }
+    indexing.check_max_sms()?;
     let mut first_rows = None;
     in_windows(count, backend, |range, backend| {
         copy_window(&mut arrays, range, indexing, &mut first_rows, backend)
@@ -155,7 +163,7 @@ fn lease_whole<'a>(
     Ok(Whole { copy, footprints: [src.footprint, dst.footprint], factors, is_one_view })
 }
 
-fn lease_index<'a>(
+pub(super) fn lease_index<'a>(
     leases: &mut Leases<'a>,
     view: &'a View<'_, Untyped>,
     axes: usize,
@@ -188,7 +196,10 @@ fn check_inputs_apart<'a>(
 }
 
 /// An entry must be past the end of all arrays of a list, or of none.
-fn check_same_rows(indices: &Indices, first: &mut Option<[usize; 2]>) -> Result<(), Error> {
+pub(super) fn check_same_rows(
+    indices: &Indices,
+    first: &mut Option<[usize; 2]>,
+) -> Result<(), Error> {
     let rows = indices.lookups().map(|lookup| lookup.map_or(0, |it| it.rows));
     rows.into_iter().zip(*first.get_or_insert(rows)).try_for_each(|(own, first)| {
         Error::check_lengths(("indexed rows", own), ("in the first piece", first))

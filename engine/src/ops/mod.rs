@@ -2,12 +2,14 @@
 //! hands on a request.
 #![forbid(unsafe_code)]
 
+pub mod blocks;
 pub mod buffers;
 pub mod copy;
 pub mod indexed;
 mod indices;
 pub mod lists;
 pub mod options;
+pub mod quantize;
 pub mod remaps;
 pub mod reshard;
 mod rows;

@@ -223,6 +223,14 @@ impl<'a> Factor<'a> {
     pub(crate) fn of_view(view: View<'a, Untyped>) -> Self {
         Self(Origin::View(view))
     }
+
+    /// Its number, or else its view.
+    pub(crate) fn constant(&self) -> Result<f64, &View<'a, Untyped>> {
+        match &self.0 {
+            Origin::Constant(value) => Ok(value.high),
+            Origin::View(view) => Err(view),
+        }
+    }
 }
 
 impl From<f64> for Factor<'_> {

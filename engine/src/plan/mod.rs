@@ -2,6 +2,7 @@
 #![forbid(unsafe_code)]
 
 mod batch;
+pub mod blocks;
 pub mod copy;
 pub mod indexed;
 pub mod list;

@@ -2,6 +2,7 @@
 
 use std::hash::Hash;
 
+use restride_kernels::blocks::Blocks;
 use restride_kernels::gpu::Batch;
 use restride_kernels::gpu::Indices;
 use restride_kernels::gpu::{Compact, Decode, Reduce, Scan};
@@ -115,6 +116,8 @@ pub enum HostKernel {
     Scan(Scan),
     Reduce(Reduce),
     Decode(Decode),
+    /// With the length of its segments.
+    Blocks(Box<Blocks>, usize),
 }
 
 /// A copy in chunks, each of which takes two legs: into a block, and out of it.

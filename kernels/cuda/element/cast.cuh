@@ -23,7 +23,8 @@ constexpr bool IS_COMPLEX = IS_SAME<T, c64> || IS_SAME<T, c128>;
 // The same value in a type that C++ computes with.
 template <class T>
 DEVICE auto plain(T value) {
-  using Plain = Either<IS_HALF<T> || IS_FP8<T>, f32, Either<IS_SAME<T, Flag>, u8, T>>;
+  using Plain =
+      Either<IS_HALF<T> || IS_FP8<T> || IS_SAME<T, f8e8m0>, f32, Either<IS_SAME<T, Flag>, u8, T>>;
   return Plain(value);
 }
 
@@ -80,7 +81,7 @@ DEVICE To cast(From number) {
     return {cast<Part>(parts.first), cast<Part>(parts.second)};
   } else if constexpr (IS_SAME<To, Flag>) {
     return {parts.first != 0 || parts.second != 0};
-  } else if constexpr (IS_FP8<To>) {
+  } else if constexpr (IS_FP8<To> || IS_SAME<To, f8e8m0>) {
     return To(round_to_odd(value));
   } else if constexpr (IS_FLOAT<To>) {
     const To rounded = IS_HALF<To> ? To(round_to_odd(value)) : To(value);

@@ -59,3 +59,22 @@ template <class T>
 constexpr bool IS_FP8 = false;
 template <u32 MANTISSA_BITS, bool SATURATES>
 constexpr bool IS_FP8<Fp8<MANTISSA_BITS, SATURATES>> = true;
+
+// A power of two: the exponent of an f32, except that 0 stands for the subnormal 2^-127.
+struct f8e8m0 {
+  static constexpr u32 HALF = 1 << 22, NOT_A_NUMBER = 255;
+
+  u8 bits;
+
+  f8e8m0() = default;
+
+  DEVICE explicit f8e8m0(f32 value) {
+    const u32 size = reinterpret<u32>(value) & 0x7fffffff;
+    const u32 finite = size < 3 * HALF / 2 ? 0 : lesser((size + HALF) >> 23, NOT_A_NUMBER - 1);
+    bits = size >> 23 == NOT_A_NUMBER ? NOT_A_NUMBER : finite;
+  }
+
+  DEVICE operator f32() const {
+    return reinterpret<f32>(u32(bits) << 23 | (bits == 0 || bits == NOT_A_NUMBER ? HALF : 0));
+  }
+};

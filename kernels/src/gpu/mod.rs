@@ -1,12 +1,14 @@
 //! The launches of the CUDA kernels, with the Rust twins of their parameters. The folders are those of
 //! `cuda/`.
 
+pub(crate) mod blocks;
 pub(crate) mod copy;
 pub(crate) mod core;
 pub(crate) mod element;
 pub(crate) mod pieces;
 pub(crate) mod scan;
 
+pub use blocks::{DENSE_LANES, Team};
 pub use copy::flat::{Flat, memcpy, nothing, strided};
 pub use copy::interleave::{Interleave, Segment, SegmentCopy};
 pub use copy::pieces::{Fanout, Pieces};

@@ -2,6 +2,7 @@
 //! of select and scan know a type.
 
 mod batch;
+mod blocks;
 mod column;
 mod compact;
 mod convert;
@@ -16,6 +17,7 @@ mod simd;
 mod threads;
 
 pub use batch::{copy_buffers, count_bad_buffers};
+pub use blocks::run_blocks;
 pub use column::put_count;
 pub use compact::compact;
 pub use copy::{Converting, Shape, Tiling, copy, copy_rows};

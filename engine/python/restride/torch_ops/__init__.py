@@ -19,3 +19,4 @@ from .. import _backend
 from . import modes
 
 _backend.tensor_class, _backend.modes = torch.Tensor, modes
+_backend.float4 = torch.float4_e2m1fn_x2

@@ -15,6 +15,7 @@ from torch.compiler import is_dynamo_compiling
 from . import traced_writes
 from .eager import EAGER, EAGER_RESULTS, PROFILED, PROFILED_RESULTS
 from .gradients import Gradients
+from .indexing import pattern_steps
 from .traced_results import TRACED_RESULTS
 
 
@@ -59,3 +60,7 @@ def maker(src: Any, others: Sequence[Any]) -> Any:
     if needs_gradients and torch.is_grad_enabled():
         return _PROFILED_GRADIENTS if profiler._is_profiler_enabled else _GRADIENTS
     return PROFILED_RESULTS if profiler._is_profiler_enabled else EAGER_RESULTS
+
+
+def rearranged_shape(shape: list[int], pattern: str, extents: dict[str, int]) -> list[int]:
+    return pattern_steps(shape, pattern, extents)[2]

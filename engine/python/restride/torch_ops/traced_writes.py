@@ -171,6 +171,28 @@ def copy_indexed(srcs: list[Any], dsts: list[Any], indices: Any, *rest: Any) -> 
     call_writer("copy_indexed", dsts if skipped is None else [*dsts, skipped], [], *arguments)
 
 
+def quantize(src: Any, dsts: list[Any], blocks: Any, scales: list[Any], *rest: Any) -> None:
+    *rules, stream = rest
+    _check(stream, src, dsts, scales, rules)
+    written = [dst[0] for dst in dsts] + scales
+    call_writer("quantize", written, [], src, dsts, blocks, scales, *rules, None)
+
+
+def dequantize(src: Any, scales: Any, block: Any, dst: Any, rule: Any, stream: object) -> None:
+    _check(stream, src, scales, dst, rule)
+    call_writer("dequantize", [dst[0]], [], src, scales, block, dst, rule, None)
+
+
+def abs_max(src: Any, block: Any, dst: Any, stream: object) -> None:
+    _check(stream, src, dst)
+    call_writer("abs_max", [dst[0]], [], src, block, dst, None)
+
+
+def convert_packed(src: Any, pattern: Any, dst: Any, stream: object) -> None:
+    _check(stream, src, dst)
+    call_writer("convert_packed", [dst[0]], [], src, pattern, dst, None)
+
+
 def _counting(name: str, outputs: Sequence[int]) -> Callable[..., int | None]:
     """A function whose arguments end with a count and a stream. It writes those at `outputs`."""
 

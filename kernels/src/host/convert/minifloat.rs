@@ -2,6 +2,8 @@
 //!
 //! Each function computes all its cases and then selects one, so that loops over it are vectorised.
 
+use crate::dtype::F8E8M0;
+
 const SIGN: u32 = 1 << 31;
 
 /// A float with fewer exponent bits than `f32`. Its code is its bits without the sign.
@@ -95,6 +97,10 @@ minifloats! {
         MANTISSA_BITS: u32 = 2, BIAS: u32 = 15,
         LARGEST: u32 = 0x7b, INFINITY: Option<u32> = Some(0x7c), QUIET_NAN: u32 = 0x7e
     }
+    E2M1(u8) {
+        BITS: u32 = 4, MANTISSA_BITS: u32 = 1, BIAS: u32 = 1,
+        LARGEST: u32 = 7, INFINITY: Option<u32> = None, QUIET_NAN: u32 = 0
+    }
     F16(u16) {
         MANTISSA_BITS: u32 = 10, BIAS: u32 = 15,
         LARGEST: u32 = 0x7bff, INFINITY: Option<u32> = Some(0x7c00), QUIET_NAN: u32 = 0x7e00
@@ -115,5 +121,24 @@ impl Bf16 {
     #[inline(always)]
     pub fn round(value: f32) -> Self {
         Self(if value.is_nan() { 0x7fc0 } else { shift_to_nearest(value.to_bits(), 16) as u16 })
+    }
+}
+
+/// It is the exponent of an `f32`, except that 0 stands for the subnormal 2^-127.
+impl F8E8M0 {
+    const HALF: u32 = 1 << 22;
+
+    #[inline(always)]
+    pub(crate) fn widen(self) -> f32 {
+        let mantissa = if self.0 == 0 || self.0 == u8::MAX { Self::HALF } else { 0 };
+        f32::from_bits(u32::from(self.0) << 23 | mantissa)
+    }
+
+    #[inline(always)]
+    pub(crate) fn round(value: f32) -> Self {
+        let size = value.to_bits() & !SIGN;
+        let finite =
+            if size < 3 * Self::HALF / 2 { 0 } else { ((size + Self::HALF) >> 23).min(254) };
+        Self(if value.is_finite() { finite as u8 } else { u8::MAX })
     }
 }

@@ -9,7 +9,8 @@ mod steps;
 
 use restride_layout::{Dimension, ZipDim, merged};
 
-use self::passes::{Chain, Line};
+pub(super) use self::numbers::{Exact, round_to_odd};
+pub(super) use self::passes::{Chain, Chunk, Line};
 use self::steps::Steps;
 pub use self::steps::Workspace;
 use super::Simd;

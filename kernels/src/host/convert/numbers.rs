@@ -1,6 +1,7 @@
 //! One number as another type, bit for bit as `cast.cuh` makes it.
 
 use super::minifloat::{Bf16, Minifloat};
+use crate::dtype::F8E8M0;
 
 /// A real number of any type, without loss.
 #[derive(Clone, Copy)]
@@ -155,17 +156,23 @@ impl<T: Minifloat> Real for T {
     }
 }
 
-impl Real for Bf16 {
-    #[inline(always)]
-    fn exact(self) -> Exact {
-        Single(self.widen())
-    }
+macro_rules! high_bits_of_f32 {
+    ($($type:ty),*) => {$(
+        impl Real for $type {
+            #[inline(always)]
+            fn exact(self) -> Exact {
+                Single(self.widen())
+            }
 
-    #[inline(always)]
-    fn nearest(value: Exact) -> Self {
-        Self::round(round_to_odd(value))
-    }
+            #[inline(always)]
+            fn nearest(value: Exact) -> Self {
+                Self::round(round_to_odd(value))
+            }
+        }
+    )*};
 }
+
+high_bits_of_f32!(Bf16, F8E8M0);
 
 /// Rounds towards zero, and sets the last bit if anything was lost. Rounding that to a narrower
 /// float gives what rounding `value` would.

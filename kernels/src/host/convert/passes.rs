@@ -9,7 +9,7 @@ use super::halves::{self, GROUP};
 use super::minifloat::{Bf16, E4M3, E5M2, F16};
 use super::numbers::{Exact, Flag, Number};
 use crate::conversion::{Cast, Format};
-use crate::dtype::Dtype;
+use crate::dtype::{Dtype, F8E8M0};
 use crate::host::Simd;
 use crate::wide::Wide;
 
@@ -253,7 +253,7 @@ macro_rules! with_type {
             $dtype, $name, $body,
             U8 u8, U16 u16, U32 u32, U64 u64, I8 i8, I16 i16, I32 i32, I64 i64,
             F16 F16<true>, Bf16 Bf16, F32 f32, F64 f64, Bool Flag,
-            F8E4M3 E4M3<false>, F8E5M2 E5M2<false>, C64 [f32; 2], C128 [f64; 2]
+            F8E4M3 E4M3<false>, F8E5M2 E5M2<false>, F8E8M0 F8E8M0, C64 [f32; 2], C128 [f64; 2]
         )
     };
     ($dtype:expr, $name:ident, $body:expr, $($variant:ident $type:ty),*) => {

@@ -1,0 +1,332 @@
+//! The passes over numbers in blocks. Each goes through segments of the first axis, which it holds in a
+//! buffer that stays in the cache.
+
+mod scales;
+mod storage;
+
+use std::ops::Range;
+use std::ptr::with_exposed_provenance_mut;
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::Relaxed;
+
+use bytemuck::cast_slice_mut;
+
+use self::scales::{ScaleLines, magnitude_bits};
+use self::storage::{Staging, Storage, dense, type_between};
+use super::threads::part;
+use super::{Simd, Threads};
+use crate::blocks::{Axis, BESIDE, Blocks, DST, Pass, SCALES, SRC, Stored};
+use crate::dtype::Dtype;
+use crate::operand::Addresses;
+
+/// Runs a pass in segments of up to `length` indices. That is even, and for the fused pass whole blocks,
+/// of which only the first axis then has any.
+///
+/// # Safety
+///
+/// The operands must lie at these addresses of the host, and nothing else may use those that the pass
+/// writes.
+pub unsafe fn run_blocks(
+    work: &Blocks,
+    length: usize,
+    at: &Addresses<'_>,
+    threads: Threads,
+    simd: Simd,
+) {
+    let first = work.axes[0];
+    let lines: usize = work.axes[1..].iter().map(|axis| axis.extent).product();
+    let walk = Walk { work, length, lines, segments: first.extent.div_ceil(length) };
+    let count = lines * walk.segments;
+    // SAFETY: the caller's promise carries over, and segments write apart.
+    let run = |numbers: Range<usize>| unsafe {
+        let mut worker = Worker::new(work, length.min(first.extent), at, simd);
+        numbers.for_each(|number| worker.run(&walk.segment(number)));
+        worker.publish_maxima();
+    };
+    let shares_bytes = matches!(work.dst.stored, Stored::Nibble(_))
+        && work.pass != Pass::Scales
+        && (first.strides[DST] != 1 || first.extent % 2 == 1);
+    match threads.count(work.count().saturating_mul(size_of::<f32>())) {
+        threads if threads == 1 || shares_bytes => run(0..count),
+        threads => {
+            // More shares than threads even out their speeds.
+            let shares = count.min(4 * threads);
+            Threads::for_each(shares, &|share| run(part(count, share, shares)));
+        }
+    }
+}
+
+struct Walk<'a> {
+    work: &'a Blocks,
+    length: usize,
+    lines: usize,
+    /// Those of each line.
+    segments: usize,
+}
+
+/// Some indices of the first axis, at one index of the others.
+#[derive(Clone, Copy)]
+struct Segment {
+    /// Those of its first index, in each operand.
+    places: [isize; 4],
+    count: usize,
+    /// How many of its indices lie in its first block.
+    head: usize,
+    /// The blocks that it has a part of.
+    blocks: usize,
+}
+
+impl Walk<'_> {
+    fn segment(&self, number: usize) -> Segment {
+        let (first, others) = self.work.axes.split_first().expect("there is an axis");
+        // The next line then wants the same cache lines, or the same maxima.
+        let goes_down = first.strides[SRC].unsigned_abs() > 1
+            || (self.work.pass == Pass::Maxima
+                && others.first().is_some_and(|rows| rows.block > 1));
+        let (mut line, segment) = match goes_down {
+            true => (number % self.lines, number / self.lines),
+            false => (number / self.segments, number % self.segments),
+        };
+        let start = segment * self.length;
+        let mut places = first.offsets(start);
+        for axis in others {
+            let offsets = axis.offsets(line % axis.extent);
+            (places, line) = (std::array::from_fn(|k| places[k] + offsets[k]), line / axis.extent);
+        }
+        let count = self.length.min(first.extent - start);
+        let head = count.min(first.block - start % first.block);
+        Segment { places, count, head, blocks: 1 + (count - head).div_ceil(first.block) }
+    }
+}
+
+/// Shows `visit` the numbers of each block of a segment, with that block's value.
+#[inline(always)]
+fn for_each_block(
+    numbers: &mut [f32],
+    (head, block): (usize, usize),
+    values: &mut [u32],
+    visit: impl Fn(&mut [f32], &mut u32),
+) {
+    /// With a constant length, a short block is a vector or two and no loop.
+    #[inline(always)]
+    fn of_length<const LENGTH: usize>(
+        numbers: &mut [f32],
+        values: &mut [u32],
+        visit: impl Fn(&mut [f32], &mut u32),
+    ) {
+        let (whole, rest) = numbers.as_chunks_mut::<LENGTH>();
+        let (values, last) = values.split_at_mut(whole.len());
+        for (numbers, value) in whole.iter_mut().zip(values) {
+            // Otherwise the compiler gives each lane a block, and gathers its numbers at a quarter of the speed.
+            let numbers = if LENGTH > 1 { std::hint::black_box(numbers) } else { numbers };
+            visit(numbers, value);
+        }
+        last.iter_mut().for_each(|value| visit(rest, value));
+    }
+
+    let (partial, whole) = numbers.split_at_mut(head % block);
+    let (first, values) = values.split_at_mut(partial.len().min(1));
+    first.iter_mut().for_each(|value| visit(partial, value));
+    match block {
+        1 => of_length::<1>(whole, values, visit),
+        16 => of_length::<16>(whole, values, visit),
+        32 => of_length::<32>(whole, values, visit),
+        _ => whole.chunks_mut(block).zip(values).for_each(|(numbers, value)| visit(numbers, value)),
+    }
+}
+
+/// What one thread works with.
+struct Worker<'a> {
+    work: &'a Blocks,
+    axis: Axis,
+    src: Storage,
+    dst: Storage,
+    scales: ScaleLines<'a>,
+    beside: *mut u32,
+    /// The type of the segment's numbers, which is `f32` unless the pass only casts.
+    working: Dtype,
+    numbers: Vec<u64>,
+    /// The bits of an `f32` for each block of the segment.
+    values: Vec<u32>,
+    /// In a pass for maxima, the place of the first of those. They collect all segments that start there.
+    collecting: isize,
+    staging: Staging,
+    simd: Simd,
+}
+
+impl<'a> Worker<'a> {
+    unsafe fn new(work: &'a Blocks, length: usize, at: &Addresses<'_>, simd: Simd) -> Self {
+        let axis = work.axes[0];
+        let working = match work.pass {
+            Pass::Cast => type_between(work.src.stored, work.dst.stored),
+            _ => Dtype::F32,
+        };
+        Self {
+            work,
+            axis,
+            src: Storage::new(&work.src, (axis.strides[SRC], false), working, at, simd),
+            dst: Storage::new(&work.dst, (axis.strides[DST], true), working, at, simd),
+            // SAFETY: the caller answers for the operands.
+            scales: unsafe { ScaleLines::new(work, at, simd) },
+            beside: with_exposed_provenance_mut(at.of(work.beside.unwrap_or_default()) as usize),
+            working,
+            numbers: vec![0; length],
+            values: Vec::new(),
+            collecting: 0,
+            staging: Staging::default(),
+            simd,
+        }
+    }
+
+    /// This and the methods below need the segment to be one of the pass, under the conditions of
+    /// [`run_blocks`].
+    unsafe fn run(&mut self, segment: &Segment) {
+        let (Segment { places, count, blocks, .. }, pass) = (*segment, self.work.pass);
+        // SAFETY: the caller's promise carries over, and the buffer holds a segment of any type.
+        unsafe {
+            if pass == Pass::Scales {
+                self.load_beside(segment);
+                return self.store_scales(segment);
+            }
+            let buffer = dense(&mut self.numbers, self.working);
+            self.src.read(places[SRC], count, buffer, &mut self.staging);
+            match pass {
+                Pass::Maxima => {
+                    if (self.collecting, self.values.len()) != (places[BESIDE], blocks) {
+                        self.publish_maxima();
+                        self.collecting = places[BESIDE];
+                        self.clear_values(blocks);
+                    }
+                    return self.raise_maxima(segment);
+                }
+                Pass::Fused => {
+                    self.clear_values(blocks);
+                    self.raise_maxima(segment);
+                    self.store_scales(segment);
+                    self.quantize(segment);
+                }
+                Pass::Quantize => self.quantize(segment),
+                Pass::Dequantize => self.dequantize(segment),
+                Pass::Cast | Pass::Scales => {}
+            }
+            let saturates = pass != Pass::Cast || !self.work.src.stored.is_whole();
+            let buffer = dense(&mut self.numbers, self.working);
+            self.dst.write((places[DST], count), (buffer, saturates), &mut self.staging);
+        }
+    }
+
+    fn clear_values(&mut self, blocks: usize) {
+        self.values.clear();
+        self.values.resize(blocks, 0);
+    }
+
+    #[inline(always)]
+    fn for_each_block(&mut self, segment: &Segment, visit: impl Fn(&mut [f32], &mut u32)) {
+        let numbers = &mut cast_slice_mut(&mut self.numbers)[..segment.count];
+        let (lengths, values) = ((segment.head, self.axis.block), &mut self.values[..]);
+        self.simd.vectorise_widely(
+            #[inline(always)]
+            move || for_each_block(numbers, lengths, values, visit),
+        );
+    }
+
+    fn raise_maxima(&mut self, segment: &Segment) {
+        self.for_each_block(
+            segment,
+            #[inline(always)]
+            |numbers, maximum| {
+                *maximum = numbers.iter().fold(*maximum, |most, &it| most.max(magnitude_bits(it)));
+            },
+        );
+    }
+
+    /// Raises the maxima in memory to those that this thread has collected.
+    unsafe fn publish_maxima(&mut self) {
+        if self.work.pass != Pass::Maxima {
+            return;
+        }
+        for (k, &bits) in self.values.iter().enumerate() {
+            let place = self.collecting + k as isize * self.axis.strides[BESIDE];
+            // SAFETY: it is a block's maximum, which all threads use as an atomic.
+            let maximum = unsafe { AtomicU32::from_ptr(self.beside.offset(place)) };
+            let bits = if f32::from_bits(bits).is_nan() { f32::NAN.to_bits() } else { bits };
+            if maximum.load(Relaxed) < bits {
+                maximum.fetch_max(bits, Relaxed);
+            }
+        }
+    }
+
+    unsafe fn load_beside(&mut self, segment: &Segment) {
+        let (first, stride) =
+            (self.beside.wrapping_offset(segment.places[BESIDE]), self.axis.strides[BESIDE]);
+        self.values.clear();
+        // SAFETY: each block has one.
+        self.values.extend(
+            (0..segment.blocks as isize).map(|k| unsafe { first.offset(k * stride).read() }),
+        );
+    }
+
+    /// The values must be the blocks' maxima.
+    unsafe fn store_scales(&mut self, segment: &Segment) {
+        self.scales.make(&mut self.values);
+        // SAFETY: each block has one.
+        unsafe {
+            self.scales.transfer(segment.places[SCALES], &mut self.values, true, &mut self.staging)
+        };
+    }
+
+    unsafe fn load_scales(&mut self, segment: &Segment) {
+        self.values.resize(segment.blocks, 0);
+        // SAFETY: each block has one.
+        unsafe {
+            self.scales.transfer(segment.places[SCALES], &mut self.values, false, &mut self.staging)
+        };
+    }
+
+    /// Leaves it to the destination's cast to round a float.
+    unsafe fn quantize(&mut self, segment: &Segment) {
+        /// Adding this rounds a small number to an integer.
+        const ROUNDER: f32 = (3 << 22) as f32;
+        // SAFETY: the caller's promise carries over.
+        unsafe { self.load_scales(segment) };
+        let (stored, global) = (self.work.dst.stored, self.scales.global_scale);
+        let largest = stored.largest().expect("the destination is of a type to quantise to");
+        let is_whole = stored.is_whole();
+        self.for_each_block(
+            segment,
+            #[inline(always)]
+            move |numbers, &mut scale| {
+                let divisor = f32::from_bits(scale) * global;
+                for number in numbers {
+                    let quotient = *number / divisor;
+                    let capped = if quotient > largest { largest } else { quotient };
+                    let clamped = if capped < -largest { -largest } else { capped };
+                    *number = if is_whole { (clamped + ROUNDER) - ROUNDER } else { clamped };
+                }
+            },
+        );
+    }
+
+    unsafe fn dequantize(&mut self, segment: &Segment) {
+        if self.work.beside.is_some() {
+            // SAFETY: the caller's promise carries over.
+            unsafe { self.load_beside(segment) };
+            self.for_each_block(
+                segment,
+                #[inline(always)]
+                |numbers, &mut zero| numbers.iter_mut().for_each(|it| *it -= f32::from_bits(zero)),
+            );
+        }
+        // SAFETY: as above.
+        unsafe { self.load_scales(segment) };
+        let global = self.scales.global_scale;
+        self.for_each_block(
+            segment,
+            #[inline(always)]
+            move |numbers, &mut scale| {
+                let scale = f32::from_bits(scale) * global;
+                numbers.iter_mut().for_each(|number| *number *= scale);
+            },
+        );
+    }
+}
