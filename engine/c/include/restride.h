@@ -36,6 +36,27 @@ struct CUstream_st;
 // With the other end.
 #define RESTRIDE_PAD_WRAP 4
 
+// The nibble of a tensor that is not packed.
+#define RESTRIDE_NIBBLE_NONE 0
+
+// The float of MXFP4 and NVFP4.
+#define RESTRIDE_NIBBLE_E2M1 1
+
+// Integers from -8 to 7.
+#define RESTRIDE_NIBBLE_INT4 2
+
+// Integers from 0 to 15.
+#define RESTRIDE_NIBBLE_UINT4 3
+
+// The rounding that leaves a scale the nearest of its type, but rounds e8m0 up.
+#define RESTRIDE_SCALE_ROUNDING_DEFAULT 0
+
+// To the least power of two that is not below it.
+#define RESTRIDE_SCALE_ROUNDING_UP 1
+
+// To a power of two, as the OCP's specification of MX formats says.
+#define RESTRIDE_SCALE_ROUNDING_OCP 2
+
 // The operation that adds. Integers wrap.
 #define RESTRIDE_SUM 0
 
@@ -121,6 +142,41 @@ typedef struct RestrideIndexOptions {
   // making sure. If it is false, such rows end with unspecified bytes.
   bool disjoint;
 } RestrideIndexOptions;
+
+// A tensor of real numbers, or of integers that hold 4-bit numbers along an axis, low nibble first.
+typedef struct RestrideCodes {
+  const DLTensor *tensor;
+  uint32_t nibble;
+  size_t axis;
+} RestrideCodes;
+
+// How scales are made, and where the results go.
+typedef struct RestrideQuantizeOptions {
+  size_t size;
+  // A second level of scale, as NVFP4 has.
+  struct RestrideFactor global_scale;
+  // Sends each row with its scales to a slot, as in `restride_copy_indexed`. The source's leading axes
+  // broadcast to its shape, and blocks lie within rows.
+  const DLTensor *dst_index;
+  // A count of the rows with a bad entry, which are then skipped.
+  const DLTensor *skipped;
+  // The least that a block's largest magnitude is taken to be.
+  float floor;
+  uint32_t scale_rounding;
+  // The scales are a flat array in cuBLAS's tiles of 128 by 4, whose padding is written as zeros.
+  bool tiled;
+  bool skip_negative;
+  bool disjoint;
+} RestrideQuantizeOptions;
+
+// Codes are decoded as `(code - zero_point) * (scale * global_scale)`.
+typedef struct RestrideDequantizeOptions {
+  size_t size;
+  // One for each block, or none if the tensor is NULL.
+  struct RestrideCodes zero_points;
+  struct RestrideFactor global_scale;
+  bool tiled;
+} RestrideDequantizeOptions;
 
 // Zeros make an inclusive sum along the first axis.
 typedef struct RestrideScanOptions {
@@ -248,6 +304,35 @@ enum RestrideStatus restride_roll(const DLTensor *src,
                                   const DLTensor *dst,
                                   const ptrdiff_t *shifts,
                                   struct CUstream_st *stream);
+
+// Finds a scale for each block, and writes each number divided by it. `block` has an extent for each
+// axis, and -1 is the whole axis. Codes are e4m3, e5m2, int8, e2m1 or int4, and scales f32, bf16, f16,
+// e8m0 or e4m3.
+enum RestrideStatus restride_quantize(struct RestrideCodes src,
+                                      struct RestrideCodes dst,
+                                      const int64_t *block,
+                                      const DLTensor *scales,
+                                      const struct RestrideQuantizeOptions *options,
+                                      struct CUstream_st *stream);
+
+// The inverse of `restride_quantize`, for codes of any real type.
+enum RestrideStatus restride_dequantize(struct RestrideCodes src,
+                                        const DLTensor *scales,
+                                        const int64_t *block,
+                                        struct RestrideCodes dst,
+                                        const struct RestrideDequantizeOptions *options,
+                                        struct CUstream_st *stream);
+
+// Writes the largest magnitude of each block.
+enum RestrideStatus restride_abs_max(struct RestrideCodes src,
+                                     const int64_t *block,
+                                     struct RestrideCodes dst,
+                                     struct CUstream_st *stream);
+
+// `restride_copy` for sides that may be packed, and share no memory.
+enum RestrideStatus restride_copy_packed(struct RestrideCodes src,
+                                         struct RestrideCodes dst,
+                                         struct CUstream_st *stream);
 
 // Writes the running fold along an axis. The destination may be the source, or have a wider type.
 enum RestrideStatus restride_scan(const DLTensor *src,
