@@ -3,22 +3,17 @@
 It needs the package `restride` and PyTorch. The CPU takes one thread. Each result is checked.
 """
 
-import argparse
-import os
-import re
-import timeit
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 import torch
-from timing import graph_seconds, repeated
+from contests import Contest, contest_parser, print_contests
 
 import restride
 
 E4M3, E8M0 = torch.float8_e4m3fn, torch.float8_e8m0fnu
-Call = Callable[[], Any]
 
 
 @dataclass
@@ -80,8 +75,7 @@ def dequantized(codes: Any, scales: Any, of: Format) -> Any:
     return (in_blocks(numbers, of.block) * scales).view(numbers.shape).bfloat16()
 
 
-def contests(x: Any) -> Iterator[tuple[str, Call, Call]]:
-    """The name of each job, restride's call and PyTorch's. Both allocate their results."""
+def contests(x: Any) -> Iterator[Contest]:
     for of in FORMATS:
         encode = partial(restride.quantize, x, of.codes, of.block, scales=of.scales)
         decode = partial(restride.dequantize, *(ours := encode()), of.block, torch.bfloat16)
@@ -89,33 +83,16 @@ def contests(x: Any) -> Iterator[tuple[str, Call, Call]]:
         own = ours[0].array if of.codes == "e2m1" else ours[0]
         assert own.view(torch.uint8).equal(codes.view(torch.uint8)), of.name
         assert decode().equal(dequantized(codes, scales, of)), of.name
-        yield f"quantize_{of.name}", encode, partial(quantized, x, of)
-        yield f"dequantize_{of.name}", decode, partial(dequantized, codes, scales, of)
-
-
-def seconds(call: Call, device: str) -> float:
-    call()
-    if device == "cpu":
-        return min(timeit.repeat(call, number=1, repeat=7))
-    return graph_seconds(repeated(call))
+        yield Contest(f"quantize_{of.name}", encode, partial(quantized, x, of))
+        yield Contest(f"dequantize_{of.name}", decode, partial(dequantized, codes, scales, of))
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("filter", nargs="?", default="", help="a regular expression for the jobs")
-    parser.add_argument("--device", default="cuda" if torch.cuda.is_available() else "cpu")
+    parser = contest_parser(__doc__)
     parser.add_argument("--shape", nargs=2, type=int, default=[16384, 7168], help="of bf16")
     arguments = parser.parse_args()
-    os.environ["RAYON_NUM_THREADS"] = "1"
-    torch.set_num_threads(1)
     x = torch.randn(arguments.shape, device=arguments.device, dtype=torch.bfloat16)
-    print(f"{'microseconds':24}{'restride':>10}{'eager':>10}{'compiled':>10}")
-    for name, ours, eager in contests(x):
-        if re.search(arguments.filter, name):
-            torch.compiler.reset()
-            calls = ours, eager, torch.compile(eager, fullgraph=True)
-            times = "".join(f"{seconds(call, arguments.device) * 1e6:10.1f}" for call in calls)
-            print(f"{name:24}{times}", flush=True)
+    print_contests(contests(x), arguments)
 
 
 if __name__ == "__main__":

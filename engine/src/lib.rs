@@ -24,9 +24,10 @@
 //! | Lists of copies | [`copy_many`], [`concat`](fn@concat), [`split`], [`fill`], [`pad`], [`roll`] |
 //! | Copies under indices | [`copy_indexed`], [`convert_indexed`], [`copy_indexed_within`] |
 //! | Quantisation and 4-bit numbers | [`quantize`], [`quantize_many`], [`dequantize`], [`abs_max`], [`convert_packed`], [`rearrange_packed`] |
+//! | Routing and ragged batches | [`group_by`], [`gather_sum`], [`to_padded`], [`from_padded`] |
 //! | Between ranks | [`Reshard`] |
 //! | Batched copy | [`copy_buffers`] |
-//! | Select | [`unique`], [`unique_by_key`], [`select_if`], [`select_flagged`], [`select_masked`] |
+//! | Select | [`unique`], [`unique_by_key`], [`select_if`], [`select_flagged`], [`select_masked`], [`nonzero`] |
 //! | Scan and reduce | [`scan`], [`scan_by_key`], [`scan_along`], [`scan_by_key_along`], [`reduce_by_key`] |
 //! | Run-length coding | [`run_length_encode`], [`non_trivial_runs`], [`run_length_decode`] |
 //!
@@ -68,11 +69,12 @@ pub use api::plans::{Planned, Plans, explain, scratch_bytes};
 pub use api::quantize::{abs_max, dequantize, quantize, quantize_many, scales_shape};
 pub use api::raw::copy_buffers_raw;
 pub use api::reshard::Reshard;
+pub use api::routing::{Groups, from_padded, gather_sum, group_by, to_padded};
 pub use api::runs::{non_trivial_runs, run_length_decode, run_length_encode};
 pub use api::scan::{
     Scan, reduce_by_key, scan, scan_along, scan_by_key, scan_by_key_along, widened,
 };
-pub use api::select::{select_flagged, select_if, select_masked, unique, unique_by_key};
+pub use api::select::{nonzero, select_flagged, select_if, select_masked, unique, unique_by_key};
 pub use api::{cuda, functions, untyped};
 pub use base::error::Error;
 pub use base::names::{CopyKernel, Route};
@@ -92,6 +94,8 @@ pub use ops::blocks::DequantizeOptions;
 pub use ops::indexed::Indexing;
 pub use ops::options::{ConvertOptions, Factor};
 pub use ops::quantize::{QuantizeOptions, Quantized};
+pub use ops::ragged::PadSide;
+pub use ops::routing::{Skipping, grouped_rows};
 pub use ops::scan::Along;
 pub use plan::blocks::WHOLE_AXIS;
 pub use restride_kernels::blocks::ScaleRounding;

@@ -102,6 +102,8 @@ pub enum Emitter {
     Items,
     /// The values to the second output.
     Values,
+    /// The positions to the first output, as `u64`.
+    Positions,
     /// Each run's key and length.
     KeysAndLengths(u8),
     /// Each long run's offset and length.

@@ -23,6 +23,7 @@ pub const HEADERS: &[(&str, &str)] = headers! {
     copy: interleave memcpy rows strided thread_map transpose;
     pieces: batch gather list lookup paged repeated table track winners;
     blocks: axes fused passes scales storage;
+    routing: entries gather_sum group_by ragged unravel;
     scan: accumulators column column_scan compact decode emitters function lookback
         markers numbers prefix reduce row_scan scan segments sequence;
 };
@@ -50,6 +51,10 @@ pub enum Kernel {
     MakeScales { index: u8 },
     Recode { src: Stored, dst: Stored, pass: Pass, lanes: Lanes, index: u8 },
     FusedQuantize { src: Stored, dst: Stored, held: u8, index: u8 },
+    GatherSum { src: Stored, dst: Stored, weight: Stored, real: Dtype, lanes: u8, index: u8 },
+    GroupBy { places: bool },
+    RaggedIndex { to_padded: bool, entry: u8 },
+    Unravel,
 }
 
 /// A kernel of strided copies, as its parts from the outside in. Any choice of each works with any of the
@@ -252,6 +257,10 @@ impl Kernel {
                 ("blocks/passes", [None, None])
             }
             Self::FusedQuantize { .. } => ("blocks/fused", [None, None]),
+            Self::GatherSum { .. } => ("routing/gather_sum", [None, None]),
+            Self::GroupBy { .. } => ("routing/group_by", [None, None]),
+            Self::RaggedIndex { .. } => ("routing/ragged", [None, None]),
+            Self::Unravel => ("routing/unravel", [None, None]),
         };
         let named = functions.iter().zip(["First", "Second"]);
         let functions: String =
@@ -338,6 +347,7 @@ impl fmt::Display for Kernel {
                     }
                     Emitter::Items => format!("Items<{key}, {value}>"),
                     Emitter::Values => format!("Items<0, {value}>"),
+                    Emitter::Positions => "Positions".into(),
                     Emitter::KeysAndLengths(length) => {
                         format!("KeysAndLengths<{key}, {}>", bits(length))
                     }
@@ -383,6 +393,15 @@ impl fmt::Display for Kernel {
                 let (src, dst, index) = (of_side(src), of_side(dst), bits(index));
                 write!(f, "FusedQuantize<{src}, {dst}, {held}, {index}>")
             }
+            Self::GatherSum { src, dst, weight, real, lanes, index } => {
+                let [src, dst, weight] = [src, dst, weight].map(of_side);
+                write!(f, "GatherSum<{src}, {dst}, {weight}, {real}, {lanes}, {}>", bits(index))
+            }
+            Self::GroupBy { places } => write!(f, "GroupBy<{places}>"),
+            Self::RaggedIndex { to_padded, entry } => {
+                write!(f, "RaggedIndex<{to_padded}, {}>", bits(entry))
+            }
+            Self::Unravel => f.write_str("Unravel"),
         }
     }
 }

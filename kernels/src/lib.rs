@@ -13,6 +13,7 @@ mod instance;
 mod kernel;
 mod launch;
 mod operand;
+pub mod routing;
 mod scratch;
 mod twin;
 mod twins;

@@ -16,6 +16,10 @@ use crate::gpu::pieces::table::{
     ListOperands, ListParams, TableOperands, TableParams, with_capacity,
 };
 use crate::gpu::pieces::winners::{ByMarksParams, ByTileParams, WinnersOperands};
+use crate::gpu::routing::{
+    GatherSumOperands, GatherSumParams, GroupOperands, GroupParams, RaggedOperands, RaggedParams,
+    UnravelOperands, UnravelParams,
+};
 use crate::gpu::scan::column_scan::ColumnScanParams;
 use crate::gpu::scan::compact::{CompactOperands, CompactParams};
 use crate::gpu::scan::decode::{ExpandOperands, ExpandParams, SurveyOperands, SurveyParams};
@@ -76,6 +80,10 @@ impl Kernel {
                 of::<BlockOperands, BlockParams>()
             }
             Self::FusedQuantize { .. } => of::<BlockOperands, FusedParams>(),
+            Self::GatherSum { .. } => of::<GatherSumOperands, GatherSumParams>(),
+            Self::GroupBy { .. } => of::<GroupOperands, GroupParams>(),
+            Self::RaggedIndex { .. } => of::<RaggedOperands, RaggedParams>(),
+            Self::Unravel => of::<UnravelOperands, UnravelParams>(),
         }
     }
 }

@@ -262,6 +262,7 @@ impl<'a> Scene<'a> {
             self.pick(&["host_small_bytes=0", ""]),
             self.pick(&["quantize_fused_numbers=0", "quantize_threads=32", "", ""]),
             self.pick(&["host_tile_bytes=512", "", ""]),
+            self.pick(&["group_warp_keys=32,group_warps=2", "routing_threads=32", ""]),
         ];
         let policy: Policy = settings.join(",").parse().unwrap();
         call(&self, &Tuned::new(self.machine, policy)).map_err(|error| error.to_string())?;

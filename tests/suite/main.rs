@@ -29,6 +29,7 @@ mod reduce;
 mod remaps;
 mod reshard;
 mod routes;
+mod routing;
 mod scan;
 mod scratch;
 mod select;

@@ -115,6 +115,14 @@ fn other_kernels() -> Vec<Kernel> {
     let number = |dtype| Stored::Number(Format::new(dtype, false));
     let recode = |src, dst, pass, lanes| Kernel::Recode { src, dst, pass, lanes, index: 4 };
     let fused = |dst, held| Kernel::FusedQuantize { src: number(Dtype::Bf16), dst, held, index: 4 };
+    let gather_sum = |src, real, lanes| Kernel::GatherSum {
+        src,
+        dst: src,
+        weight: number(Dtype::F32),
+        real,
+        lanes,
+        index: 4,
+    };
     let others = [
         compact(Marker::Heads(equal), Emitter::Items, 1, 0),
         compact(Marker::Heads(equal), Emitter::KeysAndLengths(4), 1, 0),
@@ -166,6 +174,14 @@ fn other_kernels() -> Vec<Kernel> {
         fused(number(Dtype::F8E4M3), 4),
         fused(Stored::Nibble(Nibble::E2M1), 2),
         fused(Stored::Nibble(Nibble::I4), 1),
+        gather_sum(number(Dtype::Bf16), Dtype::F32, 8),
+        gather_sum(Stored::Number(unaligned), Dtype::F64, 1),
+        Kernel::GroupBy { places: false },
+        Kernel::GroupBy { places: true },
+        Kernel::RaggedIndex { to_padded: true, entry: 4 },
+        Kernel::RaggedIndex { to_padded: false, entry: 8 },
+        Kernel::Unravel,
+        compact(Marker::SetBits, Emitter::Positions, 0, 1),
         batch(true, 4),
         batch(false, 1),
     ];

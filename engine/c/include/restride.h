@@ -178,6 +178,16 @@ typedef struct RestrideDequantizeOptions {
   bool tiled;
 } RestrideDequantizeOptions;
 
+// What becomes of keys or entries that are negative or past the end. By default they are bad, as for
+// `restride_copy_indexed`.
+typedef struct RestrideSkipOptions {
+  size_t size;
+  // A count of the bad ones, which are then skipped.
+  const DLTensor *skipped;
+  // Negative ones are padding: they are skipped, and are not bad.
+  bool skip_negative;
+} RestrideSkipOptions;
+
 // Zeros make an inclusive sum along the first axis.
 typedef struct RestrideScanOptions {
   size_t size;
@@ -334,6 +344,45 @@ enum RestrideStatus restride_copy_packed(struct RestrideCodes src,
                                          struct RestrideCodes dst,
                                          struct CUstream_st *stream);
 
+// A stable counting sort of integer keys into up to 4,096 groups, each of which starts at a multiple
+// of `align`. The outputs hold int32. `places` has each key's row, in the keys' shape. `order` has each
+// row's key as a position, and `keys + groups * (align - 1)` rows. Both have -1 where there is none.
+// `offsets` has the first row of each group, and then the end.
+enum RestrideStatus restride_group_by(const DLTensor *keys,
+                                      size_t groups,
+                                      size_t align,
+                                      const DLTensor *order,
+                                      const DLTensor *places,
+                                      const DLTensor *offsets,
+                                      const struct RestrideSkipOptions *options,
+                                      struct CUstream_st *stream);
+
+// `dst[t] = sum over j of weights[t, j] * src[index[t, j]]` for floats, where `j` is the index's last
+// axis. It adds in that order, in f32 or f64, and rounds once. `weights` may be NULL.
+enum RestrideStatus restride_gather_sum(const DLTensor *src,
+                                        const DLTensor *index,
+                                        const DLTensor *weights,
+                                        const DLTensor *dst,
+                                        const struct RestrideSkipOptions *options,
+                                        struct CUstream_st *stream);
+
+// Turns packed rows (total, ...) and `batch + 1` offsets into (batch, length, ...). Each sequence is
+// padded with `value`, an element of `dst`. Offsets that fall or pass the end, and a sequence longer
+// than `length`, are errors as a bad entry of an index is.
+enum RestrideStatus restride_to_padded(const DLTensor *values,
+                                       const DLTensor *offsets,
+                                       const DLTensor *dst,
+                                       const void *value,
+                                       bool left,
+                                       struct CUstream_st *stream);
+
+// The inverse of `restride_to_padded`. Rows that no sequence has are zero.
+enum RestrideStatus restride_from_padded(const DLTensor *padded,
+                                         const DLTensor *offsets,
+                                         const DLTensor *dst,
+                                         bool left,
+                                         struct CUstream_st *stream);
+
 // Writes the running fold along an axis. The destination may be the source, or have a wider type.
 enum RestrideStatus restride_scan(const DLTensor *src,
                                   const DLTensor *dst,
@@ -374,7 +423,13 @@ enum RestrideStatus restride_select_if(const DLTensor *src,
                                        const DLTensor *count,
                                        struct CUstream_st *stream);
 
-// Keeps the items whose flag is not zero.
+// Writes a row of int64 coordinates for each flag that is not zero, in row-major order.
+enum RestrideStatus restride_nonzero(const DLTensor *flags,
+                                     const DLTensor *dst,
+                                     const DLTensor *count,
+                                     struct CUstream_st *stream);
+
+// Keeps the items whose flag is not zero. The flags cover the leading axes, and so may select rows.
 enum RestrideStatus restride_select_flagged(const DLTensor *src,
                                             const DLTensor *flags,
                                             const DLTensor *dst,

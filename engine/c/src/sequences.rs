@@ -185,7 +185,24 @@ pub unsafe extern "C" fn restride_select_if(
     unsafe { call(stream, body) }
 }
 
-/// Keeps the items whose flag is not zero.
+/// Writes a row of int64 coordinates for each flag that is not zero, in row-major order.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn restride_nonzero(
+    flags: Option<&DLTensor>,
+    dst: Option<&DLTensor>,
+    count: Option<&DLTensor>,
+    stream: *mut CUstream_st,
+) -> RestrideStatus {
+    let body = |call: &mut Call| {
+        let (dst, count) = (call.tensor("the destination", dst)?, call.tensor("count", count)?);
+        let (flags, count) = (call.tensor("flags", flags)?, count.count()?);
+        call.run(|on| untyped::nonzero(flags.view()?, dst.view_mut()?, count, on))
+    };
+    // SAFETY: the caller answers for the pointers.
+    unsafe { call(stream, body) }
+}
+
+/// Keeps the items whose flag is not zero. The flags cover the leading axes, and so may select rows.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn restride_select_flagged(
     src: Option<&DLTensor>,

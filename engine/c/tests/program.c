@@ -195,11 +195,37 @@ static void quantisation(void) {
   refused(restride_abs_max(src, NULL, maxima, NULL), "the block is NULL");
 }
 
+static void routing(void) {
+  int offsets[4];
+  const RestrideSkipOptions padding = {.size = sizeof padding, .skip_negative = true};
+  passes(restride_group_by(&GIVEN(2, -1, 0, 2), 3, 1, &INTS(out, 4), &INTS(more, 4),
+                           &INTS(offsets, 4), &padding, NULL));
+  HOLDS(out, 2, 0, 3, -1);
+  HOLDS(more, 1, -1, 0, 2);
+  HOLDS(offsets, 0, 1, 1, 3);
+  float numbers[] = {2, 3, 4}, weights[] = {1, 5, 10, 100}, sums[2];
+  const DLTensor rows = TENSOR(numbers, kDLFloat, 1, 3), places = TENSOR(more, kDLInt, 2, 2, 2);
+  const DLTensor summed = TENSOR(sums, kDLFloat, 1, 2), batch = TENSOR(out, kDLInt, 2, 2, 2);
+  passes(restride_gather_sum(&rows, &places, &TENSOR(weights, kDLFloat, 2, 2, 2), &summed, &padding,
+                             NULL));
+  assert(sums[0] == 3 && sums[1] == 420);
+  refused(restride_gather_sum(&rows, &places, NULL, &summed, NULL, NULL), "the entry -1");
+
+  passes(restride_to_padded(&rows, &GIVEN(0, 1, 3), &batch, &(int){0}, true, NULL));
+  HOLDS(out, 0, 2, 3, 4);
+  passes(restride_from_padded(&batch, &GIVEN(0, 1, 3), &INTS(more, 3), true, NULL));
+  HOLDS(more, 2, 3, 4);
+  int64_t found[6];
+  passes(restride_nonzero(&batch, &TENSOR(found, kDLInt, 2, 3, 2), &INTS(&count, 1), NULL));
+  assert(count == 3 && !memcmp(found, LIST(int64_t, 0, 1, 1, 0, 1, 1), sizeof found));
+}
+
 int main(void) {
   copies();
   lists();
   sequences();
   quantisation();
+  routing();
   bad_input();
   return 0;
 }

@@ -1,4 +1,4 @@
-//! candle's copies, conversions, scans, KV-cache moves and fp8 quantisation, by [`restride`].
+//! candle's copies, conversions, scans, KV-cache moves, routing and fp8 quantisation, by [`restride`].
 //!
 //! They run on the CPU, and with the feature `cuda` on the tensor's GPU. Each takes any layout in one
 //! pass. None has a gradient, so a tensor that tracks its operations is refused.
@@ -15,12 +15,17 @@
 
 mod storage;
 
+use std::cell::Cell;
+
 use candle_core::shape::Dim;
 use candle_core::{DType, Result, Tensor, bail};
 use restride::untyped::{self, Operation};
-use restride::{DequantizeOptions, Indexing, Padding, QuantizeOptions, Scan, Stream};
+use restride::{
+    Count, Counter, DequantizeOptions, Groups, Indexing, PadSide, Padding, QuantizeOptions, Scan,
+    Skipping, Stream,
+};
 
-use self::storage::{Destination, Source, write, write_both};
+use self::storage::{Destination, Outcome, Source, write, write_both};
 
 /// The methods for [`Tensor`]. Those named `fast_` do what candle's own do, and their results are
 /// contiguous.
@@ -63,6 +68,25 @@ pub trait Restride: sealed::Sealed + Sized {
 
     /// These codes, each times the scale of its block.
     fn dequantize_blocks(&self, scales: &Self, block: &[usize], dtype: DType) -> Result<Self>;
+
+    /// The order, the places and the offsets that [`restride::group_by`] gives for these keys, as
+    /// `I32`. A negative key is padding.
+    fn group_by(&self, groups: usize, align: usize) -> Result<[Self; 3]>;
+
+    /// Weighted sums of these rows: see [`restride::gather_sum`]. A negative entry is padding.
+    fn gather_sum(&self, index: &Self, weights: Option<&Self>) -> Result<Self>;
+
+    /// These packed rows as a batch that is padded with zeros: see [`restride::to_padded`].
+    fn to_padded(&self, offsets: &Self, length: usize, side: PadSide) -> Result<Self>;
+
+    /// This padded batch as so many packed rows: see [`restride::from_padded`].
+    fn to_packed(&self, offsets: &Self, rows: usize, side: PadSide) -> Result<Self>;
+
+    /// The items or rows whose flag is not zero: see [`restride::select_flagged`]. It waits for a GPU.
+    fn select_flagged(&self, flags: &Self) -> Result<Self>;
+
+    /// A row of `I64` coordinates for each number that is not zero. It waits for a GPU.
+    fn nonzero(&self) -> Result<Self>;
 }
 
 mod sealed {
@@ -123,7 +147,7 @@ impl Restride for Tensor {
     }
 
     fn read_slots(&self, slots: &Self, axes: usize) -> Result<Self> {
-        let shape = [slots.dims(), self.dims().get(axes..).unwrap_or_default()].concat();
+        let shape = [slots.dims(), after(self, axes)].concat();
         let rows = Self::zeros(shape, self.dtype(), self.device())?;
         write(&[self, slots], &rows, |srcs, rows, on| {
             let slots = Indexing::new().skip_negative(true).src(srcs[1].clone(), axes);
@@ -143,7 +167,8 @@ impl Restride for Tensor {
     }
 
     fn quantize_fp8(&self, block: &[usize]) -> Result<(Self, Self)> {
-        let blocks = restride::scales_shape(self.dims(), block, false).map_err(candle_core::Error::wrap)?;
+        let blocks =
+            restride::scales_shape(self.dims(), block, false).map_err(candle_core::Error::wrap)?;
         // SAFETY: they are returned only once all of them is written.
         let (codes, scales) = unsafe {
             let codes = Self::empty(self.dims(), DType::F8E4M3, self.device())?;
@@ -157,9 +182,98 @@ impl Restride for Tensor {
 
     fn dequantize_blocks(&self, scales: &Self, block: &[usize], dtype: DType) -> Result<Self> {
         made(&[self, scales], self.dims(), dtype, |srcs, dst, on| {
-            restride::dequantize(srcs[0].clone(), srcs[1].clone(), block, dst, &DequantizeOptions::new(), on)
+            restride::dequantize(
+                srcs[0].clone(),
+                srcs[1].clone(),
+                block,
+                dst,
+                &DequantizeOptions::new(),
+                on,
+            )
         })
     }
+
+    fn group_by(&self, groups: usize, align: usize) -> Result<[Self; 3]> {
+        let keys = self.elem_count();
+        let rows = restride::grouped_rows(keys, groups, align).map_err(candle_core::Error::wrap)?;
+        // The three share one allocation.
+        let all = made(&[self], &[rows + keys + groups + 1], DType::I32, |srcs, all, on| {
+            let (order, rest) = all.split_at(0, rows)?;
+            let (places, offsets) = rest.split_at(0, keys)?;
+            let outputs = Groups { order, places: places.reshape(self.dims())?, offsets };
+            let padding = Skipping::new().skip_negative(true);
+            restride::group_by(srcs[0].clone(), groups, align, outputs, padding, on)
+        })?;
+        let places = all.narrow(0, rows, keys)?.reshape(self.dims())?;
+        Ok([all.narrow(0, 0, rows)?, places, all.narrow(0, rows + keys, groups + 1)?])
+    }
+
+    fn gather_sum(&self, index: &Self, weights: Option<&Self>) -> Result<Self> {
+        let shape = [&index.dims()[..index.rank().saturating_sub(1)], after(self, 1)].concat();
+        let srcs: Vec<_> = [self, index].into_iter().chain(weights).collect();
+        made(&srcs, &shape, self.dtype(), |srcs, dst, on| {
+            let (weights, padding) = (srcs.get(2).cloned(), Skipping::new().skip_negative(true));
+            restride::gather_sum(srcs[0].clone(), srcs[1].clone(), weights, dst, padding, on)
+        })
+    }
+
+    fn to_padded(&self, offsets: &Self, length: usize, side: PadSide) -> Result<Self> {
+        let shape = [&[offsets.dims1()?.saturating_sub(1), length], after(self, 1)].concat();
+        let zero = vec![0; self.dtype().size_in_bytes()];
+        made(&[self, offsets], &shape, self.dtype(), |srcs, dst, on| {
+            untyped::to_padded(srcs[0].clone(), srcs[1].clone(), dst, &zero, side, on)
+        })
+    }
+
+    fn to_packed(&self, offsets: &Self, rows: usize, side: PadSide) -> Result<Self> {
+        made(
+            &[self, offsets],
+            &[&[rows], after(self, 2)].concat(),
+            self.dtype(),
+            |srcs, dst, on| restride::from_padded(srcs[0].clone(), srcs[1].clone(), dst, side, on),
+        )
+    }
+
+    fn select_flagged(&self, flags: &Self) -> Result<Self> {
+        counted(&[self, flags], after(self, flags.rank()), self.dtype(), |srcs, dst, count, on| {
+            let flags = untyped::Selection::Flagged(srcs[1].clone());
+            untyped::select((srcs[0].clone(), dst).into(), flags, count, on)
+        })
+    }
+
+    fn nonzero(&self) -> Result<Self> {
+        counted(&[self], &[self.rank()], DType::I64, |srcs, dst, count, on| {
+            untyped::nonzero(srcs[0].clone(), dst, count, on)
+        })
+    }
+}
+
+/// The extents after the leading axes. The operation refuses a tensor that has too few.
+fn after(tensor: &Tensor, axes: usize) -> &[usize] {
+    tensor.dims().get(axes..).unwrap_or_default()
+}
+
+/// A new tensor with as many rows as `work` counts when it has room for none.
+fn counted(
+    srcs: &[&Tensor],
+    row: &[usize],
+    dtype: DType,
+    work: impl Fn(&[Source<'_>], Destination<'_>, Counter<'_>, &dyn Stream) -> Outcome,
+) -> Result<Tensor> {
+    let needed = Cell::new(0);
+    let with_room = |rows: usize| {
+        made(srcs, &[&[rows], row].concat(), dtype, |srcs, dst, on| {
+            let mut count = Count::new(on)?;
+            work(srcs, dst, (&mut count).into(), on)?;
+            needed.set(match count.get(on) {
+                Err(restride::Error::OutputTooShort { needed, .. }) => needed,
+                counted => counted?,
+            });
+            Ok(())
+        })
+    };
+    with_room(0)?;
+    with_room(needed.get() as usize)
 }
 
 /// A new tensor on the first source's device, of which `work` must write every element.
@@ -167,11 +281,7 @@ fn made(
     srcs: &[&Tensor],
     shape: &[usize],
     dtype: DType,
-    work: impl Fn(
-        &[Source<'_>],
-        Destination<'_>,
-        &dyn Stream,
-    ) -> std::result::Result<(), restride::Error>,
+    work: impl Fn(&[Source<'_>], Destination<'_>, &dyn Stream) -> Outcome,
 ) -> Result<Tensor> {
     restride::Layout::row_major(shape).map_err(candle_core::Error::wrap)?;
     // SAFETY: it is returned only once all of it is written.

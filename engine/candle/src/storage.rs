@@ -12,7 +12,7 @@ use restride::{Host, Layout, Stream, Untyped, View, ViewMut};
 
 pub type Source<'a> = View<'a, Untyped>;
 pub type Destination<'a> = ViewMut<'a, Untyped>;
-type Outcome = std::result::Result<(), restride::Error>;
+pub type Outcome = std::result::Result<(), restride::Error>;
 
 /// A `$view` of the items in a storage of either kind.
 macro_rules! viewed {
@@ -74,8 +74,9 @@ pub fn write_both(
     let inner = RefCell::new(Ok(()));
     write(srcs, first, |views, first, _| {
         let first = RefCell::new(first);
-        *inner.borrow_mut() =
-            write(&[], second, |_, second, on| work(views, [first.borrow_mut().reborrow(), second], on));
+        *inner.borrow_mut() = write(&[], second, |_, second, on| {
+            work(views, [first.borrow_mut().reborrow(), second], on)
+        });
         Ok(())
     })?;
     inner.into_inner()

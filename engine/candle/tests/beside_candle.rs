@@ -1,6 +1,7 @@
 //! Each method against candle's own operation.
 
 use candle_core::{D, DType, Device, Result, Tensor, Var};
+use restride::PadSide;
 use restride_candle::Restride;
 
 #[track_caller]
@@ -61,6 +62,24 @@ fn every_method(device: &Device) -> Result<()> {
     let (codes, scales) = rows.quantize_fp8(&[1, restride::WHOLE_AXIS])?;
     assert_eq!(scales.to_vec2::<f32>()?, [[1.0], [4.0]]);
     assert_same(codes.dequantize_blocks(&scales, &[1, 2], DType::F32), Ok(rows));
+    routing(device)
+}
+
+fn routing(device: &Device) -> Result<()> {
+    let (rows, keys) = (numbers(&[3, 2], device)?, Tensor::new(&[[2_i64, -1], [0, 2]], device)?);
+    let [order, places, offsets] = keys.group_by(3, 1)?;
+    assert_eq!([order.to_vec1::<i32>()?, offsets.to_vec1()?], [[2, 0, 3, -1], [0, 1, 1, 3]]);
+    let weights = Tensor::new(&[[2.0_f32, 9.0], [1.0, 10.0]], device)?;
+    assert_eq!(
+        rows.gather_sum(&places, Some(&weights))?.to_vec2::<f32>()?,
+        [[8.0, 2.0], [30.0, 2.0]]
+    );
+
+    let padded = rows.to_padded(&offsets, 2, PadSide::Left)?;
+    assert_same(padded.get(0), rows.narrow(0, 0, 1)?.pad_with_zeros(0, 1, 0));
+    assert_same(padded.to_packed(&offsets, 3, PadSide::Left), Ok(rows.clone()));
+    assert_same(rows.select_flagged(&Tensor::new(&[0_u8, 1, 1], device)?), rows.narrow(0, 1, 2));
+    assert_eq!(keys.nonzero()?.to_vec2::<i64>()?, [[0, 0], [0, 1], [1, 1]]);
     Ok(())
 }
 

@@ -45,10 +45,11 @@ def report(mode: str, with_torch: Step, with_restride: Step) -> None:
     print(f"{mode} on {DEVICE}: {times}")
 
 
-def contest(with_torch: Step, with_restride: Step) -> None:
-    """Times both in CUDA graphs, as they are and compiled."""
+def contest(with_torch: Step, with_restride: Step, exact: bool = True) -> None:
+    """Times both in CUDA graphs, as they are and compiled. Sums in two orders are not `exact`."""
     eager = replayed(with_torch), replayed(with_restride)
-    assert torch.equal(eager[0](), eager[1]()), "the outputs differ"
+    tolerance = {"atol": 0, "rtol": 0} if exact else {}
+    torch.testing.assert_close(eager[0](), eager[1](), **tolerance)
     report("eager", *eager)
 
     compiled = [replayed(torch.compile(it, fullgraph=True)) for it in (with_torch, with_restride)]

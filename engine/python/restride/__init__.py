@@ -27,9 +27,10 @@ from ._lists import concat, copy_many, fill, pad, roll, split
 from ._packed import Packed, packed
 from ._quantize import abs_max, dequantize, quantize
 from ._reshard import Reshard, mesh_boxes
+from ._routing import from_padded, gather_sum, group_by, to_padded
 from ._runs import non_trivial_runs, run_length_decode, run_length_encode
 from ._scans import reduce_by_key, scan
-from ._sequences import select_flagged, select_if, select_masked, unique, unique_by_key
+from ._sequences import nonzero, select_flagged, select_if, select_masked, unique, unique_by_key
 from ._types import Array, Box, SupportsDLPack
 
 __all__ = [
@@ -49,8 +50,12 @@ __all__ = [
     "dequantize",
     "explain",
     "fill",
+    "from_padded",
+    "gather_sum",
+    "group_by",
     "mesh_boxes",
     "non_trivial_runs",
+    "nonzero",
     "packed",
     "pad",
     "quantize",
@@ -64,6 +69,7 @@ __all__ = [
     "select_if",
     "select_masked",
     "split",
+    "to_padded",
     "unique",
     "unique_by_key",
 ]

@@ -11,7 +11,7 @@ from ._libraries import is_a
 from ._shapes import strides_in
 
 # The dtypes that results have by default.
-Name = Literal["uint8", "int64", "float32"]
+Name = Literal["uint8", "int32", "int64", "float32"]
 
 
 class _Library:
@@ -94,7 +94,7 @@ class _Buffers(_Library):
             raise TypeError(problem) from None
 
     def dtype_named(self, like: Any, name: Name) -> Any:
-        return {"uint8": "B", "int64": "q", "float32": "f"}[name]
+        return {"uint8": "B", "int32": "i", "int64": "q", "float32": "f"}[name]
 
     def promoted(self, like: Any, dtypes: Sequence[Any]) -> Any:
         raise TypeError(f"the buffers have the formats {dtypes}: give the result's as dtype")

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
+from ._shapes import shape_of
 from ._types import Factor, Options
 
 # What a call that leaves its destination out might put in that place.
@@ -31,6 +32,12 @@ def check_no_dst(**for_dst: object) -> None:
     for name, value in for_dst.items():
         if value is not None:
             raise TypeError(f"{name} needs a destination")
+
+
+def check_extent(name: str, extent: int | None, dst: Any, axis: int) -> None:
+    """Refuses an extent that was given beside a destination, unless that has it too."""
+    if extent is not None and [*shape_of(dst)][axis : axis + 1] != [extent]:
+        raise ValueError(f"{name} is {extent}, but the destination has shape {[*shape_of(dst)]}")
 
 
 def required(name: str, value: Any) -> Any:

@@ -1,13 +1,23 @@
 """The functions that return their result: each allocates it, and has the native half write it."""
 
 import functools
+import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
 from . import _native
 from ._allocation import empty, library_of
 from ._errors import ShortOutputError
-from ._shapes import counted_axis, gathered_shape, joined_shape, order_of, padded_shape, shape_of
+from ._shapes import (
+    batch_of,
+    counted_axis,
+    gathered_shape,
+    joined_shape,
+    not_negative,
+    order_of,
+    padded_shape,
+    shape_of,
+)
 from ._types import Options
 
 Several = tuple[Any, ...]
@@ -32,8 +42,21 @@ def _int64(like: Any) -> Any:
     return library_of(like).dtype_named(like, "int64")
 
 
+def empty_groups(keys: Any, groups: int, align: int, given: Several = (None,) * 3) -> Several:
+    """The order, the places and the offsets of `group_by`. It allocates those that are None."""
+    rows = math.prod(shape_of(keys)) + groups * (align - 1)
+    if not (0 <= groups <= _native.MAX_GROUPS and align >= 1 and rows < 2**31):
+        limits = (
+            f"from 0 to {_native.MAX_GROUPS} groups, an align of 1 or more and under 2**31 rows"
+        )
+        raise ValueError(f"group_by takes {limits}, not {groups}, {align} and {rows}")
+    int32 = library_of(keys).dtype_named(keys, "int32")
+    pairs = zip(given, ([rows], shape_of(keys), [groups + 1]), strict=True)
+    return tuple(empty(keys, shape, int32) if dst is None else dst for dst, shape in pairs)
+
+
 class Results:
-    """Each method takes the result's dtype, or None for the source's, and then the stream."""
+    """A method's `dtype` is that of its result, or None for the source's. The stream comes last."""
 
     def __init__(self, native: Any) -> None:
         self._native = native
@@ -127,14 +150,57 @@ class Results:
         return tuple(dsts)
 
     def take(self, src: Any, positions: Any, dtype: Any, stream: Any) -> Any:
-        """The items at positions that all differ."""
+        """The rows at positions that all differ."""
         return self.gather([src], (positions, 1), False, None, None, [], dtype, stream)[0]
 
     def place(self, src: Any, positions: Any, length: int, dtype: Any, stream: Any) -> Any:
-        """Zeros, with the items at positions that all differ."""
-        dst, indices = empty(src, [length], dtype), ((None, 1), (positions, 1))
+        """Zeros, with the rows at positions that all differ."""
+        dst, indices = empty(src, [length, *shape_of(src)[1:]], dtype), ((None, 1), (positions, 1))
         self._native.clear(dst, stream)
         self._native.copy_indexed([src], [dst], indices, False, True, None, None, [], stream)
+        return dst
+
+    def group_by(
+        self, keys: Any, groups: int, align: int, skip_negative: bool, skipped: Any, stream: Any
+    ) -> Several:
+        dsts = empty_groups(keys, groups, align)
+        self._native.group_by(keys, groups, align, *dsts, skip_negative, skipped, stream)
+        return dsts
+
+    def gather_sum(
+        self,
+        src: Any,
+        index: Any,
+        weights: Any,
+        skip_negative: bool,
+        skipped: Any,
+        dtype: Any,
+        stream: Any,
+    ) -> Any:
+        dst = empty(src, [*shape_of(index)[:-1], *shape_of(src)[1:]], dtype)
+        self._native.gather_sum(src, index, weights, dst, skip_negative, skipped, stream)
+        return dst
+
+    def to_padded(
+        self,
+        values: Any,
+        offsets: Any,
+        length: int,
+        value: Any,
+        left: bool,
+        dtype: Any,
+        stream: Any,
+    ) -> Any:
+        shape = [batch_of(offsets), not_negative("length", length), *shape_of(values)[1:]]
+        dst = empty(values, shape, dtype)
+        self._native.to_padded(values, offsets, dst, value, left, stream)
+        return dst
+
+    def from_padded(
+        self, padded: Any, offsets: Any, rows: int, left: bool, dtype: Any, stream: Any
+    ) -> Any:
+        dst = empty(padded, [not_negative("rows", rows), *shape_of(padded)[2:]], dtype)
+        self._native.from_padded(padded, offsets, dst, left, stream)
         return dst
 
     def scan(self, src: Any, how: tuple[Any, ...], keys: Any, dtype: Any, stream: Any) -> Any:
@@ -167,8 +233,21 @@ class Results:
         return self._cut(count, [(dst, dtype)], stream)[0]
 
     def select_flagged(self, src: Any, flags: Any, dtype: Any, stream: Any) -> Any:
-        count = self._native.select_flagged(src, flags, dst := _column(src), None, stream)
+        def select(dst: Any) -> Any:
+            return self._native.select_flagged(src, flags, dst, None, stream)
+
+        shape = shape_of(src)
+        if row := shape[len(shape_of(flags)) :]:
+            rows = self._counted_first(select, src, row, None)
+            return rows if dtype is None else self.copy(rows, "C", None, dtype, stream)
+        count = select(dst := empty(src, [math.prod(shape)], None))
         return self._cut(count, [(dst, dtype)], stream)[0]
+
+    def nonzero(self, mask: Any, stream: Any) -> Any:
+        def find(dst: Any) -> Any:
+            return self._native.nonzero(mask, dst, None, stream)
+
+        return self._counted_first(find, mask, [len(shape_of(mask))], _int64(mask))
 
     def select_masked(self, src: Any, mask: Any, bit_offset: int, dtype: Any, stream: Any) -> Any:
         count = self._native.select_masked(src, mask, dst := _column(src), bit_offset, None, stream)
@@ -189,17 +268,23 @@ class Results:
         if dtype is not None:
             keys = self.copy(keys, "C", None, dtype, stream)
 
-        def decode(length: int) -> Any:
-            dst = empty(keys, [length], None)
-            self._native.run_length_decode(keys, lengths, dst, None, stream)
-            return dst
+        def decode(dst: Any) -> Any:
+            return self._native.run_length_decode(keys, lengths, dst, None, stream)
 
-        return decode(self._length_needed(decode))
+        return self._counted_first(decode, keys, [], None)
 
     def checked_count(self, count: Any, room: int, dtype: Any, stream: Any) -> Any:
         """A copy of a count, unless that is over its output's length."""
         self._check_room(count, room)
         return self.copy(count, "C", None, dtype, stream)
+
+    def _counted_first(
+        self, write: Callable[[Any], int], like: Any, row: Sequence[int], dtype: Any
+    ) -> Any:
+        """What `write` gives an array of just as many rows as it needs."""
+        length = self._length_needed(lambda: write(empty(like, [1, *row], dtype)))
+        write(dst := empty(like, [length, *row], dtype))
+        return dst
 
     # The steps that depend on the arrays' contents.
 
@@ -212,12 +297,11 @@ class Results:
             for items, dtype in outputs
         )
 
-    def _length_needed(self, write: Callable[[int], object]) -> int:
+    def _length_needed(self, write: Callable[[], int]) -> int:
         try:
-            write(0)
+            return write()
         except ShortOutputError as error:
             return error.needed
-        return 0
 
     def _check_room(self, count: Any, room: int) -> None:
         if (needed := count.item()) > room:

@@ -1,4 +1,4 @@
-"""Selections, of arrays that have one dimension."""
+"""Selections. Only those by flags take more than one dimension."""
 
 from typing import Any
 
@@ -98,15 +98,37 @@ def select_flagged(
 ) -> Any:
     """Keeps the items whose flag, a bool or any number, is not zero. See `unique`.
 
+    This is NumPy's `src[flags]`: the flags cover the leading axes of `src`, and so may select rows.
+    Only one dimension is selected in place.
+
     >>> items = np.array([5, -1, 8, 2])
     >>> restride.select_flagged(items, items % 2 == 0).tolist()
     [8, 2]
+    >>> restride.select_flagged(items.reshape(2, 2), np.array([False, True])).tolist()
+    [[8, 2]]
     """
     if dst is None:
         check_no_dst(count=count)
         return maker(src).select_flagged(src, flags, dtype, stream)
     check_dst(dst, "select_flagged(x, flags)", dtype)
     return writer(dst).select_flagged(src, flags, dst, count, stream)
+
+
+def nonzero(
+    mask: Array, dst: Array | None = None, *, count: Array | None = None, stream: object = None
+) -> Any:
+    """PyTorch's `nonzero`: a row of int64 coordinates for each number that is not zero.
+
+    With `dst` it counts those rows. See `unique`.
+
+    >>> restride.nonzero(np.array([[0, 5], [7, 0]])).tolist()
+    [[0, 1], [1, 0]]
+    """
+    if dst is None:
+        check_no_dst(count=count)
+        return maker(mask).nonzero(mask, stream)
+    check_dst(dst, "nonzero(mask)")
+    return writer(dst).nonzero(mask, dst, count, stream)
 
 
 def select_masked(

@@ -77,6 +77,19 @@ def gathered_shape(shape: Sequence[int], index: Any, axes: int) -> list[int]:
     return [*shape_of(index), *shape[axes:]]
 
 
+def not_negative(name: str, extent: int) -> int:
+    if extent < 0:
+        raise ValueError(f"{name} must not be negative, but is {extent}")
+    return extent
+
+
+def batch_of(offsets: Any) -> int:
+    shape = shape_of(offsets)
+    if len(shape) != 1 or shape[0] == 0:
+        raise ValueError(f"the offsets have shape {[*shape]}, but must have [batch + 1]")
+    return shape[0] - 1  # type: ignore[no-any-return]
+
+
 def order_of(srcs: Sequence[Any]) -> str:
     """That of a result which is made of these. It is channels-last if all are such tensors."""
     for src in srcs:

@@ -136,6 +136,12 @@ impl<'py> Call<'py> {
         self.given.as_ref().filter(|_| matches!(place, Place::Gpu(_))).map(|given| given.0.clone())
     }
 
+    /// An array that a GPU may read from pinned memory. Those that decide where the call runs come first.
+    pub fn reads_anywhere(&mut self, object: &Object<'py>) -> PyResult<Array<'py>> {
+        let mut array = self.reads(object)?;
+        self.find_pinning(object, &mut array).map(|()| array)
+    }
+
     /// The source and the destination of a copy.
     pub fn reads_and_writes(
         &mut self,

@@ -33,13 +33,9 @@ pub fn copy_indexed<'py>(
 ) -> PyResult<()> {
     let mut call = Call::new(dsts.py(), stream)?;
     let [from, to] = import_pairs(&mut call, [srcs, dsts], options)?;
-    let [src_index, dst_index] = indices.each_ref().map(|(index, _)| {
-        let import = |object| {
-            let mut array = call.reads(object)?;
-            call.find_pinning(object, &mut array).map(|()| array)
-        };
-        index.as_ref().map(import).transpose()
-    });
+    let [src_index, dst_index] = indices
+        .each_ref()
+        .map(|(index, _)| index.as_ref().map(|index| call.reads_anywhere(index)).transpose());
     let (src_index, dst_index) = (src_index?, dst_index?);
     let skipped = skipped.map(|skipped| call.writes(skipped)).transpose()?;
     let factors = import_options(&mut call, options)?;

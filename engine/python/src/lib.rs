@@ -17,6 +17,7 @@ mod queue;
 mod recorder;
 mod replay;
 mod reshard;
+mod routing;
 mod sequences;
 mod signature;
 mod small;
@@ -41,6 +42,8 @@ mod _native {
     #[pymodule_export]
     use crate::quantize::{abs_max, convert_packed, dequantize, quantize};
     #[pymodule_export]
+    const MAX_GROUPS: usize = restride::untyped::MAX_GROUPS;
+    #[pymodule_export]
     const MAX_PIECES: usize = restride::untyped::MAX_PIECES;
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");
@@ -49,8 +52,10 @@ mod _native {
     #[pymodule_export]
     use crate::reshard::{Reshard, mesh_boxes};
     #[pymodule_export]
+    use crate::routing::{from_padded, gather_sum, group_by, to_padded};
+    #[pymodule_export]
     use crate::sequences::{
-        non_trivial_runs, reduce_by_key, run_length_decode, run_length_encode, scan,
+        non_trivial_runs, nonzero, reduce_by_key, run_length_decode, run_length_encode, scan,
         select_flagged, select_if, select_masked, unique, unique_by_key,
     };
 }

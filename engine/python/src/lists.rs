@@ -205,7 +205,7 @@ pub fn split<'py>(
 }
 
 /// The default of 0 suits elements that are no numbers too.
-fn constant(value: &Object<'_>, element: &Element<'_>) -> PyResult<Vec<u8>> {
+pub fn constant(value: &Object<'_>, element: &Element<'_>) -> PyResult<Vec<u8>> {
     if element.format().is_none() && value.is_exact_instance_of::<PyInt>() && value.eq(0)? {
         return Ok(vec![0; element.size()]);
     }

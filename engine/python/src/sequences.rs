@@ -149,6 +149,21 @@ pub fn select_flagged<'py>(
 }
 
 #[pyfunction]
+#[pyo3(signature = (mask, dst, count, stream, /))]
+pub fn nonzero<'py>(
+    mask: &Object<'py>,
+    dst: &Object<'py>,
+    count: Option<&Object<'py>>,
+    stream: Option<&Object<'py>>,
+) -> PyResult<Option<u64>> {
+    let mut call = Call::new(mask.py(), stream)?;
+    let (dst, mask) = (call.writes(dst)?, call.reads(mask)?);
+    let count = count.map(|count| call.writes(count)).transpose()?;
+    let (flags, dst) = (mask.numbers()?, dst.numbers_mut()?);
+    call.run_counting(count.as_ref(), |count, on| untyped::nonzero(flags, dst, count, on))
+}
+
+#[pyfunction]
 #[pyo3(signature = (src, mask, dst, bit_offset, count, stream, /))]
 pub fn select_masked<'py>(
     src: &Object<'py>,

@@ -68,14 +68,37 @@ MOVES = {
         lambda x: torch.stack([x[1], 0 * x[0]]),
     ),
 }
-SUMS = {
+# These are traced as operators of our own.
+OPERATORS = {
     "scan": (lambda x, **o: restride.scan(x, axis=1, **o), lambda x: x.cumsum(1)),
     "keyed_scan": (
         lambda x, **o: restride.scan(x, keys=runs(x)[:6], exclusive=True, reverse=True, **o),
         lambda x: x.view(2, 4, 2, 3).flip(3).cumsum(3).flip(3).view(2, 4, 6) - x,
     ),
+    "gather_sum": (
+        lambda x, **o: restride.gather_sum(
+            x,
+            index(x, [1, -1, 1], [0, 1, 0]),
+            index(x, [2.0, 3, 1], [1, 0, 2]),
+            skip_negative=True,
+            **o,
+        ),
+        lambda x: torch.stack([3 * x[1], 3 * x[0]]),
+    ),
+    "to_padded": (
+        lambda x, **o: restride.to_padded(x[1], index(x, 1, 3, 4), length=2, left=True, **o),
+        lambda x: torch.stack([x[1, 1], x[1, 2], 0 * x[1, 0], x[1, 3]]).view(2, 2, 6),
+    ),
+    "from_padded": (
+        lambda x, **o: restride.from_padded(x, index(x, 0, 3, 4), rows=4, **o),
+        lambda x: torch.cat([x[0, :3], x[1, :1]]),
+    ),
 }
 SELECTIONS = {
+    "rows": (
+        lambda x, **o: restride.select_flagged(x.mT, flags(x)[:12].view(2, 6), **o),
+        lambda x: x.mT[flags(x)[:12].view(2, 6)],
+    ),
     "flagged": (
         lambda x, **o: restride.select_flagged(x.flatten(), flags(x), **o),
         lambda x: x.flatten()[flags(x)],
@@ -97,7 +120,7 @@ SELECTIONS = {
         lambda x: x.flatten()[::3],
     ),
 }
-FUNCTIONS = MOVES | SUMS | SELECTIONS
+FUNCTIONS = MOVES | OPERATORS | SELECTIONS
 
 
 def sample(device="cpu", dtype=torch.float32):

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 from devices import needs_gpu, on_each_device, torch
-from functions import FUNCTIONS, MOVES, SELECTIONS, SUMS, sample, weighted, with_gradient
+from functions import FUNCTIONS, MOVES, OPERATORS, SELECTIONS, sample, weighted, with_gradient
 from torch._subclasses import FakeTensorMode
 from torch.fx.experimental.proxy_tensor import make_fx
 from torch.utils.checkpoint import checkpoint
@@ -13,7 +13,7 @@ from torch.utils.checkpoint import checkpoint
 import restride
 
 for_each_function = pytest.mark.parametrize("name", FUNCTIONS)
-for_each_of_fixed_shape = pytest.mark.parametrize("name", MOVES | SUMS)
+for_each_of_fixed_shape = pytest.mark.parametrize("name", MOVES | OPERATORS)
 
 
 def all_functions(x):
@@ -21,7 +21,7 @@ def all_functions(x):
 
 
 def all_of_fixed_shape(x):
-    return torch.cat([ours(x).flatten() for ours, _ in (MOVES | SUMS).values()])
+    return torch.cat([ours(x).flatten() for ours, _ in (MOVES | OPERATORS).values()])
 
 
 def appended(x):

@@ -16,6 +16,7 @@ pub mod plans;
 pub mod quantize;
 pub mod raw;
 pub mod reshard;
+pub mod routing;
 pub mod runs;
 pub mod scan;
 pub mod select;

@@ -9,8 +9,8 @@ use crate::exec::stream::Stream;
 use crate::memory::buffer::Buffer;
 use crate::memory::counter::Counter;
 use crate::memory::in_out::InOut;
-use crate::memory::view::View;
-use crate::ops::select;
+use crate::memory::view::{View, ViewMut};
+use crate::ops::{masks, select};
 
 /// Keeps the first item of each run of equal items.
 ///
@@ -73,6 +73,9 @@ pub fn select_if<'a, T: Item, P: Predicate<T>>(
 }
 
 /// Keeps the items whose flag is not zero. Flags are `bool`, `u8` or any number. See [`unique`].
+///
+/// This is NumPy's `items[flags]`. The flags cover one or more leading axes of the input, and so may select
+/// rows. The output has one axis in the place of those. Only one dimension is selected in place.
 pub fn select_flagged<'a, T: Item, F: Item>(
     items: impl Into<InOut<'a, T>>,
     flags: impl Into<View<'a, F>>,
@@ -84,7 +87,44 @@ where
 {
     let (items, flags) = (&mut items.into().0, flags.into());
     let is_set = erased::predicate::<F, _>(&NonZero)?;
-    select::select(items, Some(flags.erased()), &is_set, &mut count.into(), stream.backend())
+    masks::select_flagged(
+        items,
+        flags.erased_as(None),
+        &is_set,
+        &mut count.into(),
+        stream.backend(),
+    )
+}
+
+/// Writes the coordinates of each flag that is not zero, in row-major order. `dst` has a row for each, with a
+/// column for each axis. See [`unique`].
+///
+/// ```
+/// use restride::{Host, Layout, View, ViewMut, nonzero};
+///
+/// let (mut found, mut count) = ([0; 4], [0]);
+/// let flags = View::new(&[false, true, true, false], Layout::row_major([2, 2])?)?;
+/// nonzero(flags, ViewMut::new(&mut found, Layout::row_major([2, 2])?)?, &mut count, &Host::new())?;
+/// assert_eq!((found, count), ([0, 1, 1, 0], [2]));
+/// # Ok::<(), restride::Error>(())
+/// ```
+pub fn nonzero<'a, F: Item>(
+    flags: impl Into<View<'a, F>>,
+    dst: ViewMut<'_, i64>,
+    count: impl Into<Counter<'a>>,
+    stream: &(impl Stream + ?Sized),
+) -> Result<(), Error>
+where
+    NonZero: Predicate<F>,
+{
+    let (flags, is_set) = (flags.into(), erased::predicate::<F, _>(&NonZero)?);
+    masks::nonzero(
+        flags.erased(),
+        &is_set,
+        &mut dst.into_untyped(),
+        &mut count.into(),
+        stream.backend(),
+    )
 }
 
 /// Keeps the items whose bit is set. See [`unique`].

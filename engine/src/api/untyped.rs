@@ -39,10 +39,16 @@ pub use crate::memory::lists::LazyList;
 use crate::memory::view::{AnyView, Untyped, View, ViewMut};
 use crate::ops::indexed::{Arrays, Indexing};
 use crate::ops::options::ConvertOptions;
+use crate::ops::ragged::PadSide;
 use crate::ops::runs::Runs;
 use crate::ops::scan::{Along, Fold};
 pub use crate::ops::windows::{MAX_PIECES, check_pieces};
-use crate::ops::{buffers, copy, indexed, lists, remaps, runs, scan as scans, select as selects};
+use crate::ops::{
+    buffers, copy, indexed, lists, masks, ragged, remaps, runs, scan as scans, select as selects,
+};
+
+/// The most groups that [`group_by`](crate::group_by) takes.
+pub const MAX_GROUPS: usize = restride_kernels::routing::Grouping::MAX_GROUPS;
 
 /// Which items [`select`] keeps.
 #[non_exhaustive]
@@ -170,12 +176,36 @@ pub fn select(
             })
         }
         Selection::Flagged(flags) => with_non_zero(dtype_of(&flags.0)?, &mut |is_set| {
-            selects::select(items, Some(&flags), is_set, count, backend)
+            masks::select_flagged(items, flags.clone(), is_set, count, backend)
         }),
         Selection::Masked(mask, bit_offset) => {
             selects::select_masked(items, (&mask.into(), bit_offset), count, backend)
         }
     }
+}
+
+/// [`nonzero`](crate::nonzero).
+pub fn nonzero(
+    flags: View<'_, Untyped>,
+    mut dst: ViewMut<'_, Untyped>,
+    mut count: Counter<'_>,
+    stream: &dyn Stream,
+) -> Result<(), Error> {
+    with_non_zero(dtype_of(&flags.0)?, &mut |is_set| {
+        masks::nonzero(&flags, is_set, &mut dst, &mut count, stream.backend())
+    })
+}
+
+/// [`to_padded`](crate::to_padded), with the bytes of an element of the destination.
+pub fn to_padded(
+    values: View<'_, Untyped>,
+    offsets: View<'_, Untyped>,
+    mut dst: ViewMut<'_, Untyped>,
+    value: &[u8],
+    side: PadSide,
+    stream: &dyn Stream,
+) -> Result<(), Error> {
+    ragged::pad_or_unpad([&values, &offsets], &mut dst, (true, side), value, stream.backend())
 }
 
 /// [`run_length_encode`](crate::run_length_encode).

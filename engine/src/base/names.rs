@@ -40,6 +40,10 @@ pub enum CopyKernel {
     Recode,
     /// Finds each block's scale and divides by it, in one read.
     Quantize,
+    /// Makes an index: from keys, from the offsets of a ragged batch, or from positions.
+    Index,
+    /// Adds up weighted rows that an index names.
+    GatherSum,
     /// No kernel: messages go to other ranks, and come from them.
     Wire,
 }
@@ -64,6 +68,8 @@ impl fmt::Display for CopyKernel {
             Self::Maxima => "maxima",
             Self::Recode => "recode",
             Self::Quantize => "quantize",
+            Self::Index => "index",
+            Self::GatherSum => "gather-sum",
             Self::Wire => "wire",
         })
     }

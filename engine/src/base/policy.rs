@@ -371,6 +371,22 @@ families! {
         }
     }
 
+    /// The kernels that make an index, or sum through one.
+    routing: RoutingPolicy {
+        settings {
+            /// threads of a block that makes an index or sums rows, unless it groups keys.
+            threads = 256, "routing_threads", Powers(32, 512);
+            /// the keys that each warp groups, unless there are too many for that.
+            warp_keys = 128, "group_warp_keys", Powers(32, 1 << 20);
+            /// the most warps of a block that groups keys.
+            warps = 32, "group_warps", Powers(1, 32);
+        }
+        constants {
+            /// The most blocks that group keys. Each reads the counts of all others.
+            most_tiles: usize = 128;
+        }
+    }
+
     /// Select and run-length encoding.
     select: SelectPolicy {
         settings {

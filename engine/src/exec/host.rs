@@ -1,4 +1,4 @@
-//! A plan's strided copies on the host.
+//! A plan's strided copies on the host, and the errors of its kernels.
 //!
 //! # Safety
 //!
@@ -8,8 +8,9 @@ use std::ptr::{with_exposed_provenance, with_exposed_provenance_mut};
 
 use restride_kernels::gpu::Indices;
 use restride_kernels::host::{
-    self, BadEntry, Converting, Pacing, RowOffsets, Simd, Threads, Tiling,
+    self, BadEntry, BadOffset, Converting, Pacing, RowOffsets, Simd, Threads, Tiling,
 };
+use restride_kernels::routing::Ragged;
 use restride_kernels::{Addresses, Factors, PerFactor};
 
 use crate::base::error::Error;
@@ -101,5 +102,23 @@ pub unsafe fn check_entries(
              negative entries are padding, or pass a count as skipped to skip bad entries",
             ["source", "destination"][side]
         ))
+    })
+}
+
+pub unsafe fn index_ragged(work: &Ragged, at: &Addresses<'_>) -> Result<(), Error> {
+    let (rows, length) = (work.offsets.lookup.rows, work.length);
+    // SAFETY: the caller's promise carries over.
+    unsafe { host::index_ragged(work, at) }.map_err(|BadOffset { position, offset, before }| {
+        let problem = match before.map(i128::from) {
+            _ if !(0..=rows as i128).contains(&offset) => format!("there are {rows} packed rows"),
+            Some(before) if offset < before => {
+                format!("the one before is {before}, and offsets must not fall")
+            }
+            before => format!(
+                "its sequence of {} rows is over the length of {length}",
+                offset - before.unwrap_or(0)
+            ),
+        };
+        Error::bad_index(format_args!("offset {position} is {offset}, but {problem}"))
     })
 }

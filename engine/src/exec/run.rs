@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 
 use super::compile::compile;
 use super::functions::erased::HostTwins;
-use super::host::{check_entries, copy_pair, copy_rows};
+use super::host::{check_entries, copy_pair, copy_rows, index_ragged};
 use crate::base::error::Error;
 use crate::device::interface::Device;
 use crate::device::wire::{Message, Wire};
@@ -144,10 +144,7 @@ impl Runner<'_> {
             match step {
                 Step::Copy(copy) => self.copy(copy, at),
                 Step::Launch(..) => unreachable!("it was launched above"),
-                Step::Host(_, kernel, simd) => {
-                    self.host_kernel(kernel, *simd, at);
-                    Ok(())
-                }
+                Step::Host(_, kernel, simd) => self.host_kernel(kernel, *simd, at),
                 Step::Zero(count) => match self.device {
                     Some(device) => device.zero(at.of(*count), size_of::<u64>()),
                     None => {
@@ -215,7 +212,12 @@ impl Runner<'_> {
         Ok(())
     }
 
-    unsafe fn host_kernel(&self, kernel: &HostKernel, simd: Simd, at: &Addresses<'_>) {
+    unsafe fn host_kernel(
+        &self,
+        kernel: &HostKernel,
+        simd: Simd,
+        at: &Addresses<'_>,
+    ) -> Result<(), Error> {
         let (HostTwins { marking, folding }, threads) = (self.twins, self.threads);
         let operator = || folding.expect("a scan or a reduction has an operator");
         let around = Surroundings { at, equality: marking, threads, simd };
@@ -232,8 +234,15 @@ impl Runner<'_> {
                 HostKernel::Blocks(work, length) => {
                     host::run_blocks(work, *length, at, threads, simd)
                 }
+                HostKernel::GatherSum(work, length) => {
+                    host::gather_sum(work, *length, at, threads, simd)
+                }
+                HostKernel::GroupBy(work) => host::group_by(work, at),
+                HostKernel::Ragged(work) => return index_ragged(work, at),
+                HostKernel::Unravel(work) => host::unravel(work, at),
             }
         }
+        Ok(())
     }
 
     unsafe fn start(&self, messages: &[Message<Operand>], at: &Addresses<'_>) -> Result<(), Error> {

@@ -25,7 +25,7 @@ pub struct DequantizeOptions<'a> {
     pub(crate) are_tiled: bool,
 }
 
-fn bind_codes<'a, S: Add<isize, Output = S> + Copy>(
+pub(super) fn bind_codes<'a, S: Add<isize, Output = S> + Copy>(
     name: &str,
     (lease, packed): (Lease<'a, S>, Option<Packed>),
     leases: &Leases<'_>,

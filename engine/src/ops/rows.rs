@@ -6,6 +6,8 @@ use restride_layout::{Layout, PerDim, ZipDim, merged};
 
 use crate::base::error::Error;
 use crate::memory::bound::BoundView;
+use crate::plan::copy::bound::BoundCopy;
+use crate::plan::copy::rows::{RowCopy, RowIndices};
 
 /// A leased index.
 #[derive(Clone, Copy)]
@@ -71,6 +73,38 @@ pub fn cut(
     };
     let factors = factors.map(|factor| factor.map(|it| it.row));
     Ok((Row { src: src.row, dst: dst.row, factors }, indices))
+}
+
+/// A gather by a dense index that the plan makes itself, and that has -1 for the rows to leave.
+pub struct PlannedGather(Row, Indices);
+
+impl PlannedGather {
+    /// An entry counts through `src_axes` axes, and there is one for each index of `dst_axes` axes.
+    pub fn new(
+        sides: [Strided<'_>; 2],
+        [src_axes, dst_axes]: [usize; 2],
+        entry_bytes: usize,
+    ) -> Result<Self, Error> {
+        let layout = Layout::row_major(&sides[1].0.shape()[..dst_axes])?;
+        let entries = BoundView::at(ReadSlot::default(), &layout, entry_bytes);
+        let index = Index { entries, is_signed: true, axes: src_axes };
+        cut(sides, [None; 3], [Some(index), None], true).map(|(row, indices)| Self(row, indices))
+    }
+
+    /// `whole` has the origins of the sides that this was made for.
+    pub fn of<'a>(&'a self, whole: BoundCopy<'a>) -> Result<RowCopy<'a>, Error> {
+        let Self(row, indices) = self;
+        let (src, dst) = (
+            BoundView { layout: &row.src, ..whole.src },
+            BoundView { layout: &row.dst, ..whole.dst },
+        );
+        let copy = BoundCopy { src, dst, ..whole };
+        copy.pair()?;
+        Ok((
+            copy,
+            Some(RowIndices { indices: indices.clone(), are_one: false, reads_first: false }),
+        ))
+    }
 }
 
 /// How many axes of a side's `shape` come before those of a row.

@@ -8,6 +8,7 @@ pub mod indexed;
 pub mod list;
 pub mod remaps;
 pub mod rounds;
+pub mod routing;
 pub mod scan;
 mod sequence;
 pub mod steps;

@@ -7,6 +7,7 @@ use restride_kernels::gpu::Batch;
 use restride_kernels::gpu::Indices;
 use restride_kernels::gpu::{Compact, Decode, Reduce, Scan};
 use restride_kernels::host::{Bundle, Shift, Simd, Tiling};
+use restride_kernels::routing::{GatherSum, Grouping, Ragged, Unravel};
 use restride_kernels::{Launch, Operand, Params, ReadSlot, Scratch, WriteSlot};
 use restride_layout::{Pair, PerDim, Zip};
 use smallvec::SmallVec;
@@ -118,6 +119,12 @@ pub enum HostKernel {
     Decode(Decode),
     /// With the length of its segments.
     Blocks(Box<Blocks>, usize),
+    /// The same.
+    GatherSum(Box<GatherSum>, usize),
+    GroupBy(Box<Grouping>),
+    /// It fails for a bad offset, and writes only scratch.
+    Ragged(Box<Ragged>),
+    Unravel(Box<Unravel>),
 }
 
 /// A copy in chunks, each of which takes two legs: into a block, and out of it.

@@ -41,3 +41,12 @@ struct Text {
                  "each buffer lies inside both. Pass a count as skipped to skip such buffers and "
                  "keep running");
 }
+
+[[noreturn]] COLD void fail_on_offset(u64 position) {
+  Text cause;
+  cause << "offset " << position
+        << " is negative, falls, passes the end, or makes a sequence too long";
+  fail_assertion(
+      cause.letters,
+      "the offsets rise from 0 to at most the packed rows, by at most the padded length");
+}

@@ -217,6 +217,10 @@ DEVICE u32 max_shared(Shared at, u32 word) {
   return atomicMax(static_cast<u32*>(__cvta_shared_to_generic(at)), word);
 }
 
+DEVICE u32 add_shared(Shared at, u32 amount) {
+  return atomicAdd(static_cast<u32*>(__cvta_shared_to_generic(at)), amount);
+}
+
 DEVICE u32 claim_shared(Shared at, u32 word) {
   return atomicCAS(static_cast<u32*>(__cvta_shared_to_generic(at)), 0, word);
 }

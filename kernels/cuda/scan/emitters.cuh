@@ -146,6 +146,20 @@ struct NarrowItems {
   static DEVICE u64 finish(State all, u64, const Outputs&) { return all.marks; }
 };
 
+// The marked positions themselves.
+struct Positions : ListsPlaces {
+  using State = Count;
+
+  template <u32 N>
+  static DEVICE void emit(const Input<N>&, const Marks<State>& marks, const Outputs& out) {
+    for_each(marks.count, [&](u32 k) {
+      put<u64>(out.column<sizeof(u64)>(0), marks.earlier.marks + k, marks.position(k));
+    });
+  }
+
+  static DEVICE u64 finish(State all, u64, const Outputs&) { return all.marks; }
+};
+
 // Takes `Heads`. Each head ends the run before it.
 template <u32 KEY_BYTES, class Length>
 struct KeysAndLengths : ListsPlaces {

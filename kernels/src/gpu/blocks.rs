@@ -86,6 +86,25 @@ twins! {
     }
 }
 
+impl Axes {
+    pub fn new(axes: &[Axis], index: u8) -> Self {
+        let of_axis = |axis: &Axis| {
+            let [src, dst, scale, beside] = axis.strides.map(|stride| stride as i64);
+            AxisParams {
+                extent: axis.extent as u64,
+                by_extent: Divisor::new(axis.extent, index),
+                by_block: Divisor::new(axis.block, index),
+                strides: Places { src, dst, scale, beside },
+            }
+        };
+        Self {
+            rank: axes.len() as u64,
+            count: axes.iter().map(|axis| axis.extent as u64).product(),
+            axes: padded(axes.iter().map(of_axis)),
+        }
+    }
+}
+
 /// The threads that hold one block.
 #[derive(Clone, Copy, Debug)]
 pub struct Team {
@@ -174,15 +193,6 @@ impl Blocks {
     }
 
     fn params(&self, axes: &[Axis], index: u8) -> BlockParams {
-        let of_axis = |axis: &Axis| {
-            let [src, dst, scale, beside] = axis.strides.map(|stride| stride as i64);
-            AxisParams {
-                extent: axis.extent as u64,
-                by_extent: Divisor::new(axis.extent, index),
-                by_block: Divisor::new(axis.block, index),
-                strides: Places { src, dst, scale, beside },
-            }
-        };
         let of_packing = |blocks::Packing { index_bits, word_bits, word_stride }| Packing {
             index_bits,
             word_bits,
@@ -191,11 +201,7 @@ impl Blocks {
         let dtype = blocks::Scales::DTYPES.iter().position(|&it| it == self.scales.dtype);
         let (tiles, [least_scale, largest_scale]) = (self.scales.tiles, self.scales.range());
         BlockParams {
-            axes: Axes {
-                rank: axes.len() as u64,
-                count: axes.iter().map(|axis| axis.extent as u64).product(),
-                axes: padded(axes.iter().map(of_axis)),
-            },
+            axes: Axes::new(axes, index),
             src: of_packing(self.src.packing),
             dst: of_packing(self.dst.packing),
             scales: Scales {

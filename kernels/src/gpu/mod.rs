@@ -6,6 +6,7 @@ pub(crate) mod copy;
 pub(crate) mod core;
 pub(crate) mod element;
 pub(crate) mod pieces;
+pub(crate) mod routing;
 pub(crate) mod scan;
 
 pub use blocks::{DENSE_LANES, Team};
@@ -22,6 +23,7 @@ pub use pieces::lookup::{BadPairs, ENTRIES, Indices, Lookup, ROWS};
 pub use pieces::part::{Part, Source};
 pub use pieces::table::Tabled;
 pub use pieces::winners::Winners;
+pub use routing::KeyTiles;
 pub use scan::column_scan::ColumnScan;
 pub use scan::compact::Compact;
 pub use scan::decode::{Decode, Path};

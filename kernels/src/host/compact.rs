@@ -63,6 +63,12 @@ pub unsafe fn compact(
             Emitter::Items => with_width!(item, k => with_width!(values.item, v => {
                 input.select_both(Moved::new(keys, first, k), Moved::new(values, second, v))
             })),
+            Emitter::Positions => {
+                let positions = Items::<Of<u64>>::typed(first);
+                input
+                    .emit(move |before, position| positions.put(before.count, position as u64))
+                    .count
+            }
             Emitter::KeysAndLengths(size) => with_width!(item, w => with_unsigned!(size, L => {
                 input.encode::<_, L>(Moved::new(keys, first, w), Items::typed(second))
             })),

@@ -199,7 +199,7 @@ impl<'a> Reader<'a> {
 
 impl Lookup {
     /// Reads entries that lie `stride` bytes apart.
-    unsafe fn read(&self, start: u64, stride: isize, entries: &mut [u64]) {
+    pub(super) unsafe fn read(&self, start: u64, stride: isize, entries: &mut [u64]) {
         let start = with_exposed_provenance::<u8>(start as usize);
         let places = entries
             .iter_mut()

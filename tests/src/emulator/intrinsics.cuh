@@ -136,6 +136,10 @@ DEVICE u32 max_shared(Shared at, u32 word) {
                 [=](u32 old) { return old < word ? word : old; });
 }
 
+DEVICE u32 add_shared(Shared at, u32 amount) {
+  return update(hardware->shared(at - shared_start(), 4), [=](u32 old) { return old + amount; });
+}
+
 DEVICE u32 claim_shared(Shared at, u32 word) {
   return update(hardware->shared(at - shared_start(), 4),
                 [=](u32 old) { return old ? old : word; });

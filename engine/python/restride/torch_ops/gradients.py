@@ -1,6 +1,6 @@
 """The derivatives of the functions that return their result.
 
-Each is linear in its sources, so its backward pass is its transpose. The transposes call
+Each is linear in each of its sources, so its backward pass is its transpose. The transposes call
 differentiable functions in turn, which gives the higher derivatives.
 """
 
@@ -93,8 +93,26 @@ def _refuse_factors(options: Sequence[Any]) -> None:
         _refuse("a scale, an offset or a divisor")
 
 
-def _positions(src: Any) -> Any:
-    return torch.arange(src.numel(), device=src.device).view(src.shape)
+def _positions(src: Any, axes: int) -> Any:
+    """A number for each index of the leading axes."""
+    return torch.arange(math.prod(src.shape[:axes]), device=src.device).view(src.shape[:axes])
+
+
+def _named_rows(entries: Any, rows: int, device: Any, may_skip: bool) -> Any:
+    """The entries as int64, with -1 for those that were skipped."""
+    entries = entries.to(device, torch.int64)
+    return entries.where((entries >= 0) & (entries < rows), -1) if may_skip else entries
+
+
+def _added_at(entries: Any, terms: Any, shape: Sequence[int], axes: int, may_skip: bool) -> Any:
+    """The transpose of a gather from an array of this shape."""
+    rows = math.prod(shape[:axes])
+    entries = _named_rows(entries, rows, terms.device, may_skip).flatten()
+    # What was skipped adds up in a spare first row.
+    spare = int(may_skip)
+    sums = terms.new_zeros([spare + rows, *shape[axes:]])
+    sums = sums.index_add(0, entries + spare, terms.reshape([entries.shape[0], *shape[axes:]]))
+    return sums[spare:].view(shape)
 
 
 class Gradients:
@@ -201,14 +219,7 @@ class Gradients:
             before, own = src.shape, src.dtype
 
             def transpose(grad: Any, entries: Any) -> list[Any]:
-                grad, entries = _cast(grad, own), entries.to(grad.device, torch.int64).flatten()
-                rows = math.prod(before[:axes])
-                if may_skip:
-                    # What was skipped adds up in a spare row.
-                    entries = entries.where((entries >= 0) & (entries < rows), rows)
-                sums = grad.new_zeros([rows + may_skip, *before[axes:]])
-                sums = sums.index_add(0, entries, grad.reshape([entries.shape[0], *before[axes:]]))
-                return [sums[:rows].view(before)]
+                return [_added_at(entries, _cast(grad, own), before, axes, may_skip)]
 
             def make() -> Any:
                 return self._results.gather([src], index, *rest)[0]
@@ -216,6 +227,68 @@ class Gradients:
             return _linear(make, transpose, [src], dtype, [torch.as_tensor(entries)])
 
         return tuple(map(one, srcs))
+
+    def gather_sum(self, src: Any, index: Any, weights: Any, *rest: Any) -> Any:
+        skip_negative, skipped, dtype, _ = rest
+        before, own, may_skip = src.shape, src.dtype, skip_negative or skipped is not None
+        weights = None if weights is None else torch.as_tensor(weights)
+        of_src, of_weights = src.requires_grad, weights is not None and weights.requires_grad
+
+        def for_src(grad: Any, entries: Any, weights: Any) -> Any:
+            # Each term is a sum of one row, which is its token's gradient.
+            grad = grad.reshape([math.prod(entries.shape[:-1]), *before[1:]])
+            tokens = _positions(grad, 1).view([*entries.shape[:-1], 1]).expand(entries.shape)
+            weights = None if weights is None else weights[..., None]
+            rules = False, None, own, None
+            terms = maker(grad, [weights]).gather_sum(grad, tokens[..., None], weights, *rules)
+            return _added_at(entries, terms, before, 1, may_skip)
+
+        def for_weights(grad: Any, entries: Any, weights: Any, src: Any) -> Any:
+            wide = torch.float64 if torch.float64 in (own, grad.dtype) else torch.float32
+            entries = _named_rows(entries, before[0], src.device, may_skip)
+            rows = maker(src).gather([src], (entries, 1), may_skip, None, None, [], wide, None)[0]
+            products = rows * _cast(grad, wide).unsqueeze(entries.ndim - 1)
+            dots = products.reshape([*entries.shape, math.prod(before[1:])]).sum(-1)
+            return dots.masked_fill(entries < 0, 0).to(weights.device, weights.dtype)
+
+        def transpose(grad: Any, entries: Any, weights: Any = None, src: Any = None) -> list[Any]:
+            return [
+                for_src(grad, entries, weights) if of_src else None,
+                for_weights(grad, entries, weights, src) if of_weights else None,
+            ]
+
+        saved = [torch.as_tensor(index), weights, src][: 1 + (weights is not None) + of_weights]
+        make = partial(self._results.gather_sum, src, index, weights, *rest)
+        return _linear(make, transpose, [src, weights], dtype, saved)
+
+    def to_padded(
+        self,
+        values: Any,
+        offsets: Any,
+        length: int,
+        value: Any,
+        left: bool,
+        dtype: Any,
+        stream: Any,
+    ) -> Any:
+        before, own = values.shape, values.dtype
+
+        def transpose(grad: Any, offsets: Any) -> list[Any]:
+            return [maker(grad).from_padded(_for(grad, own), offsets, before[0], left, own, None)]
+
+        make = partial(self._results.to_padded, values, offsets, length, value, left, dtype, stream)
+        return _linear(make, transpose, [values], dtype, [torch.as_tensor(offsets)])
+
+    def from_padded(
+        self, padded: Any, offsets: Any, rows: int, left: bool, dtype: Any, stream: Any
+    ) -> Any:
+        before, own = padded.shape, padded.dtype
+
+        def transpose(grad: Any, offsets: Any) -> list[Any]:
+            return [maker(grad).to_padded(_for(grad, own), offsets, before[1], 0, left, own, None)]
+
+        make = partial(self._results.from_padded, padded, offsets, rows, left, dtype, stream)
+        return _linear(make, transpose, [padded], dtype, [torch.as_tensor(offsets)])
 
     def take(self, src: Any, positions: Any, dtype: Any, stream: Any) -> Any:
         length, own = src.shape[0], src.dtype
@@ -251,24 +324,33 @@ class Gradients:
     # A selection finds the positions that it keeps, and then takes the items there.
 
     def unique(self, src: Any, dtype: Any, stream: Any) -> Any:
-        _, kept = self._results.unique_by_key(src.detach(), _positions(src), None, stream)
+        _, kept = self._results.unique_by_key(src.detach(), _positions(src, src.ndim), None, stream)
         return self.take(src, kept, dtype, stream)
 
     def unique_by_key(self, keys: Any, values: Any, dtype: Any, stream: Any) -> Several:
-        _, kept = self._results.unique_by_key(keys.detach(), _positions(values), None, stream)
+        _, kept = self._results.unique_by_key(
+            keys.detach(), _positions(values, values.ndim), None, stream
+        )
         return self.take(keys, kept, None, stream), self.take(values, kept, dtype, stream)
 
     def select_if(self, src: Any, op: str, value: Any, dtype: Any, stream: Any) -> Any:
         if op not in _COMPARISONS:
             raise ValueError(f"op must be one of {[*_COMPARISONS]}, not {op!r}")
+        if src.ndim != 1:
+            raise ValueError(f"the input must have one dimension, not the shape {[*src.shape]}")
         rounded = self._results.scalar(src.detach(), value, None, None)
         return self.select_flagged(src, _COMPARISONS[op](src, rounded), dtype, stream)
 
     def select_flagged(self, src: Any, flags: Any, dtype: Any, stream: Any) -> Any:
         flags = torch.as_tensor(flags).detach()
-        kept = self._results.select_flagged(_positions(src), flags, None, stream)
-        return self.take(src, kept, dtype, stream)
+        kept = self._results.select_flagged(_positions(src, flags.ndim), flags, None, stream)
+        return self.take(src.flatten(0, flags.ndim - 1), kept, dtype, stream)
+
+    def nonzero(self, mask: Any, stream: Any) -> Any:
+        return self._results.nonzero(mask.detach(), stream)
 
     def select_masked(self, src: Any, mask: Any, bit_offset: int, dtype: Any, stream: Any) -> Any:
-        kept = self._results.select_masked(_positions(src), mask, bit_offset, None, stream)
+        kept = self._results.select_masked(
+            _positions(src, src.ndim), mask, bit_offset, None, stream
+        )
         return self.take(src, kept, dtype, stream)

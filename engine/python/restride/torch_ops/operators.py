@@ -49,7 +49,7 @@ class _FakeResults(Results):
         length = torch.library.get_ctx().new_dynamic_size()
         return tuple(empty(items, [length], dtype) for items, dtype in outputs)
 
-    def _length_needed(self, write: Callable[[int], object]) -> Any:
+    def _length_needed(self, write: Callable[[], int]) -> Any:
         return torch.library.get_ctx().new_dynamic_size()
 
     def _check_room(self, count: Any, room: int) -> None:

@@ -92,6 +92,16 @@ def _dense(view: Any, order: str, dtype: Any) -> Any:
     return dense if order == "C" else dense.permute(inverse(axes))
 
 
+def _skipping(entries: Any, rows: int, skip_negative: bool, skipped: Any) -> tuple[Any, bool]:
+    """Counts bad entries in `skipped`, which no operator may write, and makes them padding."""
+    if skipped is None:
+        return entries, skip_negative
+    entries = as_tensor(entries).to(torch.int64)
+    is_bad = (entries >= rows) if skip_negative else (entries >= rows) | (entries < 0)
+    skipped.copy_(is_bad.sum())
+    return entries.where(~is_bad, -1), True
+
+
 class _TracedResults:
     """Has the methods of `Results`."""
 
@@ -183,11 +193,7 @@ class _TracedResults:
         gathered_shape(srcs[0].shape, entries, axes)
         leading = srcs[0].shape[:axes]
         rows = math.prod(leading)
-        if skipped is not None:
-            entries = entries.to(torch.int64)
-            is_bad = (entries >= rows) if skip_negative else (entries >= rows) | (entries < 0)
-            skipped.copy_(is_bad.sum())
-            entries, skip_negative = entries.where(~is_bad, -1), True
+        entries, skip_negative = _skipping(entries, rows, skip_negative, skipped)
         is_fusable = (
             all(is_ordinary(src, dtype) and src.shape[:axes] == leading for src in srcs)
             and entries.dtype in _SIGNED[1:]
@@ -206,6 +212,18 @@ class _TracedResults:
             masks = [(entries < 0).view([*entries.shape] + [1] * (src.ndim - axes)) for src in srcs]
             results = [it.masked_fill(mask, 0) for it, mask in zip(results, masks, strict=True)]
         return tuple(_dense(result, "C", dtype) for result in results)
+
+    def group_by(self, keys: Any, groups: int, align: int, *rest: Any) -> Several:
+        skip_negative, skipped, stream = rest
+        check_stream(stream)
+        keys, skip_negative = _skipping(keys, groups, skip_negative, skipped)
+        return tuple(call_operator("group_by", keys, groups, align, skip_negative, None))
+
+    def gather_sum(self, src: Any, index: Any, weights: Any, *rest: Any) -> Any:
+        skip_negative, skipped, dtype, stream = rest
+        check_stream(stream)
+        index, skip_negative = _skipping(index, math.prod(src.shape[:1]), skip_negative, skipped)
+        return call_operator("gather_sum", src, index, weights, skip_negative, None, dtype)
 
 
 TRACED_RESULTS = _TracedResults()

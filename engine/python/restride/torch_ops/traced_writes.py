@@ -193,6 +193,24 @@ def convert_packed(src: Any, pattern: Any, dst: Any, stream: object) -> None:
     call_writer("convert_packed", [dst[0]], [], src, pattern, dst, None)
 
 
+def _writing(name: str, outputs: Sequence[int]) -> Callable[..., None]:
+    """A function whose arguments end with a stream. It writes those at `outputs`, unless None."""
+
+    def call(*arguments: Any) -> None:
+        *before, stream = arguments
+        _check(stream, before)
+        written = [before[place] for place in outputs if before[place] is not None]
+        call_writer(name, written, [], *before, None)
+
+    return call
+
+
+group_by = _writing("group_by", [3, 4, 5, 7])
+gather_sum = _writing("gather_sum", [3, 5])
+to_padded = _writing("to_padded", [2])
+from_padded = _writing("from_padded", [2])
+
+
 def _counting(name: str, outputs: Sequence[int]) -> Callable[..., int | None]:
     """A function whose arguments end with a count and a stream. It writes those at `outputs`."""
 
@@ -220,6 +238,7 @@ unique_by_key = _counting("unique_by_key", [2, 3])
 reduce_by_key = _counting("reduce_by_key", [2, 3])
 select_if = _counting("select_if", [1])
 select_flagged = _counting("select_flagged", [2])
+nonzero = _counting("nonzero", [1])
 select_masked = _counting("select_masked", [2])
 run_length_encode = _counting("run_length_encode", [1, 2])
 non_trivial_runs = _counting("non_trivial_runs", [1, 2])

@@ -19,7 +19,7 @@ pub struct Sides<'a> {
 }
 
 impl Sides<'_> {
-    fn lanes(self, axes: &[Axis]) -> Lanes {
+    pub fn lanes(self, axes: &[Axis]) -> Lanes {
         let (first, others) = axes.split_first().expect("there is an axis");
         let strides = |side: usize| others.iter().map(move |axis| axis.strides[side]);
         let is_dense = first.extent.is_multiple_of(DENSE_LANES)
@@ -50,12 +50,12 @@ fn choice(pass: Pass) -> Choice {
     Choice { kernel, reason }
 }
 
-/// The bytes of an index that counts the pass's numbers, and a thread block's more.
-fn index_bytes(work: &Blocks, policy: &Policy) -> u8 {
-    if work.count() <= policy.flat.narrow_items.min(1 << 30) { 4 } else { 8 }
+/// The bytes of an index that counts these numbers, and a thread block's more.
+pub fn index_bytes(count: usize, policy: &Policy) -> u8 {
+    if count <= policy.flat.narrow_items.min(1 << 30) { 4 } else { 8 }
 }
 
-fn segment_length(policy: &Policy) -> usize {
+pub fn segment_length(policy: &Policy) -> usize {
     (policy.host.tile_bytes / policy.blocks.segment_divisor / size_of::<f32>()).max(2)
 }
 
@@ -81,7 +81,7 @@ pub fn add_pass(
         add_on_host(work, segment_length(policy).min(most), policy, plan);
         return Ok(());
     }
-    let (lanes, index) = (sides.lanes(&work.axes), index_bytes(&work, policy));
+    let (lanes, index) = (sides.lanes(&work.axes), index_bytes(work.count(), policy));
     let launch = work.launch(lanes, own.threads, index, &mut plan.params);
     plan.launch(choice(work.pass), launch)
 }
@@ -122,6 +122,7 @@ pub fn add_fused(
     let held = if words <= own.few_words { words.min(2) } else { 4 };
     let team = Team { threads: words.div_ceil(held).next_power_of_two(), words: held };
     assert!(team.threads <= Team::MAX_THREADS, "the policy allows no larger block");
-    let launch = work.launch_fused(team, own.threads, index_bytes(&work, policy), &mut plan.params);
+    let launch =
+        work.launch_fused(team, own.threads, index_bytes(work.count(), policy), &mut plan.params);
     plan.launch(choice(Pass::Fused), launch).map(|()| true)
 }

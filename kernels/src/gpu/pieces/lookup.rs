@@ -184,7 +184,7 @@ impl Lookups {
 }
 
 impl LookupParams {
-    fn new(lookup: &Lookup) -> Self {
+    pub fn new(lookup: &Lookup) -> Self {
         let term = |(inner_count, [factors @ .., carry]): (usize, [isize; 4])| LookupTerm {
             inner_count: Divisor::new(inner_count.max(1), 8),
             carry: carry as i64,

@@ -3,8 +3,9 @@
 
 mod scales;
 mod storage;
+mod sums;
+mod walk;
 
-use std::ops::Range;
 use std::ptr::with_exposed_provenance_mut;
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
@@ -13,7 +14,8 @@ use bytemuck::cast_slice_mut;
 
 use self::scales::{ScaleLines, magnitude_bits};
 use self::storage::{Staging, Storage, dense, type_between};
-use super::threads::part;
+pub use self::sums::gather_sum;
+use self::walk::{Segment, Walk};
 use super::{Simd, Threads};
 use crate::blocks::{Axis, BESIDE, Blocks, DST, Pass, SCALES, SRC, Stored};
 use crate::dtype::Dtype;
@@ -33,70 +35,20 @@ pub unsafe fn run_blocks(
     threads: Threads,
     simd: Simd,
 ) {
-    let first = work.axes[0];
-    let lines: usize = work.axes[1..].iter().map(|axis| axis.extent).product();
-    let walk = Walk { work, length, lines, segments: first.extent.div_ceil(length) };
-    let count = lines * walk.segments;
-    // SAFETY: the caller's promise carries over, and segments write apart.
-    let run = |numbers: Range<usize>| unsafe {
-        let mut worker = Worker::new(work, length.min(first.extent), at, simd);
-        numbers.for_each(|number| worker.run(&walk.segment(number)));
-        worker.publish_maxima();
-    };
+    let (first, rows) = (work.axes[0], work.axes.get(1));
+    let has_tall_blocks = work.pass == Pass::Maxima && rows.is_some_and(|rows| rows.block > 1);
+    let goes_down = has_tall_blocks || first.strides[SRC].unsigned_abs() > 1;
     let shares_bytes = matches!(work.dst.stored, Stored::Nibble(_))
         && work.pass != Pass::Scales
         && (first.strides[DST] != 1 || first.extent % 2 == 1);
-    match threads.count(work.count().saturating_mul(size_of::<f32>())) {
-        threads if threads == 1 || shares_bytes => run(0..count),
-        threads => {
-            // More shares than threads even out their speeds.
-            let shares = count.min(4 * threads);
-            Threads::for_each(shares, &|share| run(part(count, share, shares)));
-        }
-    }
-}
-
-struct Walk<'a> {
-    work: &'a Blocks,
-    length: usize,
-    lines: usize,
-    /// Those of each line.
-    segments: usize,
-}
-
-/// Some indices of the first axis, at one index of the others.
-#[derive(Clone, Copy)]
-struct Segment {
-    /// Those of its first index, in each operand.
-    places: [isize; 4],
-    count: usize,
-    /// How many of its indices lie in its first block.
-    head: usize,
-    /// The blocks that it has a part of.
-    blocks: usize,
-}
-
-impl Walk<'_> {
-    fn segment(&self, number: usize) -> Segment {
-        let (first, others) = self.work.axes.split_first().expect("there is an axis");
-        // The next line then wants the same cache lines, or the same maxima.
-        let goes_down = first.strides[SRC].unsigned_abs() > 1
-            || (self.work.pass == Pass::Maxima
-                && others.first().is_some_and(|rows| rows.block > 1));
-        let (mut line, segment) = match goes_down {
-            true => (number % self.lines, number / self.lines),
-            false => (number / self.segments, number % self.segments),
-        };
-        let start = segment * self.length;
-        let mut places = first.offsets(start);
-        for axis in others {
-            let offsets = axis.offsets(line % axis.extent);
-            (places, line) = (std::array::from_fn(|k| places[k] + offsets[k]), line / axis.extent);
-        }
-        let count = self.length.min(first.extent - start);
-        let head = count.min(first.block - start % first.block);
-        Segment { places, count, head, blocks: 1 + (count - head).div_ceil(first.block) }
-    }
+    let threads =
+        if shares_bytes { 1 } else { threads.count(work.count().saturating_mul(size_of::<f32>())) };
+    // SAFETY: the caller's promise carries over, and segments write apart.
+    Walk { axes: &work.axes, length, goes_down }.share(threads, |segments| unsafe {
+        let mut worker = Worker::new(work, length.min(first.extent), at, simd);
+        segments.for_each(|segment| worker.run(&segment));
+        worker.publish_maxima();
+    });
 }
 
 /// Shows `visit` the numbers of each block of a segment, with that block's value.

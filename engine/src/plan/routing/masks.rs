@@ -1,0 +1,110 @@
+//! The positions at which a mask of any rank is set, and what is made of those.
+
+use restride_kernels::gpu::Compact;
+use restride_kernels::routing::Unravel;
+use restride_kernels::{Column, ReadSlot, WriteSlot};
+use restride_layout::Layout;
+
+use super::entries::{as_column, dense_copy, gather_by};
+use crate::base::error::Error;
+use crate::base::names::CopyKernel;
+use crate::base::target::PlanContext;
+use crate::memory::bound::BoundView;
+use crate::plan::copy::rows::RowCopy;
+use crate::plan::list::{List, Piece};
+use crate::plan::steps::{Choice, HostKernel, Plan, Request, Step};
+
+const POSITION_BYTES: usize = size_of::<u64>();
+
+#[derive(Hash)]
+pub struct Mask<'a> {
+    pub flags: BoundView<'a, ReadSlot>,
+    /// What finds and counts their positions. It has no columns yet.
+    pub search: Compact,
+}
+
+impl Mask<'_> {
+    fn find(
+        &self,
+        positions: Column<WriteSlot>,
+        context: PlanContext<'_>,
+        plan: &mut Plan,
+    ) -> Result<(), Error> {
+        let keys = match as_column(self.flags) {
+            Some(column) => column,
+            None => dense_copy(self.flags, (None, self.flags.element), context, plan)?,
+        };
+        Compact { keys, outputs: [positions, Column::default()], ..self.search }.plan(context, plan)
+    }
+}
+
+fn in_scratch(len: usize, plan: &mut Plan) -> Column<WriteSlot> {
+    let origin = plan.alloc(len.saturating_mul(POSITION_BYTES));
+    Column { origin, len, stride: POSITION_BYTES as isize, item: POSITION_BYTES }
+}
+
+#[derive(Hash)]
+pub struct NonZero<'a> {
+    pub mask: Mask<'a>,
+    /// Aligned integers of 64 bits, with a column for each axis of the mask.
+    pub dst: BoundView<'a, WriteSlot>,
+}
+
+impl Request for NonZero<'_> {
+    const NAME: &'static str = "nonzero";
+
+    fn plan(&self, context: PlanContext<'_>, plan: &mut Plan) -> Result<(), Error> {
+        let (flags, dst) = (self.mask.flags.layout, self.dst.layout);
+        if flags.rank() == 1 {
+            return self.mask.find(as_column(self.dst).expect("it has one column"), context, plan);
+        }
+        let room = if dst.is_empty() { 0 } else { dst.shape()[0].min(flags.len()) };
+        let positions = in_scratch(room, plan);
+        self.mask.find(positions, context, plan)?;
+        if room == 0 {
+            return Ok(());
+        }
+        let work = Unravel {
+            positions: positions.origin.into(),
+            count: self.mask.search.count.into(),
+            room,
+            shape: flags.shape().into(),
+            dst: self.dst.origin,
+            strides: [0, 1].map(|axis| dst.strides()[axis].wrapping_mul(POSITION_BYTES as isize)),
+        };
+        let choice =
+            Choice { kernel: CopyKernel::Index, reason: "each position becomes its coordinates" };
+        if context.is_host() {
+            plan.steps.push(Step::Host(
+                choice,
+                HostKernel::Unravel(work.into()),
+                context.policy.host.simd(),
+            ));
+            return Ok(());
+        }
+        let launch = work.launch(context.policy.routing.threads, &mut plan.params);
+        plan.launch(choice, launch)
+    }
+}
+
+#[derive(Hash)]
+pub struct SelectRows<'a> {
+    pub mask: Mask<'a>,
+    /// The rows that the destination can get.
+    pub room: usize,
+    /// Their gather, by an index of 64 bits that lies nowhere yet.
+    pub rows: RowCopy<'a>,
+}
+
+impl Request for SelectRows<'_> {
+    const NAME: &'static str = "select rows";
+
+    fn plan(&self, context: PlanContext<'_>, plan: &mut Plan) -> Result<(), Error> {
+        let (positions, layout) = (in_scratch(self.room, plan), Layout::row_major([self.room])?);
+        // The rows after the count stay as they are.
+        let all = BoundView::at(positions.origin, &layout, POSITION_BYTES);
+        List(&[Piece::Fill(all, &(-1_i64).to_ne_bytes())]).plan(context, plan)?;
+        self.mask.find(positions, context, plan)?;
+        gather_by(positions.origin, self.rows.clone(), context, plan)
+    }
+}

@@ -1,0 +1,25 @@
+// Integers along one axis, of which each may name a row.
+#pragma once
+#include "pieces/lookup.cuh"
+
+struct Entries {
+  Lookup lookup;
+  u64 count, stride;
+  u32 skips_negative, asserts;
+
+  // Those from `first` on. Past the end it reads the last one again.
+  template <u32 COUNT = 1>
+  DEVICE Array<u64, COUNT> read(Address origin, u64 first) const {
+    return lookup.entries<COUNT>(
+        [&](u32 n) { return origin + lesser(first + n, count - 1) * stride; });
+  }
+
+  // Whether an entry names a row. A bad one may fail an assertion instead.
+  DEVICE bool admits(u64 entry) const {
+    if (lookup.names_row(entry)) return true;
+    const bool is_negative = lookup.is_negative(entry);
+    if (asserts && !(skips_negative && is_negative))
+      fail_on_entry("source", entry, is_negative, lookup.rows);
+    return false;
+  }
+};

@@ -1,0 +1,239 @@
+//! The twins of the headers in `cuda/routing/`.
+
+use restride_layout::MAX_RANK;
+
+use crate::blocks::Side;
+use crate::gpu::blocks::Axes;
+use crate::gpu::core::index::Divisor;
+use crate::gpu::pieces::lookup::LookupParams;
+use crate::hardware::{MAX_SHARED, WARP};
+use crate::kernel::Kernel;
+use crate::launch::{Launch, Params};
+use crate::operand::{ReadSlot, WriteSlot};
+use crate::routing::{BadEntries, Entries, GatherSum, Grouping, Ragged, Unravel};
+use crate::twin::{Operands, operands, padded, twins};
+
+operands! {
+    pub(crate) struct GroupOperands {
+        keys: ReadSlot,
+        order: WriteSlot,
+        places: WriteSlot,
+        offsets: WriteSlot,
+        counts: WriteSlot,
+    }
+}
+
+operands! {
+    pub(crate) struct RaggedOperands {
+        offsets: ReadSlot,
+        rows: WriteSlot,
+        padding: WriteSlot,
+    }
+}
+
+operands! {
+    pub(crate) struct UnravelOperands {
+        positions: ReadSlot,
+        count: ReadSlot,
+        dst: WriteSlot,
+    }
+}
+
+operands! {
+    pub(crate) struct GatherSumOperands {
+        src: ReadSlot,
+        dst: WriteSlot,
+        index: ReadSlot,
+        weights: ReadSlot,
+    }
+}
+
+twins! {
+    pub(crate) struct EntryParams {
+        lookup: LookupParams,
+        count: u64,
+        stride: i64,
+        skips_negative: u32,
+        asserts: u32,
+    }
+
+    pub(crate) struct GroupParams {
+        keys: EntryParams,
+        order_stride: i64,
+        place_stride: i64,
+        offset_stride: i64,
+        rows: u32,
+        align: u32,
+        span: u32,
+        key_bits: u32,
+    }
+
+    pub(crate) struct RaggedParams {
+        offsets: EntryParams,
+        count: u64,
+        length: u64,
+        by_length: Divisor,
+        pads_left: u64,
+    }
+
+    pub(crate) struct UnravelParams {
+        room: u64,
+        rank: u64,
+        strides: [i64; 2],
+        extents: [u64; MAX_RANK],
+        by_extent: [Divisor; MAX_RANK],
+    }
+
+    pub(crate) struct GatherSumParams {
+        axes: Axes,
+        terms: EntryParams,
+        row_stride: i64,
+        weight_stride: i64,
+    }
+}
+
+impl EntryParams {
+    fn new(Entries { lookup, count, stride }: &Entries, bad: BadEntries) -> Self {
+        Self {
+            lookup: LookupParams::new(lookup),
+            count: *count as u64,
+            stride: *stride as i64,
+            skips_negative: bad.skips_negative.into(),
+            asserts: bad.asserts.into(),
+        }
+    }
+}
+
+/// How the keys of a [`Grouping`] are shared out. Each warp takes a span of them.
+#[derive(Clone, Copy, Debug)]
+pub struct KeyTiles {
+    /// The blocks.
+    pub count: usize,
+    /// Those of each block. See [`Grouping::most_warps`].
+    pub warps: usize,
+}
+
+impl Grouping {
+    /// A block has a word for each group and warp, two more for each group, and one for the end.
+    fn shared_bytes(&self, warps: usize) -> usize {
+        ((warps + 2) * self.keys.lookup.rows + 1) * size_of::<u32>()
+    }
+
+    /// The most warps for which a block has shared memory.
+    pub fn most_warps(&self) -> usize {
+        (1..=WARP)
+            .rfind(|&warps| self.shared_bytes(warps) <= MAX_SHARED)
+            .expect("one warp has room")
+    }
+
+    /// The launch that places the keys, or the one before it that counts them, which only several tiles
+    /// need. `counts` has a word for each tile and group.
+    pub fn launch(
+        &self,
+        places: bool,
+        tiles: KeyTiles,
+        counts: WriteSlot,
+        params: &mut Params,
+    ) -> Launch {
+        let Self { keys, order, places: of_keys, offsets, .. } = self;
+        let own = GroupParams {
+            keys: EntryParams::new(keys, self.bad_keys),
+            order_stride: order.stride as i64,
+            place_stride: of_keys.stride as i64,
+            offset_stride: offsets.stride as i64,
+            rows: order.len as u32,
+            align: self.align as u32,
+            span: keys.count.div_ceil(tiles.count * tiles.warps).next_multiple_of(WARP) as u32,
+            key_bits: keys.lookup.rows.next_power_of_two().ilog2(),
+        };
+        let (keys, order, offsets) = (keys.lookup.entries, order.origin, offsets.origin);
+        Launch {
+            kernel: Kernel::GroupBy { places },
+            blocks: tiles.count,
+            threads: tiles.warps * WARP,
+            shared_bytes: self.shared_bytes(tiles.warps),
+            operands: GroupOperands { keys, order, places: of_keys.origin, offsets, counts }.list(),
+            params: params.push(&own),
+        }
+    }
+}
+
+impl Ragged {
+    /// It also checks the offsets.
+    pub fn launch(&self, threads: usize, params: &mut Params) -> Launch {
+        let own = RaggedParams {
+            offsets: EntryParams::new(
+                &self.offsets,
+                BadEntries { skips_negative: false, asserts: true },
+            ),
+            count: self.count() as u64,
+            length: self.length as u64,
+            by_length: Divisor::new(self.length.max(1), 8),
+            pads_left: self.pads_left.into(),
+        };
+        let (offsets, rows, padding) = (self.offsets.lookup.entries, self.rows, self.padding);
+        Launch {
+            kernel: Kernel::RaggedIndex {
+                to_padded: self.to_padded,
+                entry: self.entry_bytes as u8,
+            },
+            blocks: self.count().max(self.offsets.count).div_ceil(threads),
+            threads,
+            shared_bytes: 0,
+            operands: RaggedOperands { offsets, rows, padding }.list(),
+            params: params.push(&own),
+        }
+    }
+}
+
+impl Unravel {
+    /// There must be room for a position.
+    pub fn launch(&self, threads: usize, params: &mut Params) -> Launch {
+        let own = UnravelParams {
+            room: self.room as u64,
+            rank: self.shape.len() as u64,
+            strides: self.strides.map(|stride| stride as i64),
+            extents: padded(self.shape.iter().map(|&extent| extent as u64)),
+            by_extent: padded(self.shape.iter().map(|&extent| Divisor::new(extent, 8))),
+        };
+        let Self { positions, count, dst, .. } = *self;
+        Launch {
+            kernel: Kernel::Unravel,
+            blocks: self.room.div_ceil(threads),
+            threads,
+            shared_bytes: 0,
+            operands: UnravelOperands { positions, count, dst }.list(),
+            params: params.push(&own),
+        }
+    }
+}
+
+impl GatherSum {
+    /// Each thread takes `lanes` numbers of one row, which if they are several lie side by side and are
+    /// aligned. `index` is as for [`Blocks::launch`](crate::blocks::Blocks::launch).
+    pub fn launch(&self, lanes: usize, threads: usize, index: u8, params: &mut Params) -> Launch {
+        let (weights, weight_stride) = self.weights.unwrap_or((Side::unused(), 0));
+        let own = GatherSumParams {
+            axes: Axes::new(&self.axes, index),
+            terms: EntryParams::new(&self.terms, self.bad_entries),
+            row_stride: self.row_stride as i64,
+            weight_stride: weight_stride as i64,
+        };
+        let (src, dst, weight, real) =
+            (self.src.stored, self.dst.stored, weights.stored, self.real());
+        let operands = GatherSumOperands {
+            src: self.src.origin,
+            dst: self.dst.origin,
+            index: self.terms.lookup.entries,
+            weights: weights.origin,
+        };
+        Launch {
+            kernel: Kernel::GatherSum { src, dst, weight, real, lanes: lanes as u8, index },
+            blocks: (self.count() / lanes).div_ceil(threads),
+            threads,
+            shared_bytes: 0,
+            operands: operands.list(),
+            params: params.push(&own),
+        }
+    }
+}
