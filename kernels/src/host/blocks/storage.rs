@@ -216,6 +216,7 @@ impl Storage {
                 #[inline(always)]
                 // SAFETY: the caller answers for the line.
                 || {
+                    // SAFETY: the caller answers for the line.
                     pairs.for_each(|(k, &[low, high])| unsafe {
                         start.add(k).write(high << 4 | low & 15)
                     })
