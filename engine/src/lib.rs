@@ -5,12 +5,12 @@
 //! [`Stream`]: cudarc's for device memory, or [`Host`] for slices.
 //!
 //! ```
-//! use restride::{Host, Layout, View, ViewMut};
+//! use restride::{Host, View, ViewMut};
 //!
 //! let input = [1, 2, 3, 4, 5, 6];
 //! let mut output = [0; 6];
-//! let src = View::new(&input, Layout::row_major([2, 3])?.permute([1, 0])?)?;
-//! let dst = ViewMut::new(&mut output, Layout::row_major([3, 2])?)?;
+//! let src = View::from_shape(&input, [2, 3])?.permute([1, 0])?;
+//! let dst = ViewMut::from_shape(&mut output, [3, 2])?;
 //! restride::copy(src, dst, &Host::new())?;
 //! assert_eq!(output, [1, 4, 2, 5, 3, 6]);
 //! # Ok::<(), restride::Error>(())

@@ -12,6 +12,9 @@ pub struct Function {
 }
 
 impl Function {
+    /// The source of a function that exists only in Rust.
+    pub const NO_SOURCE: &str = "";
+
     /// The source in a namespace of its own, with its type under `name`.
     pub(crate) fn declare(&self, name: &str) -> String {
         let Self { source, item, captures } = self;

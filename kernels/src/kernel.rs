@@ -236,35 +236,45 @@ impl Kernel {
         )
     }
 
+    /// The functions that its template takes as `First` and `Second`.
+    pub fn functions(&self) -> [Option<Function>; 2] {
+        match *self {
+            Self::Compact { marker, .. } => [marker.function(), None],
+            Self::Scan { segments, .. }
+            | Self::RowScan { segments, .. }
+            | Self::ColumnScan { segments, .. } => {
+                [Some(segments.accumulator.operator), segments.equality]
+            }
+            Self::Reduce { accumulator, equality, .. } => {
+                [Some(accumulator.operator), Some(equality)]
+            }
+            _ => [None, None],
+        }
+    }
+
     /// The translation unit, whose one kernel is named `entry`.
     pub fn source(&self) -> String {
-        let of_segments = |it: Segments| [Some(it.accumulator.operator), it.equality];
-        let (header, functions) = match *self {
-            Self::Copy(copy) => (copy.mover.header(), [None, None]),
-            Self::Winners { .. } => ("pieces/winners", [None, None]),
-            Self::List { .. } => ("pieces/list", [None, None]),
-            Self::Interleave(_) => ("copy/interleave", [None, None]),
-            Self::Batch { .. } => ("pieces/batch", [None, None]),
-            Self::Compact { marker, .. } => ("scan/compact", [marker.function(), None]),
-            Self::Scan { segments, .. } => ("scan/scan", of_segments(segments)),
-            Self::RowScan { segments, .. } => ("scan/row_scan", of_segments(segments)),
-            Self::ColumnScan { segments, .. } => ("scan/column_scan", of_segments(segments)),
-            Self::Reduce { accumulator, equality, .. } => {
-                ("scan/reduce", [Some(accumulator.operator), Some(equality)])
-            }
-            Self::Survey { .. } | Self::Expand { .. } => ("scan/decode", [None, None]),
-            Self::Maxima { .. } | Self::MakeScales { .. } | Self::Recode { .. } => {
-                ("blocks/passes", [None, None])
-            }
-            Self::FusedQuantize { .. } => ("blocks/fused", [None, None]),
-            Self::GatherSum { .. } => ("routing/gather_sum", [None, None]),
-            Self::GroupBy { .. } => ("routing/group_by", [None, None]),
-            Self::RaggedIndex { .. } => ("routing/ragged", [None, None]),
-            Self::Unravel => ("routing/unravel", [None, None]),
+        let header = match *self {
+            Self::Copy(copy) => copy.mover.header(),
+            Self::Winners { .. } => "pieces/winners",
+            Self::List { .. } => "pieces/list",
+            Self::Interleave(_) => "copy/interleave",
+            Self::Batch { .. } => "pieces/batch",
+            Self::Compact { .. } => "scan/compact",
+            Self::Scan { .. } => "scan/scan",
+            Self::RowScan { .. } => "scan/row_scan",
+            Self::ColumnScan { .. } => "scan/column_scan",
+            Self::Reduce { .. } => "scan/reduce",
+            Self::Survey { .. } | Self::Expand { .. } => "scan/decode",
+            Self::Maxima { .. } | Self::MakeScales { .. } | Self::Recode { .. } => "blocks/passes",
+            Self::FusedQuantize { .. } => "blocks/fused",
+            Self::GatherSum { .. } => "routing/gather_sum",
+            Self::GroupBy { .. } => "routing/group_by",
+            Self::RaggedIndex { .. } => "routing/ragged",
+            Self::Unravel => "routing/unravel",
         };
-        let named = functions.iter().zip(["First", "Second"]);
-        let functions: String =
-            named.filter_map(|(f, name)| Some(f.as_ref()?.declare(name))).collect();
+        let named = self.functions().into_iter().zip(["First", "Second"]);
+        let functions: String = named.filter_map(|(f, name)| Some(f?.declare(name))).collect();
         let wrappers = if let Self::Copy(copy) = self { copy.wrappers() } else { [None; 3] };
         let headers = [header].into_iter().chain(wrappers.into_iter().flatten());
         let includes: String =

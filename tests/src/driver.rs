@@ -33,10 +33,10 @@ pub fn with_fake_driver(environments: &[&[(&str, &str)]], test: impl FnOnce(&Dri
     let name = std::thread::current().name().expect("a test's thread has its name").to_owned();
     for &environment in environments {
         let mut child = Command::new(std::env::current_exe().expect("a path"));
-        child.args(["--exact", &name]).envs(environment.iter().copied());
         for variable in [CHILD, "LD_LIBRARY_PATH", "RESTRIDE_NVRTC", "RESTRIDE_CACHE"] {
             child.env(variable, &*FOLDER);
         }
+        child.args(["--exact", &name]).envs(environment.iter().copied());
         let output = child.output().expect("a process");
         let report = String::from_utf8_lossy(&output.stdout);
         assert!(report.contains("1 passed"), "{environment:?}: {}\n{report}", output.status);

@@ -266,6 +266,75 @@ fn a_gpu_may_be_newer_than_nvrtc() {
 }
 
 #[test]
+fn a_view_is_made_dense_on_either_side() {
+    with_fake_driver(USUAL, |_| {
+        let stream = open(0).unwrap().default_stream();
+        for items in [&[7_u32, 8, 9][..], &[]] {
+            let uploaded = View::from(items).to_device(&stream).unwrap();
+            assert_eq!(View::from(&uploaded).to_vec(&stream).unwrap(), items);
+        }
+        let vast = View::from(&[0_u64]).broadcast([1 << 62]).unwrap();
+        assert_eq!(vast.to_device(&stream).unwrap_err(), Error::OutOfMemory);
+    });
+}
+
+#[test]
+fn a_precompiled_kernel_needs_no_nvrtc_unless_it_is_damaged_or_for_another_gpu() {
+    // The test's own process has no NVRTC, so each folder is filled by one that has the fake.
+    if let Some(folder) = std::env::var_os("FILL") {
+        let (from, to) =
+            (Buffer::placeholder(Place::Gpu(0), 64), BufferMut::placeholder(Place::Gpu(0), 64));
+        let plan =
+            restride::explain(&restride::Target::h100(), |on| reverse(from, to, on)).unwrap();
+        let source = plan.steps()[0].geometry().unwrap().source;
+        let precompile =
+            |capability| restride::cuda::precompile(&source, capability, folder.as_ref());
+        assert!(precompile((13, 0)).unwrap_err().to_string().contains("only for sm_75, sm_80"));
+        return [(8, 0), (10, 0)]
+            .into_iter()
+            .for_each(|capability| _ = precompile(capability).unwrap());
+    }
+    let run = |environments: &[&[(&str, &str)]]| {
+        with_fake_driver(environments, |_| {
+            let stream = open(0).unwrap().default_stream();
+            let [from, mut to] = slices(&stream);
+            let lacks_nvrtc =
+                matches!(reverse(&from, &mut to, &stream), Err(Error::NoNvrtc { .. }));
+            assert_eq!(lacks_nvrtc, std::env::var("IS_FOUND").unwrap() == "no");
+        })
+    };
+    if std::env::var_os("IS_FOUND").is_some() {
+        return run(&[]);
+    }
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().to_str().unwrap();
+    let on = |gpu, driver, is_found| {
+        let folders = [("RESTRIDE_KERNELS", path), ("RESTRIDE_NVRTC", path)];
+        run(&[&[
+            folders[0],
+            folders[1],
+            ("FAKE_CAPABILITY", gpu),
+            ("FAKE_VERSION", driver),
+            ("IS_FOUND", is_found),
+        ]])
+    };
+    run(&[&[("FILL", path)]]);
+    for (gpu, driver, is_found) in [
+        ("80", "12000", "yes"),
+        ("89", "13000", "yes"),
+        ("103", "13000", "yes"),
+        ("87", "13000", "no"),
+        ("90", "13000", "no"),
+    ] {
+        on(gpu, driver, is_found);
+    }
+    for entry in std::fs::read_dir(path).unwrap().map(|entry| entry.unwrap().path()) {
+        std::fs::write(&entry, [std::fs::read(&entry).unwrap(), vec![0]].concat()).unwrap();
+    }
+    on("80", "12000", "no");
+}
+
+#[test]
 fn an_old_driver_is_an_error_however_the_context_was_made() {
     with_fake_driver(&[&[("FAKE_VERSION", "11080")]], |_| {
         let stream = CudaContext::new(0).unwrap().default_stream();

@@ -33,6 +33,7 @@ mod routing;
 mod scan;
 mod scratch;
 mod select;
+mod short_forms;
 mod snapshots;
 mod untyped;
 mod views;

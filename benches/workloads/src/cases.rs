@@ -41,16 +41,25 @@ struct Line {
 
 /// Reads and validates every file before any case runs.
 pub fn load(paths: &[PathBuf]) -> Result<Vec<Group>> {
-    let group =
-        |path: &Path| parse(&path.file_stem().unwrap_or_default().to_string_lossy(), &read(path)?);
-    paths
-        .iter()
-        .map(|path| group(path).with_context(|| format!("cannot read {}", path.display())))
-        .collect()
+    let name = |path: &Path| path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
+    paths.iter().map(|path| Ok(group(name(path), of_file(path)?))).collect()
 }
 
 pub fn built_in() -> Result<Group> {
-    parse("built-in", include_str!("built_in.jsonl"))
+    Ok(group("built-in".into(), parse(include_str!("built_in.jsonl"))?))
+}
+
+pub(crate) fn of_file(path: &Path) -> Result<Vec<Case>> {
+    read(path)
+        .and_then(|text| parse(&text))
+        .with_context(|| format!("cannot read {}", path.display()))
+}
+
+fn group(name: String, cases: Vec<Case>) -> Group {
+    Group {
+        name,
+        workloads: cases.into_iter().map(|case| Box::new(case) as Box<dyn Workload>).collect(),
+    }
 }
 
 fn read(path: &Path) -> Result<String> {
@@ -64,8 +73,8 @@ fn read(path: &Path) -> Result<String> {
 }
 
 /// Cases may also span lines or be listed in an array, and lines between them may be comments.
-fn parse(name: &str, text: &str) -> Result<Group> {
-    let (mut workloads, mut rest) = (Vec::new(), text);
+fn parse(text: &str) -> Result<Vec<Case>> {
+    let (mut cases, mut rest) = (Vec::new(), text);
     loop {
         // Files that were joined have a byte order mark inside.
         rest = rest.trim_start_matches(|c: char| c.is_whitespace() || ",[]\u{feff}".contains(c));
@@ -76,11 +85,11 @@ fn parse(name: &str, text: &str) -> Result<Group> {
         let mut values = serde_json::Deserializer::from_str(rest).into_iter::<Value>();
         let Some(value) = values.next() else { break };
         let line = || format!("line {}", 1 + text[..text.len() - rest.len()].matches('\n').count());
-        workloads.push(value.map_err(problem).and_then(case).with_context(line)?);
+        cases.push(value.map_err(problem).and_then(case).with_context(line)?);
         rest = &rest[values.byte_offset()..];
     }
-    ensure!(!workloads.is_empty(), "it has no cases");
-    Ok(Group { name: name.into(), workloads })
+    ensure!(!cases.is_empty(), "it has no cases");
+    Ok(cases)
 }
 
 /// The message, without a place that would count from the start of the case.
@@ -101,7 +110,7 @@ fn make_whole(value: &mut Value) {
     }
 }
 
-fn case(mut value: Value) -> Result<Box<dyn Workload>> {
+fn case(mut value: Value) -> Result<Case> {
     make_whole(&mut value);
     let line = serde_path_to_error::deserialize::<_, Line>(value)
         .map_err(|error| anyhow!("{:.300}", error.to_string()))?;
@@ -121,7 +130,7 @@ fn case(mut value: Value) -> Result<Box<dyn Workload>> {
     let widest = dtypes.map_or(line.elem, |[from, to]| from.size().max(to.size()));
     CopyPlan::new(&src, &dst, widest, &Target::host())?;
     let skews = [line.src_skew.into(), line.dst_skew.into()];
-    Ok(Box::new(Case { name: line.name, element: line.elem, dtypes, src, dst, skews }))
+    Ok(Case { name: line.name, element: line.elem, dtypes, src, dst, skews })
 }
 
 fn dtypes(line: &Line) -> Result<Option<[Dtype; 2]>> {

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use anyhow::Result;
-use restride::{Layout, Policy, Stream, Target, View, ViewMut};
+use restride::{Buffer, BufferMut, Layout, Policy, Stream, Target, View, ViewMut};
 
 use crate::case::Case;
 use crate::check::Checker;
@@ -28,8 +28,17 @@ impl Case {
         to: &mut Memory,
         stream: &dyn Stream,
     ) -> Result<(), restride::Error> {
-        let ([read, written], src, dst) = (self.ranges(), self.src.clone(), self.dst.clone());
-        let (from, to) = (from.buffer(read), to.buffer_mut(written));
+        let [read, written] = self.ranges();
+        self.copy_between(from.buffer(read), to.buffer_mut(written), stream)
+    }
+
+    pub(crate) fn copy_between(
+        &self,
+        from: Buffer<'_, u8>,
+        to: BufferMut<'_, u8>,
+        stream: &dyn Stream,
+    ) -> Result<(), restride::Error> {
+        let (src, dst) = (self.src.clone(), self.dst.clone());
         match self.dtypes {
             Some([a, b]) => restride::convert(
                 View::of_dtype(from, a, src)?,

@@ -15,6 +15,7 @@ mod device;
 pub mod factors;
 mod foreign;
 pub mod indexed;
+pub mod kernels;
 pub mod lists;
 pub mod random;
 pub mod rearrangements;

@@ -16,7 +16,7 @@ const MEBIBYTES: [usize; 4] = [8, 8, 64, 256];
 const NUMBERS: [Dtype; 5] = [Dtype::U8, Dtype::F16, Dtype::Bf16, Dtype::F32, Dtype::F64];
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-enum Kind {
+pub(crate) enum Kind {
     Dense,
     Crop,
     Step,
@@ -30,7 +30,7 @@ pub fn random(count: usize, seed: u64) -> Group {
     Group { name: format!("views, seed {seed}"), workloads: workloads.collect() }
 }
 
-fn pick<T: Copy>(rng: &mut Rng, choices: &[T]) -> T {
+pub(crate) fn pick<T: Copy>(rng: &mut Rng, choices: &[T]) -> T {
     choices[rng.usize(..choices.len())]
 }
 
@@ -67,7 +67,12 @@ fn shape(rng: &mut Rng, elements: usize) -> Vec<usize> {
 }
 
 /// A view of this shape into a dense array. Its kind changes one axis.
-fn view(rng: &mut Rng, shape: &[usize], kind: Kind, permutes: bool) -> anyhow::Result<Layout> {
+pub(crate) fn view(
+    rng: &mut Rng,
+    shape: &[usize],
+    kind: Kind,
+    permutes: bool,
+) -> anyhow::Result<Layout> {
     let mut order: Vec<_> = (0..shape.len()).collect();
     if permutes {
         rng.shuffle(&mut order);

@@ -1,6 +1,7 @@
 //! Explains, runs and benchmarks restride's plans.
 
 mod bench;
+mod compile;
 mod device;
 mod dtype;
 mod explain;
@@ -32,6 +33,8 @@ enum Command {
     Copy(Box<relayout::Arguments>),
     /// Shows what each rank would send when a tensor is sharded anew. Needs no GPU.
     Reshard(Box<reshard::Arguments>),
+    /// Compiles kernels ahead, into a folder. Needs NVRTC, and no GPU.
+    Compile(compile::Arguments),
     /// Checks operations, and times them beside a memcpy of as many bytes.
     Bench(bench::Arguments),
     /// Searches for the policy under which some workloads run fastest, and prints it.
@@ -44,6 +47,7 @@ fn main() -> ExitCode {
         Command::Explain(arguments) => explain::run(&arguments, out),
         Command::Copy(arguments) => relayout::run(&arguments, out),
         Command::Reshard(arguments) => reshard::run(&arguments, out),
+        Command::Compile(arguments) => compile::run(&arguments, out),
         Command::Bench(arguments) => bench::run(&arguments, out),
         Command::Tune(arguments) => tune::run(&arguments, out),
     };

@@ -276,3 +276,16 @@ fn reshard_shows_what_a_rank_sends() {
     assert_refused(reshard("(8,6) 4R0 2R"), "such as 4S0");
     assert_refused(reshard("(8,6) 4S0 2R --ranks 4"), "this is rank 4");
 }
+
+#[test]
+fn compile_lists_the_kernels_of_a_case_file() {
+    let folder = tempfile::tempdir().unwrap();
+    let case = r#"{"name": "t", "elem": 4, "shape": [800, 400], "src_strides": [1, 800], "dst_strides": [400, 1]}"#;
+    fs::write(folder.path().join("t.jsonl"), [case, case].join("\n")).unwrap();
+    let compile = |arguments: &str| run(folder.path(), &format!("compile {arguments}"));
+    let names = compile("--list --only-cases --cases t.jsonl").unwrap();
+    assert!(names.starts_with("Transpose<") && names.lines().count() == 1, "{names}");
+    assert_refused(compile("out --arch hopper"), "as in sm_90");
+    assert_refused(compile("out --cases missing.jsonl"), "cannot read missing.jsonl");
+    assert!(!folder.path().join("out").exists());
+}

@@ -12,6 +12,8 @@ from . import _native
 
 
 def start() -> None:
+    # Only a released wheel has this folder.
+    _native.use_precompiled(os.path.join(os.path.dirname(__file__), "kernels"))
     # NVIDIA's wheels, which PyTorch's depend on, install into the package `nvidia`.
     if not os.environ.get("RESTRIDE_NVRTC") and (package := find_spec("nvidia")):
         any(map(_native.load_nvrtc, package.submodule_search_locations or ()))

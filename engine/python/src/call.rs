@@ -38,6 +38,11 @@ pub fn load_nvrtc(folder: PathBuf) -> bool {
     restride::cuda::load_nvrtc(folder).is_ok()
 }
 
+#[pyfunction]
+pub fn use_precompiled(folder: PathBuf) {
+    restride::cuda::use_precompiled(folder);
+}
+
 type Outcome = Result<(), Error>;
 
 type Work<'a> = &'a mut (dyn FnMut(&dyn Stream) -> Outcome + Send);

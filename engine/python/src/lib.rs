@@ -28,7 +28,7 @@ mod _native {
     #[pymodule_export]
     use crate::batches::copy_buffers;
     #[pymodule_export]
-    use crate::call::{load_nvrtc, stay_on_one_thread};
+    use crate::call::{load_nvrtc, stay_on_one_thread, use_precompiled};
     #[pymodule_export]
     use crate::copies::{
         clear, copy, copy_reshaped, explain, pattern_axes, rearrange, rearranged_shape,

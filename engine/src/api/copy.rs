@@ -17,15 +17,15 @@ use crate::ops::options::{ConvertOptions, Factor};
 /// and the first use of a kernel compiles it.
 ///
 /// ```no_run
-/// use restride::{Layout, View, ViewMut};
+/// use restride::{View, ViewMut};
 ///
 /// let stream = restride::cuda::open(0)?.default_stream();
 /// let [n, h, w, c] = [8, 224, 224, 3];
 /// let input = stream.alloc_zeros::<f32>(n * h * w * c)?;
 /// let mut output = stream.alloc_zeros::<f32>(n * h * w * c)?;
 ///
-/// let src = View::new(&input, Layout::row_major([n, h, w, c])?.permute([0, 3, 1, 2])?)?;
-/// let dst = ViewMut::new(&mut output, Layout::row_major([n, c, h, w])?)?;
+/// let src = View::from_shape(&input, [n, h, w, c])?.permute([0, 3, 1, 2])?;
+/// let dst = ViewMut::from_shape(&mut output, [n, c, h, w])?;
 /// restride::copy(src, dst, &stream)?;
 /// # Ok::<(), restride::Error>(())
 /// ```
@@ -53,11 +53,11 @@ pub fn copy<T>(
 /// complex one, but a complex one no real number. Numbers may lie at any address.
 ///
 /// ```
-/// use restride::{Host, Layout, Scaling, View, ViewMut, convert};
+/// use restride::{Host, Scaling, View, ViewMut, convert};
 ///
 /// let (pixels, mut planes) = ([0_u8, 64, 128, 255, 192, 32], [0_f32; 6]);
-/// let src = View::new(&pixels, Layout::row_major([2, 3])?.permute([1, 0])?)?;
-/// let dst = ViewMut::new(&mut planes, Layout::row_major([3, 2])?)?;
+/// let src = View::from_shape(&pixels, [2, 3])?.permute([1, 0])?;
+/// let dst = ViewMut::from_shape(&mut planes, [3, 2])?;
 /// convert(src, dst, Some(Scaling::new(1.0 / 128.0, -1.0)), &Host::new())?;
 /// assert_eq!(planes, [-1.0, 0.9921875, -0.5, 0.5, 0.0, -0.75]);
 /// # Ok::<(), restride::Error>(())
@@ -77,12 +77,12 @@ pub fn convert<S: Number, D: Number>(
 /// of both views; a ragged last block is a second call.
 ///
 /// ```
-/// use restride::{ConvertOptions, F8E4M3, Host, Layout, View, ViewMut, convert_with};
+/// use restride::{ConvertOptions, F8E4M3, Host, View, ViewMut, convert_with};
 ///
 /// let (tokens, mut cache) = ([1.0_f32, -8.0, 60.0, 1e6], [F8E4M3::ZERO; 4]);
-/// let per_token = View::new(&[0.5_f32, 10.0], Layout::row_major([2, 1])?)?;
-/// let src = View::new(&tokens, Layout::row_major([2, 2])?)?;
-/// let dst = ViewMut::new(&mut cache, Layout::row_major([2, 2])?)?;
+/// let per_token = View::from_shape(&[0.5_f32, 10.0], [2, 1])?;
+/// let src = View::from_shape(&tokens, [2, 2])?;
+/// let dst = ViewMut::from_shape(&mut cache, [2, 2])?;
 /// convert_with(src, dst, &ConvertOptions::new().divisor(per_token), &Host::new())?;
 /// assert_eq!(cache.map(|number| number.to_f32()), [2.0, -16.0, 6.0, 448.0]);
 /// # Ok::<(), restride::Error>(())
@@ -114,7 +114,7 @@ impl<'a, T: Number> From<View<'a, T>> for Factor<'a> {
 ///
 /// let mut output = [0; 6];
 /// let src = View::new(b"abcdef", Layout::column_major([2, 3])?)?;
-/// let dst = ViewMut::new(&mut output, Layout::row_major([3, 2])?)?;
+/// let dst = ViewMut::from_shape(&mut output, [3, 2])?;
 /// copy_reshaped(src, dst, &Host::new())?;
 /// assert_eq!(&output, b"acebdf");
 /// # Ok::<(), restride::Error>(())
@@ -131,11 +131,11 @@ pub fn copy_reshaped<T>(
 /// the result, and may have any strides.
 ///
 /// ```
-/// use restride::{Host, Layout, Pattern, View, ViewMut, rearrange};
+/// use restride::{Host, Pattern, View, ViewMut, rearrange};
 ///
 /// let (heads_first, mut output) = (Pattern::new("s (h d) -> h s d")?.with("h", 2)?, [0; 8]);
-/// let src = View::new(b"abcdefgh", Layout::row_major([2, 4])?)?;
-/// let dst = ViewMut::new(&mut output, Layout::row_major([2, 2, 2])?)?;
+/// let src = View::from_shape(b"abcdefgh", [2, 4])?;
+/// let dst = ViewMut::from_shape(&mut output, [2, 2, 2])?;
 /// rearrange(src, &heads_first, dst, &Host::new())?;
 /// assert_eq!(&output, b"abefcdgh");
 /// # Ok::<(), restride::Error>(())

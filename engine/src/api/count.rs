@@ -1,10 +1,12 @@
 //! A number that an operation leaves where it ran.
 
+use std::cell::Cell;
+
 use crate::base::error::Error;
 use crate::device::word::Word;
 use crate::exec::stream::Stream;
 use crate::memory::buffer::{Buffer, BufferMut};
-use crate::memory::counter::Counter;
+use crate::memory::counter::{Check, Counter, check_room};
 
 /// One `u64` where a stream runs. On a GPU nothing waits for it until [`Count::get`].
 ///
@@ -46,10 +48,7 @@ impl Count {
             (Storage::Gpu(word), Some(cuda)) if buffer == stream => word.download(cuda)?,
             _ => return Err(Error::wrong_stream(buffer, stream)),
         };
-        match self.room {
-            Some(len) if count > len as u64 => Err(Error::OutputTooShort { needed: count, len }),
-            _ => Ok(count),
-        }
+        check_room(count, self.room).map(|()| count)
     }
 }
 
@@ -68,6 +67,6 @@ impl<'a> From<&'a mut Count> for Counter<'a> {
             Storage::Host(word) => word.into(),
             Storage::Gpu(word) => word.slice_mut().into(),
         };
-        Self { view: buffer.into(), room: Some(room) }
+        Self { view: buffer.into(), check: Check::Later(Cell::from_mut(room)) }
     }
 }

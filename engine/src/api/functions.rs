@@ -1,11 +1,25 @@
 //! The operators, equalities and predicates that select, scan and run-length encoding take.
 //!
-//! The built-in ones serve the integers of 8 to 128 bits, [`half::f16`], [`half::bf16`], `f32`,
+//! The built-in ones serve the integers of 8 to 128 bits, `usize`, `isize`, [`half::f16`], [`half::bf16`], `f32`,
 //! `f64`, `[f32; 2]` and `[f64; 2]`.
 //!
-//! # Your own
+//! # Closures
 //!
-//! A function is written twice: in Rust for the host, and in CUDA C++ for the GPU. The CUDA source
+//! On the host, a closure is an operator, an equality or a predicate. A GPU refuses one.
+//!
+//! ```
+//! use restride::{Host, Scan, in_place, scan, select_if};
+//!
+//! let (mut items, mut count) = ([1_u32, 2, 4, 3, 8], 0);
+//! select_if(in_place(&mut items), u32::is_power_of_two, &mut count, &Host::new())?;
+//! scan(in_place(&mut items[..count as usize]), |a, b| a | b, Scan::Inclusive, &Host::new())?;
+//! assert_eq!(items[..4], [1, 3, 7, 15]);
+//! # Ok::<(), restride::Error>(())
+//! ```
+//!
+//! # Your own, for a GPU too
+//!
+//! Such a function is written twice: in Rust for the host, and in CUDA C++ for the GPU. The CUDA source
 //! defines a type named `Function` with one `const` call operator, which takes items by value or by
 //! `const` reference. It may declare helpers and item types too, includes no headers, and can use
 //! the type names `u8` to `i128`, `f16`, `bf16`, `f32` and `f64`. The fields of `Function` are

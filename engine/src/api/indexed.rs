@@ -77,7 +77,7 @@ impl<'a> Indexing<'a> {
 /// // The cache is [blocks, heads, places, dim], and a slot is a block and a place in it.
 /// let mut cache = [0; 8];
 /// let by_slot = Layout::row_major([2, 2, 2, 1])?.permute([0, 2, 1, 3])?;
-/// let tokens = View::new(&[1, 2, 3, 4], Layout::row_major([2, 2, 1])?)?;
+/// let tokens = View::from_shape(&[1, 2, 3, 4], [2, 2, 1])?;
 /// let slots = Indexing::new().dst(&[3_i64, 0], 2);
 /// copy_indexed(&[tokens], &mut [ViewMut::new(&mut cache, by_slot)?], slots, &Host::new())?;
 /// assert_eq!(cache, [3, 0, 4, 0, 0, 1, 0, 2]);

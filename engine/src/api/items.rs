@@ -26,7 +26,7 @@ pub trait AnyBytes: sealed::AnyBytes {}
 
 impl<T: sealed::AnyBytes> AnyBytes for T {}
 
-/// An element that [`convert`](crate::convert) takes: an integer of 8 to 64 bits,
+/// An element that [`convert`](crate::convert) takes: an integer of 8 to 64 bits, `usize`, `isize`,
 /// [`f16`](struct@f16), [`bf16`], `f32`, `f64`, [`F8E4M3`], [`F8E5M2`], [`F8E8M0`], `bool`, a
 /// [`Complex`] of `f32` or `f64`, or [`Untyped`] in a view that was made [`of_dtype`](crate::View::of_dtype).
 pub trait Number: sealed::Number {}
@@ -58,5 +58,7 @@ macro_rules! numbers {
 }
 
 numbers!(u8: U8, u16: U16, u32: U32, u64: U64, i8: I8, i16: I16, i32: I32, i64: I64);
+#[cfg(target_pointer_width = "64")]
+numbers!(usize: U64, isize: I64);
 numbers!(f16: F16, bf16: Bf16, f32: F32, f64: F64, bool: Bool, Untyped:);
 numbers!(F8E4M3: F8E4M3, F8E5M2: F8E5M2, F8E8M0: F8E8M0, Complex<f32>: C64, Complex<f64>: C128);

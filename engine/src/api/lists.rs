@@ -68,7 +68,7 @@ pub fn copy_many<T>(
 ///
 /// let column = |letters| View::new(letters, Layout::row_major([2, 1])?);
 /// let mut pixels = [0; 6];
-/// let dst = ViewMut::new(&mut pixels, Layout::row_major([2, 3])?)?;
+/// let dst = ViewMut::from_shape(&mut pixels, [2, 3])?;
 /// concat(&[column(b"rR")?, column(b"gG")?, column(b"bB")?], dst, 1, &Host::new())?;
 /// assert_eq!(&pixels, b"rgbRGB");
 /// # Ok::<(), restride::Error>(())

@@ -31,7 +31,7 @@ impl CopyPlan {
     ///
     /// let (input, mut output) = (vec![1_u16; 60_000], vec![0; 60_000]);
     /// let src = View::new(&input, Layout::column_major([200, 300])?)?;
-    /// let mut dst = ViewMut::new(&mut output, Layout::row_major([200, 300])?)?;
+    /// let mut dst = ViewMut::from_shape(&mut output, [200, 300])?;
     /// let plan = CopyPlan::measured(src.reborrow(), dst.reborrow(), &Host::new())?;
     /// plan.run(src, dst, &Host::new())?;
     /// # Ok::<(), restride::Error>(())

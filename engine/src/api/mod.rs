@@ -6,6 +6,7 @@ pub mod copy;
 pub mod copy_plan;
 pub mod count;
 pub mod cuda;
+mod dense;
 pub mod functions;
 pub mod indexed;
 pub mod items;

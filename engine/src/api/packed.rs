@@ -45,12 +45,12 @@ impl<'a, T: Number + AnyBytes> From<ViewMut<'a, T>> for CodesMut<'a> {
 /// To a 4-bit integer, a float is truncated and saturates, and an integer keeps its low bits.
 ///
 /// ```
-/// use restride::{Host, Layout, Nibble, View, ViewMut, convert_packed};
+/// use restride::{Host, Nibble, View, ViewMut, convert_packed};
 ///
 /// // The rows 1, 2 and 3, 4, transposed.
 /// let (rows, mut columns) = ([0x21_u8, 0x43], [0_u8; 2]);
-/// let src = View::new(&rows, Layout::row_major([2, 1])?)?.permute([1, 0])?.packed(Nibble::U4, 0)?;
-/// let dst = ViewMut::new(&mut columns, Layout::row_major([2, 1])?)?.packed(Nibble::U4, 1)?;
+/// let src = View::from_shape(&rows, [2, 1])?.permute([1, 0])?.packed(Nibble::U4, 0)?;
+/// let dst = ViewMut::from_shape(&mut columns, [2, 1])?.packed(Nibble::U4, 1)?;
 /// convert_packed(src, dst, &Host::new())?;
 /// assert_eq!(columns, [0x31, 0x42]);
 /// # Ok::<(), restride::Error>(())
@@ -66,12 +66,12 @@ pub fn convert_packed<'a>(
 /// [`rearrange`](crate::rearrange), which converts as [`convert_packed`] does.
 ///
 /// ```
-/// use restride::{Host, Layout, Nibble, Pattern, View, ViewMut, rearrange_packed};
+/// use restride::{Host, Nibble, Pattern, View, ViewMut, rearrange_packed};
 ///
 /// // GPTQ packs 8 rows into a word. AWQ packs 8 columns, in the order 0, 2, 4, 6, 1, 3, 5, 7.
 /// let (gptq, mut awq) = ([0_u32, 1, 2, 3, 4, 5, 6, 7], [0_u32; 8]);
-/// let src = View::new(&gptq, Layout::row_major([1, 8])?)?.packed(Nibble::U4, 0)?;
-/// let dst = ViewMut::new(&mut awq, Layout::row_major([8, 1])?)?.packed(Nibble::U4, 1)?;
+/// let src = View::from_shape(&gptq, [1, 8])?.packed(Nibble::U4, 0)?;
+/// let dst = ViewMut::from_shape(&mut awq, [8, 1])?.packed(Nibble::U4, 1)?;
 /// let pattern = Pattern::new("k (n i j) -> k (n j i)")?.with("i", 4)?.with("j", 2)?;
 /// rearrange_packed(src, &pattern, dst, &Host::new())?;
 /// assert_eq!(awq[0], 0x7531_6420);

@@ -18,7 +18,7 @@ use crate::exec::stream::{Backend, Consumer, Stream};
 ///
 /// let widen = |from: Buffer<u8>, to: BufferMut<f32>, on: &dyn Stream| {
 ///     let src = View::new(from, Layout::column_major([2, 2])?)?;
-///     convert(src, ViewMut::new(to, Layout::row_major([2, 2])?)?, None, on)
+///     convert(src, ViewMut::from_shape(to, [2, 2])?, None, on)
 /// };
 /// let (from, to) = (Buffer::placeholder(Place::Host, 4), BufferMut::placeholder(Place::Host, 4));
 /// let plans = Plans::new(&Target::host(), |on| widen(from, to, on))?;

@@ -27,18 +27,18 @@ use crate::ops::reshard;
 ///
 /// ```
 /// use restride::layout::{Placement::Shard, Region};
-/// use restride::{Host, Layout, Reshard, View, ViewMut};
+/// use restride::{Host, Reshard, View, ViewMut};
 ///
 /// let rows = Region::of_mesh(&[2, 4], &[2], &[Shard(0)])?;
 /// let columns = Region::of_mesh(&[2, 4], &[2], &[Shard(1)])?;
 /// let (plan, host) = (Reshard::new(&rows, &columns, 0)?, Host::new());
 /// assert_eq!((plan.send_counts(), plan.recv_counts()), (vec![0, 2], vec![0, 2]));
 ///
-/// let (src, mut send, mut dst) = (View::new(b"abcd", Layout::row_major([1, 4])?)?, [0; 2], [0; 4]);
+/// let (src, mut send, mut dst) = (View::from_shape(b"abcd", [1, 4])?, [0; 2], [0; 4]);
 /// plan.pack(src.clone(), &mut send, &host)?;
 /// assert_eq!(&send, b"cd");
 /// // The wire takes that to rank 1, and brings "ef" from there.
-/// plan.unpack(src, b"ef", ViewMut::new(&mut dst, Layout::row_major([2, 2])?)?, &host)?;
+/// plan.unpack(src, b"ef", ViewMut::from_shape(&mut dst, [2, 2])?, &host)?;
 /// assert_eq!(&dst, b"abef");
 /// # Ok::<(), restride::Error>(())
 /// ```

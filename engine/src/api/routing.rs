@@ -76,10 +76,10 @@ pub fn group_by<K: Number, T: Number + AnyBytes>(
 /// `j`, and rounds once. So every run gives the same bits, on the host and on a GPU. A row without terms is zero.
 ///
 /// ```
-/// use restride::{Host, Layout, Skipping, View, ViewMut, gather_sum};
+/// use restride::{Host, Skipping, View, ViewMut, gather_sum};
 ///
-/// let (index, mut sums) = (View::new(&[0, 1, 2, 2], Layout::row_major([2, 2])?)?, [0.0_f32; 2]);
-/// let weights = View::new(&[0.5_f32, 2.0, 1.0, 1.0], Layout::row_major([2, 2])?)?.into_untyped();
+/// let (index, mut sums) = (View::from_shape(&[0, 1, 2, 2], [2, 2])?, [0.0_f32; 2]);
+/// let weights = View::from_shape(&[0.5_f32, 2.0, 1.0, 1.0], [2, 2])?.into_untyped();
 /// let (src, dst) = (View::from(&[2.0_f32, 3.0, 4.0]), ViewMut::from(&mut sums));
 /// gather_sum(src, index, Some(weights), dst, Skipping::new(), &Host::new())?;
 /// assert_eq!(sums, [7.0, 8.0]);
@@ -110,10 +110,10 @@ pub fn gather_sum<S: Number, I: Number, D: Number + AnyBytes>(
 /// is for [`copy_indexed`](crate::copy_indexed).
 ///
 /// ```
-/// use restride::{Host, Layout, PadSide, View, ViewMut, to_padded};
+/// use restride::{Host, PadSide, View, ViewMut, to_padded};
 ///
 /// let mut batch = [0; 4];
-/// let dst = ViewMut::new(&mut batch, Layout::row_major([2, 2])?)?;
+/// let dst = ViewMut::from_shape(&mut batch, [2, 2])?;
 /// to_padded(View::from(&[7, 8, 9]), View::from(&[0, 1, 3]), dst, -1, PadSide::Right, &Host::new())?;
 /// assert_eq!(batch, [7, -1, 8, 9]);
 /// # Ok::<(), restride::Error>(())

@@ -94,10 +94,10 @@ pub fn scan_by_key<'a, K: Item, T: Item, E: Equality<K>>(
 ///
 /// ```
 /// use restride::functions::Sum;
-/// use restride::{Along, Host, Layout, Scan, ViewMut, in_place, scan_along};
+/// use restride::{Along, Host, Scan, ViewMut, in_place, scan_along};
 ///
 /// let mut items = [1, 2, 3, 4, 5, 6];
-/// let mut matrix = ViewMut::new(&mut items, Layout::row_major([2, 3])?)?;
+/// let mut matrix = ViewMut::from_shape(&mut items, [2, 3])?;
 /// scan_along(in_place(matrix.reborrow()), 0, Sum, Scan::Inclusive, &Host::new())?;
 /// scan_along(in_place(matrix), Along::reversed(1), Sum, Scan::Inclusive, &Host::new())?;
 /// assert_eq!(items, [6, 5, 3, 21, 16, 9]);

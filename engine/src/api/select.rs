@@ -100,11 +100,11 @@ where
 /// column for each axis. See [`unique`].
 ///
 /// ```
-/// use restride::{Host, Layout, View, ViewMut, nonzero};
+/// use restride::{Host, View, ViewMut, nonzero};
 ///
 /// let (mut found, mut count) = ([0; 4], [0]);
-/// let flags = View::new(&[false, true, true, false], Layout::row_major([2, 2])?)?;
-/// nonzero(flags, ViewMut::new(&mut found, Layout::row_major([2, 2])?)?, &mut count, &Host::new())?;
+/// let flags = View::from_shape(&[false, true, true, false], [2, 2])?;
+/// nonzero(flags, ViewMut::from_shape(&mut found, [2, 2])?, &mut count, &Host::new())?;
 /// assert_eq!((found, count), ([0, 1, 1, 0], [2]));
 /// # Ok::<(), restride::Error>(())
 /// ```

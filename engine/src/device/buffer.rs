@@ -4,18 +4,31 @@
 use std::mem::transmute;
 use std::sync::Arc;
 
+use bytemuck::Pod;
 use cudarc::driver::{
-    CudaSlice, CudaStream, CudaView, CudaViewMut, DevicePtr, DeviceSlice, HostSlice,
+    CudaSlice, CudaStream, CudaView, CudaViewMut, DevicePtr, DeviceRepr, DeviceSlice, HostSlice,
     PinnedHostSlice, ValidAsZeroBits,
 };
 
-use super::context::{BesideCapture, is_capturing};
+use super::context::{BesideCapture, enter, is_capturing};
 use super::order::Guard;
 use super::pinned::address_on_gpu;
 use crate::base::error::Error;
 
 /// An address, and a guard to drop once the work that uses it is queued.
 pub type Access<'a> = (u64, Option<Guard<'a>>);
+
+/// A new buffer, whose items are whatever its memory held.
+pub fn unwritten<T: Pod + DeviceRepr>(
+    stream: &Arc<CudaStream>,
+    len: usize,
+) -> Result<CudaSlice<T>, Error> {
+    enter(stream)?;
+    // A broadcast may have more bytes than cudarc can count.
+    len.checked_mul(size_of::<T>()).ok_or(Error::OutOfMemory)?;
+    // SAFETY: any bytes are a `T`.
+    Ok(if len == 0 { stream.null()? } else { unsafe { stream.alloc(len) }? })
+}
 
 /// A buffer that is used through a shared reference: one of a GPU that is only read, or a pinned
 /// one. That has one event for reads and writes, and a GPU writes it through no reference of Rust's.

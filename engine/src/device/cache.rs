@@ -1,38 +1,19 @@
-//! Compiled kernels on disk.
+//! The user's cache of compiled kernels.
 //!
-//! An entry is a checksum and then a cubin, in a file named by the hash of all that went into the
-//! cubin. Any entry that cannot be trusted is a miss, and a failure to store one is only logged.
+//! Any entry that cannot be trusted is a miss, and a failure to store one is only logged.
 
 use std::fs::{self, DirBuilder, File, Metadata};
-use std::io::{self, Read, Write};
+use std::io;
 use std::path::PathBuf;
 use std::time::SystemTime;
 
 use etcetera::BaseStrategy;
 
+use super::entry::{Key, SUFFIX};
 use crate::base::error::Error;
 
 /// Past this the entries that were used least recently go.
 const MAX_BYTES: u64 = 256 << 20;
-/// Ends the names of entries and of their temporary files. No other file is ever removed.
-const SUFFIX: &str = ".restride-cubin";
-
-pub(super) struct Key(blake3::Hash);
-
-impl Key {
-    pub fn of<'a>(parts: impl IntoIterator<Item = &'a str>) -> Self {
-        let mut hasher = blake3::Hasher::new();
-        for part in parts {
-            hasher.update(&part.len().to_le_bytes()).update(part.as_bytes());
-        }
-        Self(hasher.finalize())
-    }
-
-    /// Depends on the key, so that a whole entry under the wrong name is a miss too.
-    fn checksum(&self, cubin: &[u8]) -> blake3::Hash {
-        blake3::keyed_hash(self.0.as_bytes(), cubin)
-    }
-}
 
 pub(super) struct Cache {
     folder: Option<PathBuf>,
@@ -68,17 +49,15 @@ impl Cache {
     }
 
     fn path(&self, key: &Key) -> io::Result<PathBuf> {
-        Ok(self.folder()?.join(format!("{}{SUFFIX}", key.0)))
+        Ok(self.folder()?.join(key.file_name()))
     }
 
     fn read(&self, key: &Key) -> Option<Vec<u8>> {
-        let mut file = File::open(self.path(key).ok()?).ok()?;
-        file.metadata().ok().filter(|about| about.len() <= self.max_bytes && is_private(about))?;
-        let (mut checksum, mut cubin) = ([0; blake3::OUT_LEN], Vec::new());
-        file.read_exact(&mut checksum).and_then(|()| file.read_to_end(&mut cubin)).ok()?;
+        let file = File::open(self.path(key).ok()?).ok()?;
+        file.metadata().ok().filter(is_private)?;
         // This only orders eviction, and fails in a cache that is read-only.
         file.set_modified(SystemTime::now()).ok();
-        (key.checksum(&cubin) == checksum).then_some(cubin)
+        key.read(file)
     }
 
     fn write(&self, key: &Key, cubin: &[u8]) -> io::Result<()> {
@@ -86,11 +65,7 @@ impl Cache {
         #[cfg(unix)]
         std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
         builder.recursive(true).create(self.folder()?)?;
-        let mut file = tempfile::NamedTempFile::with_suffix_in(SUFFIX, self.folder()?)?;
-        file.write_all(key.checksum(cubin).as_bytes())?;
-        file.write_all(cubin)?;
-        file.persist(self.path(key)?)?;
-        Ok(())
+        key.write(self.folder()?, cubin).map(drop)
     }
 
     fn evict(&self) -> io::Result<()> {

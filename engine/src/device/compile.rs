@@ -2,9 +2,13 @@
 
 use restride_kernels::HEADERS;
 
-use super::cache::{Cache, Key};
+use super::cache::Cache;
+use super::entry::Key;
 use super::nvrtc::{self, Architecture};
 use crate::base::error::Error;
+
+/// Without fused multiply-adds, a user's function rounds as its Rust twin does.
+const OPTIONS: [&str; 4] = ["-std=c++17", "-default-device", "-device-int128", "-fmad=false"];
 
 /// Compiles CUDA C++ for a compute capability, with the compiler and the cache that restride's own
 /// kernels use. It needs no GPU.
@@ -16,12 +20,17 @@ pub fn compile(source: &str, capability: (u32, u32)) -> Result<Vec<u8>, Error> {
 }
 
 pub(super) fn compile_for(source: &str, architecture: Architecture) -> Result<Vec<u8>, Error> {
-    let nvrtc = nvrtc::find()?;
+    let key = key(source, architecture, nvrtc::find()?.version());
+    Cache::of_user().get_or_insert(&key, || compile_anew(source, architecture))
+}
+
+pub(super) fn compile_anew(source: &str, architecture: Architecture) -> Result<Vec<u8>, Error> {
     let target = format!("-arch={architecture}");
-    // Without fused multiply-adds, a user's function rounds as its Rust twin does.
-    let options =
-        [target.as_str(), "-std=c++17", "-default-device", "-device-int128", "-fmad=false"];
-    let headers = HEADERS.iter().map(|&(_, text)| text);
-    let key = Key::of([source, nvrtc.version()].into_iter().chain(options).chain(headers));
-    Cache::of_user().get_or_insert(&key, || nvrtc.compile(source, architecture, &options))
+    nvrtc::find()?.compile(source, architecture, &[&[target.as_str()][..], &OPTIONS].concat())
+}
+
+/// Stands for all that goes into a cubin.
+pub(super) fn key(source: &str, architecture: Architecture, compiler: &str) -> Key {
+    let (target, headers) = (architecture.to_string(), HEADERS.iter().map(|&(_, text)| text));
+    Key::of([source, compiler, &target].into_iter().chain(OPTIONS).chain(headers))
 }

@@ -15,6 +15,7 @@ use super::compile::compile_for;
 use super::context::{BesideCapture, enter, version};
 use super::interface::Device;
 use super::nvrtc::{self, Architecture};
+use super::precompiled;
 use crate::base::error::Error;
 use crate::base::place::Place;
 use crate::base::target::Gpu;
@@ -98,11 +99,17 @@ fn load(context: &CudaContext, kernel: &Kernel) -> Result<Loaded, Error> {
         return Err(Error::OldGpu { major, minor });
     }
     let _span = tracing::debug_span!("load", %kernel).entered();
-    let architecture = nvrtc::find()?.architecture((major, minor));
-    let cubin = compile_for(&kernel.source(), architecture)?;
+    let source = kernel.source();
+    let (cubin, architecture) = match precompiled::find(&source, (major, minor), driver.0) {
+        Some(found) => found,
+        None => {
+            let architecture = nvrtc::find()?.architecture((major, minor));
+            (compile_for(&source, architecture)?, architecture)
+        }
+    };
     let _beside = BesideCapture::begin()?;
     let (mut library, mut entry) = (null_mut(), null_mut());
-    // SAFETY: the cubin is whole, as NVRTC made it or the cache checked it. The driver copies it.
+    // SAFETY: the cubin is whole, as NVRTC made it or its checksum shows. The driver copies it.
     unsafe {
         let code = cubin.as_ptr().cast();
         sys::cuLibraryLoadData(

@@ -5,6 +5,7 @@ mod cache;
 pub mod compile;
 pub mod context;
 mod driver;
+mod entry;
 mod graph;
 pub mod interface;
 #[cfg(feature = "nccl")]
@@ -13,6 +14,7 @@ pub mod nvrtc;
 pub mod order;
 pub mod pinned;
 mod pool;
+pub mod precompiled;
 mod scratch;
 pub mod wire;
 pub mod word;

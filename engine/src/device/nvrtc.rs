@@ -64,6 +64,7 @@ pub(super) struct Nvrtc {
     cubin: Output,
     ptx: Output,
     architectures: Vec<u32>,
+    major: u32,
     version: String,
     _libraries: (Library, Option<Library>),
 }
@@ -145,6 +146,7 @@ impl Nvrtc {
                 cubin: output("nvrtcGetCUBIN")?,
                 ptx: output("nvrtcGetPTX")?,
                 architectures,
+                major,
                 version,
                 _libraries: (library, builtins),
             })
@@ -153,6 +155,23 @@ impl Nvrtc {
 
     pub fn version(&self) -> &str {
         &self.version
+    }
+
+    pub fn major(&self) -> u32 {
+        self.major
+    }
+
+    /// That of cubins for just this compute capability.
+    pub fn exactly(&self, (major, minor): (u32, u32)) -> Result<Architecture, Error> {
+        let known = self.architectures.iter().filter(|&&number| number >= 75);
+        let own = known.clone().find(|&number| (number / 10, number % 10) == (major, minor));
+        own.map(|&number| Architecture::Real(number)).ok_or_else(|| {
+            Error::invalid(format_args!(
+                "NVRTC {} cannot compile restride for sm_{major}{minor}, only for sm_{}",
+                self.version,
+                known.format(", sm_")
+            ))
+        })
     }
 
     /// The best that it can compile for a GPU of this compute capability.

@@ -1,7 +1,5 @@
 //! The one road of every operation: lease the views, get a plan, and hand it on.
 
-use std::cell::Cell;
-
 use restride_kernels::WriteSlot;
 
 use super::functions::erased::HostTwins;
@@ -9,7 +7,7 @@ use super::run::Runner;
 use super::stream::{Backend, Consumer};
 use crate::base::error::Error;
 use crate::device::wire::Wire;
-use crate::memory::counter::Counter;
+use crate::memory::counter::{Check, Counter};
 use crate::memory::lease::Leases;
 use crate::plan::steps::{Plan, Request};
 
@@ -20,8 +18,8 @@ pub struct Call<'a> {
     pub twins: HostTwins<'a>,
     /// What carries the request's messages, if it has any.
     pub wire: Option<&'a dyn Wire>,
-    /// The place of a `Count`'s room, and what goes there once the work is queued.
-    room: Option<(&'a Cell<Option<usize>>, Option<usize>)>,
+    /// What becomes of its count once the work is queued, and the room for the items that it counts.
+    room: (Check<'a>, Option<usize>),
 }
 
 impl<'a> Call<'a> {
@@ -32,7 +30,7 @@ impl<'a> Call<'a> {
             leases: Leases::new(backend.executor()),
             twins: HostTwins::default(),
             wire: None,
-            room: None,
+            room: (Check::ByTheCaller, None),
         }
     }
 
@@ -42,7 +40,7 @@ impl<'a> Call<'a> {
         counter: &'a mut Counter<'_>,
         room: Option<usize>,
     ) -> Result<WriteSlot, Error> {
-        self.room = counter.room.as_deref_mut().map(|place| (Cell::from_mut(place), room));
+        self.room = (counter.check, room);
         self.leases.count(&mut counter.view)
     }
 
@@ -85,7 +83,7 @@ impl<'a> Call<'a> {
                 backend.device().is_none() && (marking.is_some() || folding.is_some());
             recorder.add(plan, self.leases.bindings(), !runs_closures && self.wire.is_none());
         }
-        self.room.inspect(|(place, room)| place.set(*room));
-        Ok(())
+        let (check, room) = self.room;
+        check.finish(room)
     }
 }

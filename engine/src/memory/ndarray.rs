@@ -5,7 +5,7 @@
 //! and write only what a view names.
 
 use bytemuck::NoUninit;
-use ndarray::{ArrayView, ArrayViewMut, Dimension};
+use ndarray::{ArrayBase, ArrayView, ArrayViewMut, Data, DataMut, Dim, Dimension, IxDyn};
 use restride_layout::Layout;
 
 use super::buffer::{Buffer, BufferMut};
@@ -45,5 +45,61 @@ impl<'a, T: NoUninit, D: Dimension> TryFrom<ArrayViewMut<'a, T, D>> for ViewMut<
         let start = array.as_mut_ptr().wrapping_sub(layout.offset());
         // SAFETY: as above, and nothing else may touch its elements for `'a`.
         Self::new(unsafe { BufferMut::from_raw(Place::Host, start, layout.span().end) }, layout)
+    }
+}
+
+/// With the feature `ndarray`, for arrays and views of a fixed rank.
+///
+/// ```
+/// use ndarray::{Array2, array};
+/// use restride::functions::Sum;
+/// use restride::{Host, Scan, copy, scan_along};
+///
+/// let (input, mut sums, mut columns) = (array![[1, 2, 3], [4, 5, 6]], Array2::zeros((2, 3)), Array2::zeros((3, 2)));
+/// scan_along((&input, &mut sums), 1, Sum, Scan::Inclusive, &Host::new())?;
+/// copy((&sums.t()).into(), (&mut columns).into(), &Host::new())?;
+/// assert_eq!(columns, array![[1, 4], [3, 9], [6, 15]]);
+/// # Ok::<(), restride::Error>(())
+/// ```
+impl<'a, T: NoUninit, S: Data<Elem = T>, const N: usize> From<&'a ArrayBase<S, Dim<[usize; N]>>>
+    for View<'a, T>
+where
+    Dim<[usize; N]>: Dimension,
+{
+    fn from(array: &'a ArrayBase<S, Dim<[usize; N]>>) -> Self {
+        const { assert!(size_of::<T>() > 0, "an element must have a size") };
+        array.view().try_into().expect("ndarray keeps the limits of a layout")
+    }
+}
+
+/// With the feature `ndarray`, for arrays and views of a fixed rank.
+impl<'a, T: NoUninit, S: DataMut<Elem = T>, const N: usize>
+    From<&'a mut ArrayBase<S, Dim<[usize; N]>>> for ViewMut<'a, T>
+where
+    Dim<[usize; N]>: Dimension,
+{
+    fn from(array: &'a mut ArrayBase<S, Dim<[usize; N]>>) -> Self {
+        const { assert!(size_of::<T>() > 0, "an element must have a size") };
+        array.view_mut().try_into().expect("ndarray's axes nest, and so never overlap")
+    }
+}
+
+/// With the feature `ndarray`. More than 64 axes are an error.
+impl<'a, T: NoUninit, S: Data<Elem = T>> TryFrom<&'a ArrayBase<S, IxDyn>> for View<'a, T> {
+    type Error = Error;
+
+    fn try_from(array: &'a ArrayBase<S, IxDyn>) -> Result<Self, Error> {
+        array.view().try_into()
+    }
+}
+
+/// With the feature `ndarray`. More than 64 axes are an error.
+impl<'a, T: NoUninit, S: DataMut<Elem = T>> TryFrom<&'a mut ArrayBase<S, IxDyn>>
+    for ViewMut<'a, T>
+{
+    type Error = Error;
+
+    fn try_from(array: &'a mut ArrayBase<S, IxDyn>) -> Result<Self, Error> {
+        array.view_mut().try_into()
     }
 }

@@ -4,7 +4,7 @@ use std::fmt;
 use std::marker::PhantomData;
 
 use restride_kernels::{Dtype, Format};
-use restride_layout::{Layout, Overlap, Slice};
+use restride_layout::{Layout, Overlap, Region, Slice};
 
 use super::buffer::{Buffer, BufferMut, Memory};
 use crate::base::error::{Error, SIDES};
@@ -36,6 +36,13 @@ impl<'a> AnyView<'a> {
         memory.check_holds(element, &layout)?;
         check_writable(&layout)?;
         Ok(Self { memory, layout, element, dtype: None, is_swapped: false })
+    }
+
+    /// All of `memory`, in row-major order.
+    fn dense(memory: Memory<'a>, element: usize, shape: &[usize]) -> Result<Self, Error> {
+        let view = Self::new(memory, element, Layout::row_major(shape)?)?;
+        let held = ("in the buffer", view.memory.bytes / element);
+        Error::check_lengths(("elements in the shape", view.layout.len()), held).map(|()| view)
     }
 
     /// All of `memory`, in one dimension. A call refuses an element of no bytes.
@@ -128,10 +135,10 @@ pub struct View<'a, T>(pub(crate) AnyView<'a>, PhantomData<&'a [T]>);
 /// A tensor to write. No two of its elements share an address.
 ///
 /// ```
-/// use restride::{Host, Layout, View, ViewMut, copy};
+/// use restride::{Host, View, ViewMut, copy};
 ///
-/// let (mut text, letters) = (*b"______", View::new(b"abc", Layout::row_major([3, 1])?)?);
-/// let (left, right) = ViewMut::new(&mut text, Layout::row_major([3, 2])?)?.split_at(1, 1)?;
+/// let (mut text, letters) = (*b"______", View::from_shape(b"abc", [3, 1])?);
+/// let (left, right) = ViewMut::from_shape(&mut text, [3, 2])?.split_at(1, 1)?;
 /// copy(letters.clone(), left, &Host::new())?;
 /// copy(letters, right.flip(0)?, &Host::new())?;
 /// assert_eq!(&text, b"acbbca");
@@ -147,9 +154,12 @@ impl<'a, T> View<'a, T> {
         Ok(Self(AnyView::new(buffer.into().0, size_of::<T>(), layout)?, PhantomData))
     }
 
-    /// The layout.
-    pub fn layout(&self) -> &Layout {
-        &self.0.layout
+    /// Views all of `buffer` as a row-major tensor. It must have just as many elements.
+    pub fn from_shape(
+        buffer: impl Into<Buffer<'a, T>>,
+        shape: impl AsRef<[usize]>,
+    ) -> Result<Self, Error> {
+        Ok(Self(AnyView::dense(buffer.into().0, size_of::<T>(), shape.as_ref())?, PhantomData))
     }
 
     /// The same view, to give to a call while this one is kept.
@@ -215,9 +225,12 @@ impl<'a, T> ViewMut<'a, T> {
         Ok(Self(AnyView::writable(buffer.into().0, size_of::<T>(), layout)?, PhantomData))
     }
 
-    /// The layout.
-    pub fn layout(&self) -> &Layout {
-        &self.0.layout
+    /// See [`View::from_shape`].
+    pub fn from_shape(
+        buffer: impl Into<BufferMut<'a, T>>,
+        shape: impl AsRef<[usize]>,
+    ) -> Result<Self, Error> {
+        Ok(Self(AnyView::dense(buffer.into().0, size_of::<T>(), shape.as_ref())?, PhantomData))
     }
 
     /// The same view, to give to a call while this one is kept.
@@ -295,44 +308,65 @@ impl<'a> ViewMut<'a, Untyped> {
     }
 }
 
-/// The operations that keep some of a view's elements, each once. So they need no new check.
-macro_rules! view_operations {
-    ($($view:ident),*) => {$(
-        impl<T> $view<'_, T> {
-            /// Keeps some indices of an axis. See [`Layout::slice`].
-            pub fn slice(mut self, axis: usize, slice: impl Into<Slice>) -> Result<Self, Error> {
-                self.0.layout = self.0.layout.slice(axis, slice)?;
-                Ok(self)
-            }
-
-            /// Fixes an axis at an index, and removes it. See [`Layout::select`].
-            pub fn select(mut self, axis: usize, index: usize) -> Result<Self, Error> {
-                self.0.layout = self.0.layout.select(axis, index)?;
-                Ok(self)
-            }
-
-            /// Reorders the axes. See [`Layout::permute`].
-            pub fn permute(mut self, axes: impl AsRef<[usize]>) -> Result<Self, Error> {
-                self.0.layout = self.0.layout.permute(axes)?;
-                Ok(self)
-            }
-
-            /// Reverses an axis.
-            pub fn flip(mut self, axis: usize) -> Result<Self, Error> {
-                self.0.layout = self.0.layout.flip(axis)?;
-                Ok(self)
-            }
-
-            /// The same elements in another shape, where strides say so. See [`Layout::reshape`].
-            pub fn reshape(mut self, shape: impl AsRef<[usize]>) -> Result<Self, Error> {
-                self.0.layout = self.0.layout.reshape(shape)?;
-                Ok(self)
-            }
+/// Gives a view the questions that its layout answers, and the operations that keep some of its elements,
+/// each once. Those need no new check.
+macro_rules! layout_methods {
+    ($view:ident) => {
+        layout_methods! { $view
+            asks: shape -> &[usize], strides -> &[isize], rank -> usize, len -> usize, is_empty -> bool,
+                is_row_major -> bool, is_column_major -> bool, is_contiguous -> bool;
+            keeps:
+                /// Keeps some indices of an axis.
+                slice(axis: usize, slice: impl Into<Slice>)
+                /// Fixes an axis at an index, and removes it.
+                select(axis: usize, index: usize)
+                /// Keeps a box.
+                crop(region: &Region)
+                /// Keeps the elements whose indices on two axes are equal.
+                diagonal(first: usize, second: usize)
+                /// Reorders the axes.
+                permute(axes: impl AsRef<[usize]>)
+                /// Reverses an axis.
+                flip(axis: usize)
+                /// The same elements in another shape, if strides can describe that.
+                reshape(shape: impl AsRef<[usize]>)
+                /// Makes several axes of one.
+                split(axis: usize, extents: impl AsRef<[usize]>)
+                /// Removes an axis of extent 1.
+                squeeze(axis: usize)
+                /// Adds an axis of extent 1.
+                unsqueeze(axis: usize)
         }
-    )*};
+    };
+    ($view:ident asks: $($question:ident -> $answer:ty),*;
+     keeps: $($(#[$about:meta])* $operation:ident($($argument:ident: $type:ty),*))*) => {
+        impl<T> $view<'_, T> {
+            /// The layout.
+            pub fn layout(&self) -> &Layout {
+                &self.0.layout
+            }
+
+            $(
+                #[doc = concat!("See [`Layout::", stringify!($question), "`].")]
+                pub fn $question(&self) -> $answer {
+                    self.0.layout.$question()
+                }
+            )*
+
+            $(
+                $(#[$about])*
+                #[doc = concat!("See [`Layout::", stringify!($operation), "`].")]
+                pub fn $operation(mut self, $($argument: $type),*) -> Result<Self, Error> {
+                    self.0.layout = self.0.layout.$operation($($argument),*)?;
+                    Ok(self)
+                }
+            )*
+        }
+    };
 }
 
-view_operations!(View, ViewMut);
+layout_methods!(View);
+layout_methods!(ViewMut);
 
 impl<T> Clone for View<'_, T> {
     fn clone(&self) -> Self {

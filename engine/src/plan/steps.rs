@@ -4,6 +4,7 @@ use std::hash::Hash;
 
 use restride_kernels::blocks::Blocks;
 use restride_kernels::gpu::Batch;
+use restride_kernels::gpu::Function;
 use restride_kernels::gpu::Indices;
 use restride_kernels::gpu::{Compact, Decode, Reduce, Scan};
 use restride_kernels::host::{Bundle, Shift, Simd, Tiling};
@@ -224,6 +225,12 @@ impl Plan {
     /// Adds a launch other than a copy's.
     pub fn launch(&mut self, choice: Choice, launch: Launch) -> Result<(), Error> {
         check_grid(launch.blocks)?;
+        if launch.kernel.functions().iter().flatten().any(|it| it.source == Function::NO_SOURCE) {
+            return Err(Error::invalid(
+                "a closure runs only on the host; on a GPU, pass one of restride::functions, or \
+                 implement its trait with CUDA source",
+            ));
+        }
         self.steps.push(Step::Launch(choice, launch));
         Ok(())
     }

@@ -213,6 +213,8 @@ macro_rules! complex {
 
 scalars!(wrapping_add, wrapping_mul: u8 as u8, u16 as u16, u32 as u32, u64 as u64, u128 as u128);
 scalars!(wrapping_add, wrapping_mul: i8 as u8, i16 as u16, i32 as u32, i64 as u64, i128 as u128);
+#[cfg(target_pointer_width = "64")]
+scalars!(wrapping_add, wrapping_mul: usize as u64, isize as u64);
 scalars!(add, mul: f16 as f16 on host::F16, bf16 as bf16 on host::Bf16);
 scalars!(add, mul: f32 as f32 on f32, f64 as f64 on f64);
 pairs!(f32: Sum by FloatSum, Product by FloatProduct, Min, Max);

@@ -1,5 +1,6 @@
 //! The kinds of function.
 
+use restride_kernels::gpu::Function;
 use restride_kernels::host::Folding;
 
 /// What the kernels know of an operator. Users cannot name it, so theirs are all `Unknown`.
@@ -61,5 +62,35 @@ function_trait! {
     Predicate {
         /// The twin of `bool Function::operator()(T item) const`.
         fn passes(&self, item: T) -> bool;
+    }
+}
+
+// SAFETY: a closure has no source, and so no plan for a GPU takes it.
+unsafe impl<T, F: Fn(T, T) -> T + Sync> Operator<T> for F {
+    const CUDA: &'static str = Function::NO_SOURCE;
+
+    #[inline]
+    fn combine(&self, earlier: T, later: T) -> T {
+        self(earlier, later)
+    }
+}
+
+// SAFETY: as above.
+unsafe impl<T, F: Fn(T, T) -> bool + Sync> Equality<T> for F {
+    const CUDA: &'static str = Function::NO_SOURCE;
+
+    #[inline]
+    fn equal(&self, previous: T, item: T) -> bool {
+        self(previous, item)
+    }
+}
+
+// SAFETY: as above.
+unsafe impl<T, F: Fn(T) -> bool + Sync> Predicate<T> for F {
+    const CUDA: &'static str = Function::NO_SOURCE;
+
+    #[inline]
+    fn passes(&self, item: T) -> bool {
+        self(item)
     }
 }

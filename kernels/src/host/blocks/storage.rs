@@ -214,7 +214,6 @@ impl Storage {
             let pairs = codes.as_chunks().0.iter().enumerate();
             return self.simd.vectorise(
                 #[inline(always)]
-                // SAFETY: the caller answers for the line.
                 || {
                     // SAFETY: the caller answers for the line.
                     pairs.for_each(|(k, &[low, high])| unsafe {
