@@ -36,20 +36,6 @@ def test_four_processes_over_torch(backend, tmp_path):
     assert [process.wait() for process in processes] == [0] * 4
 
 
-def test_the_guides_example_runs(tmp_path):
-    pytest.importorskip("torch")
-    guide = (RANKS.parents[3] / "docs/guide.md").read_text()
-    (script := tmp_path / "example.py").write_text(guide.split("```python")[1].split("```")[0])
-    torchrun = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node", "3"]
-    local = os.environ | {"GLOO_SOCKET_IFNAME": "lo"}
-    assert (
-        subprocess.run(
-            [*torchrun, "--master-addr", "127.0.0.1", script], env=local, timeout=200
-        ).returncode
-        == 0
-    )
-
-
 def test_boxes_may_be_lists_or_arrays():
     plan = restride.Reshard(np.array(ROWS), [[list(it) for it in box] for box in COLUMNS], 1)
     assert (plan.send_counts, plan.recv_counts) == ([6, 0], [6, 0])

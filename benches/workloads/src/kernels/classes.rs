@@ -42,15 +42,17 @@ pub fn all() -> Vec<Class> {
             0.99,
         ),
         ("joins and splits", join_or_split, &HALVES_AND_SINGLES, 0.99),
+        ("joins and splits", join_or_split, &AUTOCASTS, 0.9),
+        ("batches of buffers", buffers, &[[U8; 2]], 0.99),
         ("pads, rolls and fills", remap, &HALVES_AND_SINGLES, 0.99),
-        ("gathers and scatters", indexed, &HALVES_AND_SINGLES, 0.98),
-        ("scaled appends", scaled_append, &TO_FP8, 0.95),
+        ("gathers and scatters", indexed, &HALVES_AND_SINGLES, 0.999),
+        ("scaled appends", scaled_append, &TO_FP8, 0.99),
         ("quantisation", quantize, &[[Bf16, F8E4M3], [F16, F8E4M3], [Bf16, I8], [Bf16, U8]], 0.99),
         ("dequantisation", dequantize, &[[F8E4M3, Bf16], [F8E4M3, F16]], 0.99),
         ("routing", route, &FLOATS, 0.99),
         ("ragged batches", ragged, &[[Bf16; 2], [F32; 2], [I64; 2]], 0.98),
-        ("scans", scan, &SEQUENCES, 0.9),
-        ("selections and runs", select, &SEQUENCES, 0.9),
+        ("scans", scan, &SEQUENCES, 0.99),
+        ("selections and runs", select, &SEQUENCES, 0.99),
     ];
     let classes = |(name, call, pairs, share): (_, _, &[[Dtype; 2]], _)| {
         pairs.iter().map(|&dtypes| Class { name, call, dtypes, share }).collect::<Vec<_>>()
@@ -108,6 +110,13 @@ fn remap(draw: &mut Draw, on: &dyn Stream) -> Outcome {
         1 => untyped::pad(src, draw.destination(&padded)?, &before, padding, on),
         _ => untyped::fill(draw.any_destination(&shape)?, &zero, on),
     }
+}
+
+fn buffers(draw: &mut Draw, on: &dyn Stream) -> Outcome {
+    let (bytes, buffers) = ([draw.size(30)], [draw.size(20)]);
+    let list = draw.index(&buffers)?;
+    let lists = [list.clone(), list.clone(), list];
+    untyped::copy_buffers(draw.source(&bytes)?, draw.destination(&bytes)?, lists, None, on)
 }
 
 fn indexed(draw: &mut Draw, on: &dyn Stream) -> Outcome {
@@ -220,7 +229,7 @@ fn scan(draw: &mut Draw, on: &dyn Stream) -> Outcome {
 fn select(draw: &mut Draw, on: &dyn Stream) -> Outcome {
     let (shape, zero) = ([draw.size(26)], vec![0; draw.dtypes[0].size()]);
     let (src, dst, flags) = (draw.source(&shape)?, draw.destination(&shape)?, dense(Bool, &shape)?);
-    match draw.rng.u8(..6) {
+    match draw.rng.u8(..7) {
         0 => untyped::select((src, dst).into(), Selection::Flagged(flags), count(), on),
         1 => untyped::select(
             (src, dst).into(),
@@ -231,6 +240,10 @@ fn select(draw: &mut Draw, on: &dyn Stream) -> Outcome {
         2 => untyped::unique((src, dst).into(), None, count(), on),
         3 => untyped::run_length_encode(src, dst, dense_mut(I64, &shape)?, count(), on),
         4 => untyped::run_length_decode(src, dense(I64, &shape)?, dst, count(), on),
+        5 => {
+            let keys = (dense(I64, &shape)?, dense_mut(I64, &shape)?).into();
+            untyped::reduce_by_key(keys, (src, dst).into(), Operation::Sum, count(), on)
+        }
         _ => untyped::nonzero(flags.unsqueeze(0)?, dense_mut(I64, &[shape[0], 2])?, count(), on),
     }
 }
