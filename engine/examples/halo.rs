@@ -4,7 +4,7 @@
 //!
 //!     cargo run --release --example halo
 
-use restride::{Buffer, BufferMut, Error, Host, Layout, Stream, View, ViewMut, copy_many};
+use restride::{Buffer, BufferMut, Error, Host, Stream, View, ViewMut, copy_many};
 
 /// The cells of a side without its ghosts, and the depth of those.
 const INNER: usize = 60;
@@ -29,7 +29,7 @@ fn pack(
     message: BufferMut<'_, f64>,
     stream: &impl Stream,
 ) -> Result<(), Error> {
-    let grid = View::new(grid, Layout::row_major([SIDE; 3])?)?;
+    let grid = View::from_shape(grid, [SIDE; 3])?;
     // The neighbour above takes our last cells for its first ghosts.
     let srcs = boxes(grid, |part, axis| {
         let cells = |start, len| part.clone().slice(axis, start..start + len);
@@ -49,7 +49,7 @@ fn unpack(
     grid: BufferMut<'_, f64>,
     stream: &impl Stream,
 ) -> Result<(), Error> {
-    let grid = ViewMut::new(grid, Layout::row_major([SIDE; 3])?)?;
+    let grid = ViewMut::from_shape(grid, [SIDE; 3])?;
     let mut dsts = boxes(grid, |part, axis| {
         let (first, rest) = part.split_at(axis, DEPTH)?;
         let (middle, last) = rest.split_at(axis, INNER)?;

@@ -41,7 +41,7 @@ fn halves<T>(both: ViewMut<'_, T>) -> Result<[ViewMut<'_, T>; 2], Error> {
 }
 
 fn serve(buffers: Buffers<'_>, stream: &impl Stream) -> Result<(), Error> {
-    let tokens = View::new(buffers.tokens, Layout::row_major([TOKENS, 2, HEADS, DIM])?)?;
+    let tokens = View::from_shape(buffers.tokens, [TOKENS, 2, HEADS, DIM])?;
     // A slot is a block and a place in it, so those two axes go first.
     let by_slot = Layout::row_major([2, BLOCKS, HEADS, PLACES, DIM])?.permute([0, 1, 3, 2, 4])?;
     let mut caches = halves(ViewMut::of_dtype(buffers.cache, Dtype::F8E4M3, by_slot)?)?;

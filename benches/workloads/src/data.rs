@@ -52,6 +52,20 @@ impl<T: Pod> Array<T> {
         self.memory.buffer_mut(0..self.bytes())
     }
 
+    /// All of it, in row-major order.
+    pub fn view(&self, shape: &[usize]) -> Result<View<'_, T>> {
+        Ok(View::from_shape(self.buffer(), shape)?)
+    }
+
+    pub fn view_mut(&mut self, shape: &[usize]) -> Result<ViewMut<'_, T>> {
+        Ok(ViewMut::from_shape(self.buffer_mut(), shape)?)
+    }
+
+    /// Whether all of it has the bits of `pattern`, again and again.
+    pub fn repeats(&self, pattern: &[T]) -> Result<bool> {
+        self.starts_with(self.len, pattern, None)
+    }
+
     /// Whether the first `len` items have the bits of `pattern`, again and again, as `shift`
     /// changes it between rounds.
     pub fn starts_with(

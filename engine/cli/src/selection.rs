@@ -4,8 +4,9 @@ use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 use restride_workloads::{
-    Device, Group, axes, batches, cases, conversions, factors, indexed, lists, random,
-    rearrangements, reductions, reshards, run_lengths, scans, selects, transfers, views,
+    Device, Group, axes, batches, cases, conversions, factors, indexed, lists, quantisation,
+    random, rearrangements, reductions, reshards, routing, run_lengths, scans, selects, transfers,
+    views,
 };
 
 use crate::device::Choice;
@@ -61,6 +62,10 @@ pub enum Operation {
     Lists,
     /// Copies under indices: the moves of a KV cache, gathers and scatters.
     Indexed,
+    /// Quantising by blocks, and decoding.
+    Quantize,
+    /// Grouping by key, weighted sums, ragged batches and masks.
+    Routing,
     /// What one rank packs and unpacks when a tensor is sharded anew.
     Reshard,
     /// Copies between two shapes.
@@ -105,6 +110,8 @@ impl Selection {
                 Operation::Factors => factors::groups(),
                 Operation::Lists => lists::groups(),
                 Operation::Indexed => indexed::groups(),
+                Operation::Quantize => quantisation::groups(),
+                Operation::Routing => routing::groups(),
                 Operation::Transfer => {
                     transfers::groups().into_iter().chain(indexed::transfer_groups()).collect()
                 }

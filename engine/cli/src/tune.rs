@@ -57,6 +57,8 @@ fn settings(operation: Operation, device: &Device) -> &'static [&'static str] {
         }
         (Indexed, _) => &["row_items", "flat_threads", "indexed_run", "indexed_spread_bytes"],
         (Transfer, _) => &["dma_row", "relay_chunk_bytes", "staging_bytes"],
+        (Quantize, _) => &["quantize_threads", "quantize_fused_numbers"],
+        (Routing, _) => &["routing_threads", "group_warp_keys", "group_warps", "row_items"],
         (Copy | Convert | Factors | Reshape | Within, _) => &[
             "cached_bytes",
             "direct_run",

@@ -278,6 +278,15 @@ fn reshard_shows_what_a_rank_sends() {
 }
 
 #[test]
+fn bench_verifies_quantisation_and_routing() {
+    let arguments = "bench --json --device host --op quantize,routing --filter _128$|_32($|_)";
+    let printed = run(Path::new("."), arguments).unwrap();
+    let results: Vec<Value> =
+        printed.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
+    assert!(results.len() == 17 && results.iter().all(|it| it["verified"] == true), "{printed}");
+}
+
+#[test]
 fn compile_lists_the_kernels_of_a_case_file() {
     let folder = tempfile::tempdir().unwrap();
     let case = r#"{"name": "t", "elem": 4, "shape": [800, 400], "src_strides": [1, 800], "dst_strides": [400, 1]}"#;

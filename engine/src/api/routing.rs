@@ -40,20 +40,31 @@ pub struct Groups<'a, T = i32> {
     pub offsets: ViewMut<'a, T>,
 }
 
+impl<'a, T> Groups<'a, T> {
+    /// Of views, or of whole buffers.
+    pub fn new(
+        order: impl Into<ViewMut<'a, T>>,
+        places: impl Into<ViewMut<'a, T>>,
+        offsets: impl Into<ViewMut<'a, T>>,
+    ) -> Self {
+        Self { order: order.into(), places: places.into(), offsets: offsets.into() }
+    }
+}
+
 /// Sorts integer keys into up to 4,096 `groups`, each of which starts at a multiple of `align`. Equal keys
 /// keep their order.
 ///
 /// ```
-/// use restride::{Groups, Host, Skipping, View, group_by};
+/// use restride::{Groups, Host, Skipping, group_by};
 ///
 /// let [mut order, mut places, mut offsets] = [[0; 4]; 3];
-/// let outputs = Groups { order: (&mut order).into(), places: (&mut places).into(), offsets: (&mut offsets).into() };
-/// group_by(View::from(&[2, -1, 0, 2]), 3, 1, outputs, Skipping::new().skip_negative(true), &Host::new())?;
+/// let outputs = Groups::new(&mut order, &mut places, &mut offsets);
+/// group_by(&[2, -1, 0, 2], 3, 1, outputs, Skipping::new().skip_negative(true), &Host::new())?;
 /// assert_eq!([order, places, offsets], [[2, 0, 3, -1], [1, -1, 0, 2], [0, 1, 1, 3]]);
 /// # Ok::<(), restride::Error>(())
 /// ```
-pub fn group_by<K: Number, T: Number + AnyBytes>(
-    keys: View<'_, K>,
+pub fn group_by<'a, K: Number + 'a, T: Number + AnyBytes>(
+    keys: impl Into<View<'a, K>>,
     groups: usize,
     align: usize,
     Groups { order, places, offsets }: Groups<'_, T>,
@@ -62,7 +73,7 @@ pub fn group_by<K: Number, T: Number + AnyBytes>(
 ) -> Result<(), Error> {
     let outputs = &mut [order, places, offsets].map(ViewMut::into_untyped);
     routing::group_by(
-        &keys.into_untyped(),
+        &keys.into().into_untyped(),
         [groups, align],
         outputs,
         &mut skipping,
@@ -76,28 +87,27 @@ pub fn group_by<K: Number, T: Number + AnyBytes>(
 /// `j`, and rounds once. So every run gives the same bits, on the host and on a GPU. A row without terms is zero.
 ///
 /// ```
-/// use restride::{Host, Skipping, View, ViewMut, gather_sum};
+/// use restride::{Host, Skipping, View, gather_sum};
 ///
 /// let (index, mut sums) = (View::from_shape(&[0, 1, 2, 2], [2, 2])?, [0.0_f32; 2]);
 /// let weights = View::from_shape(&[0.5_f32, 2.0, 1.0, 1.0], [2, 2])?.into_untyped();
-/// let (src, dst) = (View::from(&[2.0_f32, 3.0, 4.0]), ViewMut::from(&mut sums));
-/// gather_sum(src, index, Some(weights), dst, Skipping::new(), &Host::new())?;
+/// gather_sum(&[2.0_f32, 3.0, 4.0], index, Some(weights), &mut sums, Skipping::new(), &Host::new())?;
 /// assert_eq!(sums, [7.0, 8.0]);
 /// # Ok::<(), restride::Error>(())
 /// ```
-pub fn gather_sum<S: Number, I: Number, D: Number + AnyBytes>(
-    src: View<'_, S>,
-    index: View<'_, I>,
+pub fn gather_sum<'a, S: Number + 'a, I: Number + 'a, D: 'a + Number + AnyBytes>(
+    src: impl Into<View<'a, S>>,
+    index: impl Into<View<'a, I>>,
     weights: Option<View<'_, Untyped>>,
-    dst: ViewMut<'_, D>,
+    dst: impl Into<ViewMut<'a, D>>,
     mut skipping: Skipping<'_>,
     stream: &(impl Stream + ?Sized),
 ) -> Result<(), Error> {
-    let inputs = [&src.into_untyped(), &index.into_untyped()];
+    let inputs = [&src.into().into_untyped(), &index.into().into_untyped()];
     routing::gather_sum(
         inputs,
         weights.as_ref(),
-        &mut dst.into_untyped(),
+        &mut dst.into().into_untyped(),
         &mut skipping,
         stream.backend(),
     )
@@ -110,36 +120,47 @@ pub fn gather_sum<S: Number, I: Number, D: Number + AnyBytes>(
 /// is for [`copy_indexed`](crate::copy_indexed).
 ///
 /// ```
-/// use restride::{Host, PadSide, View, ViewMut, to_padded};
+/// use restride::{Host, PadSide, ViewMut, to_padded};
 ///
 /// let mut batch = [0; 4];
 /// let dst = ViewMut::from_shape(&mut batch, [2, 2])?;
-/// to_padded(View::from(&[7, 8, 9]), View::from(&[0, 1, 3]), dst, -1, PadSide::Right, &Host::new())?;
+/// to_padded(&[7, 8, 9], &[0, 1, 3], dst, -1, PadSide::Right, &Host::new())?;
 /// assert_eq!(batch, [7, -1, 8, 9]);
 /// # Ok::<(), restride::Error>(())
 /// ```
-pub fn to_padded<S: Number, I: Number, D: Number + AnyBytes + NoUninit>(
-    values: View<'_, S>,
-    offsets: View<'_, I>,
-    dst: ViewMut<'_, D>,
+pub fn to_padded<'a, S: Number + 'a, I: Number + 'a, D: 'a + Number + AnyBytes + NoUninit>(
+    values: impl Into<View<'a, S>>,
+    offsets: impl Into<View<'a, I>>,
+    dst: impl Into<ViewMut<'a, D>>,
     value: D,
     side: PadSide,
     stream: &(impl Stream + ?Sized),
 ) -> Result<(), Error> {
-    let (inputs, value) =
-        ([&values.into_untyped(), &offsets.into_untyped()], bytemuck::bytes_of(&value));
-    ragged::pad_or_unpad(inputs, &mut dst.into_untyped(), (true, side), value, stream.backend())
+    let (inputs, value) = (
+        [&values.into().into_untyped(), &offsets.into().into_untyped()],
+        bytemuck::bytes_of(&value),
+    );
+    ragged::pad_or_unpad(
+        inputs,
+        &mut dst.into().into_untyped(),
+        (true, side),
+        value,
+        stream.backend(),
+    )
 }
 
 /// The inverse of [`to_padded`]. Rows that no sequence has get zero bytes.
-pub fn from_padded<S: Number, I: Number, D: Number + AnyBytes>(
-    padded: View<'_, S>,
-    offsets: View<'_, I>,
-    dst: ViewMut<'_, D>,
+pub fn from_padded<'a, S: Number + 'a, I: Number + 'a, D: 'a + Number + AnyBytes>(
+    padded: impl Into<View<'a, S>>,
+    offsets: impl Into<View<'a, I>>,
+    dst: impl Into<ViewMut<'a, D>>,
     side: PadSide,
     stream: &(impl Stream + ?Sized),
 ) -> Result<(), Error> {
-    let (inputs, zeros) =
-        ([&padded.into_untyped(), &offsets.into_untyped()], vec![0; dst.0.element]);
-    ragged::pad_or_unpad(inputs, &mut dst.into_untyped(), (false, side), &zeros, stream.backend())
+    let (inputs, mut dst) = (
+        [&padded.into().into_untyped(), &offsets.into().into_untyped()],
+        dst.into().into_untyped(),
+    );
+    let zeros = vec![0; dst.0.element];
+    ragged::pad_or_unpad(inputs, &mut dst, (false, side), &zeros, stream.backend())
 }
