@@ -73,7 +73,7 @@ def explain(
 
 
 def contiguous(
-    src: Array,
+    src: Array | Packed,
     dtype: object = None,
     stream: object = None,
     *,
@@ -93,6 +93,10 @@ def contiguous(
     if order not in ("C", "F"):
         raise ValueError(f"the order must be 'C' or 'F', not {order!r}")
     options = options_of(scale, offset, divisor, saturate)
+    if has_nibbles(src, None, dtype):
+        if order != "C":
+            raise ValueError("a new array to or from 4-bit numbers is row-major: copy to your own")
+        return convert(src, None, None, dtype, options, stream)
     return maker(src, options or ()).copy(src, order, options, dtype, stream)
 
 

@@ -177,3 +177,9 @@ def test_bad_arguments_are_refused(kind, message, call):
     with pytest.raises(kind, match=message):
         call(np.ones((2, 3), "f4"), codes := np.zeros((2, 3), "i1"))
     assert not codes.any()
+
+
+def test_contiguous_unpacks_and_packs():
+    numbers = restride.contiguous(restride.packed(np.uint8([[0x21], [0xF3]]), "int4"), np.int8)
+    assert numbers.tolist() == [[1, 2], [3, -1]]
+    assert restride.contiguous(numbers.T, "int4").array.tolist() == [[0x31], [0xF2]]

@@ -215,7 +215,9 @@ def test_a_replayed_graph_sees_a_new_scale():
             restride.copy(*arrays, scale=elsewhere)
 
 
-@pytest.mark.parametrize("name", ["decode_step", "experts", "swin_block", "swin_training"])
+@pytest.mark.parametrize(
+    "name", ["decode_step", "experts", "fp8_linear", "swin_block", "swin_training"]
+)
 def test_a_model_gives_the_same_with_restride(name):
     example = Path(__file__).parents[1] / "examples" / f"{name}.py"
     assert "times" in subprocess.check_output([sys.executable, example], text=True)

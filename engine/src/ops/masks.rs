@@ -1,7 +1,8 @@
 //! Selection by a mask of any rank. Each test must be one of the flags that it is given with.
 
-use restride_kernels::Dtype;
 use restride_kernels::gpu::{Compact, Emitter, Marker};
+use restride_kernels::{Dtype, VECTOR};
+use restride_layout::Layout;
 
 use super::blocks::check_shape;
 use super::copy::bind;
@@ -81,23 +82,26 @@ pub fn select_flagged(
             "only one dimension is selected in place; give a separate destination",
         ));
     };
-    // Single items along one stride take one pass.
-    let len = [flags.layout().len()];
-    if let (true, Ok(flat), Ok(flat_flags)) =
-        (src.layout().rank() == axes, src.layout().reshape(len), flags.layout().reshape(len))
+    src.0.check_same_items(&dst.0, SIDES)?;
+    let (len, row) = (flags.len(), &src.shape()[axes..]);
+    let room = dst.shape().first().copied().unwrap_or(len);
+    check_shape(SIDES[1], dst.shape(), &[&[room], row].concat())?;
+
+    // Short rows along one stride take one pass, as items.
+    let width = row.iter().fold(1_usize, |width, &extent| width.saturating_mul(extent));
+    if (width == 1 || (1..=VECTOR).contains(&width.saturating_mul(src.0.element)))
+        && let Some(from) = rows_as_items(src.layout(), [len, width])
+        && let Some(to) = rows_as_items(dst.layout(), [room, width])
+        && let Ok(flat) = flags.layout().reshape([len])
     {
-        (src.0.layout, flags.0.layout) = (flat, flat_flags);
+        for (side, layout) in [(&mut src.0, from), (&mut dst.0, to)] {
+            (side.layout, side.element, side.dtype) = (layout, side.element * width, None);
+        }
+        flags.0.layout = flat;
         return select(items, Some(&flags), is_set, count, backend);
     }
 
-    src.0.check_same_items(&dst.0, SIDES)?;
-    let room = dst.layout().shape().first().copied().unwrap_or(len[0]);
-    check_shape(
-        SIDES[1],
-        dst.layout().shape(),
-        &[&[room], &src.layout().shape()[axes..]].concat(),
-    )?;
-    let reached = dst.layout().slice(0, ..room.min(len[0]))?;
+    let reached = dst.layout().slice(0, ..room.min(len))?;
     let mut call = Call::new(backend);
     let mask = lease_mask(&mut call, (&flags, is_set), (count, room))?;
     let (src, dst) = (call.leases.read(src)?, call.leases.write(dst)?);
@@ -106,4 +110,14 @@ pub fn select_flagged(
     let sides = [(whole.src.layout, whole.src.element), (&reached, whole.dst.element)];
     let rows = PlannedGather::new(sides, [axes, 1], size_of::<i64>())?;
     call.finish(&SelectRows { mask, room: reached.shape()[0], rows: rows.of(whole)? })
+}
+
+/// The layout whose elements are these rows, if each is dense and starts at a multiple of its width.
+fn rows_as_items(layout: &Layout, [rows, width]: [usize; 2]) -> Option<Layout> {
+    let matrix = layout.reshape([rows, width]).ok()?;
+    let (&[pitch, step], offset) = (matrix.strides(), matrix.offset()) else {
+        unreachable!("it has two axes")
+    };
+    let is_whole = (width == 1 || step == 1) && pitch % width as isize == 0 && offset % width == 0;
+    is_whole.then(|| Layout::new([rows], [pitch / width as isize], offset / width).ok())?
 }
