@@ -42,6 +42,13 @@ impl Axis {
         self.extent.div_ceil(self.block)
     }
 
+    /// The axis that counts parts of this length. Those must be whole blocks, unless there is only one.
+    pub(crate) fn in_parts_of(&self, length: usize) -> Self {
+        let steps = [length, length, length / self.block, length / self.block];
+        let strides = std::array::from_fn(|k| self.strides[k].wrapping_mul(steps[k] as isize));
+        Self { extent: self.extent.div_ceil(length), block: 1, strides }
+    }
+
     /// The offset of an index in each operand.
     #[inline]
     pub fn offsets(&self, index: usize) -> [isize; 4] {

@@ -22,7 +22,7 @@ pub const HEADERS: &[(&str, &str)] = headers! {
     element: cast convert divide format fp8 nibble scaled wide;
     copy: interleave memcpy rows strided thread_map transpose;
     pieces: batch gather list lookup paged repeated table track winners;
-    blocks: axes fused passes scales storage;
+    blocks: axes fused maximum passes scales scatter storage tiles;
     routing: entries gather_sum group_by ragged unravel;
     scan: accumulators column column_scan compact decode emitters function lookback
         markers numbers prefix reduce row_scan scan segments sequence;
@@ -50,7 +50,8 @@ pub enum Kernel {
     Maxima { src: Stored, lanes: Lanes, index: u8 },
     MakeScales { index: u8 },
     Recode { src: Stored, dst: Stored, pass: Pass, lanes: Lanes, index: u8 },
-    FusedQuantize { src: Stored, dst: Stored, held: u8, index: u8 },
+    FusedQuantize { src: Stored, dst: Stored, lanes: u8, held: u8, index: u8, scatters: bool },
+    BlockTiles { src: Stored, first: TileResult, second: Option<TileResult> },
     GatherSum { src: Stored, dst: Stored, weight: Stored, real: Dtype, lanes: u8, index: u8 },
     GroupBy { places: bool },
     RaggedIndex { to_padded: bool, entry: u8 },
@@ -159,6 +160,28 @@ pub enum Lanes {
     Apart,
     Dense,
     InOneBlock,
+    InRunOf32,
+    InRunOf128,
+}
+
+/// The twin of the enum in `tiles.cuh`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[allow(missing_docs, reason = "its twin explains it")]
+pub enum BlockLines {
+    None,
+    Rows,
+    Columns,
+}
+
+/// One result of the kernel in `tiles.cuh`. It prints as the C++ type.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct TileResult {
+    /// Its codes.
+    pub dst: Stored,
+    /// The lines of a tile along which its blocks lie.
+    pub lines: BlockLines,
+    /// Whether its codes are dense down the source's columns.
+    pub is_transposed: bool,
 }
 
 /// Where the list kernel has its pieces. See `table.cuh`.
@@ -267,7 +290,9 @@ impl Kernel {
             Self::Reduce { .. } => "scan/reduce",
             Self::Survey { .. } | Self::Expand { .. } => "scan/decode",
             Self::Maxima { .. } | Self::MakeScales { .. } | Self::Recode { .. } => "blocks/passes",
-            Self::FusedQuantize { .. } => "blocks/fused",
+            Self::FusedQuantize { scatters: false, .. } => "blocks/fused",
+            Self::FusedQuantize { scatters: true, .. } => "blocks/scatter",
+            Self::BlockTiles { .. } => "blocks/tiles",
             Self::GatherSum { .. } => "routing/gather_sum",
             Self::GroupBy { .. } => "routing/group_by",
             Self::RaggedIndex { .. } => "routing/ragged",
@@ -399,9 +424,14 @@ impl fmt::Display for Kernel {
                 let (src, dst, index) = (of_side(src), of_side(dst), bits(index));
                 write!(f, "Recode<{src}, {dst}, Pass::{pass:?}, Lanes::{lanes:?}, {index}>")
             }
-            Self::FusedQuantize { src, dst, held, index } => {
+            Self::FusedQuantize { src, dst, lanes, held, index, scatters } => {
                 let (src, dst, index) = (of_side(src), of_side(dst), bits(index));
-                write!(f, "FusedQuantize<{src}, {dst}, {held}, {index}>")
+                let fused = format!("FusedQuantize<{src}, {dst}, {lanes}, {held}, {index}>");
+                if scatters { write!(f, "Scattered<{fused}>") } else { f.write_str(&fused) }
+            }
+            Self::BlockTiles { src, first, second } => {
+                let second = second.map_or("NoResult".into(), |it| it.to_string());
+                write!(f, "BlockTiles<{}, {first}, {second}>", of_side(src))
             }
             Self::GatherSum { src, dst, weight, real, lanes, index } => {
                 let [src, dst, weight] = [src, dst, weight].map(of_side);
@@ -438,6 +468,13 @@ impl fmt::Display for Mover {
                 write!(f, "Transpose<{word}, {group}, {pack}, {staged}, {max_rank}>")
             }
         }
+    }
+}
+
+impl fmt::Display for TileResult {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { dst, lines, is_transposed } = *self;
+        write!(f, "TileResult<{}, BlockLines::{lines:?}, {is_transposed}>", of_side(dst))
     }
 }
 

@@ -25,8 +25,8 @@ pub use conversion::{
 pub use dtype::{Dtype, F8E8M0, Nibble};
 pub use hardware::{LINE, MAX_SHARED, SECTOR, VECTOR, WARP, alignment};
 pub use kernel::{
-    Copying, Duplicates, HEADERS, Kernel, Lanes, Mover, Scaler, Sets, Shares, Table, Varies,
-    WinnersPass, Word,
+    BlockLines, Copying, Duplicates, HEADERS, Kernel, Lanes, Mover, Scaler, Sets, Shares, Table,
+    TileResult, Varies, WinnersPass, Word,
 };
 pub use launch::{Launch, Params};
 pub use operand::{Addresses, Binding, Column, Operand, ReadSlot, Slot, WriteSlot};

@@ -1,6 +1,8 @@
 //! The twins of each kernel, as assertions for a C++ compiler.
 
-use crate::gpu::blocks::{BlockOperands, BlockParams, FusedParams};
+use crate::gpu::blocks::axes::{BlockOperands, BlockParams};
+use crate::gpu::blocks::fused::{FusedParams, ScatterOperands, ScatterParams};
+use crate::gpu::blocks::tiles::{TileOperands, TileParams};
 use crate::gpu::copy::flat::{MemcpyParams, StridedMap, StridedParams};
 use crate::gpu::copy::interleave::{InterleaveOperands, InterleaveParams};
 use crate::gpu::copy::pieces::{Ends, with_max_rank};
@@ -79,7 +81,11 @@ impl Kernel {
             Self::Maxima { .. } | Self::MakeScales { .. } | Self::Recode { .. } => {
                 of::<BlockOperands, BlockParams>()
             }
-            Self::FusedQuantize { .. } => of::<BlockOperands, FusedParams>(),
+            Self::FusedQuantize { scatters: false, .. } => of::<BlockOperands, FusedParams>(),
+            Self::FusedQuantize { scatters: true, .. } => {
+                of_names::<ScatterParams>(&[BlockOperands::NAMES, ScatterOperands::NAMES].concat())
+            }
+            Self::BlockTiles { .. } => of::<TileOperands, TileParams>(),
             Self::GatherSum { .. } => of::<GatherSumOperands, GatherSumParams>(),
             Self::GroupBy { .. } => of::<GroupOperands, GroupParams>(),
             Self::RaggedIndex { .. } => of::<RaggedOperands, RaggedParams>(),

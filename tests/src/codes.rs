@@ -171,6 +171,16 @@ impl Coded {
         coded
     }
 
+    /// The same numbers with their last two axes swapped.
+    #[must_use]
+    pub fn transposed(mut self) -> Self {
+        let (mut order, last) = ((0..self.shape.len()).collect_vec(), self.shape.len() - 1);
+        order.swap(last - 1, last);
+        self.shape.swap(last - 1, last);
+        let words = self.words.with(self.words.layout.permute(&order).unwrap());
+        Self { words, axis: order[self.axis], ..self }
+    }
+
     fn words_of(
         &self,
         numbers: impl Iterator<Item = (Vec<usize>, u64)>,

@@ -261,6 +261,7 @@ impl<'a> Scene<'a> {
             self.pick(&["list_window=2", "", "", ""]),
             self.pick(&["host_small_bytes=0", ""]),
             self.pick(&["quantize_fused_numbers=0", "quantize_threads=32", "", ""]),
+            self.pick(&["quantize_tile_percent=0", "quantize_tile_percent=0,quantize_spread_numbers=0", ""]),
             self.pick(&["host_tile_bytes=512", "", ""]),
             self.pick(&["group_warp_keys=32,group_warps=2", "routing_threads=32", ""]),
         ];

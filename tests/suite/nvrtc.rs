@@ -8,8 +8,8 @@ use restride::functions::{Compare, Equal, Equality, Min, Operator, Predicate, Pr
 use restride_kernels::blocks::{Pass, Stored};
 use restride_kernels::gpu::{Accumulator, Emitter, Function, Marker, Segments, Start};
 use restride_kernels::{
-    Cast, Copying, Dtype, Duplicates, FactorKind, Format, Kernel, Lanes, Mover, Nibble, Precision,
-    Scaler, Sets, Shares, Table, Varies, WinnersPass, Word,
+    BlockLines, Cast, Copying, Dtype, Duplicates, FactorKind, Format, Kernel, Lanes, Mover, Nibble,
+    Precision, Scaler, Sets, Shares, Table, TileResult, Varies, WinnersPass, Word,
 };
 use restride_tests::custom::Then;
 
@@ -114,7 +114,16 @@ fn other_kernels() -> Vec<Kernel> {
     ];
     let number = |dtype| Stored::Number(Format::new(dtype, false));
     let recode = |src, dst, pass, lanes| Kernel::Recode { src, dst, pass, lanes, index: 4 };
-    let fused = |dst, held| Kernel::FusedQuantize { src: number(Dtype::Bf16), dst, held, index: 4 };
+    let fused = |dst, lanes, scatters| Kernel::FusedQuantize {
+        src: number(Dtype::Bf16),
+        dst,
+        lanes,
+        held: 2,
+        index: 4,
+        scatters,
+    };
+    let transposed = |dst, lines| TileResult { dst, lines, is_transposed: true };
+    let (fp8, nibbles) = (number(Dtype::F8E4M3), Stored::Nibble(Nibble::U4));
     let gather_sum = |src, real, lanes| Kernel::GatherSum {
         src,
         dst: src,
@@ -160,7 +169,7 @@ fn other_kernels() -> Vec<Kernel> {
         Kernel::Winners { pass: WinnersPass::ByTile, entry: 4, max_rank: 4 },
         Kernel::Winners { pass: WinnersPass::Mark, entry: 8, max_rank: 9 },
         Kernel::Winners { pass: WinnersPass::Strike, entry: 4, max_rank: 4 },
-        Kernel::Maxima { src: number(Dtype::Bf16), lanes: Lanes::InOneBlock, index: 4 },
+        Kernel::Maxima { src: number(Dtype::Bf16), lanes: Lanes::InRunOf128, index: 4 },
         Kernel::Maxima { src: Stored::Number(unaligned), lanes: Lanes::Apart, index: 8 },
         Kernel::MakeScales { index: 4 },
         recode(Stored::Nibble(Nibble::U4), Stored::Nibble(Nibble::U4), Pass::Cast, Lanes::Apart),
@@ -169,11 +178,21 @@ fn other_kernels() -> Vec<Kernel> {
             Stored::Nibble(Nibble::E2M1),
             number(Dtype::Bf16),
             Pass::Dequantize,
-            Lanes::InOneBlock,
+            Lanes::InRunOf32,
         ),
-        fused(number(Dtype::F8E4M3), 4),
-        fused(Stored::Nibble(Nibble::E2M1), 2),
-        fused(Stored::Nibble(Nibble::I4), 1),
+        fused(fp8, 16, true),
+        fused(Stored::Nibble(Nibble::E2M1), 8, false),
+        fused(Stored::Nibble(Nibble::I4), 2, false),
+        Kernel::BlockTiles {
+            src: nibbles,
+            first: transposed(nibbles, BlockLines::None),
+            second: None,
+        },
+        Kernel::BlockTiles {
+            src: number(Dtype::Bf16),
+            first: TileResult { dst: fp8, lines: BlockLines::Rows, is_transposed: false },
+            second: Some(transposed(fp8, BlockLines::Columns)),
+        },
         gather_sum(number(Dtype::Bf16), Dtype::F32, 8),
         gather_sum(Stored::Number(unaligned), Dtype::F64, 1),
         Kernel::GroupBy { places: false },

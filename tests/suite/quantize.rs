@@ -15,7 +15,7 @@ use restride_tests::codes::Kind::{self, Number, Packed};
 use restride_tests::codes::{self, Coded, Scheme};
 use restride_tests::machine::Machine;
 use restride_tests::scene::{Scene, Seed, indices};
-use restride_tests::{check, on_every_machine};
+use restride_tests::{check, on_every_machine, same};
 
 const SCALES: [Dtype; 5] = [F32, Bf16, F16, F8E8M0, F8E4M3];
 /// Each pair is some kernels for the emulator to compile.
@@ -134,52 +134,115 @@ fn options<'a>(
     .floor(scheme.floor)
 }
 
+/// Quantises random numbers to one or two results, whose blocks and codes `result` draws.
+fn check_results(
+    mut scene: Scene<'_>,
+    ([from, to], shape): ([Kind; 2], &[usize]),
+    count: usize,
+    result: impl Fn(&mut Scene<'_>) -> (Vec<usize>, Coded),
+) -> Result<(), String> {
+    let ((src, numbers), given @ (scheme, _)) =
+        (source(&mut scene, from, shape), &scheme(&mut scene, to));
+    let (are_tiled, mut results) = (scene.rng.u8(..4) == 0, Vec::new());
+    for _ in 0..count {
+        let (block, dst) = result(&mut scene);
+        let by_block: BTreeMap<_, _> = blocks(&numbers, from, shape, &block)
+            .into_iter()
+            .map(|(k, all)| (k, scheme.scale(&all)))
+            .collect();
+        let code = |(index, &bits): (&Vec<_>, _)| {
+            (
+                index.clone(),
+                scheme.code(from.value(bits) as f32, by_block[&block_of(index, &block)]),
+            )
+        };
+        dst.want(&mut scene, numbers.iter().map(code));
+
+        let [grid, own] = [false, are_tiled].map(|it| scales_shape(shape, &block, it).unwrap());
+        let scales = Coded::new(&mut scene, Number(scheme.scales), (&own, 0), None);
+        let wanted = by_block.into_values().collect_vec();
+        let wanted = if are_tiled { tiled(&wanted, grid[grid.len() - 1]) } else { wanted };
+        scales.want(&mut scene, indices(&own).zip_eq(wanted));
+        results.push((dst, block, scales));
+    }
+    let outcome = scene.check(|scene, on| {
+        let results = results.iter().map(|(dst, block, scales)| {
+            Quantized::new(dst.view_mut(scene), block, scene.view_mut(&scales.words))
+        });
+        quantize_many(
+            src.view(scene),
+            &mut results.collect_vec(),
+            options(scene, given).tiled(are_tiled),
+            on,
+        )
+    });
+    outcome.map_err(|problem| format!("{problem}: {scheme:?} from {src:?} to {results:?}"))
+}
+
 fn random_blocks(machine: &dyn Machine, cases: u64) {
     check(cases, |&seed: &Seed| {
         let mut scene = Scene::new(machine, seed);
-        let [from, to] = scene.pick(&QUANTISED);
+        let kinds @ [from, to] = scene.pick(&QUANTISED);
         let shape = shape(&mut scene, matches!((from, to), (Packed(_), _) | (_, Packed(_))));
-        let ((src, numbers), given @ (scheme, _)) =
-            (source(&mut scene, from, &shape), &scheme(&mut scene, to));
-        let (are_tiled, mut results) = (scene.rng.u8(..4) == 0, Vec::new());
-        for _ in 0..scene.pick(&[1, 1, 1, 2]) {
-            let block = block(&mut scene, shape.len());
-            let by_block: BTreeMap<_, _> = blocks(&numbers, from, &shape, &block)
-                .into_iter()
-                .map(|(k, all)| (k, scheme.scale(&all)))
-                .collect();
-            let dst = Coded::new(&mut scene, to, (&shape, 0), None);
-            let code = |(index, &bits): (&Vec<_>, _)| {
-                (
-                    index.clone(),
-                    scheme.code(from.value(bits) as f32, by_block[&block_of(index, &block)]),
-                )
-            };
-            dst.want(&mut scene, numbers.iter().map(code));
-
-            let [grid, own] =
-                [false, are_tiled].map(|it| scales_shape(&shape, &block, it).unwrap());
-            let scales = Coded::new(&mut scene, Number(scheme.scales), (&own, 0), None);
-            let wanted = by_block.into_values().collect_vec();
-            let wanted = if are_tiled { tiled(&wanted, grid[grid.len() - 1]) } else { wanted };
-            scales.want(&mut scene, indices(&own).zip_eq(wanted));
-            results.push((dst, block, scales));
-        }
-        let outcome = scene.check(|scene, on| {
-            let results = results.iter().map(|(dst, block, scales)| {
-                Quantized::new(dst.view_mut(scene), block, scene.view_mut(&scales.words))
-            });
-            quantize_many(
-                src.view(scene),
-                &mut results.collect_vec(),
-                options(scene, given).tiled(are_tiled),
-                on,
-            )
-        });
-        outcome.map_err(|problem| format!("{problem}: {scheme:?} from {src:?} to {results:?}"))
+        let count = scene.pick(&[1, 1, 1, 2]);
+        check_results(scene, (kinds, &shape), count, |scene| {
+            (block(scene, shape.len()), Coded::new(scene, to, (&shape, 0), None))
+        })
     });
 }
-on_every_machine!(random_blocks, host: 1500, emulator: 250, gpu: 3000);
+on_every_machine!(random_blocks, host: 1500, emulator: 200, gpu: 3000);
+
+/// One or two matrices of whole patches. Some have several tiles along one axis.
+fn matrices(scene: &mut Scene<'_>) -> Vec<usize> {
+    let most = scene.pick(&[[4, 4], [36, 3], [3, 36], [17, 17]]);
+    let mut shape = most.map(|patches| 8 * scene.rng.usize(1..=patches)).to_vec();
+    if most[0] * most[1] < 200 && scene.rng.u8(..4) == 0 {
+        shape.insert(0, 2);
+    }
+    shape
+}
+
+/// A destination that is mostly dense down the columns.
+fn by_columns(scene: &mut Scene<'_>, kind: Kind, shape: &[usize]) -> Coded {
+    let (mut swapped, last) = (shape.to_vec(), shape.len() - 1);
+    swapped.swap(last - 1, last);
+    Coded::new(scene, kind, (&swapped, last), None).transposed()
+}
+
+fn blocks_in_tiles(machine: &dyn Machine, cases: u64) {
+    check(cases, |&seed: &Seed| {
+        let mut scene = Scene::new(machine, seed);
+        let (kinds @ [_, to], shape) = (scene.pick(&QUANTISED[..2]), matrices(&mut scene));
+        let count = if to == Packed(E2M1) { 1 } else { scene.rng.usize(1..=2) };
+        check_results(scene, (kinds, &shape), count, |scene| {
+            let mut block =
+                [scene.pick(&[1, 1, 1, 2, 16, 64, 128]), scene.pick(&[8, 32, 128, WHOLE_AXIS])];
+            scene.rng.shuffle(&mut block);
+            let dst = match scene.rng.bool() {
+                true => by_columns(scene, to, &shape),
+                false => Coded::new(scene, to, (&shape, shape.len() - 1), None),
+            };
+            ([&vec![1; shape.len() - 2], &block[..]].concat(), dst)
+        })
+    });
+}
+on_every_machine!(blocks_in_tiles, host: 40, emulator: 80, gpu: 1000);
+
+fn nibbles_are_transposed(machine: &dyn Machine, cases: u64) {
+    check(cases, |&seed: &Seed| {
+        let mut scene = Scene::new(machine, seed);
+        let ([from, to], shape) =
+            (scene.pick(&[[Packed(I4); 2], [Number(Bf16), Packed(E2M1)]]), matrices(&mut scene));
+        let ((src, numbers), dst) =
+            (source(&mut scene, from, &shape), by_columns(&mut scene, to, &shape));
+        dst.want(
+            &mut scene,
+            numbers.into_iter().map(|(index, bits)| (index, to.bits(from.value(bits)))),
+        );
+        scene.check(|scene, on| convert_packed(src.view(scene), dst.view_mut(scene), on))
+    });
+}
+on_every_machine!(nibbles_are_transposed, host: 20, emulator: 40, gpu: 500);
 
 fn rows_to_slots(machine: &dyn Machine, cases: u64) {
     check(cases, |&seed: &Seed| {
@@ -188,11 +251,17 @@ fn rows_to_slots(machine: &dyn Machine, cases: u64) {
         let (tokens, choices, slots) =
             (scene.rng.usize(..9), scene.rng.usize(1..4), scene.rng.usize(1..30));
         let (length, width) = (scene.pick(&[16, 32, WHOLE_AXIS]), 8 * scene.rng.usize(1..12));
-        let (shape, block) = ([tokens, 1, width], [1, 1, length]);
+        let own_rows = scene.pick(&[1, 1, choices]);
+        let (shape, block) = ([tokens, own_rows, width], [1, 1, length]);
         let ((src, numbers), given @ (scheme, _)) =
             (source(&mut scene, from, &shape), &scheme(&mut scene, to));
+        let counts = scene.rng.bool();
+        let named = -1..slots as i64 + 3 * i64::from(counts);
         let entries =
-            (0..tokens * choices).map(|_| scene.rng.i64(-1..slots as i64) as u64).collect_vec();
+            (0..tokens * choices).map(|_| scene.rng.i64(named.clone()) as u64).collect_vec();
+        let is_disjoint = entries.iter().all_unique() && scene.rng.bool();
+        let bad = entries.iter().filter(|&&entry| entry as i64 >= slots as i64).count();
+        let mut skipped = machine.upload(&[9; 8], 0);
         let index = Coded::new(&mut scene, Number(I64), (&[tokens, choices], 0), Some(&entries));
 
         let dst = Coded::new(&mut scene, to, (&[slots, width], 1), None);
@@ -203,13 +272,14 @@ fn rows_to_slots(machine: &dyn Machine, cases: u64) {
             None,
         );
         let blocks = blocks(&numbers, from, &shape, &block);
-        for (pair, &slot) in entries.iter().enumerate().filter(|(_, entry)| **entry != u64::MAX) {
-            let (slot, token) = (slot as usize, pair / choices);
+        for (pair, &slot) in entries.iter().enumerate().filter(|(_, entry)| **entry < slots as u64)
+        {
+            let (slot, token, row) = (slot as usize, pair / choices, pair % own_rows);
             let of_row = (0..scales.shape[1])
-                .map(|k| scheme.scale(&blocks[&vec![token, 0, k]]))
+                .map(|k| scheme.scale(&blocks[&vec![token, row, k]]))
                 .collect_vec();
             let code = |k: usize| {
-                scheme.code(from.value(numbers[&vec![token, 0, k]]) as f32, of_row[k / length])
+                scheme.code(from.value(numbers[&vec![token, row, k]]) as f32, of_row[k / length])
             };
             dst.want(&mut scene, (0..width).map(|k| (vec![slot, k], code(k))));
             scales.want(
@@ -218,14 +288,19 @@ fn rows_to_slots(machine: &dyn Machine, cases: u64) {
             );
         }
         scene.check(|scene, on| {
-            let slots = Indexing::new().dst(scene.view(&index.words), 1).skip_negative(true);
+            let slots = Indexing::new()
+                .dst(scene.view(&index.words), 1)
+                .skip_negative(true)
+                .disjoint(is_disjoint);
+            let slots = if counts { slots.skipped(skipped.buffer_mut::<u64>()) } else { slots };
             let (options, scales) =
                 (options(scene, given).indexing(slots), scene.view_mut(&scales.words));
             quantize(src.view(scene), dst.view_mut(scene), &block, scales, options, on)
-        })
+        })?;
+        if counts { same("the count", &skipped.download(), &[bad as u64]) } else { Ok(()) }
     });
 }
-on_every_machine!(rows_to_slots, host: 300, emulator: 20, gpu: 300);
+on_every_machine!(rows_to_slots, host: 300, emulator: 100, gpu: 1000);
 
 fn random_codes(machine: &dyn Machine, cases: u64) {
     check(cases, |&seed: &Seed| {
@@ -369,30 +444,61 @@ fn each_midpoint_of_e2m1_rounds_once(machine: &dyn Machine, _: ()) {
 }
 on_every_machine!(each_midpoint_of_e2m1_rounds_once, host: (), emulator: (), gpu: ());
 
-/// The kernels that quantise bf16 (4096, 7168) on an H100.
-fn kernels(dst: &str, block: [usize; 2]) -> Vec<CopyKernel> {
-    let (place, shape) = (Place::Gpu(0), [4096, 7168]);
+/// The kernels that quantise bf16 of this layout on an H100, to codes of these layouts and blocks. Any index
+/// has this shape.
+fn kernels(src: &str, results: &[(&str, &[usize])], index: Option<&[usize]>) -> Vec<CopyKernel> {
+    const PLACE: Place = Place::Gpu(0);
     let plan = explain(&Target::h100(), |on| {
-        let src = View::<half::bf16>::new(
-            Buffer::placeholder(place, 1 << 30),
-            Layout::row_major(shape)?,
-        )?;
-        let dst = ViewMut::<i8>::new(BufferMut::placeholder(place, 1 << 30), dst.parse()?)?;
-        let scales = Layout::column_major(scales_shape(&shape, &block, false)?)?;
-        let scales = ViewMut::<f32>::new(BufferMut::placeholder(place, 1 << 30), scales)?;
-        quantize(src, dst, &block, scales, QuantizeOptions::new(), on)
+        let src = View::<half::bf16>::new(Buffer::placeholder(PLACE, 1 << 30), src.parse()?)?;
+        let result = |&(dst, block): &(&str, &[usize])| {
+            let dst = ViewMut::<i8>::new(BufferMut::placeholder(PLACE, 1 << 30), dst.parse()?)?;
+            let of_dst = &block[block.len() - dst.shape().len()..];
+            let scales = Layout::column_major(scales_shape(dst.shape(), of_dst, false)?)?;
+            let scales = ViewMut::<f32>::new(BufferMut::placeholder(PLACE, 1 << 30), scales)?;
+            Ok::<_, Error>(Quantized::new(dst, block, scales))
+        };
+        let mut options = QuantizeOptions::new();
+        if let Some(shape) = index {
+            let index =
+                View::<i32>::new(Buffer::placeholder(PLACE, 1 << 30), Layout::row_major(shape)?)?;
+            options = options.indexing(Indexing::new().dst(index, 1));
+        }
+        quantize_many(
+            src,
+            &mut results.iter().map(result).try_collect::<_, Vec<_>, _>()?,
+            options,
+            on,
+        )
     });
     plan.unwrap().steps().iter().map(|step| step.kernel()).collect()
 }
 
 #[test]
-fn the_common_blocks_take_one_launch() {
-    use CopyKernel::{Maxima, Quantize, Recode, Transpose};
+fn the_common_jobs_read_their_source_once() {
+    use CopyKernel::{Maxima, Quantize, Recode, Transpose, Winners};
+    let [rows, columns, odd] = ["(4096,7168)", "(4096,7168):(1,4096)", "(4095,7167)"];
     for block in [[1, WHOLE_AXIS], [1, 128], [128, 128], [1, 32], [1, 16]] {
-        assert_eq!(kernels("(4096,7168)", block), [Quantize], "{block:?}");
+        for layout in [rows, odd] {
+            assert_eq!(
+                kernels(layout, &[(layout, &block)], None),
+                [Quantize],
+                "{layout}, {block:?}"
+            );
+        }
     }
-    assert_eq!(kernels("(4096,7168)", [WHOLE_AXIS; 2]), [Maxima, Maxima, Recode]);
-    assert_eq!(kernels("(4096,7168):(1,4096)", [1, 128]), [Quantize, Transpose]);
+    for (dst, block) in
+        [(columns, [1, 128]), (columns, [128, 128]), (columns, [128, 1]), (rows, [32, 1])]
+    {
+        assert_eq!(kernels(rows, &[(dst, &block)], None), [Quantize], "{dst}, {block:?}");
+    }
+    assert_eq!(kernels(columns, &[(rows, &[1, 128])], None), [Quantize]);
+    assert_eq!(kernels(rows, &[(rows, &[1, 128]), (columns, &[128, 1])], None), [Quantize]);
+    assert_eq!(kernels("(16,7168)", &[(rows, &[1, 128])], Some(&[16])), [Quantize]);
+    let dispatch = kernels("(512,1,7168)", &[(rows, &[1, 1, 128])], Some(&[512, 8]));
+    assert_eq!(dispatch, [Winners, Quantize]);
+
+    assert_eq!(kernels(rows, &[(rows, &[WHOLE_AXIS; 2])], None), [Maxima, Maxima, Recode]);
+    assert_eq!(kernels(rows, &[(columns, &[1, WHOLE_AXIS])], None), [Quantize, Transpose]);
 }
 
 #[test]

@@ -357,10 +357,21 @@ families! {
             threads = 256, "quantize_threads", Powers(32, 512);
             /// the most numbers of a block that is quantised in one read. A larger one is read twice.
             fused_numbers = 32 << 10, "quantize_fused_numbers", UpTo(32 << 10);
+            /// the numbers that each thread holds while it quantises, unless a block is too large for that.
+            thread_numbers = 32, "quantize_thread_numbers", Powers(16, 32);
+            /// each thread holds half as many in a quantisation of fewer numbers than this, and also where
+            /// it loads them one by one.
+            spread_numbers = 2 << 20, "quantize_spread_numbers", Any;
+            /// the least percentage of their tiles that numbers must fill, if they are to go through tiles of
+            /// 128 x 128.
+            least_tile_percent = 25, "quantize_tile_percent", UpTo(200);
         }
         constants {
-            /// Each thread holds two words of a block that has at most this many, and four of a larger one.
-            few_words: usize = 128;
+            /// Numbers that are loaded one by one need at least this many threads for each block, so that a
+            /// warp's loads share cache lines.
+            least_scalar_team: usize = 4;
+            /// A team stores its block for up to this many entries of an index, if they share its row.
+            most_repeats: usize = 16;
             /// The host's segments of numbers take this fraction of `host_tile_bytes` as `f32`, so that L1
             /// holds them.
             segment_divisor: usize = 8;

@@ -144,7 +144,7 @@ fn check_shapes(
     check_shape("the scales", scales_shape, &of_rows(&grid.blocks))
 }
 
-/// An array of a result, on its way through scratch.
+/// An array of a result, as scratch would hold it on its way to the rows.
 struct Staged {
     layout: Layout,
     row: Row,
@@ -186,5 +186,9 @@ fn scatter(
             Some(RowIndices { indices: indices.clone(), are_one: false, reads_first: false }),
         ));
     }
-    call.finish(&Scatter { quantize, indexed: Indexed { copies: &copies, ..*rules } })
+    call.finish(&Scatter {
+        quantize,
+        indexed: Indexed { copies: &copies, ..*rules },
+        entries: index.entries.layout,
+    })
 }

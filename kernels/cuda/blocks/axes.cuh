@@ -2,9 +2,6 @@
 #pragma once
 #include "blocks/scales.cuh"
 
-// The neighbouring numbers that a thread moves in one access, where the layouts allow it.
-constexpr u32 DENSE_LANES = 8;
-
 // Where an index lies in each operand, in elements.
 struct Places {
   u64 src, dst, scale, beside;
@@ -60,5 +57,9 @@ struct BlockParams {
 
   DEVICE f32 global_scale(const BlockOperands& at) const {
     return at.global_scale ? load<f32>(at.global_scale) : rule.global_scale;
+  }
+
+  DEVICE Scales::Scale scale_of(u32 largest_bits, f32 global_scale) const {
+    return scales.nearest(rule.scale(largest_bits, global_scale));
   }
 };

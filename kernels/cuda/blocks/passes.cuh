@@ -10,46 +10,51 @@ enum class Lanes {
   Dense,
   // They also lie in one block.
   InOneBlock,
+  // So does each run of this many numbers. Two or four threads take its words in turn, and each
+  // finds the run's places and its scale once.
+  InRunOf32,
+  InRunOf128,
 };
 
 // The words of one thread, with their numbers loaded.
 template <class Source, Lanes LANES_LIE, u32 LEAST_LANES, class Index>
 struct LoadedWords {
-  static constexpr u32 WORDS = 2, LANES = LANES_LIE == Lanes::Apart ? LEAST_LANES : DENSE_LANES;
+  static constexpr u32 LANES = LANES_LIE == Lanes::Apart ? LEAST_LANES : DENSE_LANES;
   // The lanes that share a scale, and the number of such parts in a word.
-  static constexpr u32 SHARING = LANES_LIE == Lanes::InOneBlock ? LANES : 1,
+  static constexpr u32 SHARING = LANES_LIE >= Lanes::InOneBlock ? LANES : 1,
                        PARTS = LANES / SHARING;
+  // The threads that share a run. Each has as many of its words, which lie STEP numbers apart.
+  static constexpr u32 TEAM = LANES_LIE == Lanes::InRunOf128  ? 4
+                              : LANES_LIE == Lanes::InRunOf32 ? 2
+                                                              : 1;
+  static constexpr u32 STEP = TEAM * LANES, RUNS = TEAM == 4 ? 1 : 2;
 
-  struct Word {
-    // A thread past the end has the last word again.
+  struct Run {
+    // A thread past the end has the last one's words again.
     bool exists;
+    // Those of the first word.
     Places parts[PARTS];
-    Array<typename Storage<Source>::Number, LANES> numbers;
-  } words[WORDS];
+    Held<Source, LANES> words[TEAM];
+
+    DEVICE u32 largest_magnitude(u32 part) const {
+      return PARTS == 1 ? ::largest_magnitude(words) : magnitude_bits(words[0].singles().at[part]);
+    }
+  } runs[RUNS];
 
   DEVICE LoadedWords(const BlockOperands& at, const BlockParams& p) {
-    const Index count = p.axes.count / LANES;
-    UNROLL for (u32 n = 0; n < WORDS; n++) {
-      const Index word = (Index(block_index()) * WORDS + n) * thread_count() + thread_index();
-      words[n].exists = word < count;
-      UNROLL for (u32 k = 0; k < PARTS; k++) words[n].parts[k] =
-          p.axes.locate<Index>(lesser(word, count - 1) * LANES + k);
+    const Index count = p.axes.count / STEP;
+    UNROLL for (u32 n = 0; n < RUNS; n++) {
+      const Index given = (Index(block_index()) * RUNS + n) * thread_count() + thread_index();
+      const Index own = lesser(given, count - 1),
+                  first = round_down(own, TEAM) * STEP + own % TEAM * LANES;
+      runs[n].exists = given < count;
+      UNROLL for (u32 k = 0; k < PARTS; k++) runs[n].parts[k] = p.axes.locate<Index>(first + k);
     }
     await_previous_grid();
-    const Storage<Source> src = {at.src, p.src};
-    UNROLL for (Word& word : words) {
-      if constexpr (LANES_LIE == Lanes::Apart) {
-        UNROLL for (u32 k = 0; k < LANES; k++) word.numbers.at[k] =
-            src.template read<1>(word.parts[k].src).at[0];
-      } else {
-        word.numbers = src.template read<LANES>(word.parts[0].src);
-      }
+    UNROLL for (Run& run : runs) {
+      UNROLL for (u32 n = 0; n < TEAM; n++) run.words[n].read(
+          {at.src, p.src}, [&](u32 k) { return run.parts[k].src + n * STEP; });
     }
-  }
-
-  // A word's numbers as f32, in the parts that share a scale.
-  static DEVICE auto in_parts(const Word& word) {
-    return reinterpret<Array<Array<f32, SHARING>, PARTS>>(as_singles(word.numbers));
   }
 };
 
@@ -65,10 +70,9 @@ struct Maxima : BlockKernel {
   static DEVICE void run(const Operands& at, const Params& p) {
     using Loaded = LoadedWords<Source, LANES_LIE, 1, Index>;
     const Loaded loaded(at, p);
-    UNROLL for (const auto& word : loaded.words) {
-      const auto parts = Loaded::in_parts(word);
+    UNROLL for (const auto& run : loaded.runs) {
       UNROLL for (u32 k = 0; k < Loaded::PARTS; k++)
-          raise(at.beside, word.parts[k].beside, largest_magnitude(parts.at[k]));
+          raise(at.beside, run.parts[k].beside, run.largest_magnitude(k));
     }
   }
 
@@ -96,7 +100,7 @@ struct MakeScales : BlockKernel {
     if (block >= p.axes.count) return;
     const Places places = p.axes.locate(block);
     const u32 maximum = load<u32>(at.beside + places.beside * sizeof(u32));
-    p.scales.write(at.scales, places.scale, p.rule.scale(maximum, p.global_scale(at)), true);
+    p.scales.write(at.scales, places.scale, p.scale_of(maximum, p.global_scale(at)));
   }
 };
 
@@ -109,30 +113,56 @@ struct Recode : BlockKernel {
 
   static DEVICE void run(const Operands& at, const Params& p) {
     const Loaded loaded(at, p);
-    const Storage<Target> dst = {at.dst, p.dst};
-    UNROLL for (const auto& word : loaded.words) {
-      if (!word.exists) return;
-      if constexpr (PASS == Pass::Cast)
-        dst.write(word.parts[0].dst, word.numbers);
-      else
-        dst.write(word.parts[0].dst, scaled(at, p, word));
+    Factors factors[Loaded::RUNS];
+    if constexpr (PASS != Pass::Cast) {
+      UNROLL for (u32 n = 0; n < Loaded::RUNS; n++) factors[n] = factors_of(at, p, loaded.runs[n]);
+    }
+    UNROLL for (u32 n = 0; n < Loaded::RUNS; n++) {
+      if (loaded.runs[n].exists) store_run({at.dst, p.dst}, p.rule, loaded.runs[n], factors[n]);
     }
   }
 
  private:
-  static DEVICE auto scaled(const Operands& at, const Params& p,
-                            const typename Loaded::Word& word) {
-    auto parts = Loaded::in_parts(word);
-    UNROLL for (u32 k = 0; k < Loaded::PARTS; k++) {
-      const Places& places = word.parts[k];
-      const f32 scale = p.scales.read(at.scales, places.scale) * p.global_scale(at);
-      if constexpr (PASS == Pass::Quantize) {
-        p.rule.quantize<Target>(parts.at[k], Divider<f32>::by(scale));
+  using Run = typename Loaded::Run;
+
+  // Those of each part of a run.
+  struct Factors {
+    f32 scales[Loaded::PARTS], zero_points[Loaded::PARTS];
+  };
+
+  static DEVICE Factors factors_of(const Operands& at, const Params& p, const Run& run) {
+    Factors factors = {};
+    UNROLL for (u32 part = 0; part < Loaded::PARTS; part++) {
+      const Places& places = run.parts[part];
+      factors.scales[part] = p.scales.read(at.scales, places.scale) * p.global_scale(at);
+      if (PASS == Pass::Dequantize && at.beside)
+        factors.zero_points[part] = load<f32>(at.beside + places.beside * sizeof(f32));
+    }
+    return factors;
+  }
+
+  static DEVICE void store_run(Storage<Target> dst, const Rule& rule, const Run& run,
+                               const Factors& factors) {
+    BlockDivider dividers[Loaded::PARTS];
+    if constexpr (PASS == Pass::Quantize) {
+      UNROLL for (u32 part = 0; part < Loaded::PARTS; part++) dividers[part] =
+          BlockDivider::of(factors.scales[part], run.largest_magnitude(part));
+    }
+    UNROLL for (u32 n = 0; n < Loaded::TEAM; n++) {
+      const u64 place = run.parts[0].dst + n * Loaded::STEP;
+      if constexpr (PASS == Pass::Cast) {
+        dst.write(place, dst.pack(run.words[n].numbers()));
+      } else if constexpr (PASS == Pass::Quantize) {
+        const auto divider_of = [&](u32 k) { return dividers[k / Loaded::SHARING]; };
+        dst.write(place, rule.quantize<Target>(run.words[n].singles(), divider_of));
       } else {
-        const f32 zero_point = at.beside ? load<f32>(at.beside + places.beside * sizeof(f32)) : 0;
-        UNROLL for (f32& number : parts.at[k].at) number = (number - zero_point) * scale;
+        auto numbers = run.words[n].singles();
+        UNROLL for (u32 k = 0; k < Loaded::LANES; k++) {
+          const u32 part = k / Loaded::SHARING;
+          numbers.at[k] = (numbers.at[k] - factors.zero_points[part]) * factors.scales[part];
+        }
+        dst.write(place, dst.pack(numbers));
       }
     }
-    return reinterpret<Array<f32, Loaded::LANES>>(parts);
   }
 };

@@ -3,25 +3,6 @@
 #include "blocks/storage.cuh"
 #include "element/divide.cuh"
 
-// Magnitudes compare as their bits do, and then a NaN is above all others.
-constexpr u32 INFINITE_BITS = 0x7f800000;
-
-DEVICE u32 magnitude_bits(f32 number) { return reinterpret<u32>(number) & 0x7fffffff; }
-
-template <u32 LANES>
-DEVICE u32 largest_magnitude(Array<f32, LANES> numbers) {
-  u32 largest = 0;
-  UNROLL for (const f32 number : numbers.at) largest = greater(largest, magnitude_bits(number));
-  return largest;
-}
-
-// The greatest `word` of each `lanes` neighbouring lanes, which is a power of two.
-DEVICE u32 greatest_of_lanes(u32 word, u32 lanes) {
-  for (u32 distance = 1; distance < lanes; distance *= 2)
-    word = greater(word, shuffle_word(word, thread_index() ^ distance));
-  return word;
-}
-
 enum class ScaleType : u32 { F32, Bf16, F16, E8M0, E4M3 };
 
 // A scale is touched once for many numbers, so its type is no template argument.
@@ -32,21 +13,33 @@ struct Scales {
   u64 tile_stride;
 
   DEVICE f32 read(Address origin, u64 place) const {
+    const u64 own = offset(place);
     f32 scale;
+    with_type(
+        [&](auto stored) { scale = f32(load<decltype(stored)>(origin + own * sizeof(stored))); });
+    return scale;
+  }
+
+  // A number of their type.
+  struct Scale {
+    u32 bits;
+    f32 value;
+  };
+
+  DEVICE Scale nearest(f32 exact) const {
+    Scale scale;
     with_type([&](auto stored) {
-      scale = f32(load<decltype(stored)>(origin + offset(place) * sizeof(stored)));
+      stored = cast<decltype(stored)>(exact);
+      scale = {reinterpret<u32>(stored), f32(stored)};
     });
     return scale;
   }
 
-  // Gives the nearest number of their type, which it stores if `is_stored`.
-  DEVICE f32 write(Address origin, u64 place, f32 scale, bool is_stored) const {
-    with_type([&](auto stored) {
-      stored = cast<decltype(stored)>(scale);
-      if (is_stored) store(origin + offset(place) * sizeof(stored), stored);
-      scale = f32(stored);
-    });
-    return scale;
+  DEVICE void write(Address origin, u64 place, Scale scale) const {
+    const u64 own = offset(place);
+    if (dtype == ScaleType::F32) return store(origin + own * sizeof(u32), scale.bits);
+    if (dtype <= ScaleType::F16) return store(origin + own * sizeof(u16), u16(scale.bits));
+    store(origin + own, u8(scale.bits));
   }
 
  private:
@@ -74,6 +67,31 @@ struct Scales {
   }
 };
 
+// Divides the numbers of one block as `Divider` does. The divisor's sign and the largest magnitude
+// are known here, which saves that struct's test of each quotient.
+struct BlockDivider {
+  // The reciprocal is 0 if the block needs true divisions.
+  f32 divisor, reciprocal;
+
+  static DEVICE BlockDivider of(f32 divisor, u32 largest_bits) {
+    using Limits = Divider<f32>;
+    // Padding is often zeros. Their scale is tiny, but any positive one gives the same codes.
+    if (largest_bits == 0 && divisor > 0) divisor = 1;
+    const bool is_tame = divisor >= 1 / Limits::TAME_DIVISOR && divisor <= Limits::TAME_DIVISOR &&
+                         reinterpret<f32>(largest_bits) <= Limits::TAME_DIVIDEND;
+    return {divisor, is_tame ? 1 / divisor : 0};
+  }
+
+  // Subtracting the excess, and not adding the remainder, keeps the sign of a zero.
+  DEVICE f32 corrected_product(f32 number) const {
+    const f32 product = number * reciprocal;
+    return fused(-fused(product, divisor, -number), reciprocal, product);
+  }
+};
+
+// A call takes less code than a division does, and few blocks need one.
+COLD f32 true_quotient(f32 number, f32 divisor) { return number / divisor; }
+
 enum class ScaleRounding : u32 { Nearest, Up, Ocp };
 
 struct Rule {
@@ -94,19 +112,44 @@ struct Rule {
     return lesser(scale, largest_scale);
   }
 
-  // Divides by a block's scale. What is left for a cast to do is to round a float.
-  template <class Target, u32 LANES>
-  DEVICE void quantize(Array<f32, LANES>& numbers, const Divider<f32>& divider) const {
-    divider.template divide<false>(numbers);
-    // These two saturate by themselves.
-    if constexpr (IS_SAME<Target, f8e4m3> || IS_SAME<Target, e2m1>) return;
-    UNROLL for (f32& number : numbers.at) {
-      number = number > largest ? largest : number < -largest ? -largest : number;
-      if constexpr (!IS_FP8<Target>) number = round_to_even(number);
+  // The codes of some numbers, as memory will hold them. `divider_of(k)` is that of lane k's block.
+  template <class Target, u32 LANES, class DividerOf>
+  DEVICE auto quantize(Array<f32, LANES> numbers, DividerOf divider_of) const {
+    bool are_tame = true;
+    UNROLL for (u32 k = 0; k < LANES; k++) are_tame &= divider_of(k).reciprocal != 0;
+    if (are_tame) {
+      UNROLL for (u32 k = 0; k < LANES; k++) numbers.at[k] =
+          divider_of(k).corrected_product(numbers.at[k]);
+    } else {
+      UNROLL for (u32 k = 0; k < LANES; k++) {
+        const f32 quotient = true_quotient(numbers.at[k], divider_of(k).divisor);
+        numbers.at[k] = IS_FP8<Target> || quotient == quotient ? quotient : 0;
+      }
     }
+    Array<decltype(code<Target>(0)), LANES> codes;
+    UNROLL for (u32 k = 0; k < LANES; k++) codes.at[k] = code<Target>(numbers.at[k]);
+    return Storage<Either<IS_NIBBLE<Target>, u4, Target>>::pack(codes);
   }
 
  private:
+  // An f32 that is left for a cast to round to fp8, or else an integer with the code in its low
+  // bits. Only fp8 takes a NaN.
+  template <class Target>
+  DEVICE Either<IS_FP8<Target>, f32, u32> code(f32 quotient) const {
+    // Adding this rounds a small number to an integer, in two's complement.
+    constexpr f32 ROUNDER = 3 << 22;
+    const f32 clamped = clamp(quotient, largest);
+    // These two saturate by themselves.
+    if constexpr (IS_SAME<Target, f8e4m3>)
+      return quotient;
+    else if constexpr (IS_SAME<Target, e2m1>)
+      return e2m1::nearest(quotient);
+    else if constexpr (IS_FP8<Target>)
+      return quotient == quotient ? clamped : quotient;
+    else
+      return reinterpret<u32>(clamped + ROUNDER);
+  }
+
   static DEVICE f32 power_below(f32 size) {
     return reinterpret<f32>(reinterpret<u32>(size) & INFINITE_BITS);
   }

@@ -1,5 +1,6 @@
 // Loads and stores of some neighbouring numbers, whether they take whole bytes or nibbles.
 #pragma once
+#include "blocks/maximum.cuh"
 #include "element/format.cuh"
 #include "element/nibble.cuh"
 
@@ -14,7 +15,15 @@ struct Packing {
   }
 };
 
-// Several LANES must be aligned to their size, or to a vector.
+template <class Number, u32 LANES>
+DEVICE Array<f32, LANES> as_singles(Array<Number, LANES> numbers) {
+  Array<f32, LANES> singles;
+  UNROLL for (u32 k = 0; k < LANES; k++) singles.at[k] = f32(plain(numbers.at[k]));
+  return singles;
+}
+
+// A word is LANES numbers as memory holds them. One of several must be aligned to its size, or to a
+// vector. Kernels keep their numbers in words for as long as they can, which saves registers.
 template <class Stored, bool = IS_NIBBLE<Stored>>
 struct Storage {
   using Number = typename Format<Stored>::Number;
@@ -26,18 +35,48 @@ struct Storage {
   const Packing& packing;
 
   template <u32 LANES>
-  DEVICE Array<Number, LANES> read(u64 place) const {
-    const auto word = load_word<Word<LANES>>(origin + place * sizeof(Number));
-    auto numbers = reinterpret<Array<Number, LANES>>(word);
-    UNROLL for (Number& number : numbers.at) number = Format<Stored>::reorder(number);
-    return numbers;
+  DEVICE Word<LANES> read(u64 place) const {
+    return load_word<Word<LANES>>(origin + place * sizeof(Number));
   }
 
+  template <class Packed>
+  DEVICE void write(u64 place, Packed word) const {
+    store_word(origin + place * sizeof(Number), word);
+  }
+
+  template <u32 LANES>
+  static DEVICE Array<Number, LANES> unpack(Word<LANES> word) {
+    return reordered(reinterpret<Array<Number, LANES>>(word));
+  }
+
+  template <u32 LANES>
+  static DEVICE Array<f32, LANES> singles(Word<LANES> word) {
+    if constexpr (IS_SAME<Stored, bf16> && LANES % 2 == 0) {
+      // The compiler would first move the upper number of a register down.
+      const auto twos = reinterpret<Array<u32, LANES / 2>>(word);
+      Array<u32, LANES> bits;
+      UNROLL for (u32 k = 0; k < LANES; k++) bits.at[k] =
+          k % 2 == 0 ? twos.at[k / 2] << 16 : twos.at[k / 2] & 0xffff0000;
+      return reinterpret<Array<f32, LANES>>(bits);
+    } else {
+      return as_singles(unpack<LANES>(word));
+    }
+  }
+
+  // Casts each value.
   template <class From, u32 LANES>
-  DEVICE void write(u64 place, Array<From, LANES> values) const {
-    auto numbers = cast_all<Number>(values);
+  static DEVICE Word<LANES> pack(Array<From, LANES> values) {
+    if constexpr (IS_SAME<Stored, Number>)
+      return cast_all<Number, From, LANES, Word<LANES>>(values);
+    else
+      return reinterpret<Word<LANES>>(reordered(cast_all<Number>(values)));
+  }
+
+ private:
+  template <u32 LANES>
+  static DEVICE Array<Number, LANES> reordered(Array<Number, LANES> numbers) {
     UNROLL for (Number& number : numbers.at) number = Format<Stored>::reorder(number);
-    store_word(origin + place * sizeof(Number), reinterpret<Word<LANES>>(numbers));
+    return numbers;
   }
 };
 
@@ -52,27 +91,90 @@ struct Storage<Nibble, true> {
   const Packing& packing;
 
   template <u32 LANES>
-  DEVICE Array<Number, LANES> read(u64 place) const {
+  DEVICE Word<LANES> read(u64 place) const {
     const i64 nibble = packing.offset(place);
-    const u32 codes =
-        load<Word<LANES>>(origin + (nibble >> 1)) >> (LANES == 1 ? nibble & 1 : 0) * 4;
+    return load<Word<LANES>>(origin + (nibble >> 1)) >> (LANES == 1 ? nibble & 1 : 0) * 4;
+  }
+
+  template <class Packed>
+  DEVICE void write(u64 place, Packed word) const {
+    store(origin + (packing.offset(place) >> 1), word);
+  }
+
+  template <u32 LANES>
+  static DEVICE Array<Number, LANES> unpack(Word<LANES> word) {
+    const auto codes = reinterpret<Registers<LANES>>(word);
     Array<Number, LANES> numbers;
-    UNROLL for (u32 k = 0; k < LANES; k++) numbers.at[k] = Nibble::value(codes >> 4 * k & 15);
+    UNROLL for (u32 k = 0; k < LANES; k++) numbers.at[k] =
+        Nibble::value(codes.at[k / 8] >> k % 8 * 4 & 15);
     return numbers;
   }
 
+  template <u32 LANES>
+  static DEVICE Array<f32, LANES> singles(Word<LANES> word) {
+    return as_singles(unpack<LANES>(word));
+  }
+
   template <class From, u32 LANES>
-  DEVICE void write(u64 place, Array<From, LANES> values) const {
+  static DEVICE Word<LANES> pack(Array<From, LANES> values) {
     static_assert(LANES % 2 == 0);
-    u32 codes = 0;
-    UNROLL for (u32 k = 0; k < LANES; k++) codes |= Nibble::code(values.at[k]) << 4 * k;
-    store(origin + (packing.offset(place) >> 1), Word<LANES>(codes));
+    Registers<LANES> codes = {};
+    UNROLL for (u32 k = 0; k < LANES; k++) codes.at[k / 8] += Nibble::code(values.at[k])
+                                                              << k % 8 * 4;
+    return reinterpret<Word<LANES>>(codes);
+  }
+
+ private:
+  template <u32 LANES>
+  using Registers = Array<u32, (LANES + 7) / 8>;
+};
+
+// The neighbouring numbers that a thread moves in one access, where the layouts allow it.
+constexpr u32 DENSE_LANES = 8;
+
+// LANES numbers of a source in a thread's registers. They are one word if IS_DENSE, and else a word
+// each. Until they are read they are zeros.
+template <class Source, u32 LANES, bool IS_DENSE = (LANES >= DENSE_LANES)>
+struct Held {
+  using From = Storage<Source>;
+  static constexpr u32 WORDS = IS_DENSE ? 1 : LANES, WIDTH = LANES / WORDS;
+
+  typename From::template Word<WIDTH> words[WORDS] = {};
+
+  // `place_of(k)` is that of lane k.
+  template <class PlaceOf>
+  DEVICE void read(From src, PlaceOf place_of) {
+    UNROLL for (u32 k = 0; k < WORDS; k++) words[k] = src.template read<WIDTH>(place_of(k));
+  }
+
+  DEVICE auto numbers() const {
+    Array<typename From::Number, WIDTH> parts[WORDS];
+    UNROLL for (u32 k = 0; k < WORDS; k++) parts[k] = From::template unpack<WIDTH>(words[k]);
+    return reinterpret<Array<typename From::Number, LANES>>(parts);
+  }
+
+  DEVICE Array<f32, LANES> singles() const {
+    Array<f32, WIDTH> parts[WORDS];
+    UNROLL for (u32 k = 0; k < WORDS; k++) parts[k] = From::template singles<WIDTH>(words[k]);
+    return reinterpret<Array<f32, LANES>>(parts);
+  }
+
+  // Halves are compared two at a time.
+  DEVICE u32 largest_magnitude() const {
+    if constexpr (IS_HALF<Source> && IS_DENSE) {
+      const auto twos = reinterpret<Array<u32, LANES / 2>>(words);
+      u32 most = 0;
+      UNROLL for (const u32 two : twos.at) most = greater_halves(most, two & 0x7fff7fff);
+      return magnitude_bits(reinterpret<Source>(u16(greater(most >> 16, most & 0xffff))));
+    } else {
+      return ::largest_magnitude(singles());
+    }
   }
 };
 
-template <class Number, u32 LANES>
-DEVICE Array<f32, LANES> as_singles(Array<Number, LANES> numbers) {
-  Array<f32, LANES> singles;
-  UNROLL for (u32 k = 0; k < LANES; k++) singles.at[k] = f32(plain(numbers.at[k]));
-  return singles;
+template <class Source, u32 LANES, u32 COUNT>
+DEVICE u32 largest_magnitude(const Held<Source, LANES> (&words)[COUNT]) {
+  u32 largest = 0;
+  UNROLL for (const auto& word : words) largest = greater(largest, word.largest_magnitude());
+  return largest;
 }

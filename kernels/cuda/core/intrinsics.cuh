@@ -234,6 +234,9 @@ DEVICE void pause(u32 nanoseconds) { __nanosleep(nanoseconds); }
 DEVICE u32 shuffle_word(u32 word, u32 lane) { return __shfl_sync(~0u, word, lane); }
 DEVICE u32 vote(bool yes) { return __ballot_sync(~0u, yes); }
 
+// The greater of each half of two words, as unsigned integers.
+DEVICE u32 greater_halves(u32 a, u32 b) { return __vmaxu2(a, b); }
+
 DEVICE u32 count_ones(u32 bits) { return __popc(bits); }
 // The place of the highest bit that is set, and -1 if none is.
 DEVICE i32 highest_one(u32 bits) { return 31 - __clz(bits); }
@@ -305,6 +308,9 @@ DEVICE u16 widen_e4m3(u8 bits) {
 
 DEVICE f32 magnitude(f32 value) { return fabsf(value); }
 DEVICE f64 magnitude(f64 value) { return fabs(value); }
+
+// To lie between -limit and limit. A NaN gives some number.
+DEVICE f32 clamp(f32 value, f32 limit) { return fminf(fmaxf(value, -limit), limit); }
 
 DEVICE f32 round_to_even(f32 value) { return rintf(value); }
 DEVICE f64 round_to_even(f64 value) { return rint(value); }

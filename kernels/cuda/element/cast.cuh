@@ -96,28 +96,31 @@ DEVICE To cast(From number) {
 
 // `round` makes a word of two `To` from two f32.
 template <class To, class From, u32 COUNT, class Round>
-DEVICE Array<To, COUNT> cast_in_twos(Array<From, COUNT> numbers, Round round) {
+DEVICE auto cast_in_twos(Array<From, COUNT> numbers, Round round) {
   const auto single = [&](u32 k) { return round_to_odd(parts_of(numbers.at[k]).first); };
   Array<WordOf<2 * sizeof(To)>, COUNT / 2> twos;
   UNROLL for (u32 k = 0; k < COUNT / 2; k++) twos.at[k] = round(single(2 * k), single(2 * k + 1));
-  return reinterpret<Array<To, COUNT>>(twos);
+  return twos;
 }
 
-// Where it can, one instruction rounds two numbers and packs them.
-template <class To, class From, u32 COUNT>
-DEVICE Array<To, COUNT> cast_all(Array<From, COUNT> numbers) {
+// Where it can, one instruction rounds two numbers and packs them. `Result` is any type with the
+// bytes of the results. If it is made of wider words, the compiler does not take the twos apart.
+template <class To, class From, u32 COUNT, class Result = Array<To, COUNT>>
+DEVICE Result cast_all(Array<From, COUNT> numbers) {
 #ifdef HAS_FP8_INSTRUCTIONS
-  if constexpr (IS_SAME<To, f8e4m3> && COUNT % 2 == 0)
-    return cast_in_twos<To>(numbers, [](f32 low, f32 high) { return round_to_e4m3(low, high); });
+  if constexpr (IS_SAME<To, f8e4m3> && COUNT % 2 == 0) {
+    return reinterpret<Result>(
+        cast_in_twos<To>(numbers, [](f32 low, f32 high) { return round_to_e4m3(low, high); }));
+  }
 #endif
 #ifdef HAS_PAIRED_HALVES
   if constexpr (IS_HALF<To> && COUNT % 2 == 0) {
-    return cast_in_twos<To>(numbers, [](f32 low, f32 high) {
+    return reinterpret<Result>(cast_in_twos<To>(numbers, [](f32 low, f32 high) {
       return round_two<IS_SAME<To, bf16>>(low, high, QUIET_NAN<To>);
-    });
+    }));
   }
 #endif
   Array<To, COUNT> results;
   UNROLL for (u32 k = 0; k < COUNT; k++) results.at[k] = cast<To>(numbers.at[k]);
-  return results;
+  return reinterpret<Result>(results);
 }

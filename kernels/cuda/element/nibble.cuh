@@ -15,15 +15,19 @@ struct e2m1 {
 
   template <class From>
   static DEVICE u32 code(From number) {
-    const f32 value = round_to_odd(plain(number)), size = lesser(magnitude(value), 6.f);
-    // The last bit of this f32 is worth 0.5, so adding it rounds to a subnormal.
-    constexpr f32 ALIGNER = 1 << DROPPED;
-    const u32 subnormal = reinterpret<u32>(size + ALIGNER) - reinterpret<u32>(ALIGNER + 0);
-    const u32 bits = reinterpret<u32>(size);
-    const u32 normal =
-        (bits - REBIAS + (1 << (DROPPED - 1)) - 1 + (bits >> DROPPED & 1)) >> DROPPED;
-    const u32 sign = reinterpret<u32>(value) >> 28 & 8;
-    return value != value ? 0 : sign | (size < 1 ? subnormal : normal);
+    const f32 value = round_to_odd(plain(number));
+    return value != value ? 0 : nearest(value);
+  }
+
+  // The code of a magnitude is the least of 2x, x + 2, x / 2 + 4 and 7, rounded to an integer. The
+  // last bit of ROUNDER is worth 1, so adding it does that rounding. `value` must not be NaN.
+  static DEVICE u32 nearest(f32 value) {
+    constexpr f32 ROUNDER = 1 << 23;
+    const auto line = [&](f32 slope, f32 start) {
+      return reinterpret<u32>(fused(magnitude(value), slope, ROUNDER + start));
+    };
+    const u32 size = lesser(lesser(line(2, 0), line(1, 2)), line(0.5f, 4));
+    return lesser(size - reinterpret<u32>(ROUNDER + 0), 7u) | (reinterpret<u32>(value) >> 28 & 8);
   }
 };
 

@@ -36,22 +36,36 @@ struct GatherSum {
       const auto entries = p.terms.template read<BATCH>(index, term);
       struct {
         bool exists;
-        Real weight;
-        Array<typename Storage<Source>::Number, LANES> numbers;
+        Held<Weight, 1> weight;
+        Held<Source, LANES> row;
       } terms[BATCH] = {};
       UNROLL for (u32 n = 0; n < BATCH; n++) {
         terms[n].exists = term + n < p.terms.count && p.terms.admits(entries.at[n]);
         if (!terms[n].exists) continue;
-        terms[n].numbers = src.template read<LANES>(places.src + entries.at[n] * p.row_stride);
-        const u64 weight = places.scale + (term + n) * p.weight_stride;
-        terms[n].weight = at.weights ? Real(plain(weights.template read<1>(weight).at[0])) : 1;
+        terms[n].row.read(src, [&](u32) { return places.src + entries.at[n] * p.row_stride; });
+        if (at.weights)
+          terms[n].weight.read(weights,
+                               [&](u32) { return places.scale + (term + n) * p.weight_stride; });
       }
-      UNROLL for (const auto& [exists, weight, numbers] : terms) {
-        UNROLL for (u32 k = 0; k < LANES; k++) {
-          if (exists) sums.at[k] += weight * Real(plain(numbers.at[k]));
-        }
+      UNROLL for (const auto& [exists, weight, row] : terms) {
+        if (!exists) continue;
+        const Real factor = at.weights ? reals(weight).at[0] : 1;
+        const auto numbers = reals(row);
+        UNROLL for (u32 k = 0; k < LANES; k++) sums.at[k] += factor * numbers.at[k];
       }
     }
-    Storage<Target>{at.dst, plain_places}.write(places.dst, sums);
+    Storage<Target>{at.dst, plain_places}.write(places.dst, Storage<Target>::pack(sums));
+  }
+
+ private:
+  template <class Stored, u32 COUNT>
+  static DEVICE Array<Real, COUNT> reals(const Held<Stored, COUNT>& held) {
+    if constexpr (IS_SAME<Real, f32>) {
+      return held.singles();
+    } else {
+      Array<Real, COUNT> all;
+      UNROLL for (u32 k = 0; k < COUNT; k++) all.at[k] = plain(held.numbers().at[k]);
+      return all;
+    }
   }
 };

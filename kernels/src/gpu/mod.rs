@@ -9,7 +9,9 @@ pub(crate) mod pieces;
 pub(crate) mod routing;
 pub(crate) mod scan;
 
-pub use blocks::{DENSE_LANES, Team};
+pub use blocks::axes::DENSE_LANES;
+pub use blocks::fused::{Scattering, Team};
+pub use blocks::tiles::{TILE_SIDE, block_tiles};
 pub use copy::flat::{Flat, memcpy, nothing, strided};
 pub use copy::interleave::{Interleave, Segment, SegmentCopy};
 pub use copy::pieces::{Fanout, Pieces};

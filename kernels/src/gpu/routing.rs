@@ -3,7 +3,7 @@
 use restride_layout::MAX_RANK;
 
 use crate::blocks::Side;
-use crate::gpu::blocks::Axes;
+use crate::gpu::blocks::axes::Axes;
 use crate::gpu::core::index::Divisor;
 use crate::gpu::pieces::lookup::LookupParams;
 use crate::hardware::{MAX_SHARED, WARP};

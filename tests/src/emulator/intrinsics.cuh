@@ -158,6 +158,10 @@ DEVICE u32 vote(bool yes) {
   return bits;
 }
 
+DEVICE u32 greater_halves(u32 a, u32 b) {
+  return (a > b ? a : b) >> 16 << 16 | u16(u16(a) > u16(b) ? a : b);
+}
+
 DEVICE u32 count_ones(u32 bits) { return __builtin_popcount(bits); }
 DEVICE i32 highest_one(u32 bits) { return bits ? 31 - __builtin_clz(bits) : -1; }
 
@@ -178,6 +182,9 @@ DEVICE u16 round_to_bfloat(f32 value) {
 
 DEVICE f32 magnitude(f32 value) { return __builtin_fabsf(value); }
 DEVICE f64 magnitude(f64 value) { return __builtin_fabs(value); }
+DEVICE f32 clamp(f32 value, f32 limit) {
+  return __builtin_fminf(__builtin_fmaxf(value, -limit), limit);
+}
 DEVICE f32 round_to_even(f32 value) { return __builtin_rintf(value); }
 DEVICE f64 round_to_even(f64 value) { return __builtin_rint(value); }
 DEVICE f32 scale_by_power(f32 value, i32 exponent) { return __builtin_ldexpf(value, exponent); }

@@ -11,6 +11,9 @@ pub const WHOLE_AXIS: usize = usize::MAX;
 
 pub type Axes = SmallVec<[Axis; MAX_AXES]>;
 
+/// Those of each operand along a grid's axes. See [`Axis::strides`].
+pub type Strides<'a> = [&'a [isize]; 4];
+
 #[derive(Clone, Hash)]
 pub struct Grid {
     pub shape: PerDim<usize>,
@@ -81,30 +84,42 @@ impl Grid {
 
     /// The fewest axes that visit each index, in the order of the strides of operand `leader`. An
     /// operand without strides does not move. The grid must not be empty.
-    pub fn axes(&self, strides: [&[isize]; 4], leader: usize) -> Result<Axes, Error> {
-        let axis = |k: usize| {
-            let mut strides = strides.map(|of_operand| of_operand.get(k).copied().unwrap_or(0));
-            if self.blocks[k] == 1 {
-                (strides[SCALES], strides[BESIDE]) = (0, 0);
-            }
-            Axis { extent: self.shape[k], block: self.block[k], strides }
-        };
-        let mut given: Axes =
-            (0..self.shape.len()).rev().map(axis).filter(|it| it.extent > 1).collect();
-        // An axis along which the leader repeats comes last.
-        given.sort_by_key(|axis| axis.strides[leader].unsigned_abs().wrapping_sub(1));
-        let mut axes = Axes::new();
-        for outer in given {
-            match axes.last_mut().and_then(|inner| Some((merged(inner, &outer)?, inner))) {
-                Some((both, inner)) => *inner = both,
-                None => axes.push(outer),
-            }
-        }
-        if axes.is_empty() {
-            axes.push(Axis::ONCE);
-        }
+    pub fn axes(&self, strides: Strides<'_>, leader: usize) -> Result<Axes, Error> {
+        let axes = joint_axes(&[(self, strides)], leader).remove(0);
         Error::check_limit("axes that do not merge", axes.len(), MAX_AXES).map(|()| axes)
     }
+
+    fn axis(&self, k: usize, strides: Strides<'_>) -> Axis {
+        let mut strides = strides.map(|of_operand| of_operand.get(k).copied().unwrap_or(0));
+        if self.blocks[k] == 1 {
+            (strides[SCALES], strides[BESIDE]) = (0, 0);
+        }
+        Axis { extent: self.shape[k], block: self.block[k], strides }
+    }
+}
+
+/// [`Grid::axes`] for some grids of one shape, which merge only where all allow it. Their order is that of
+/// the first one's leader. There may be more than a kernel takes.
+pub fn joint_axes(grids: &[(&Grid, Strides<'_>)], leader: usize) -> SmallVec<[Axes; 2]> {
+    let (first, strides) = grids[0];
+    let mut order: PerDim<_> =
+        (0..first.shape.len()).rev().filter(|&k| first.shape[k] > 1).collect();
+    // An axis along which the leader repeats comes last.
+    order.sort_by_key(|&k| first.axis(k, strides).strides[leader].unsigned_abs().wrapping_sub(1));
+    let mut all: SmallVec<[Axes; 2]> = grids.iter().map(|_| Axes::new()).collect();
+    for k in order {
+        let outers = grids.iter().map(|&(grid, strides)| grid.axis(k, strides));
+        let merge = |(axes, outer): (&Axes, Axis)| merged(axes.last()?, &outer);
+        match all.iter().zip(outers.clone()).map(merge).collect::<Option<SmallVec<[_; 2]>>>() {
+            Some(merges) => all.iter_mut().zip(merges).for_each(|(axes, both)| {
+                axes.pop();
+                axes.push(both);
+            }),
+            None => all.iter_mut().zip(outers).for_each(|(axes, outer)| axes.push(outer)),
+        }
+    }
+    all.iter_mut().filter(|axes| axes.is_empty()).for_each(|axes| axes.push(Axis::ONCE));
+    all
 }
 
 /// One axis for two, if the outer continues the inner and their blocks stay ranges of indices.

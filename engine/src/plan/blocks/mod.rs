@@ -1,24 +1,30 @@
 //! Numbers that have a scale for each block, or only 4 bits each.
 //!
-//! The common blocks are quantised in one read. Any other takes three passes: the blocks' maxima, their
-//! scales, and the division. Codes that lie in another order than their numbers go through scratch, so
-//! that the tiles of a copy transpose them.
+//! The common blocks are quantised in one read: by a team of threads for each block, or by tiles where blocks or
+//! codes run across the source's rows. Any other takes three passes: the blocks' maxima, their scales, and the
+//! division. Transposed codes that tiles do not suit go through scratch, and a copy transposes them.
 
+mod fused;
 mod grid;
 mod operands;
 mod passes;
+mod scatter;
+mod tiles;
 
+use itertools::Itertools;
 use restride_kernels::blocks::{Blocks, DST, Pass, Rule, SCALES, SRC, ScaleRounding, Stored};
 use restride_kernels::{Dtype, ReadSlot, WriteSlot};
-use restride_layout::Layout;
+use restride_layout::{Layout, PerDim};
 
+use self::fused::add_fused;
 pub use self::grid::{Grid, WHOLE_AXIS};
-use self::operands::SINGLE;
 pub use self::operands::{BoundCodes, BoundScales, Placed};
+use self::operands::{Output, SINGLE};
+use self::passes::add_pass;
 pub(super) use self::passes::{Sides, index_bytes, segment_length};
-use self::passes::{add_fused, add_pass};
+pub use self::scatter::Scatter;
+use self::tiles::add_tiles;
 use super::copy::bound::{BoundCopy, dense_in_order};
-use super::indexed::Indexed;
 use super::list::{List, Piece};
 use super::steps::{Plan, Request};
 use crate::base::error::Error;
@@ -41,8 +47,12 @@ impl Request for Recast<'_> {
         if grid.is_empty() {
             return Ok(());
         }
-        let axes = grid.axes([src.places.strides(), dst.places.strides(), &[], &[]], DST)?;
-        let work = Blocks { axes, src: src.side, dst: dst.side, ..Blocks::new() };
+        let work = Blocks { src: src.side, dst: dst.side, ..Blocks::new() };
+        let output = Output { work, grid: &grid, dst: dst.clone(), scale_strides: PerDim::new() };
+        if add_tiles(src, std::slice::from_ref(&output), context, plan)? {
+            return Ok(());
+        }
+        let work = Blocks { axes: grid.axes(output.strides(src), DST)?, ..output.work };
         add_pass(work, Sides { src: Some(src), dst: Some(dst) }, context, plan)
     }
 }
@@ -86,47 +96,75 @@ impl Request for Quantize<'_> {
     const NAME: &'static str = "quantize";
 
     fn plan(&self, context: PlanContext<'_>, plan: &mut Plan) -> Result<(), Error> {
-        let global_scale = as_one_single(self.global_scale.as_ref(), context, plan)?;
-        let shared = Blocks { src: self.src.side, rule: self.rule, global_scale, ..Blocks::new() };
-        for result @ Quantized { codes, grid, scales } in &self.results {
+        let (src, shared) = (&self.src, self.shared_work(context, plan)?);
+        for Quantized { grid, scales, .. } in &self.results {
             if scales.are_tiled && scales.view.layout.len() > grid.matrix().iter().product() {
                 clear(scales.view, context, plan)?;
             }
-            let dst = codes.placed()?;
-            if !gains_from_tiles(&dst, &self.src.places, context) {
-                self.plan_one(result, &dst, &shared, context, plan)?;
-                continue;
+        }
+        let outputs: Vec<_> = self.results.iter().map(|it| it.output(&shared)).try_collect()?;
+        let mut left = self.results.iter().zip(0..);
+        while let Some((result, k)) = left.next() {
+            if k + 1 < outputs.len() && add_tiles(src, &outputs[k..k + 2], context, plan)? {
+                left.next();
+            } else if !add_tiles(src, &outputs[k..=k], context, plan)? {
+                self.plan_without_tiles(&outputs[k], result.codes.words, context, plan)?;
             }
-            let staged = staged_like(&dst, &self.src.places, plan)?;
-            self.plan_one(result, &staged, &shared, context, plan)?;
-            let from = BoundView::at(staged.side.origin, &staged.places, codes.words.element);
-            BoundCopy::new(from.into(), codes.words).plan(context, plan)?;
-            plan.free(staged.side.origin);
         }
         Ok(())
     }
 }
 
-impl Quantize<'_> {
-    /// The codes go to `dst`.
-    fn plan_one(
-        &self,
-        Quantized { grid, scales, .. }: &Quantized<'_>,
-        dst: &Placed<WriteSlot>,
-        shared: &Blocks,
-        context: PlanContext<'_>,
-        plan: &mut Plan,
-    ) -> Result<(), Error> {
-        let (src, (scales, scale_strides)) = (&self.src, scales.placed(grid));
+impl Quantized<'_> {
+    /// `shared` is what all results' passes have in common.
+    fn output(&self, shared: &Blocks) -> Result<Output<'_>, Error> {
+        let (dst, (scales, scale_strides)) = (self.codes.placed()?, self.scales.placed(&self.grid));
         let mut work = Blocks { dst: dst.side, scales, ..shared.clone() };
         if scales.dtype == Dtype::F8E8M0 {
             work.rule.rounding.get_or_insert(ScaleRounding::Up);
         }
+        Ok(Output { work, grid: &self.grid, dst, scale_strides })
+    }
+}
+
+impl Quantize<'_> {
+    /// What the passes of all results have in common. It adds any step that converts the global scale.
+    fn shared_work(&self, context: PlanContext<'_>, plan: &mut Plan) -> Result<Blocks, Error> {
+        let global_scale = as_one_single(self.global_scale.as_ref(), context, plan)?;
+        let (src, rule) = (self.src.side, self.rule);
+        Ok(Blocks { pass: Pass::Fused, src, rule, global_scale, ..Blocks::new() })
+    }
+
+    /// `codes` is the view of the output's destination.
+    fn plan_without_tiles(
+        &self,
+        output: &Output<'_>,
+        codes: BoundView<'_, WriteSlot>,
+        context: PlanContext<'_>,
+        plan: &mut Plan,
+    ) -> Result<(), Error> {
+        if !gains_from_staging(&output.dst, &self.src.places, context) {
+            return self.plan_passes(output, context, plan);
+        }
+        let staged = staged_like(&output.dst, &self.src.places, plan)?;
+        self.plan_passes(&output.to(staged.clone()), context, plan)?;
+        let from = BoundView::at(staged.side.origin, &staged.places, codes.element);
+        BoundCopy::new(from.into(), codes).plan(context, plan)?;
+        plan.free(staged.side.origin);
+        Ok(())
+    }
+
+    fn plan_passes(
+        &self,
+        output @ Output { grid, dst, scale_strides, .. }: &Output<'_>,
+        context: PlanContext<'_>,
+        plan: &mut Plan,
+    ) -> Result<(), Error> {
+        let (src, mut work) = (&self.src, output.work.clone());
         let sides = Sides { src: Some(src), dst: Some(dst) };
         if !grid.is_empty() {
-            let strides = [src.places.strides(), dst.places.strides(), &scale_strides, &[]];
-            work.axes = grid.axes(strides, DST)?;
-            if add_fused(Blocks { pass: Pass::Fused, ..work.clone() }, sides, context, plan)? {
+            work.axes = grid.axes(output.strides(src), DST)?;
+            if add_fused(work.clone(), sides, context, plan)? {
                 return Ok(());
             }
         }
@@ -134,7 +172,7 @@ impl Quantize<'_> {
         let (maxima, of_blocks) = (find_maxima(src, grid, context, plan)?, grid.of_blocks());
         if !of_blocks.is_empty() {
             let axes =
-                of_blocks.axes([&[], &[], &scale_strides, maxima.places.strides()], SCALES)?;
+                of_blocks.axes([&[], &[], scale_strides, maxima.places.strides()], SCALES)?;
             let beside = Some(maxima.side.origin);
             let making = Blocks { pass: Pass::Scales, axes, beside, ..work.clone() };
             add_pass(making, Sides::default(), context, plan)?;
@@ -143,32 +181,6 @@ impl Quantize<'_> {
             return Ok(());
         }
         add_pass(Blocks { pass: Pass::Quantize, ..work }, sides, context, plan)
-    }
-}
-
-/// A quantisation into scratch, from where an index scatters the rows.
-#[derive(Hash)]
-pub struct Scatter<'a> {
-    /// Its results are dense, and lie nowhere yet.
-    pub quantize: Quantize<'a>,
-    /// For each result, the copy of its codes and that of its scales, whose sources lie nowhere either.
-    pub indexed: Indexed<'a>,
-}
-
-impl Request for Scatter<'_> {
-    const NAME: &'static str = "scatter of quantised rows";
-
-    fn plan(&self, context: PlanContext<'_>, plan: &mut Plan) -> Result<(), Error> {
-        plan.takes(Route::Scratch);
-        let (mut quantize, mut copies) = (self.quantize.clone(), self.indexed.copies.to_vec());
-        let staged =
-            quantize.results.iter_mut().flat_map(|it| [&mut it.codes.words, &mut it.scales.view]);
-        for (view, (copy, _)) in staged.zip(&mut copies) {
-            view.origin = plan.alloc(view.layout.len().saturating_mul(view.element));
-            copy.src.origin = view.origin.into();
-        }
-        quantize.plan(context, plan)?;
-        Indexed { copies: &copies, ..self.indexed }.plan(context, plan)
     }
 }
 
@@ -202,7 +214,7 @@ impl Request for Dequantize<'_> {
             zero_points.as_ref().map(|it| it.places.broadcast(&grid.blocks)).transpose()?;
 
         let mut src = self.src.placed()?;
-        if gains_from_tiles(&src, &dst.places, context) {
+        if gains_from_staging(&src, &dst.places, context) {
             let staged = staged_like(&src, &dst.places, plan)?;
             let to = BoundView::at(staged.side.origin, &staged.places, self.src.words.element);
             BoundCopy::new(self.src.words, to).plan(context, plan)?;
@@ -287,7 +299,7 @@ fn as_one_single(
 }
 
 /// Whether some codes of whole bytes have another innermost axis than their `numbers`.
-fn gains_from_tiles<S>(codes: &Placed<S>, numbers: &Layout, context: PlanContext<'_>) -> bool {
+fn gains_from_staging<S>(codes: &Placed<S>, numbers: &Layout, context: PlanContext<'_>) -> bool {
     let innermost = |layout: &Layout| {
         let moving =
             (0..layout.rank()).filter(|&k| layout.shape()[k] > 1 && layout.strides()[k] != 0);

@@ -2,12 +2,11 @@
 
 use std::ops::Add;
 
-use restride_kernels::blocks::{Packing, Scales, Side, Stored, Tiles};
-use restride_kernels::gpu::DENSE_LANES;
+use restride_kernels::blocks::{Axis, Blocks, Packing, Scales, Side, Stored, Tiles};
 use restride_kernels::{Dtype, Format, Operand, ReadSlot, VECTOR, WriteSlot};
 use restride_layout::{Layout, PerDim};
 
-use super::grid::Grid;
+use super::grid::{Grid, Strides};
 use crate::base::error::Error;
 use crate::memory::bound::BoundView;
 
@@ -88,15 +87,19 @@ impl Placed<WriteSlot> {
 }
 
 impl<S> Placed<S> {
-    /// Whether words of [`DENSE_LANES`] numbers are aligned, if one starts at index zero and the others
-    /// at multiples of these strides.
-    pub fn has_aligned_words(&self, mut strides: impl Iterator<Item = isize>) -> bool {
+    /// Whether axis `dense` is whole, aligned words of this many numbers. `side` is the place of this
+    /// operand among the axes' strides.
+    pub fn has_words(&self, lanes: usize, axes: &[Axis], dense: usize, side: usize) -> bool {
         let Side { stored, packing, .. } = self.side;
-        let bytes = VECTOR.min(DENSE_LANES * stored.bits() / 8);
+        let bytes = VECTOR.min(lanes * stored.bits() / 8);
         let numbers = (8 * bytes / stored.bits()) as isize;
+        let suits = |(k, axis): (usize, &Axis)| match k == dense {
+            true => axis.strides[side] == 1 && axis.extent.is_multiple_of(lanes),
+            false => axis.strides[side] % numbers == 0,
+        };
         self.misalignment.is_multiple_of(bytes)
-            && (packing == Packing::default() || 1 << packing.word_bits >= DENSE_LANES)
-            && strides.all(|stride| stride % numbers == 0)
+            && (packing == Packing::default() || 1 << packing.word_bits >= lanes)
+            && axes.iter().enumerate().all(suits)
     }
 }
 
@@ -130,5 +133,26 @@ impl<S: Copy + Into<Operand>> BoundScales<'_, S> {
             (*stride, rows) = (rows << Tiles::COLUMN_BITS, rows.wrapping_mul(blocks as isize));
         }
         (Scales { tiles: Some(tiles), ..scales }, strides)
+    }
+}
+
+/// One result of a cast or a quantisation.
+#[derive(Clone)]
+pub struct Output<'a> {
+    /// The cast or the fused pass that would make it, but for the axes.
+    pub work: Blocks,
+    pub grid: &'a Grid,
+    pub dst: Placed<WriteSlot>,
+    pub scale_strides: PerDim<isize>,
+}
+
+impl Output<'_> {
+    pub fn strides<'a>(&'a self, src: &'a Placed<ReadSlot>) -> Strides<'a> {
+        [src.places.strides(), self.dst.places.strides(), &self.scale_strides, &[]]
+    }
+
+    /// The same, with its codes elsewhere.
+    pub fn to(&self, dst: Placed<WriteSlot>) -> Self {
+        Self { work: Blocks { dst: dst.side, ..self.work.clone() }, dst, ..self.clone() }
     }
 }

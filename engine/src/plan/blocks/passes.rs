@@ -1,7 +1,7 @@
 //! The step of one pass, on the host or a GPU.
 
 use restride_kernels::blocks::{Axis, BESIDE, Blocks, DST, Pass, SCALES, SRC};
-use restride_kernels::gpu::{DENSE_LANES, Team};
+use restride_kernels::gpu::DENSE_LANES;
 use restride_kernels::{Lanes, ReadSlot, WriteSlot};
 
 use super::operands::Placed;
@@ -19,26 +19,26 @@ pub struct Sides<'a> {
 }
 
 impl Sides<'_> {
+    /// Whether both are dense, aligned words of this many numbers along the first axis.
+    pub fn have_words(self, lanes: usize, axes: &[Axis]) -> bool {
+        self.src.is_some_and(|src| src.has_words(lanes, axes, 0, SRC))
+            && self.dst.is_none_or(|dst| dst.has_words(lanes, axes, 0, DST))
+    }
+
     pub fn lanes(self, axes: &[Axis]) -> Lanes {
-        let (first, others) = axes.split_first().expect("there is an axis");
-        let strides = |side: usize| others.iter().map(move |axis| axis.strides[side]);
-        let is_dense = first.extent.is_multiple_of(DENSE_LANES)
-            && self
-                .src
-                .is_some_and(|src| first.strides[SRC] == 1 && src.has_aligned_words(strides(SRC)))
-            && self
-                .dst
-                .is_none_or(|dst| first.strides[DST] == 1 && dst.has_aligned_words(strides(DST)));
-        let shares_scales = [first.strides[SCALES], first.strides[BESIDE]] == [0; 2];
-        match is_dense {
-            true if shares_scales || first.block.is_multiple_of(DENSE_LANES) => Lanes::InOneBlock,
-            true => Lanes::Dense,
-            false => Lanes::Apart,
+        if !self.have_words(DENSE_LANES, axes) {
+            return Lanes::Apart;
         }
+        let Axis { extent, block, strides } = axes[0];
+        let shares_scales = [strides[SCALES], strides[BESIDE]] == [0; 2];
+        let suits = |&(_, run): &(Lanes, usize)| {
+            extent.is_multiple_of(run) && (shares_scales || block.is_multiple_of(run))
+        };
+        Lanes::RUNS.into_iter().find(suits).map_or(Lanes::Dense, |(lanes, _)| lanes)
     }
 }
 
-fn choice(pass: Pass) -> Choice {
+pub fn choice(pass: Pass) -> Choice {
     let (kernel, reason) = match pass {
         Pass::Cast => (CopyKernel::Recode, "each number is converted where it lies"),
         Pass::Maxima => (CopyKernel::Maxima, "a first read finds each block's largest magnitude"),
@@ -59,7 +59,7 @@ pub fn segment_length(policy: &Policy) -> usize {
     (policy.host.tile_bytes / policy.blocks.segment_divisor / size_of::<f32>()).max(2)
 }
 
-fn add_on_host(work: Blocks, length: usize, policy: &Policy, plan: &mut Plan) {
+pub fn add_on_host(work: Blocks, length: usize, policy: &Policy, plan: &mut Plan) {
     let (choice, simd) = (choice(work.pass), policy.host.simd());
     plan.steps.push(Step::Host(choice, HostKernel::Blocks(work.into(), length), simd));
 }
@@ -84,45 +84,4 @@ pub fn add_pass(
     let (lanes, index) = (sides.lanes(&work.axes), index_bytes(work.count(), policy));
     let launch = work.launch(lanes, own.threads, index, &mut plan.params);
     plan.launch(choice(work.pass), launch)
-}
-
-/// Adds the fused pass, if its blocks can be held. Gives whether it did.
-pub fn add_fused(
-    mut work: Blocks,
-    sides: Sides<'_>,
-    context: PlanContext<'_>,
-    plan: &mut Plan,
-) -> Result<bool, Error> {
-    let (policy, own, first) = (context.policy, &context.policy.blocks, work.axes[0]);
-    if let Some(rows) = work.axes[1..].iter().position(|axis| axis.block > 1) {
-        work.axes[1..=rows + 1].rotate_right(1);
-    }
-    let numbers: usize = work.axes.iter().map(|axis| axis.block).product();
-    if numbers > own.fused_numbers {
-        return Ok(false);
-    }
-    if context.is_host() {
-        let lies_in_lines = numbers == first.block;
-        if lies_in_lines {
-            // A segment is whole blocks, and whole bytes of nibbles.
-            let unit = first.block * (1 + first.block % 2);
-            add_on_host(work, (segment_length(policy) / unit).max(1) * unit, policy, plan);
-        }
-        return Ok(lies_in_lines);
-    }
-
-    let is_matrix = work.axes.iter().skip(2).all(|axis| axis.block == 1);
-    if !is_matrix
-        || !first.block.is_multiple_of(DENSE_LANES)
-        || sides.lanes(&work.axes) == Lanes::Apart
-    {
-        return Ok(false);
-    }
-    let words = numbers / DENSE_LANES;
-    let held = if words <= own.few_words { words.min(2) } else { 4 };
-    let team = Team { threads: words.div_ceil(held).next_power_of_two(), words: held };
-    assert!(team.threads <= Team::MAX_THREADS, "the policy allows no larger block");
-    let launch =
-        work.launch_fused(team, own.threads, index_bytes(work.count(), policy), &mut plan.params);
-    plan.launch(choice(Pass::Fused), launch).map(|()| true)
 }

@@ -7,7 +7,7 @@ mod pairs;
 mod staged;
 
 use restride_kernels::VECTOR;
-use restride_kernels::gpu::BadPairs;
+use restride_kernels::gpu::{BadPairs, Indices};
 
 use self::launches::Launcher;
 use super::copy::rows::RowCopy;
@@ -33,17 +33,7 @@ impl Request for Indexed<'_> {
     const NAME: &'static str = "indexed";
 
     fn plan(&self, context: PlanContext<'_>, plan: &mut Plan) -> Result<(), Error> {
-        let first = self.copies.first().and_then(|(_, rows)| rows.as_ref());
-        match (self.bad_pairs, first) {
-            (BadPairs::Counted(count), _) if !context.is_host() || first.is_none() => {
-                plan.steps.push(Step::Zero(count))
-            }
-            (BadPairs::Refused, Some(rows)) if context.is_host() => {
-                plan.steps
-                    .push(Step::Check(rows.indices.clone().into(), context.policy.host.simd()));
-            }
-            _ => {}
-        }
+        self.prepare_report(context, plan);
         let cap = self.max_multiprocessors.filter(|_| !context.is_host());
         let capped_policy = cap.map(|_| for_few_blocks(context.policy));
         let context =
@@ -72,6 +62,45 @@ impl Request for Indexed<'_> {
         }
         launcher.add(&mut direct, plan)?;
         staged::through_scratch(&within, &mut launcher, plan)
+    }
+}
+
+impl Indexed<'_> {
+    /// Clears the count of bad pairs, or has the host refuse them.
+    fn prepare_report(&self, context: PlanContext<'_>, plan: &mut Plan) {
+        let first = self.copies.first().and_then(|(_, rows)| rows.as_ref());
+        match (self.bad_pairs, first) {
+            (BadPairs::Counted(count), _) if !context.is_host() || first.is_none() => {
+                plan.steps.push(Step::Zero(count))
+            }
+            (BadPairs::Refused, Some(rows)) if context.is_host() => {
+                plan.steps
+                    .push(Step::Check(rows.indices.clone().into(), context.policy.host.simd()));
+            }
+            _ => {}
+        }
+    }
+
+    /// For kernels of a GPU that look the rows up by themselves, and read none that they write. It adds the
+    /// steps that must come first, and gives each copy's indices. One kernel must still report their bad pairs.
+    pub fn resolve(
+        &self,
+        context: PlanContext<'_>,
+        plan: &mut Plan,
+    ) -> Result<Vec<Indices>, Error> {
+        self.prepare_report(context, plan);
+        let mut launcher = Launcher {
+            context,
+            most_blocks: usize::MAX,
+            bad_pairs: self.bad_pairs,
+            keeps_order: false,
+        };
+        let mut copies = self.copies.to_vec();
+        if !self.is_disjoint {
+            duplicates::let_the_last_win(&mut copies, &mut launcher, plan)?;
+        }
+        let all_rows = copies.into_iter().filter_map(|(_, rows)| rows);
+        Ok(all_rows.map(|rows| Indices { bad_pairs: launcher.bad_pairs, ..rows.indices }).collect())
     }
 }
 

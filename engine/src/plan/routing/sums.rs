@@ -49,9 +49,10 @@ impl Request for SumRows<'_> {
             plan.steps.push(Step::Host(choice, kernel, policy.host.simd()));
             return Ok(());
         }
-        let has_words = Sides { src: Some(src), dst: Some(dst) }.lanes(&work.axes)
-            == Lanes::InOneBlock
-            && src.has_aligned_words([work.row_stride].into_iter());
+        let mut axes = work.axes.clone();
+        axes.push(Axis { strides: [work.row_stride, 0, 0, 0], ..Axis::ONCE });
+        let lanes = Sides { src: Some(src), dst: Some(dst) }.lanes(&axes);
+        let has_words = !matches!(lanes, Lanes::Apart | Lanes::Dense);
         let (lanes, index) =
             (if has_words { DENSE_LANES } else { 1 }, index_bytes(work.count(), policy));
         let launch = work.launch(lanes, policy.routing.threads, index, &mut plan.params);
