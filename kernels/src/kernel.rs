@@ -55,6 +55,7 @@ pub enum Kernel {
     GatherSum { src: Stored, dst: Stored, weight: Stored, real: Dtype, lanes: u8, index: u8 },
     GroupBy { places: bool },
     RaggedIndex { to_padded: bool, entry: u8 },
+    RaggedCopy { to_padded: bool, word: u8 },
     Unravel,
 }
 
@@ -295,7 +296,7 @@ impl Kernel {
             Self::BlockTiles { .. } => "blocks/tiles",
             Self::GatherSum { .. } => "routing/gather_sum",
             Self::GroupBy { .. } => "routing/group_by",
-            Self::RaggedIndex { .. } => "routing/ragged",
+            Self::RaggedIndex { .. } | Self::RaggedCopy { .. } => "routing/ragged",
             Self::Unravel => "routing/unravel",
         };
         let named = self.functions().into_iter().zip(["First", "Second"]);
@@ -440,6 +441,9 @@ impl fmt::Display for Kernel {
             Self::GroupBy { places } => write!(f, "GroupBy<{places}>"),
             Self::RaggedIndex { to_padded, entry } => {
                 write!(f, "RaggedIndex<{to_padded}, {}>", bits(entry))
+            }
+            Self::RaggedCopy { to_padded, word } => {
+                write!(f, "RaggedCopy<{to_padded}, {}>", bits(word))
             }
             Self::Unravel => f.write_str("Unravel"),
         }

@@ -7,6 +7,7 @@ use crate::blocks::{Axis, MAX_AXES, Side, Stored};
 use crate::conversion::Format;
 use crate::dtype::Dtype;
 use crate::gpu::Lookup;
+use crate::hardware::VECTOR;
 use crate::operand::{Column, ReadSlot, WriteSlot};
 
 /// Integers of 32 or 64 bits along one axis.
@@ -51,8 +52,7 @@ impl Grouping {
     pub const MAX_GROUPS: usize = 4096;
 }
 
-/// The two indices of a copy between packed rows and a padded batch of sequences. Each has an entry for
-/// every row of the destination.
+/// A copy between packed rows and a padded batch of sequences, or the indices for one.
 #[derive(Clone, Debug, Hash)]
 pub struct Ragged {
     /// One more than the sequences. Their lookup's rows are the packed rows.
@@ -63,12 +63,39 @@ pub struct Ragged {
     pub pads_left: bool,
     /// Whether the destination is the padded side.
     pub to_padded: bool,
-    /// The source's row, or -1 for padding. Those of the padded side count through both its axes.
-    pub rows: WriteSlot,
-    /// 0 for padding, and otherwise -1.
-    pub padding: WriteSlot,
-    /// The size of those entries, which lie side by side: 4 or 8.
-    pub entry_bytes: usize,
+    /// What is written.
+    pub output: RaggedOutput,
+}
+
+/// See [`Ragged`].
+#[derive(Clone, Copy, Debug, Hash)]
+pub enum RaggedOutput {
+    /// The rows themselves.
+    Rows(DenseRows),
+    /// Two indices, each with an entry for every row of the destination.
+    Indices {
+        /// The source's row, or -1 for padding. Those of the padded side count through both its axes.
+        rows: WriteSlot,
+        /// 0 for padding, and otherwise -1.
+        padding: WriteSlot,
+        /// The size of the entries, which lie side by side: 4 or 8.
+        entry_bytes: usize,
+    },
+}
+
+/// Two sides whose rows lie end to end, and keep their bytes.
+#[derive(Clone, Copy, Debug, Hash)]
+pub struct DenseRows {
+    /// Its first row.
+    pub src: ReadSlot,
+    /// The same for the destination.
+    pub dst: WriteSlot,
+    /// Those of a row, which has some.
+    pub row_bytes: usize,
+    /// A power of two that divides the addresses of all rows, and after which the padding repeats.
+    pub word: usize,
+    /// The first bytes of any padding.
+    pub padding: [u8; VECTOR],
 }
 
 impl Ragged {

@@ -19,8 +19,8 @@ use crate::gpu::pieces::table::{
 };
 use crate::gpu::pieces::winners::{ByMarksParams, ByTileParams, WinnersOperands};
 use crate::gpu::routing::{
-    GatherSumOperands, GatherSumParams, GroupOperands, GroupParams, RaggedOperands, RaggedParams,
-    UnravelOperands, UnravelParams,
+    GatherSumOperands, GatherSumParams, GroupOperands, GroupParams, RaggedCopyOperands,
+    RaggedCopyParams, RaggedOperands, Sequences, UnravelOperands, UnravelParams,
 };
 use crate::gpu::scan::column_scan::ColumnScanParams;
 use crate::gpu::scan::compact::{CompactOperands, CompactParams};
@@ -88,7 +88,8 @@ impl Kernel {
             Self::BlockTiles { .. } => of::<TileOperands, TileParams>(),
             Self::GatherSum { .. } => of::<GatherSumOperands, GatherSumParams>(),
             Self::GroupBy { .. } => of::<GroupOperands, GroupParams>(),
-            Self::RaggedIndex { .. } => of::<RaggedOperands, RaggedParams>(),
+            Self::RaggedIndex { .. } => of::<RaggedOperands, Sequences>(),
+            Self::RaggedCopy { .. } => of::<RaggedCopyOperands, RaggedCopyParams>(),
             Self::Unravel => of::<UnravelOperands, UnravelParams>(),
         }
     }

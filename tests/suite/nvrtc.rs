@@ -198,7 +198,7 @@ fn other_kernels() -> Vec<Kernel> {
         Kernel::GroupBy { places: false },
         Kernel::GroupBy { places: true },
         Kernel::RaggedIndex { to_padded: true, entry: 4 },
-        Kernel::RaggedIndex { to_padded: false, entry: 8 },
+        Kernel::RaggedCopy { to_padded: false, word: 16 },
         Kernel::Unravel,
         compact(Marker::SetBits, Emitter::Positions, 0, 1),
         batch(true, 4),

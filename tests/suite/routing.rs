@@ -208,7 +208,7 @@ fn ragged_batches(machine: &dyn Machine, cases: u64) {
         })
     });
 }
-on_every_machine!(ragged_batches, host: 800, emulator: 40, gpu: 800);
+on_every_machine!(ragged_batches, host: 800, emulator: 100, gpu: 800);
 
 fn masks_of_any_rank(machine: &dyn Machine, cases: u64) {
     check(cases, |&seed: &Seed| {

@@ -105,20 +105,24 @@ pub unsafe fn check_entries(
     })
 }
 
-pub unsafe fn index_ragged(work: &Ragged, at: &Addresses<'_>) -> Result<(), Error> {
+pub unsafe fn run_ragged(work: &Ragged, at: &Addresses<'_>, threads: Threads) -> Result<(), Error> {
     let (rows, length) = (work.offsets.lookup.rows, work.length);
     // SAFETY: the caller's promise carries over.
-    unsafe { host::index_ragged(work, at) }.map_err(|BadOffset { position, offset, before }| {
-        let problem = match before.map(i128::from) {
-            _ if !(0..=rows as i128).contains(&offset) => format!("there are {rows} packed rows"),
-            Some(before) if offset < before => {
-                format!("the one before is {before}, and offsets must not fall")
-            }
-            before => format!(
-                "its sequence of {} rows is over the length of {length}",
-                offset - before.unwrap_or(0)
-            ),
-        };
-        Error::bad_index(format_args!("offset {position} is {offset}, but {problem}"))
-    })
+    unsafe { host::run_ragged(work, at, threads) }.map_err(
+        |BadOffset { position, offset, before }| {
+            let problem = match before.map(i128::from) {
+                _ if !(0..=rows as i128).contains(&offset) => {
+                    format!("there are {rows} packed rows")
+                }
+                Some(before) if offset < before => {
+                    format!("the one before is {before}, and offsets must not fall")
+                }
+                before => format!(
+                    "its sequence of {} rows is over the length of {length}",
+                    offset - before.unwrap_or(0)
+                ),
+            };
+            Error::bad_index(format_args!("offset {position} is {offset}, but {problem}"))
+        },
+    )
 }

@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 
 use super::compile::compile;
 use super::functions::erased::HostTwins;
-use super::host::{check_entries, copy_pair, copy_rows, index_ragged};
+use super::host::{check_entries, copy_pair, copy_rows, run_ragged};
 use crate::base::error::Error;
 use crate::device::interface::Device;
 use crate::device::wire::{Message, Wire};
@@ -238,7 +238,7 @@ impl Runner<'_> {
                     host::gather_sum(work, *length, at, threads, simd)
                 }
                 HostKernel::GroupBy(work) => host::group_by(work, at),
-                HostKernel::Ragged(work) => return index_ragged(work, at),
+                HostKernel::Ragged(work) => return run_ragged(work, at, threads),
                 HostKernel::Unravel(work) => host::unravel(work, at),
             }
         }

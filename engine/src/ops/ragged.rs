@@ -69,6 +69,7 @@ pub fn pad_or_unpad(
         pads_left: side == PadSide::Left,
         to_padded,
         entry_bytes,
+        whole,
         rows: rows.of(whole)?,
         padding: (padding.of(spread)?, value),
     })

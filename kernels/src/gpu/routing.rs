@@ -10,8 +10,13 @@ use crate::hardware::{MAX_SHARED, WARP};
 use crate::kernel::Kernel;
 use crate::launch::{Launch, Params};
 use crate::operand::{ReadSlot, WriteSlot};
-use crate::routing::{BadEntries, Entries, GatherSum, Grouping, Ragged, Unravel};
-use crate::twin::{Operands, operands, padded, twins};
+use crate::routing::{
+    BadEntries, DenseRows, Entries, GatherSum, Grouping, Ragged, RaggedOutput, Unravel,
+};
+use crate::twin::{Operands, operands, padded, twins, words};
+
+/// The words of each thread that copies a ragged batch.
+const RAGGED_WORDS: usize = 4;
 
 operands! {
     pub(crate) struct GroupOperands {
@@ -28,6 +33,14 @@ operands! {
         offsets: ReadSlot,
         rows: WriteSlot,
         padding: WriteSlot,
+    }
+}
+
+operands! {
+    pub(crate) struct RaggedCopyOperands {
+        offsets: ReadSlot,
+        src: ReadSlot,
+        dst: WriteSlot,
     }
 }
 
@@ -68,12 +81,19 @@ twins! {
         key_bits: u32,
     }
 
-    pub(crate) struct RaggedParams {
+    pub(crate) struct Sequences {
         offsets: EntryParams,
         count: u64,
         length: u64,
         by_length: Divisor,
         pads_left: u64,
+    }
+
+    pub(crate) struct RaggedCopyParams {
+        sequences: Sequences,
+        row_words: u64,
+        to_row: Divisor,
+        padding: [u64; 2],
     }
 
     pub(crate) struct UnravelParams {
@@ -161,7 +181,7 @@ impl Grouping {
 impl Ragged {
     /// It also checks the offsets.
     pub fn launch(&self, threads: usize, params: &mut Params) -> Launch {
-        let own = RaggedParams {
+        let sequences = Sequences {
             offsets: EntryParams::new(
                 &self.offsets,
                 BadEntries { skips_negative: false, asserts: true },
@@ -171,18 +191,32 @@ impl Ragged {
             by_length: Divisor::new(self.length.max(1), 8),
             pads_left: self.pads_left.into(),
         };
-        let (offsets, rows, padding) = (self.offsets.lookup.entries, self.rows, self.padding);
-        Launch {
-            kernel: Kernel::RaggedIndex {
-                to_padded: self.to_padded,
-                entry: self.entry_bytes as u8,
-            },
-            blocks: self.count().max(self.offsets.count).div_ceil(threads),
-            threads,
-            shared_bytes: 0,
-            operands: RaggedOperands { offsets, rows, padding }.list(),
-            params: params.push(&own),
-        }
+        let (offsets, to_padded) = (self.offsets.lookup.entries, self.to_padded);
+        let (kernel, blocks, operands, params) = match self.output {
+            RaggedOutput::Indices { rows, padding, entry_bytes } => (
+                Kernel::RaggedIndex { to_padded, entry: entry_bytes as u8 },
+                self.count().div_ceil(threads),
+                RaggedOperands { offsets, rows, padding }.list(),
+                params.push(&sequences),
+            ),
+            RaggedOutput::Rows(DenseRows { src, dst, row_bytes, word, padding }) => {
+                let (row_words, padding) = (row_bytes / word, words(&padding));
+                let to_row = Divisor::new(row_words, 8);
+                (
+                    Kernel::RaggedCopy { to_padded, word: word as u8 },
+                    (self.count() * row_words).div_ceil(threads * RAGGED_WORDS),
+                    RaggedCopyOperands { offsets, src, dst }.list(),
+                    params.push(&RaggedCopyParams {
+                        sequences,
+                        row_words: row_words as u64,
+                        to_row,
+                        padding,
+                    }),
+                )
+            }
+        };
+        let blocks = blocks.max(self.offsets.count.div_ceil(threads));
+        Launch { kernel, blocks, threads, shared_bytes: 0, operands, params }
     }
 }
 

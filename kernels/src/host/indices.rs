@@ -113,8 +113,8 @@ impl<'a> Reader<'a> {
     #[inline(always)]
     fn all_name_rows(&self, entries: [&[u64]; 2]) -> bool {
         self.indices.lookups().into_iter().zip(entries).all(|(lookup, entries)| {
-            let are_under = |rows| entries.iter().fold(true, |all, &entry| all & (entry < rows));
-            lookup.is_none_or(|it| self.simd.vectorise_widely(|| are_under(it.rows as u64)))
+            let largest = || entries.iter().fold(0, |most, &entry| most.max(entry));
+            lookup.is_none_or(|it| self.simd.vectorise_widely(largest) < it.rows as u64)
         })
     }
 

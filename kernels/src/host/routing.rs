@@ -1,27 +1,26 @@
-//! The kernels that make indices. Their twins are in `cuda/routing/`.
+//! The kernels that make indices from keys and from positions. Their twins are in `cuda/routing/`.
 //!
 //! # Safety
 //!
 //! Each function needs its operands to lie at these addresses of the host, and nothing else to use those that
 //! it writes.
 
-use std::ops::Range;
 use std::ptr::with_exposed_provenance_mut;
 
 use crate::operand::{Addresses, Column, Operand, WriteSlot};
-use crate::routing::{Entries, Grouping, Ragged, Unravel};
+use crate::routing::{Entries, Grouping, Unravel};
 
 /// The entries that are read at a time.
 const STRETCH: usize = 1024;
 
-fn pointer<T>(at: &Addresses<'_>, slot: impl Into<Operand>) -> *mut T {
+pub(super) fn pointer<T>(at: &Addresses<'_>, slot: impl Into<Operand>) -> *mut T {
     with_exposed_provenance_mut(at.of(slot) as usize)
 }
 
 impl Entries {
     /// Shows `visit` each with its position. A negative one has its top bit set.
     #[inline(always)]
-    unsafe fn for_each(&self, at: &Addresses<'_>, mut visit: impl FnMut(usize, u64)) {
+    pub(super) unsafe fn for_each(&self, at: &Addresses<'_>, mut visit: impl FnMut(usize, u64)) {
         let mut entries = vec![0; STRETCH.min(self.count)];
         for first in (0..self.count).step_by(STRETCH) {
             let entries = &mut entries[..STRETCH.min(self.count - first)];
@@ -85,71 +84,6 @@ pub unsafe fn group_by(work: &Grouping, at: &Addresses<'_>) {
             None => places(entry, -1),
         });
     }
-}
-
-/// An offset that is negative, falls, passes the end, or makes a sequence too long.
-#[derive(Clone, Copy, Debug)]
-pub struct BadOffset {
-    /// Which it is.
-    pub position: usize,
-    /// Its value.
-    pub offset: i128,
-    /// That of the one before, if there is one.
-    pub before: Option<u64>,
-}
-
-/// Stops at the first bad offset.
-///
-/// # Safety
-///
-/// See the module.
-pub unsafe fn index_ragged(work: &Ragged, at: &Addresses<'_>) -> Result<(), BadOffset> {
-    // SAFETY: the caller's promise carries over, and the entries have that size.
-    unsafe {
-        match work.entry_bytes {
-            4 => index_with(work, at, |entry| entry as i32),
-            _ => index_with(work, at, |entry| entry as i64),
-        }
-    }
-}
-
-unsafe fn index_with<Entry>(
-    work: &Ragged,
-    at: &Addresses<'_>,
-    entry: impl Fn(isize) -> Entry,
-) -> Result<(), BadOffset> {
-    let [rows, padding] = [work.rows, work.padding].map(|slot| pointer::<Entry>(at, slot));
-    // The destination's rows take those of the source from `first` on, or else are padding.
-    let put = |own: Range<usize>, first: Option<usize>| {
-        for k in own.clone() {
-            let [row, pads] = first.map_or([-1, 0], |first| [(first + k - own.start) as isize, -1]);
-            // SAFETY: each row of the destination has an entry in both.
-            unsafe {
-                rows.add(k).write(entry(row));
-                padding.add(k).write(entry(pads));
-            }
-        }
-    };
-    let (lookup, length) = (&work.offsets.lookup, work.length);
-    let (mut outcome, mut before, mut done) = (Ok(()), None, 0);
-    let visit = |position: usize, end: u64| {
-        let is_bad = end > lookup.rows as u64
-            || before.is_some_and(|begin| end.wrapping_sub(begin) > length as u64);
-        if is_bad && outcome.is_ok() {
-            let offset = if lookup.is_signed { (end as i64).into() } else { end.into() };
-            outcome = Err(BadOffset { position, offset, before });
-        }
-        let (Ok(()), Some(begin)) = (outcome, before.replace(end)) else { return };
-        let (packed, size) = (begin as usize, (end - begin) as usize);
-        let padded = (position - 1) * length + if work.pads_left { length - size } else { 0 };
-        let (own, other) = if work.to_padded { (padded, packed) } else { (packed, padded) };
-        put(done..own, None);
-        put(own..own + size, Some(other));
-        done = own + size;
-    };
-    // SAFETY: the caller answers for the offsets.
-    unsafe { work.offsets.for_each(at, visit) };
-    outcome.map(|()| put(done..work.count(), None))
 }
 
 /// # Safety

@@ -1,13 +1,16 @@
-//! Between packed rows and a padded batch: an index from the offsets, and two gathers by that.
+//! Between packed rows and a padded batch. One kernel copies dense rows. Any others take an index from
+//! the offsets, and two gathers by that.
 
-use restride_kernels::WriteSlot;
-use restride_kernels::routing::Ragged;
+use itertools::Itertools;
+use restride_kernels::routing::{DenseRows, Ragged, RaggedOutput};
+use restride_kernels::{VECTOR, alignment};
 
 use super::entries::{Integers, gather_by};
 use crate::base::error::Error;
 use crate::base::names::CopyKernel;
 use crate::base::target::PlanContext;
 use crate::memory::bound::BoundView;
+use crate::plan::copy::bound::BoundCopy;
 use crate::plan::copy::rows::RowCopy;
 use crate::plan::list::{List, Piece};
 use crate::plan::steps::{Choice, HostKernel, Plan, Request, Step};
@@ -21,6 +24,8 @@ pub struct Padding<'a> {
     pub pads_left: bool,
     pub to_padded: bool,
     pub entry_bytes: usize,
+    /// Both sides, with all their axes.
+    pub whole: BoundCopy<'a>,
     /// The gather of the source's rows.
     pub rows: RowCopy<'a>,
     /// That of one dense row of padding, and the bytes of its elements.
@@ -31,36 +36,23 @@ impl Request for Padding<'_> {
     const NAME: &'static str = "padding";
 
     fn plan(&self, context: PlanContext<'_>, plan: &mut Plan) -> Result<(), Error> {
-        let Self { length, pads_left, to_padded, entry_bytes, .. } = *self;
-        let (offsets, nowhere) =
-            (self.offsets.entries(self.packed_rows, context, plan)?, WriteSlot::default());
-        let mut work = Ragged {
-            offsets,
-            length,
-            pads_left,
-            to_padded,
-            rows: nowhere,
-            padding: nowhere,
-            entry_bytes,
-        };
-        let dst_rows = work.count();
-        let indices @ [rows, padding] =
-            [(); 2].map(|()| plan.alloc(dst_rows.saturating_mul(entry_bytes)));
-        [work.rows, work.padding] = indices;
+        if let Some(rows) = self.dense_rows(context) {
+            let reason = "each sequence is one run of bytes, and so is its padding";
+            return self.add(
+                RaggedOutput::Rows(rows),
+                Choice { kernel: CopyKernel::Memcpy, reason },
+                context,
+                plan,
+            );
+        }
+        let (entry_bytes, shape) = (self.entry_bytes, self.whole.dst.layout.shape());
+        let dst_rows: usize = shape[..=usize::from(self.to_padded)].iter().product();
+        let [rows, padding] = [(); 2].map(|()| plan.alloc(dst_rows.saturating_mul(entry_bytes)));
         let choice = Choice {
             kernel: CopyKernel::Index,
             reason: "the offsets say where each row comes from",
         };
-        if context.is_host() {
-            plan.steps.push(Step::Host(
-                choice,
-                HostKernel::Ragged(work.into()),
-                context.policy.host.simd(),
-            ));
-        } else {
-            let launch = work.launch(context.policy.routing.threads, &mut plan.params);
-            plan.launch(choice, launch)?;
-        }
+        self.add(RaggedOutput::Indices { rows, padding, entry_bytes }, choice, context, plan)?;
         gather_by(rows, self.rows.clone(), context, plan)?;
 
         if dst_rows == 0 {
@@ -72,5 +64,48 @@ impl Request for Padding<'_> {
         List(&[Piece::Fill(row, value)]).plan(context, plan)?;
         spread.0.src.origin = row.origin.into();
         gather_by(padding, spread, context, plan)
+    }
+}
+
+impl Padding<'_> {
+    /// `None` unless both sides are row-major, keep their bytes, and are made of words that suit.
+    fn dense_rows(&self, context: PlanContext<'_>) -> Option<DenseRows> {
+        let (BoundCopy { src, dst, conversion, .. }, value) = (self.whole, self.padding.1);
+        let row_bytes = self.rows.0.dst.layout.len() * dst.element;
+        let word = alignment((src.misalignment | dst.misalignment | row_bytes) as isize, VECTOR);
+        let are_dense =
+            src.layout.is_row_major() && dst.layout.is_row_major() && !dst.layout.is_empty();
+        let padding_repeats = word.is_multiple_of(value.len()) || value.iter().all_equal();
+        // A GPU's indexed copy realigns long rows of narrow words.
+        let words_suit = context.is_host()
+            || word == VECTOR
+            || row_bytes < context.policy.indexed.thread_group_run;
+        (conversion.is_none() && are_dense && padding_repeats && words_suit).then(|| {
+            let padding = std::array::from_fn(|k| value[k % value.len()]);
+            DenseRows { src: src.origin, dst: dst.origin, row_bytes, word, padding }
+        })
+    }
+
+    /// Adds the step that reads and checks the offsets.
+    fn add(
+        &self,
+        output: RaggedOutput,
+        choice: Choice,
+        context: PlanContext<'_>,
+        plan: &mut Plan,
+    ) -> Result<(), Error> {
+        let Self { length, pads_left, to_padded, .. } = *self;
+        let offsets = self.offsets.entries(self.packed_rows, context, plan)?;
+        let work = Ragged { offsets, length, pads_left, to_padded, output };
+        if context.is_host() {
+            plan.steps.push(Step::Host(
+                choice,
+                HostKernel::Ragged(work.into()),
+                context.policy.host.simd(),
+            ));
+            return Ok(());
+        }
+        let launch = work.launch(context.policy.routing.threads, &mut plan.params);
+        plan.launch(choice, launch)
     }
 }

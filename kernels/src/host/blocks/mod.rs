@@ -6,14 +6,15 @@ mod storage;
 mod sums;
 mod walk;
 
+use std::ops::Range;
 use std::ptr::with_exposed_provenance_mut;
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
 
 use bytemuck::cast_slice_mut;
 
-use self::scales::{ScaleLines, magnitude_bits};
-use self::storage::{Staging, Storage, dense, type_between};
+use self::scales::{ScaleLines, divide, magnitude_bits};
+use self::storage::{CacheLine, Staging, Storage, dense, type_between};
 pub use self::sums::gather_sum;
 use self::walk::{Segment, Walk};
 use super::{Simd, Threads};
@@ -46,12 +47,22 @@ pub unsafe fn run_blocks(
     // SAFETY: the caller's promise carries over, and segments write apart.
     Walk { axes: &work.axes, length, goes_down }.share(threads, |segments| unsafe {
         let mut worker = Worker::new(work, length.min(first.extent), at, simd);
-        segments.for_each(|segment| worker.run(&segment));
+        let mut segments = segments.peekable();
+        while let Some(segment) = segments.next() {
+            worker.run(&segment, segments.peek());
+        }
         worker.publish_maxima();
     });
 }
 
-/// Shows `visit` the numbers of each block of a segment, with that block's value.
+/// Cuts a segment into parts that have about as many cache lines as a core can wait for at once.
+fn parts(count: usize) -> impl Iterator<Item = Range<usize>> {
+    const LENGTH: usize = 512;
+    (0..count).step_by(LENGTH).map(move |first| first..count.min(first + LENGTH))
+}
+
+/// Shows `visit` the numbers of each block of a segment, with that block's value. It has plain loops, since
+/// a closure that is not inlined would lose the caller's instruction set.
 #[inline(always)]
 fn for_each_block(
     numbers: &mut [f32],
@@ -73,17 +84,25 @@ fn for_each_block(
             let numbers = if LENGTH > 1 { std::hint::black_box(numbers) } else { numbers };
             visit(numbers, value);
         }
-        last.iter_mut().for_each(|value| visit(rest, value));
+        if let [value] = last {
+            visit(rest, value);
+        }
     }
 
     let (partial, whole) = numbers.split_at_mut(head % block);
     let (first, values) = values.split_at_mut(partial.len().min(1));
-    first.iter_mut().for_each(|value| visit(partial, value));
+    if let [value] = first {
+        visit(partial, value);
+    }
     match block {
         1 => of_length::<1>(whole, values, visit),
         16 => of_length::<16>(whole, values, visit),
         32 => of_length::<32>(whole, values, visit),
-        _ => whole.chunks_mut(block).zip(values).for_each(|(numbers, value)| visit(numbers, value)),
+        _ => {
+            for (numbers, value) in whole.chunks_mut(block).zip(values) {
+                visit(numbers, value);
+            }
+        }
     }
 }
 
@@ -97,7 +116,7 @@ struct Worker<'a> {
     beside: *mut u32,
     /// The type of the segment's numbers, which is `f32` unless the pass only casts.
     working: Dtype,
-    numbers: Vec<u64>,
+    numbers: Vec<CacheLine>,
     /// The bits of an `f32` for each block of the segment.
     values: Vec<u32>,
     /// In a pass for maxima, the place of the first of those. They collect all segments that start there.
@@ -122,7 +141,7 @@ impl<'a> Worker<'a> {
             scales: unsafe { ScaleLines::new(work, at, simd) },
             beside: with_exposed_provenance_mut(at.of(work.beside.unwrap_or_default()) as usize),
             working,
-            numbers: vec![0; length],
+            numbers: CacheLine::room_for(length),
             values: Vec::new(),
             collecting: 0,
             staging: Staging::default(),
@@ -132,7 +151,10 @@ impl<'a> Worker<'a> {
 
     /// This and the methods below need the segment to be one of the pass, under the conditions of
     /// [`run_blocks`].
-    unsafe fn run(&mut self, segment: &Segment) {
+    ///
+    /// Memory would idle while a segment is worked on in the cache. So reading its source prefetches its
+    /// destination, and writing that prefetches the source of the `next` segment.
+    unsafe fn run(&mut self, segment: &Segment, next: Option<&Segment>) {
         let (Segment { places, count, blocks, .. }, pass) = (*segment, self.work.pass);
         // SAFETY: the caller's promise carries over, and the buffer holds a segment of any type.
         unsafe {
@@ -141,7 +163,13 @@ impl<'a> Worker<'a> {
                 return self.store_scales(segment);
             }
             let buffer = dense(&mut self.numbers, self.working);
-            self.src.read(places[SRC], count, buffer, &mut self.staging);
+            for part in parts(count) {
+                if pass != Pass::Maxima {
+                    self.dst.prefetch(places[DST], &part);
+                }
+                let place = self.src.moved(places[SRC], part.start);
+                self.src.read(place, part.len(), buffer.skip(part.start), &mut self.staging);
+            }
             match pass {
                 Pass::Maxima => {
                     if (self.collecting, self.values.len()) != (places[BESIDE], blocks) {
@@ -163,7 +191,11 @@ impl<'a> Worker<'a> {
             }
             let saturates = pass != Pass::Cast || !self.work.src.stored.is_whole();
             let buffer = dense(&mut self.numbers, self.working);
-            self.dst.write((places[DST], count), (buffer, saturates), &mut self.staging);
+            for part in parts(count) {
+                next.inspect(|next| self.src.prefetch(next.places[SRC], &part));
+                let line = (self.dst.moved(places[DST], part.start), part.len());
+                self.dst.write(line, (buffer.skip(part.start), saturates), &mut self.staging);
+            }
         }
     }
 
@@ -237,24 +269,17 @@ impl<'a> Worker<'a> {
 
     /// Leaves it to the destination's cast to round a float.
     unsafe fn quantize(&mut self, segment: &Segment) {
-        /// Adding this rounds a small number to an integer.
-        const ROUNDER: f32 = (3 << 22) as f32;
         // SAFETY: the caller's promise carries over.
         unsafe { self.load_scales(segment) };
         let (stored, global) = (self.work.dst.stored, self.scales.global_scale);
         let largest = stored.largest().expect("the destination is of a type to quantise to");
         let is_whole = stored.is_whole();
+        let multiplies = self.simd.has_fused_multiply_add() && self.axis.block > 1;
         self.for_each_block(
             segment,
             #[inline(always)]
             move |numbers, &mut scale| {
-                let divisor = f32::from_bits(scale) * global;
-                for number in numbers {
-                    let quotient = *number / divisor;
-                    let capped = if quotient > largest { largest } else { quotient };
-                    let clamped = if capped < -largest { -largest } else { capped };
-                    *number = if is_whole { (clamped + ROUNDER) - ROUNDER } else { clamped };
-                }
+                divide(numbers, f32::from_bits(scale) * global, largest, (multiplies, is_whole))
             },
         );
     }

@@ -22,6 +22,41 @@ fn power_below(size: f32) -> f32 {
     f32::from_bits(size.to_bits() & INFINITE_BITS)
 }
 
+/// Divides a block by its scale, and clamps the quotients to `largest`. It rounds them if `is_whole`.
+///
+/// If it `multiplies`, it takes corrected products with the reciprocal where `divide.cuh` would. Those have the
+/// bits of true quotients, in a quarter of the time.
+#[inline(always)]
+pub fn divide(
+    numbers: &mut [f32],
+    divisor: f32,
+    largest: f32,
+    (multiplies, is_whole): (bool, bool),
+) {
+    /// Adding this rounds a small number to an integer.
+    const ROUNDER: f32 = (3 << 22) as f32;
+    const TAME_DIVISOR: f32 = (1_u64 << 40) as f32;
+    let rounded = |number: f32| if is_whole { (number + ROUNDER) - ROUNDER } else { number };
+    // It keeps a NaN.
+    let clamp = |number: f32, limit: f32| {
+        let capped = if number > limit { limit } else { number };
+        if capped < -limit { -limit } else { capped }
+    };
+    if multiplies && (1.0 / TAME_DIVISOR..=TAME_DIVISOR).contains(&divisor) {
+        // Clamping first keeps the product finite. The limit's quotient rounds to the largest code.
+        let (reciprocal, limit) = (1.0 / divisor, largest * divisor);
+        for number in numbers {
+            let clamped = clamp(*number, limit);
+            let product = clamped * reciprocal;
+            *number = rounded((-product.mul_add(divisor, -clamped)).mul_add(reciprocal, product));
+        }
+    } else {
+        for number in numbers {
+            *number = rounded(clamp(*number / divisor, largest));
+        }
+    }
+}
+
 /// The scales of one pass, whose lines have one stride.
 pub struct ScaleLines<'a> {
     work: &'a Blocks,

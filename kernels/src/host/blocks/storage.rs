@@ -1,14 +1,17 @@
 //! Lines of a side's numbers to and from a buffer, whether they take whole bytes or nibbles. The twins
 //! are in `storage.cuh` and `nibble.cuh`.
 
+use std::ops::Range;
 use std::ptr::with_exposed_provenance_mut;
+
+use bytemuck::{Pod, Zeroable};
 
 use crate::blocks::{Packing, Side, Stored};
 use crate::conversion::{Cast, Format};
 use crate::dtype::{Dtype, Nibble};
-use crate::host::Simd;
 use crate::host::convert::minifloat::{E2M1, Minifloat};
 use crate::host::convert::{Chain, Chunk, Exact, Line, round_to_odd};
+use crate::host::simd::{CACHE_LINE, Simd, prefetch};
 use crate::operand::{Addresses, Operand};
 
 /// What a line passes through on its way.
@@ -17,6 +20,18 @@ pub struct Staging {
     /// A byte for each nibble, or the bytes of tiled scales.
     pub bytes: Vec<u8>,
     pub chunks: [Chunk; 2],
+}
+
+/// A part of a buffer. A vector that straddled two of them would take twice as long.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C, align(64))]
+pub struct CacheLine([u8; CACHE_LINE]);
+
+impl CacheLine {
+    /// A buffer for this many real numbers of any type.
+    pub fn room_for(count: usize) -> Vec<Self> {
+        vec![Self::zeroed(); (count * size_of::<f64>()).div_ceil(CACHE_LINE)]
+    }
 }
 
 /// A cast that saturates.
@@ -86,6 +101,24 @@ impl Storage {
     fn line(&self, place: isize, format: Format) -> Line {
         let size = format.dtype.size() as isize;
         Line { start: self.origin.wrapping_offset(place * size), pitch: self.stride * size }
+    }
+
+    /// The place of a line's number `k`.
+    pub fn moved(&self, place: isize, k: usize) -> isize {
+        place + k as isize * self.stride
+    }
+
+    /// Starts to bring a part of a line into the cache, if its numbers lie side by side.
+    #[inline]
+    pub fn prefetch(&self, place: isize, part: &Range<usize>) {
+        if self.stride == 1 && self.packing == Packing::default() {
+            let bits = self.stored.bits();
+            let first =
+                self.origin.wrapping_offset(self.moved(place, part.start) * bits as isize / 8);
+            (0..part.len() * bits / 8)
+                .step_by(CACHE_LINE)
+                .for_each(|k| prefetch(first.wrapping_add(k)));
+        }
     }
 
     /// The bytes that these nibbles fill, if they fill some and lie side by side.

@@ -66,9 +66,11 @@ pub struct Chain {
 impl Chain {
     pub fn converting(Cast { from, to, overflows }: Cast, simd: Simd) -> Self {
         let swap = |format: Format| format.is_swapped.then(|| swapper(format.dtype));
-        // An `f32` holds every `f16`, and two short loops are vectorised better than one long one.
-        let detours = from.dtype == Dtype::F16 && !matches!(to.dtype, Dtype::F32 | Dtype::F64);
-        let detour = detours.then(|| (caster(Dtype::F16, Dtype::F32, false, simd), Dtype::F32));
+        // An `f32` holds every narrower float, and its casts have the widest vectors.
+        let is_narrow =
+            matches!(from.dtype, Dtype::F16 | Dtype::Bf16 | Dtype::F8E4M3 | Dtype::F8E5M2);
+        let detours = is_narrow && !matches!(to.dtype, Dtype::F32 | Dtype::F64);
+        let detour = detours.then(|| (caster(from.dtype, Dtype::F32, false, simd), Dtype::F32));
         let held = if detours { Dtype::F32 } else { from.dtype };
         let last = (caster(held, to.dtype, overflows, simd), to.dtype);
         let passes = swap(from).into_iter().chain(detour).chain([last]).chain(swap(to)).collect();

@@ -9,6 +9,8 @@ pub(super) mod vector;
 #[cfg(target_arch = "x86_64")]
 mod x86;
 
+use std::sync::LazyLock;
+
 pub use self::vector::CACHE_LINE;
 pub(super) use self::vector::{LANE, Lane, Task, Vector, prefetch, unrolled};
 
@@ -20,7 +22,7 @@ pub enum Simd {
     Portable,
     /// 16-byte vectors: NEON on Arm, and SSSE3 on x86-64.
     Simd128,
-    /// 32-byte vectors of x86-64, and its conversions of `f16`.
+    /// 32-byte vectors of x86-64, its conversions of `f16`, and its fused multiply-add.
     Avx2,
     /// 64-byte vectors of x86-64.
     Avx512,
@@ -30,8 +32,16 @@ impl Simd {
     /// The widest that this CPU has.
     #[inline]
     pub fn best() -> Self {
+        static BEST: LazyLock<Simd> = LazyLock::new(Simd::detect);
+        *BEST
+    }
+
+    fn detect() -> Self {
         #[cfg(target_arch = "x86_64")]
-        if is_x86_feature_detected!("avx2") && is_x86_feature_detected!("f16c") {
+        if is_x86_feature_detected!("avx2")
+            && is_x86_feature_detected!("f16c")
+            && is_x86_feature_detected!("fma")
+        {
             let has_avx512 =
                 is_x86_feature_detected!("avx512bw") && is_x86_feature_detected!("avx512vl");
             return if has_avx512 { Self::Avx512 } else { Self::Avx2 };
@@ -51,12 +61,17 @@ impl Simd {
         self == Self::Avx512
     }
 
+    /// Whether `mul_add` is one instruction in what it [vectorises](Self::vectorise).
+    pub(super) fn has_fused_multiply_add(self) -> bool {
+        cfg!(target_arch = "aarch64") || self.min(Self::best()) >= Self::Avx2
+    }
+
     /// Runs plain Rust, which the compiler may vectorise with AVX2 if this set and the CPU have it.
     #[inline(always)]
     pub(super) fn vectorise<R>(self, work: impl FnOnce() -> R) -> R {
         #[cfg(target_arch = "x86_64")]
-        if self >= Self::Avx2 && is_x86_feature_detected!("avx2") {
-            #[target_feature(enable = "avx2")]
+        if self.min(Self::best()) >= Self::Avx2 {
+            #[target_feature(enable = "avx2,fma")]
             fn with_avx2<R>(work: impl FnOnce() -> R) -> R {
                 work()
             }
