@@ -274,7 +274,7 @@ impl<'a> Worker<'a> {
         let (stored, global) = (self.work.dst.stored, self.scales.global_scale);
         let largest = stored.largest().expect("the destination is of a type to quantise to");
         let is_whole = stored.is_whole();
-        let multiplies = self.simd.has_fused_multiply_add() && self.axis.block > 1;
+        let multiplies = self.simd.has_fused_multiply_add();
         self.for_each_block(
             segment,
             #[inline(always)]

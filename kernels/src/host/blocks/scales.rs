@@ -42,7 +42,7 @@ pub fn divide(
         let capped = if number > limit { limit } else { number };
         if capped < -limit { -limit } else { capped }
     };
-    if multiplies && (1.0 / TAME_DIVISOR..=TAME_DIVISOR).contains(&divisor) {
+    if multiplies && numbers.len() > 1 && (1.0 / TAME_DIVISOR..=TAME_DIVISOR).contains(&divisor) {
         // Clamping first keeps the product finite. The limit's quotient rounds to the largest code.
         let (reciprocal, limit) = (1.0 / divisor, largest * divisor);
         for number in numbers {

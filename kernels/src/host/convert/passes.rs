@@ -10,7 +10,7 @@ use super::minifloat::{Bf16, E4M3, E5M2, F16};
 use super::numbers::{Exact, Flag, Number};
 use crate::conversion::{Cast, Format};
 use crate::dtype::{Dtype, F8E8M0};
-use crate::host::Simd;
+use crate::host::{CACHE_LINE, Simd};
 use crate::wide::Wide;
 
 /// The numbers that go through a chain at a time, and so stay in the nearest cache.
@@ -186,11 +186,18 @@ unsafe fn cast<S: Number, D: Number>(src: Line, dst: Line, count: usize, _: Simd
 /// Numbers go to and from `f32` and `f64` whenever they are scaled, so those casts have wider vectors
 /// too.
 unsafe fn cast_widely<S: Number, D: Number>(src: Line, dst: Line, count: usize, simd: Simd) {
+    // A store that straddles two cache lines takes twice as long, which pays for a short loop before a long one.
+    let to_a_line = dst.start.addr().wrapping_neg() % CACHE_LINE / size_of::<D>();
+    let head = if count > CHUNK { to_a_line } else { 0 };
     // SAFETY: the caller's promise carries over.
-    simd.vectorise_widely(
-        #[inline(always)]
-        move || unsafe { map(src, dst, count, |number: S| D::of_parts(number.parts())) },
-    );
+    unsafe {
+        cast::<S, D>(src, dst, head, simd);
+        let (src, dst) = (src.skip(head), dst.skip(head));
+        simd.vectorise_widely(
+            #[inline(always)]
+            move || map(src, dst, count - head, |number: S| D::of_parts(number.parts())),
+        );
+    }
 }
 
 unsafe fn widen<S: Number>(src: Line, dst: Line, count: usize, _: Simd) {
