@@ -286,6 +286,28 @@ fn a_bad_key_entry_or_offset_is_an_error_on_the_host_and_an_assertion_in_a_kerne
 }
 
 #[test]
+fn a_negative_length_of_a_run_is_refused() {
+    let machines: [&dyn Machine; 2] = [&Host::new(), &Emulator::new()];
+    for (machine, dtype) in iproduct!(machines, [I32, I64]) {
+        let mut scene = Scene::new(machine, Seed(1));
+        let lengths = integers(&mut scene, dtype, &[3], &[2, -1, 1]);
+        let [keys, items] =
+            [3, 5].map(|len| scene.tensor(&[len], Element { size: 4, dtype: None }));
+        let mut count = machine.upload(&[0; 8], 0);
+        let (keys, lengths, items) =
+            (scene.view(&keys), scene.view(&lengths), scene.view_mut(&items));
+        let outcome = untyped::run_length_decode(
+            keys,
+            lengths,
+            items,
+            count.buffer_mut::<u64>().into(),
+            machine,
+        );
+        assert!(outcome.unwrap_err().to_string().contains("has a negative length"));
+    }
+}
+
+#[test]
 fn bad_offsets_are_named_and_nothing_is_written() {
     for (offsets, part) in [
         ([0, 2, 1], "offset 2 is 1, but the one before is 2"),

@@ -1,8 +1,8 @@
-//! The workloads of grouping by key, weighted sums, ragged batches and masks.
+//! The workloads of grouping by key, dispatch, weighted sums, ragged batches and masks.
 
 use half::bf16;
 use itertools::{Itertools, iproduct};
-use restride::{Count, Groups, PadSide, Policy, Skipping};
+use restride::{Count, Groups, Indexing, PadSide, Policy, Skipping};
 
 use crate::data::{Array, Number, noise};
 use crate::device::Device;
@@ -11,6 +11,8 @@ use crate::workload::{Group, Workload};
 
 const EXPERTS: usize = 256;
 const CHOSEN: usize = 8;
+/// The numbers of a token.
+const WIDTH: usize = 7168;
 /// The numbers of a padded batch, or of the rows under a mask.
 const NUMBERS: usize = 1 << 27;
 
@@ -20,7 +22,10 @@ pub fn groups() -> Vec<Group> {
     let batches = iproduct!([true, false], [2048, 64], [1, 8])
         .map(|(pads, width, tail)| ragged(pads, width, tail));
     vec![
-        Group::of("experts", [sorts.collect(), tokens.map(gather_sum).into()]),
+        Group::of(
+            "experts",
+            [sorts.collect(), tokens.map(dispatch).into(), tokens.map(gather_sum).into()],
+        ),
         Group::of("ragged batches", [batches.collect()]),
         Group::of("masks", [vec![rows_by_mask(2048), rows_by_mask(8), nonzero()]]),
     ]
@@ -64,17 +69,38 @@ fn group_by(tokens: usize, used: usize) -> Box<dyn Workload> {
     ))
 }
 
+/// A row for each expert of each token.
+fn shuffled_places(tokens: usize) -> Vec<i32> {
+    let mut places = (0..(tokens * CHOSEN) as i32).collect_vec();
+    fastrand::Rng::with_seed(1).shuffle(&mut places);
+    places
+}
+
+/// Each token goes to its places. All tokens are alike.
+fn dispatch(tokens: usize) -> Box<dyn Workload> {
+    Box::new((format!("dispatch_{tokens}"), move |device: &Device, policies: &[Policy]| {
+        let (places, row) = (Array::from_slice(device, &shuffled_places(tokens))?, numbers(WIDTH));
+        let src = Array::cycled(device, &row, tokens * WIDTH)?;
+        let bench = Bench::new(device, "dispatch", (1 + CHOSEN) * src.bytes())?;
+        bench.each(policies, |stream| {
+            let mut rows = Array::zeroed(device, places.len * WIDTH)?;
+            let timing = bench.time(|| {
+                let (src, dst) =
+                    (src.view(&[tokens, 1, WIDTH])?, rows.view_mut(&[places.len, WIDTH])?);
+                let indexing = Indexing::new().dst(places.view(&[tokens, CHOSEN])?, 1);
+                Ok(restride::copy_indexed(&[src], &mut [dst], indexing, stream)?)
+            })?;
+            Ok((timing, rows.repeats(&row)?))
+        })
+    }))
+}
+
 /// All rows are alike, and each token's weights add up to one.
 fn gather_sum(tokens: usize) -> Box<dyn Workload> {
-    const WIDTH: usize = 7168;
     Box::new((format!("gather_sum_{tokens}"), move |device: &Device, policies: &[Policy]| {
         let (terms, row) = ([tokens, CHOSEN], numbers(WIDTH));
-        let mut places = (0..(tokens * CHOSEN) as i32).collect_vec();
-        fastrand::Rng::with_seed(1).shuffle(&mut places);
-        let (places, rows) = (
-            Array::from_slice(device, &places)?,
-            Array::cycled(device, &row, places.len() * WIDTH)?,
-        );
+        let places = Array::from_slice(device, &shuffled_places(tokens))?;
+        let rows = Array::cycled(device, &row, places.len * WIDTH)?;
         let weights = Array::cycled(device, &[0.1875_f32, 0.0625], places.len)?;
 
         let bench = Bench::new(device, "gather_sum", rows.bytes() + rows.bytes() / CHOSEN)?;

@@ -283,7 +283,7 @@ fn bench_verifies_quantisation_and_routing() {
     let printed = run(Path::new("."), arguments).unwrap();
     let results: Vec<Value> =
         printed.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
-    assert!(results.len() == 24 && results.iter().all(|it| it["verified"] == true), "{printed}");
+    assert!(results.len() == 25 && results.iter().all(|it| it["verified"] == true), "{printed}");
 }
 
 #[test]

@@ -65,7 +65,7 @@ def run_length_decode(
 ) -> Any:
     """Each key, as often as its length says. With `dst` it counts the items. See `unique`.
 
-    Lengths are read as unsigned, so a negative one asks for 2**31 items or more.
+    A negative length raises `ValueError`, and on a GPU fails a device-side assertion.
 
     >>> bytes(restride.run_length_decode(b"abc", np.array([3, 0, 2])))
     b'aaacc'

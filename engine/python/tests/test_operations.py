@@ -126,6 +126,7 @@ def test_a_thread_that_changes_an_input_causes_no_panic(call):
         (lambda a, b: restride.unique(a, b, count=np.zeros(2, "i8")), ValueError, "one element"),
         (lambda a, b: restride.select_masked(a, a > 0, b), TypeError, "use select_flagged"),
         (lambda a, b: restride.run_length_decode(a, a.view("f8"), b), TypeError, "integers"),
+        (lambda a, b: restride.run_length_decode(a[:2], np.int32([1, -1]), b), ValueError, "run 1"),
         (lambda a, b: restride.copy_reshaped(a[1:], b), ValueError, "counts differ"),
     ],
 )

@@ -4,7 +4,7 @@
 //! functions that take only views take [`Untyped`] ones as they are. Each function here is its typed
 //! namesake with the built-in functions. A view whose items are compared or combined must be made
 //! [`of_dtype`](View::of_dtype), and a value is given as its bytes. Lengths and offsets
-//! are integers of 32 or 64 bits, which are read as unsigned.
+//! are integers of 32 or 64 bits. A negative one is refused, as one that is out of range is.
 //!
 //! A list takes no options, or one for all pieces, or one for each. The factors of a piece broadcast
 //! against that piece, and those that all pieces of a join or a split share against the whole.

@@ -6,9 +6,10 @@
 
 use std::ptr::{with_exposed_provenance, with_exposed_provenance_mut};
 
-use restride_kernels::gpu::Indices;
+use restride_kernels::gpu::{Decode, Indices};
 use restride_kernels::host::{
-    self, BadEntry, BadOffset, Converting, Pacing, RowOffsets, Simd, Threads, Tiling,
+    self, BadEntry, BadOffset, Converting, NegativeLength, Pacing, RowOffsets, Simd, Threads,
+    Tiling,
 };
 use restride_kernels::routing::Ragged;
 use restride_kernels::{Addresses, Factors, PerFactor};
@@ -125,4 +126,11 @@ pub unsafe fn run_ragged(work: &Ragged, at: &Addresses<'_>, threads: Threads) ->
             Error::bad_index(format_args!("offset {position} is {offset}, but {problem}"))
         },
     )
+}
+
+pub unsafe fn decode(work: &Decode, at: &Addresses<'_>, threads: Threads) -> Result<(), Error> {
+    // SAFETY: the caller's promise carries over.
+    unsafe { host::decode(work, at, threads) }.map_err(|NegativeLength(run)| {
+        Error::invalid(format_args!("run {run} has a negative length, but each must be 0 or more"))
+    })
 }

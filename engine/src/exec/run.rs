@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 
 use super::compile::compile;
 use super::functions::erased::HostTwins;
-use super::host::{check_entries, copy_pair, copy_rows, run_ragged};
+use super::host::{check_entries, copy_pair, copy_rows, decode, run_ragged};
 use crate::base::error::Error;
 use crate::device::interface::Device;
 use crate::device::wire::{Message, Wire};
@@ -230,7 +230,7 @@ impl Runner<'_> {
                 HostKernel::Compact(work) => host::compact(work, marking, at, threads, simd),
                 HostKernel::Scan(work) => operator().scan(work, around),
                 HostKernel::Reduce(work) => operator().reduce(work, around),
-                HostKernel::Decode(work) => host::decode(work, at, threads),
+                HostKernel::Decode(work) => return decode(work, at, threads),
                 HostKernel::Blocks(work, length) => {
                     host::run_blocks(work, *length, at, threads, simd)
                 }

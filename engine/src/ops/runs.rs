@@ -71,6 +71,11 @@ pub fn decode(
     backend: Backend<'_>,
 ) -> Result<(), Error> {
     keys.0.check_same_items(&items.0, [KEYS[0], SIDES[1]])?;
+    let longest = match index_type(LENGTHS, &lengths.0)? {
+        Dtype::I32 => i32::MAX as u64,
+        Dtype::I64 => i64::MAX as u64,
+        _ => u64::MAX,
+    };
     let mut call = Call::new(backend);
     let leases = &mut call.leases;
     let (keys, lengths) =
@@ -79,5 +84,5 @@ pub fn decode(
     let count = call.count(count, Some(output.len))?;
     Error::check_lengths(("keys", keys.len), ("lengths", lengths.len))?;
     check_item(keys.item)?;
-    call.finish(&Decode { keys, lengths, output, count })
+    call.finish(&Decode { keys, lengths, longest, output, count })
 }

@@ -50,3 +50,7 @@ struct Text {
       cause.letters,
       "the offsets rise from 0 to at most the packed rows, by at most the padded length");
 }
+
+[[noreturn]] DEVICE void fail_on_length() {
+  fail_assertion("a run has a negative length", "each length is 0 or more");
+}

@@ -3,6 +3,7 @@
 // a block goes from one to the next. So no block has many items or many runs, whatever the
 // lengths are.
 #pragma once
+#include "core/assertion.cuh"
 #include "scan/sequence.cuh"
 
 // Lengths come from the user, and a sum that wrapped would no longer be sorted.
@@ -46,6 +47,8 @@ struct Survey {
   struct Params {
     Extent lengths;
     u64 milestones, toll, log_spacing;
+    // A length over this is a negative one.
+    u64 longest;
     Pace pace;
   };
 
@@ -110,6 +113,12 @@ struct Survey {
     tile.template stream_mine<Length, false>(runs.lengths, [&](u32, Length length) {
       mine.value = add_length<Length>(mine.value, length);
     });
+    if (mine.value > p.longest) {
+      NO_UNROLL for (u32 k = runs.first_of(thread_index()); k < runs.first_of(thread_index() + 1);
+                     k++) {
+        if (runs.length_of(k) > p.longest) fail_on_length();
+      }
+    }
     const u64 earlier = lookback.before_thread(BlockScan<u64>::of(mine, add, slots), add, carry);
     const u64 before = mine.closed ? 0 : earlier;
     if (thread_index() == 0) store_shared(thread_starts, before);

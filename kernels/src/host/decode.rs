@@ -12,43 +12,59 @@ use crate::operand::Addresses;
 /// that follow overwrite the excess.
 const BURST_BYTES: usize = 64;
 
-/// Runs a decoding.
+/// The run that has one.
+#[derive(Clone, Copy, Debug)]
+pub struct NegativeLength(pub usize);
+
+/// Runs a decoding. A negative length is found before anything is written.
 ///
 /// # Safety
 ///
 /// Its columns must lie at these addresses of the host, and be used by nothing else.
-pub unsafe fn decode(work: &Decode, at: &Addresses<'_>, threads: Threads) {
+pub unsafe fn decode(
+    work: &Decode,
+    at: &Addresses<'_>,
+    threads: Threads,
+) -> Result<(), NegativeLength> {
     let (keys, lengths, output) =
         (at.column(work.keys), at.column(work.lengths), at.column(work.output));
     // SAFETY: the caller answers for the columns, and each is taken at its own width.
     unsafe {
         let count = with_width!(keys.item, width => with_unsigned!(lengths.item, L => {
             let (keys, output) = (Items::new(keys, width), Items::new(output, width));
-            repeat::<_, L>(keys, Items::typed(lengths), output, threads)
-        }));
+            repeat::<_, L>(keys, (Items::typed(lengths), work.longest), output, threads)
+        }))?;
         put_count(at.of(work.count), count);
     }
+    Ok(())
 }
 
 /// Repeats each key, and gives the sum of the lengths, which saturates.
 #[inline(never)]
 fn repeat<W: Width, L: Unsigned>(
     keys: Items<W>,
-    lengths: Items<Of<L>>,
+    (lengths, longest): (Items<Of<L>>, u64),
     output: Items<W>,
     threads: Threads,
-) -> u64 {
+) -> Result<u64, NegativeLength> {
     let runs = keys.len();
     let sum =
         |runs: Range<usize>| runs.map(|run| lengths.get(run).into()).fold(0, u64::saturating_add);
+    // Only a large sum can hide a negative length.
+    let check = |total: u64| {
+        let mut suspects = if total > longest { 0..runs } else { 0..0 };
+        suspects
+            .find(|&run| lengths.get(run).into() > longest)
+            .map_or(Ok(total), |run| Err(NegativeLength(run)))
+    };
     let filled = |total: u64| output.len().min(total as usize);
     let write = if output.is_dense() { write::<W, L, true> } else { write::<W, L, false> };
     let fill = |run, start, window| write((keys, lengths), (run, start), output, window);
     let threads = threads.count(output.len().saturating_mul(output.item_bytes()));
     if threads == 1 {
-        let total = sum(0..runs);
+        let total = check(sum(0..runs))?;
         fill(0, 0, 0..filled(total));
-        return total;
+        return Ok(total);
     }
     let parts = 16 * threads;
     let mut starts = vec![0; parts];
@@ -56,12 +72,13 @@ fn repeat<W: Width, L: Unsigned>(
     let total = starts
         .iter_mut()
         .fold(0_u64, |start, sum| start.saturating_add(std::mem::replace(sum, start)));
+    check(total)?;
     Threads::for_each(parts, &|k| {
         let window = part(filled(total), k, parts);
         let first = starts.partition_point(|&start| start <= window.start as u64) - 1;
         fill(part(runs, first, parts).start, starts[first], window);
     });
-    total
+    Ok(total)
 }
 
 /// Writes a window of the output, in which or before which `run` starts at `start`. Inlined, its two

@@ -23,7 +23,7 @@ pub use blocks::{gather_sum, run_blocks};
 pub use column::put_count;
 pub use compact::compact;
 pub use copy::{Converting, Shape, Tiling, copy, copy_rows};
-pub use decode::decode;
+pub use decode::{NegativeLength, decode};
 pub use fold::{Folding, Surroundings, accumulators};
 pub use indices::{BadEntry, Pacing, RowOffsets, check_entries, for_each_pair};
 pub use list::{Bundle, Mixing, copy_list};

@@ -1,5 +1,6 @@
 //! The steps of indexed copies.
 
+use restride_kernels::LINE;
 use restride_kernels::gpu::{BadPairs, Indices};
 use restride_layout::Pair;
 
@@ -36,7 +37,11 @@ impl Launcher<'_> {
         for (copy, rows) in copies.iter_mut() {
             let Some(RowIndices { indices, .. }) = rows else { continue };
             if !(self.keeps_order && indices.dst.is_some()) {
-                follow_memory(&mut indices.dims);
+                let row = copy.src.layout;
+                follow_memory(
+                    &mut indices.dims,
+                    row.is_row_major() && row.len() * copy.src.element >= LINE,
+                );
             }
             copy.repeats = Repeats::of_rows(indices);
             // All copies have the same pairs, which are counted once.

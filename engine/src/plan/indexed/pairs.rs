@@ -2,10 +2,12 @@
 
 use restride_layout::{Dimension, PerDim, ZipDim, merged};
 
-/// Puts them in the order in which the side without an index lies in memory, if there is one.
-pub fn follow_memory(dims: &mut PerDim<ZipDim<7>>) {
+/// Puts them in the order in which the side without an index lies in memory, if there is one. Those along
+/// which it repeats come last, unless its rows `are_runs`: each is then reused while a cache holds it.
+pub fn follow_memory(dims: &mut PerDim<ZipDim<7>>, are_runs: bool) {
     if dims.len() > 1 {
-        dims.sort_by_key(|dim| (dim.sides().src + dim.sides().dst).unsigned_abs().wrapping_sub(1));
+        let stride = |dim: &ZipDim<7>| (dim.sides().src + dim.sides().dst).unsigned_abs();
+        dims.sort_by_key(|dim| stride(dim).wrapping_sub(usize::from(!are_runs)));
         *dims = merged(dims.iter().copied());
     }
 }

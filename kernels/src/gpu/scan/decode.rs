@@ -25,6 +25,8 @@ pub struct Decode {
     pub keys: Column<ReadSlot>,
     /// The length of each run.
     pub lengths: Column<ReadSlot>,
+    /// A length over this is a negative one, and is refused.
+    pub longest: u64,
     /// The items.
     pub output: Column<WriteSlot>,
     /// The count.
@@ -69,6 +71,7 @@ twins! {
         milestones: u64,
         toll: u64,
         log_spacing: u64,
+        longest: u64,
         pace: Pace,
     }
 
@@ -97,7 +100,7 @@ impl Decode {
 
     /// The two launches, which allocate what they need of `scratch`.
     pub fn launches(&self, path: &Path, params: &mut Params, scratch: &mut Scratch) -> [Launch; 2] {
-        let (Self { keys, lengths, output, count }, Path { survey, expansion, .. }) =
+        let (Self { keys, lengths, longest, output, count }, Path { survey, expansion, .. }) =
             (*self, *path);
         let log_spacing = (path.block_bytes / keys.item).clamp(1, MOST_ITEMS).ilog2();
         let spacing = 1_usize << log_spacing;
@@ -120,6 +123,7 @@ impl Decode {
             milestones: milestone_count as u64,
             toll: toll as u64,
             log_spacing: log_spacing.into(),
+            longest,
             pace: survey.pace(),
         };
         let first = survey.launch((kernel, self.survey_footprint()), operands, &own, params);
