@@ -50,7 +50,7 @@ impl<'a> QuantizeOptions<'a> {
     /// of [`copy_indexed`](crate::copy_indexed).
     ///
     /// The source's leading axes broadcast to the index's shape, and a block has the extent 1 along them.
-    /// The rows pass through [scratch](crate::scratch_bytes).
+    /// On the host, and for blocks that a GPU reads twice, the rows pass through [scratch](crate::scratch_bytes).
     #[must_use]
     pub fn indexing(self, indexing: Indexing<'a>) -> Self {
         Self { indexing, ..self }

@@ -4,7 +4,7 @@ use restride::Dtype::{self, *};
 use restride::untyped::{self, Comparison, Operation, Selection};
 use restride::{
     CodesMut, ConvertOptions, DequantizeOptions, Error, Groups, Indexing, Nibble, PadSide, Padding,
-    QuantizeOptions, Scan, Skipping, Stream, WHOLE_AXIS,
+    QuantizeOptions, Quantized, Scan, Skipping, Stream, WHOLE_AXIS,
 };
 
 use super::draw::{Draw, count, dense, dense_mut};
@@ -48,6 +48,8 @@ pub fn all() -> Vec<Class> {
         ("gathers and scatters", indexed, &HALVES_AND_SINGLES, 0.999),
         ("scaled appends", scaled_append, &TO_FP8, 0.99),
         ("quantisation", quantize, &[[Bf16, F8E4M3], [F16, F8E4M3], [Bf16, I8], [Bf16, U8]], 0.99),
+        ("quantisation for training", quantize_both_ways, &[[Bf16, F8E4M3]], 0.99),
+        ("quantisation into slots", quantize_into_slots, &[[Bf16, F8E4M3]], 0.99),
         ("dequantisation", dequantize, &[[F8E4M3, Bf16], [F8E4M3, F16]], 0.99),
         ("routing", route, &FLOATS, 0.99),
         ("ragged batches", ragged, &[[Bf16; 2], [F32; 2], [I64; 2]], 0.98),
@@ -172,6 +174,31 @@ fn quantize(draw: &mut Draw, on: &dyn Stream) -> Outcome {
     };
     let scales = dense_mut(scale, &restride::scales_shape(&shape, &block, false)?)?;
     restride::quantize(draw.source(&shape)?, codes, &block, scales, QuantizeOptions::new(), on)
+}
+
+/// The result by columns is transposed, and may come with the one by rows.
+fn quantize_both_ways(draw: &mut Draw, on: &dyn Stream) -> Outcome {
+    let ([tokens, width], length) = (draw.tokens(), draw.pick(&[32, 128]));
+    let shape = [tokens.next_multiple_of(length), width];
+    let result = |block: [usize; 2], order: [usize; 2]| {
+        let codes = draw.destination(&order.map(|k| shape[k]))?.permute(order)?;
+        let scales = dense_mut(F32, &restride::scales_shape(&shape, &block, false)?)?;
+        Ok::<_, Error>(Quantized::new(codes, &block, scales))
+    };
+    let mut results = [result([1, length], [0, 1])?, result([length, 1], [1, 0])?];
+    let first = draw.rng.usize(..2);
+    restride::quantize_many(draw.source(&shape)?, &mut results[first..], QuantizeOptions::new(), on)
+}
+
+/// An append to a cache, or a dispatch to experts.
+fn quantize_into_slots(draw: &mut Draw, on: &dyn Stream) -> Outcome {
+    let ([tokens, width], chosen) = (draw.tokens(), draw.pick(&[1, 2, 8]));
+    let (slots, length) = ([tokens * chosen, width], draw.pick(&[128, WHOLE_AXIS]));
+    let scales = dense_mut(F32, &restride::scales_shape(&slots, &[1, length], false)?)?;
+    let options =
+        QuantizeOptions::new().indexing(Indexing::new().dst(draw.index(&[tokens, chosen])?, 1));
+    let (src, dst) = (draw.source(&[tokens, 1, width])?, draw.destination(&slots)?);
+    restride::quantize(src, dst, &[1, 1, length], scales, options, on)
 }
 
 fn dequantize(draw: &mut Draw, on: &dyn Stream) -> Outcome {
