@@ -190,7 +190,7 @@ fn random_blocks(machine: &dyn Machine, cases: u64) {
         })
     });
 }
-on_every_machine!(random_blocks, host: 1500, emulator: 200, gpu: 3000);
+on_every_machine!(random_blocks, host: 1500, emulator: 250, gpu: 3000);
 
 /// One or two matrices of whole patches. Some have several tiles along one axis.
 fn matrices(scene: &mut Scene<'_>) -> Vec<usize> {

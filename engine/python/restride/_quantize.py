@@ -62,7 +62,7 @@ def quantize(
     `(128, 128)` by tile. The last block of an axis may be shorter. `dst` and `scales` are arrays of
     any strides, or dtypes to allocate. Codes are e4m3fn, e5m2, int8, or `packed` "e2m1" or "int4".
     Scales are float32 by default, or bfloat16, float16, e8m0fnu or e4m3fn. Lists for `dst`, `block`
-    and `scales` make several results, of which a GPU makes two from one read.
+    and `scales` make several results, of which a GPU can make two from one read.
 
     With `Q` as the codes' largest value, a scale is `max(largest magnitude, floor) / Q /
     global_scale`, kept within the normal numbers of its dtype. Each code is `x / (scale *

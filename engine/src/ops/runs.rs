@@ -47,12 +47,7 @@ pub fn encode(
     let keys = call.leases.read_column(SIDES[0], items)?;
     let outputs =
         [call.leases.write_column(names[1], starts)?, call.leases.write_column(LENGTHS, lengths)?];
-    let longest = match dtype {
-        Dtype::U32 => u32::MAX as usize,
-        Dtype::I32 => i32::MAX as usize,
-        _ => usize::MAX,
-    };
-    if keys.len > longest {
+    if keys.len as u64 > longest_run(dtype) {
         return Err(Error::invalid(format_args!(
             "a run among {len} items could overflow {dtype}; use 64 bits for lengths and offsets",
             len = keys.len
@@ -71,11 +66,7 @@ pub fn decode(
     backend: Backend<'_>,
 ) -> Result<(), Error> {
     keys.0.check_same_items(&items.0, [KEYS[0], SIDES[1]])?;
-    let longest = match index_type(LENGTHS, &lengths.0)? {
-        Dtype::I32 => i32::MAX as u64,
-        Dtype::I64 => i64::MAX as u64,
-        _ => u64::MAX,
-    };
+    let longest = longest_run(index_type(LENGTHS, &lengths.0)?);
     let mut call = Call::new(backend);
     let leases = &mut call.leases;
     let (keys, lengths) =
@@ -85,4 +76,14 @@ pub fn decode(
     Error::check_lengths(("keys", keys.len), ("lengths", lengths.len))?;
     check_item(keys.item)?;
     call.finish(&Decode { keys, lengths, longest, output, count })
+}
+
+/// The largest length that integers of this type hold.
+fn longest_run(dtype: Dtype) -> u64 {
+    match dtype {
+        Dtype::I32 => i32::MAX as u64,
+        Dtype::U32 => u32::MAX.into(),
+        Dtype::I64 => i64::MAX as u64,
+        _ => u64::MAX,
+    }
 }

@@ -18,11 +18,7 @@ impl Request for Batch {
                 plan.steps.push(Step::CheckBuffers(Box::new(*self)));
             }
             let choice = choice("each thread owns a range of the destination");
-            plan.steps.push(Step::Host(
-                choice,
-                HostKernel::Batch(*self),
-                context.policy.host.simd(),
-            ));
+            plan.on_host(choice, HostKernel::Batch(*self), context.policy);
             return Ok(());
         };
         let sharing = share(self.lengths.len, multiprocessors, &context.policy.batch);

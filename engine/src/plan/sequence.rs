@@ -76,7 +76,7 @@ fn odd_vectors(most: usize, item: usize) -> usize {
 #[inline(always)]
 pub(super) fn on_host(kernel: CopyKernel, work: HostKernel, policy: &Policy, plan: &mut Plan) {
     let choice = Choice { kernel, reason: "threads share the work in chunks, if there is enough" };
-    plan.steps.push(Step::Host(choice, work, policy.host.simd()));
+    plan.on_host(choice, work, policy);
 }
 
 fn single_pass(kernel: CopyKernel, tiles: &Tiles) -> Choice {

@@ -16,6 +16,7 @@ use smallvec::SmallVec;
 use super::copy::normal::Normal;
 use crate::base::error::Error;
 use crate::base::names::{CopyKernel, Route};
+use crate::base::policy::Policy;
 use crate::base::target::PlanContext;
 use crate::device::wire::Message;
 
@@ -220,6 +221,12 @@ impl Plan {
             return false;
         };
         mine.method == theirs.method && self.params == other.params
+    }
+
+    /// Adds a kernel of the host other than a copy's.
+    #[inline]
+    pub fn on_host(&mut self, choice: Choice, kernel: HostKernel, policy: &Policy) {
+        self.steps.push(Step::Host(choice, kernel, policy.host.simd()));
     }
 
     /// Adds a launch other than a copy's.

@@ -134,9 +134,10 @@ constexpr u32 DENSE_LANES = 8;
 
 // LANES numbers of a source in a thread's registers. They are one word if IS_DENSE, and else a word
 // each. Until they are read they are zeros.
-template <class Source, u32 LANES, bool IS_DENSE = (LANES >= DENSE_LANES)>
+template <class Source, u32 LANES>
 struct Held {
   using From = Storage<Source>;
+  static constexpr bool IS_DENSE = LANES >= DENSE_LANES;
   static constexpr u32 WORDS = IS_DENSE ? 1 : LANES, WIDTH = LANES / WORDS;
 
   typename From::template Word<WIDTH> words[WORDS] = {};

@@ -9,7 +9,7 @@ use crate::base::error::Error;
 use crate::base::names::CopyKernel;
 use crate::base::policy::Policy;
 use crate::base::target::PlanContext;
-use crate::plan::steps::{Choice, HostKernel, Plan, Step};
+use crate::plan::steps::{Choice, HostKernel, Plan};
 
 /// The sides of a pass, where it has them.
 #[derive(Clone, Copy, Default)]
@@ -60,8 +60,7 @@ pub fn segment_length(policy: &Policy) -> usize {
 }
 
 pub fn add_on_host(work: Blocks, length: usize, policy: &Policy, plan: &mut Plan) {
-    let (choice, simd) = (choice(work.pass), policy.host.simd());
-    plan.steps.push(Step::Host(choice, HostKernel::Blocks(work.into(), length), simd));
+    plan.on_host(choice(work.pass), HostKernel::Blocks(work.into(), length), policy);
 }
 
 /// Adds any pass but the fused one.

@@ -6,10 +6,9 @@ use restride_kernels::gpu::{BadPairs, Scattering};
 use restride_kernels::{Duplicates, WriteSlot};
 use restride_layout::{Layout, PerDim};
 
+use super::Quantize;
 use super::fused::Fused;
-use super::grid::Grid;
 use super::passes::Sides;
-use super::{Quantize, Quantized};
 use crate::base::error::Error;
 use crate::base::names::Route;
 use crate::base::policy::BlocksPolicy;
@@ -115,34 +114,27 @@ impl Scatter<'_> {
         let (src, src_strides) = (&self.quantize.src, self.src_strides());
         let mut leading = PerDim::from_slice(self.entries.shape());
         self.repeated_axis(policy).into_iter().for_each(|k| leading[k] = 1);
-        let of_result =
-            |(result, (codes, scales)): (&Quantized<'_>, (&RowCopy<'_>, &RowCopy<'_>))| {
-                let rows =
-                    [codes, scales].map(|(copy, _)| with_unit_axes(leading.len(), copy.dst.layout));
-                let [codes_row, scales_row] = rows;
-                let (codes_row, scales_row) = (codes_row?, scales_row?);
-                let mut in_a_row = result.clone();
-                in_a_row.codes.words = as_any_row(codes, &codes_row);
-                in_a_row.scales.view = as_any_row(scales, &scales_row);
-                let Grid { shape, blocks, .. } = &mut in_a_row.grid;
-                [shape, blocks]
-                    .into_iter()
-                    .for_each(|it| it[..leading.len()].copy_from_slice(&leading));
+        let mut passes = Vec::new();
+        for (result, (codes, scales)) in
+            self.quantize.results.iter().zip(self.indexed.copies.iter().tuples())
+        {
+            let codes_row = with_unit_axes(leading.len(), codes.0.dst.layout)?;
+            let scales_row = with_unit_axes(leading.len(), scales.0.dst.layout)?;
+            let mut in_a_row = result.clone();
+            in_a_row.codes.words = as_any_row(codes, &codes_row);
+            in_a_row.scales.view = as_any_row(scales, &scales_row);
+            in_a_row.grid.shape[..leading.len()].copy_from_slice(&leading);
+            in_a_row.grid.blocks[..leading.len()].copy_from_slice(&leading);
 
-                let output = in_a_row.output(shared)?;
-                let [_, dst_strides, scale_strides, _] = output.strides(src);
-                let axes = output
-                    .grid
-                    .axes([&src_strides, dst_strides, scale_strides, entry_strides], DST)?;
-                let sides = Sides { src: Some(src), dst: Some(&output.dst) };
-                Ok(Fused::of(Blocks { axes, ..output.work.clone() }, sides, policy))
-            };
-        self.quantize
-            .results
-            .iter()
-            .zip(self.indexed.copies.iter().tuples())
-            .map(of_result)
-            .collect()
+            let output = in_a_row.output(shared)?;
+            let [_, dst_strides, scale_strides, _] = output.strides(src);
+            let strides = [&src_strides, dst_strides, scale_strides, entry_strides];
+            let work = Blocks { axes: output.grid.axes(strides, DST)?, ..output.work.clone() };
+            let sides = Sides { src: Some(src), dst: Some(&output.dst) };
+            let Some(pass) = Fused::of(work, sides, policy) else { return Ok(None) };
+            passes.push(pass);
+        }
+        Ok(Some(passes))
     }
 }
 

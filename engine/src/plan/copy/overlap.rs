@@ -13,7 +13,7 @@ use crate::base::error::Error;
 use crate::base::names::{CopyKernel, Route};
 use crate::base::target::PlanContext;
 use crate::memory::bound::Residence;
-use crate::plan::steps::{Block, Choice, HostKernel, Plan, Request, Step};
+use crate::plan::steps::{Block, Choice, HostKernel, Plan, Request};
 
 /// A plan lists the order of its chunks.
 const MAX_CHUNKS: usize = 1 << 20;
@@ -40,11 +40,7 @@ impl Request for Overlapping<'_> {
             let reason =
                 "the elements move by a constant, so each is read before it is overwritten";
             let choice = Choice { kernel: CopyKernel::Memcpy, reason };
-            plan.steps.push(Step::Host(
-                choice,
-                HostKernel::Shift(shift),
-                context.policy.host.simd(),
-            ));
+            plan.on_host(choice, HostKernel::Shift(shift), context.policy);
             return Ok(());
         }
         if self.in_chunks(context, plan)? {

@@ -9,7 +9,7 @@ use crate::base::names::CopyKernel;
 use crate::base::policy::{HostPolicy, Policy};
 use crate::plan::copy::choice::on_host;
 use crate::plan::copy::host::tiling;
-use crate::plan::steps::{Choice, HostKernel, Plan, Step};
+use crate::plan::steps::{Choice, HostKernel, Plan};
 
 #[derive(Default)]
 pub struct Bundles(Vec<Part>);
@@ -38,7 +38,7 @@ impl Bundles {
 
         let reason = "the threads share the pieces, and move those that interleave together";
         let choice = Choice { kernel: CopyKernel::List, reason };
-        plan.steps.push(Step::Host(choice, HostKernel::List(bundles), policy.host.simd()));
+        plan.on_host(choice, HostKernel::List(bundles), policy);
     }
 }
 

@@ -11,7 +11,7 @@ use crate::base::names::CopyKernel;
 use crate::base::target::PlanContext;
 use crate::memory::bound::BoundView;
 use crate::plan::copy::bound::BoundCopy;
-use crate::plan::steps::{Choice, HostKernel, Plan, Request, Step};
+use crate::plan::steps::{Choice, HostKernel, Plan, Request};
 
 /// Its outputs are aligned `i32`, of the right shapes.
 #[derive(Hash)]
@@ -53,11 +53,7 @@ fn sort(work: Grouping, context: PlanContext<'_>, plan: &mut Plan) -> Result<(),
         (|reason| Choice { kernel: CopyKernel::Index, reason }, &context.policy.routing);
     if context.is_host() {
         let choice = choice("one thread counts the keys, and then places them");
-        plan.steps.push(Step::Host(
-            choice,
-            HostKernel::GroupBy(work.into()),
-            context.policy.host.simd(),
-        ));
+        plan.on_host(choice, HostKernel::GroupBy(work.into()), context.policy);
         return Ok(());
     }
     let all_warps =

@@ -12,7 +12,7 @@ use crate::base::target::PlanContext;
 use crate::memory::bound::BoundView;
 use crate::plan::copy::rows::RowCopy;
 use crate::plan::list::{List, Piece};
-use crate::plan::steps::{Choice, HostKernel, Plan, Request, Step};
+use crate::plan::steps::{Choice, HostKernel, Plan, Request};
 
 const POSITION_BYTES: usize = size_of::<u64>();
 
@@ -75,11 +75,7 @@ impl Request for NonZero<'_> {
         let choice =
             Choice { kernel: CopyKernel::Index, reason: "each position becomes its coordinates" };
         if context.is_host() {
-            plan.steps.push(Step::Host(
-                choice,
-                HostKernel::Unravel(work.into()),
-                context.policy.host.simd(),
-            ));
+            plan.on_host(choice, HostKernel::Unravel(work.into()), context.policy);
             return Ok(());
         }
         let launch = work.launch(context.policy.routing.threads, &mut plan.params);

@@ -13,7 +13,7 @@ use crate::memory::bound::BoundView;
 use crate::plan::copy::bound::BoundCopy;
 use crate::plan::copy::rows::RowCopy;
 use crate::plan::list::{List, Piece};
-use crate::plan::steps::{Choice, HostKernel, Plan, Request, Step};
+use crate::plan::steps::{Choice, HostKernel, Plan, Request};
 
 /// The indices of both gathers lie nowhere yet, and neither does the source of the second.
 #[derive(Hash)]
@@ -98,11 +98,7 @@ impl Padding<'_> {
         let offsets = self.offsets.entries(self.packed_rows, context, plan)?;
         let work = Ragged { offsets, length, pads_left, to_padded, output };
         if context.is_host() {
-            plan.steps.push(Step::Host(
-                choice,
-                HostKernel::Ragged(work.into()),
-                context.policy.host.simd(),
-            ));
+            plan.on_host(choice, HostKernel::Ragged(work.into()), context.policy);
             return Ok(());
         }
         let launch = work.launch(context.policy.routing.threads, &mut plan.params);

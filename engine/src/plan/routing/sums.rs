@@ -11,7 +11,7 @@ use crate::base::error::Error;
 use crate::base::names::CopyKernel;
 use crate::base::target::PlanContext;
 use crate::plan::blocks::{Grid, Placed, Sides, WHOLE_AXIS, index_bytes, segment_length};
-use crate::plan::steps::{Choice, HostKernel, Plan, Request, Step};
+use crate::plan::steps::{Choice, HostKernel, Plan, Request};
 
 /// The index's last axis counts the terms. The destination has its other axes, and then those of a row.
 #[derive(Hash)]
@@ -46,7 +46,7 @@ impl Request for SumRows<'_> {
                 None => work.axes.insert(0, Axis::ONCE),
             }
             let kernel = HostKernel::GatherSum(work.into(), segment_length(policy));
-            plan.steps.push(Step::Host(choice, kernel, policy.host.simd()));
+            plan.on_host(choice, kernel, policy);
             return Ok(());
         }
         let mut axes = work.axes.clone();

@@ -24,8 +24,8 @@ fn power_below(size: f32) -> f32 {
 
 /// Divides a block by its scale, and clamps the quotients to `largest`. It rounds them if `is_whole`.
 ///
-/// If it `multiplies`, it takes corrected products with the reciprocal where `divide.cuh` would. Those have the
-/// bits of true quotients, in a quarter of the time.
+/// If it `multiplies`, it takes corrected products with the reciprocal where `divide.cuh` would. Those give the
+/// codes of true quotients, and spare the divider.
 #[inline(always)]
 pub fn divide(
     numbers: &mut [f32],
