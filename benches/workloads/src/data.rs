@@ -63,7 +63,10 @@ impl<T: Pod> Array<T> {
 
     /// Whether all of it has the bits of `pattern`, again and again.
     pub fn repeats(&self, pattern: &[T]) -> Result<bool> {
-        self.starts_with(self.len, pattern, None)
+        /// Each read of a GPU's memory waits for it, so short patterns are compared many at a time.
+        const LEAST_READ: usize = 1 << 20;
+        let times = LEAST_READ.div_ceil(size_of_val(pattern).max(1));
+        self.starts_with(self.len, &pattern.repeat(times), None)
     }
 
     /// Whether the first `len` items have the bits of `pattern`, again and again, as `shift`
