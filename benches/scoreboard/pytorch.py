@@ -26,6 +26,7 @@ CONVERSIONS = {
     "transpose_odd": ((8191, 8193), (1, 8191)),
     "contiguous": ((2**26,), (1,)),
     "contiguous_odd": ((2**26 - 1,), (1,)),
+    "broadcast": ((96, 1049, 333), (1, 0, 96)),
 }
 TRANSFERS = {
     "dense": ((4096, 4096), (4096, 1)),

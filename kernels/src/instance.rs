@@ -107,6 +107,9 @@ pub enum Emitter {
     Values,
     /// The positions to the first output, as `u64`.
     Positions,
+    /// The coordinates of each position to a row of the first output, as `u64`. The second output gives
+    /// the length and the stride of a row. Only a GPU has this one.
+    Coordinates,
     /// Each run's key and length.
     KeysAndLengths(u8),
     /// Each long run's offset and length.

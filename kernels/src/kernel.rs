@@ -20,10 +20,10 @@ macro_rules! headers {
 pub const HEADERS: &[(&str, &str)] = headers! {
     core: assertion entry index intrinsics types vector;
     element: cast convert divide format fp8 nibble scaled wide;
-    copy: interleave memcpy rows strided thread_map transpose;
+    copy: aligned_transpose dense interleave memcpy rows strided thread_map transpose;
     pieces: batch gather list lookup paged repeated table track winners;
-    blocks: axes fused maximum passes scales scatter storage tiles;
-    routing: entries gather_sum group_by ragged unravel;
+    blocks: axes edges fused maximum passes scales scatter storage tiles;
+    routing: entries gather_sum group_by ragged;
     scan: accumulators column column_scan compact decode emitters function lookback
         markers numbers prefix reduce row_scan scan segments sequence;
 };
@@ -36,31 +36,113 @@ pub const HEADERS: &[(&str, &str)] = headers! {
 #[allow(missing_docs, reason = "the templates explain their arguments")]
 pub enum Kernel {
     Copy(Copying),
-    Winners { pass: WinnersPass, entry: u8, max_rank: u8 },
-    List { word: Word, table: Table },
+    Winners {
+        pass: WinnersPass,
+        entry: u8,
+        max_rank: u8,
+    },
+    List {
+        word: Word,
+        table: Table,
+    },
     Interleave(Word),
-    Batch { offset: u8, length: u8, checked: bool, per_thread: u8, vectors_per_thread: u8 },
-    Compact { marker: Marker, emitter: Emitter, key: u16, value: u16, per_thread: u8 },
-    Scan { segments: Segments, per_thread: u8, has_lines: bool },
-    RowScan { segments: Segments, vector: u8, max_rank: u8 },
-    ColumnScan { segments: Segments, vector: u8, rows: u8, max_rank: u8 },
-    Reduce { accumulator: Accumulator, equality: Function, per_thread: u8 },
-    Survey { length: u8, per_thread: u8 },
-    Expand { key: u16, length: u8, per_thread: u8 },
-    Maxima { src: Stored, lanes: Lanes, index: u8 },
-    MakeScales { index: u8 },
-    Recode { src: Stored, dst: Stored, pass: Pass, lanes: Lanes, index: u8 },
-    FusedQuantize { src: Stored, dst: Stored, lanes: u8, held: u8, index: u8, scatters: bool },
-    BlockTiles { src: Stored, first: TileResult, second: Option<TileResult> },
-    GatherSum { src: Stored, dst: Stored, weight: Stored, real: Dtype, lanes: u8, index: u8 },
-    GroupBy { places: bool },
-    RaggedIndex { to_padded: bool, entry: u8 },
-    RaggedCopy { to_padded: bool, word: u8 },
-    Unravel,
+    Batch {
+        offset: u8,
+        length: u8,
+        checked: bool,
+        per_thread: u8,
+        vectors_per_thread: u8,
+    },
+    Compact {
+        marker: Marker,
+        emitter: Emitter,
+        key: u16,
+        value: u16,
+        per_thread: u8,
+    },
+    Scan {
+        segments: Segments,
+        per_thread: u8,
+        has_lines: bool,
+    },
+    RowScan {
+        segments: Segments,
+        vector: u8,
+        max_rank: u8,
+    },
+    ColumnScan {
+        segments: Segments,
+        vector: u8,
+        rows: u8,
+        max_rank: u8,
+    },
+    Reduce {
+        accumulator: Accumulator,
+        equality: Function,
+        per_thread: u8,
+    },
+    Survey {
+        length: u8,
+        per_thread: u8,
+    },
+    Expand {
+        key: u16,
+        length: u8,
+        per_thread: u8,
+    },
+    Maxima {
+        src: Stored,
+        lanes: Lanes,
+        index: u8,
+    },
+    MakeScales {
+        index: u8,
+    },
+    Recode {
+        src: Stored,
+        dst: Stored,
+        pass: Pass,
+        lanes: Lanes,
+        index: u8,
+    },
+    FusedQuantize {
+        src: Stored,
+        dst: Stored,
+        lanes: u8,
+        held: u8,
+        teams: Teams,
+        scatters: bool,
+    },
+    BlockTiles {
+        src: Stored,
+        first: TileResult,
+        second: Option<TileResult>,
+    },
+    GatherSum {
+        src: Stored,
+        dst: Stored,
+        weight: Stored,
+        real: Dtype,
+        lanes: u8,
+        batch: u8,
+        index: u8,
+    },
+    GroupBy {
+        places: bool,
+    },
+    RaggedIndex {
+        to_padded: bool,
+        entry: u8,
+    },
+    RaggedCopy {
+        to_padded: bool,
+        word: u8,
+    },
 }
 
 /// A kernel of strided copies, as its parts from the outside in. Any choice of each works with any of the
-/// others, except that [`Mover::Gather`] looks its rows up by itself and is never paged.
+/// others, with three exceptions. [`Mover::Gather`] looks its rows up by itself, and is never paged. Nor is
+/// [`Mover::AlignedTranspose`]. That and [`Mover::Dense`] take no factors that vary.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Copying {
     /// The sets of buffers that it runs on.
@@ -88,6 +170,11 @@ pub enum Sets {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[allow(missing_docs, reason = "the templates explain their arguments")]
 pub enum Mover {
+    Dense {
+        word: Word,
+        times: u8,
+        packs_per_thread: u8,
+    },
     Memcpy {
         shifted: bool,
         index: u8,
@@ -113,6 +200,13 @@ pub enum Mover {
         group: u8,
         pack: u8,
         staged: bool,
+        max_rank: u8,
+    },
+    AlignedTranspose {
+        word: Word,
+        scatters: bool,
+        lanes: u8,
+        per_thread: u8,
         max_rank: u8,
     },
 }
@@ -161,8 +255,18 @@ pub enum Lanes {
     Apart,
     Dense,
     InOneBlock,
-    InRunOf32,
-    InRunOf128,
+    InRun,
+    BlocksInRun,
+    UnalignedInRun,
+}
+
+/// How the fused kernel finds its blocks. See `fused.cuh`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[allow(missing_docs, reason = "the templates explain their arguments")]
+pub enum Teams {
+    Rows,
+    UnalignedRows,
+    Boxes { index: u8 },
 }
 
 /// The twin of the enum in `tiles.cuh`.
@@ -240,10 +344,12 @@ impl Mover {
 
     fn header(self) -> &'static str {
         match self {
+            Self::Dense { .. } => "copy/dense",
             Self::Memcpy { .. } => "copy/memcpy",
             Self::Strided { .. } => "copy/strided",
             Self::Gather { .. } => "pieces/gather",
             Self::Transpose { .. } => "copy/transpose",
+            Self::AlignedTranspose { .. } => "copy/aligned_transpose",
         }
     }
 }
@@ -297,7 +403,6 @@ impl Kernel {
             Self::GatherSum { .. } => "routing/gather_sum",
             Self::GroupBy { .. } => "routing/group_by",
             Self::RaggedIndex { .. } | Self::RaggedCopy { .. } => "routing/ragged",
-            Self::Unravel => "routing/unravel",
         };
         let named = self.functions().into_iter().zip(["First", "Second"]);
         let functions: String = named.filter_map(|(f, name)| Some(f?.declare(name))).collect();
@@ -384,6 +489,7 @@ impl fmt::Display for Kernel {
                     Emitter::Items => format!("Items<{key}, {value}>"),
                     Emitter::Values => format!("Items<0, {value}>"),
                     Emitter::Positions => "Positions".into(),
+                    Emitter::Coordinates => "Coordinates".into(),
                     Emitter::KeysAndLengths(length) => {
                         format!("KeysAndLengths<{key}, {}>", bits(length))
                     }
@@ -425,18 +531,24 @@ impl fmt::Display for Kernel {
                 let (src, dst, index) = (of_side(src), of_side(dst), bits(index));
                 write!(f, "Recode<{src}, {dst}, Pass::{pass:?}, Lanes::{lanes:?}, {index}>")
             }
-            Self::FusedQuantize { src, dst, lanes, held, index, scatters } => {
-                let (src, dst, index) = (of_side(src), of_side(dst), bits(index));
-                let fused = format!("FusedQuantize<{src}, {dst}, {lanes}, {held}, {index}>");
+            Self::FusedQuantize { src, dst, lanes, held, teams, scatters } => {
+                let (src, dst) = (of_side(src), of_side(dst));
+                let teams = match teams {
+                    Teams::Rows => "RowTeams",
+                    Teams::UnalignedRows => "UnalignedRowTeams",
+                    Teams::Boxes { index } => bits(index),
+                };
+                let fused = format!("FusedQuantize<{src}, {dst}, {lanes}, {held}, {teams}>");
                 if scatters { write!(f, "Scattered<{fused}>") } else { f.write_str(&fused) }
             }
             Self::BlockTiles { src, first, second } => {
                 let second = second.map_or("NoResult".into(), |it| it.to_string());
                 write!(f, "BlockTiles<{}, {first}, {second}>", of_side(src))
             }
-            Self::GatherSum { src, dst, weight, real, lanes, index } => {
+            Self::GatherSum { src, dst, weight, real, lanes, batch, index } => {
                 let [src, dst, weight] = [src, dst, weight].map(of_side);
-                write!(f, "GatherSum<{src}, {dst}, {weight}, {real}, {lanes}, {}>", bits(index))
+                let index = bits(index);
+                write!(f, "GatherSum<{src}, {dst}, {weight}, {real}, {lanes}, {batch}, {index}>")
             }
             Self::GroupBy { places } => write!(f, "GroupBy<{places}>"),
             Self::RaggedIndex { to_padded, entry } => {
@@ -445,7 +557,6 @@ impl fmt::Display for Kernel {
             Self::RaggedCopy { to_padded, word } => {
                 write!(f, "RaggedCopy<{to_padded}, {}>", bits(word))
             }
-            Self::Unravel => f.write_str("Unravel"),
         }
     }
 }
@@ -453,6 +564,9 @@ impl fmt::Display for Kernel {
 impl fmt::Display for Mover {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match *self {
+            Self::Dense { word, times, packs_per_thread } => {
+                write!(f, "Dense<{word}, {times}, {packs_per_thread}>")
+            }
             Self::Memcpy { shifted, index, vectors_per_thread, max_rank } => {
                 write!(f, "Memcpy<{shifted}, {}, {vectors_per_thread}, {max_rank}>", bits(index))
             }
@@ -470,6 +584,9 @@ impl fmt::Display for Mover {
             }
             Self::Transpose { word, group, pack, staged, max_rank } => {
                 write!(f, "Transpose<{word}, {group}, {pack}, {staged}, {max_rank}>")
+            }
+            Self::AlignedTranspose { word, scatters, lanes, per_thread, max_rank } => {
+                write!(f, "AlignedTranspose<{word}, {scatters}, {lanes}, {per_thread}, {max_rank}>")
             }
         }
     }

@@ -26,7 +26,7 @@ pub use dtype::{Dtype, F8E8M0, Nibble};
 pub use hardware::{LINE, MAX_SHARED, SECTOR, VECTOR, WARP, alignment};
 pub use kernel::{
     BlockLines, Copying, Duplicates, HEADERS, Kernel, Lanes, Mover, Scaler, Sets, Shares, Table,
-    TileResult, Varies, WinnersPass, Word,
+    Teams, TileResult, Varies, WinnersPass, Word,
 };
 pub use launch::{Launch, Params};
 pub use operand::{Addresses, Binding, Column, Operand, ReadSlot, Slot, WriteSlot};

@@ -1,9 +1,12 @@
 //! The twins of each kernel, as assertions for a C++ compiler.
 
+use restride_layout::MAX_RANK;
+
 use crate::gpu::blocks::axes::{BlockOperands, BlockParams};
 use crate::gpu::blocks::fused::{FusedParams, ScatterOperands, ScatterParams};
 use crate::gpu::blocks::tiles::{TileOperands, TileParams};
-use crate::gpu::copy::flat::{MemcpyParams, StridedMap, StridedParams};
+use crate::gpu::copy::aligned_transpose::AlignedParams;
+use crate::gpu::copy::flat::{DenseParams, MemcpyParams, StridedMap, StridedParams};
 use crate::gpu::copy::interleave::{InterleaveOperands, InterleaveParams};
 use crate::gpu::copy::pieces::{Ends, with_max_rank};
 use crate::gpu::copy::transpose::{TransposeMap, TransposeParams, grid_rank, map_rank, tile_rank};
@@ -20,7 +23,7 @@ use crate::gpu::pieces::table::{
 use crate::gpu::pieces::winners::{ByMarksParams, ByTileParams, WinnersOperands};
 use crate::gpu::routing::{
     GatherSumOperands, GatherSumParams, GroupOperands, GroupParams, RaggedCopyOperands,
-    RaggedCopyParams, RaggedOperands, Sequences, UnravelOperands, UnravelParams,
+    RaggedCopyParams, RaggedOperands, Sequences,
 };
 use crate::gpu::scan::column_scan::ColumnScanParams;
 use crate::gpu::scan::compact::{CompactOperands, CompactParams};
@@ -28,7 +31,7 @@ use crate::gpu::scan::decode::{ExpandOperands, ExpandParams, SurveyOperands, Sur
 use crate::gpu::scan::lines::{ScanOperands, ScanParams, with_initial_words};
 use crate::gpu::scan::reduce::{ReduceOperands, ReduceParams, runs_bytes};
 use crate::gpu::scan::row_scan::RowScanParams;
-use crate::instance::Segments;
+use crate::instance::{Emitter, Segments};
 use crate::kernel::{Copying, Kernel, Mover, Sets, Table, WinnersPass};
 use crate::twin::{Leaf, Operands, Twin};
 
@@ -53,7 +56,10 @@ impl Kernel {
             }
             Self::Interleave(_) => of_twins::<InterleaveOperands, InterleaveParams>(),
             Self::Batch { .. } => of::<BatchOperands, BatchParams>(),
-            Self::Compact { .. } => of::<CompactOperands, CompactParams>(),
+            Self::Compact { emitter: Emitter::Coordinates, .. } => {
+                of::<CompactOperands, CompactParams<MAX_RANK>>()
+            }
+            Self::Compact { .. } => of::<CompactOperands, CompactParams<1>>(),
             Self::Scan { segments: Segments { accumulator, .. }, .. } => {
                 let item = accumulator.operator.item;
                 with_initial_words!(item, W => of::<ScanOperands, ScanParams<W>>())
@@ -90,7 +96,6 @@ impl Kernel {
             Self::GroupBy { .. } => of::<GroupOperands, GroupParams>(),
             Self::RaggedIndex { .. } => of::<RaggedOperands, Sequences>(),
             Self::RaggedCopy { .. } => of::<RaggedCopyOperands, RaggedCopyParams>(),
-            Self::Unravel => of::<UnravelOperands, UnravelParams>(),
         }
     }
 }
@@ -104,6 +109,10 @@ impl Copying {
                 + &fields("Kernel::Params", after, leaves_of::<Turns>());
         }
         match self.mover {
+            Mover::Dense { .. } => self.of_mover::<DenseParams, u64>(),
+            Mover::AlignedTranspose { max_rank, .. } => {
+                with_max_rank!(max_rank, N => self.of_mover::<AlignedParams<N>, u64>())
+            }
             Mover::Memcpy { max_rank, .. } => {
                 with_max_rank!(max_rank, N => self.of_mover::<MemcpyParams<N>, u64>())
             }

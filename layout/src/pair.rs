@@ -70,6 +70,14 @@ impl Pair {
         run
     }
 
+    /// The same moves, with the dimensions outside the shared run ordered by their source strides.
+    #[must_use]
+    pub fn in_src_order(&self) -> Self {
+        let (mut pair, inner) = (self.clone(), self.dims.len() - self.shared_run().1.len());
+        pair.dims[inner..].sort_unstable_by_key(|dim| dim.src.unsigned_abs());
+        pair
+    }
+
     /// Runs every pass.
     #[must_use]
     #[inline]

@@ -422,7 +422,7 @@ struct LaunchConfig {
 // A copy's first argument starts with the addresses of its source and its destination.
 int cuLaunchKernelEx(const LaunchConfig* config, void*, u64** arguments, void**) {
   IN_CONTEXT;
-  for (const u64 address : {arguments[0][0], arguments[0][1]})
+  for (const u64 address : {arguments[1][0], arguments[1][1]})
     if (block_at(address) && block_at(address)->gpu_offset) return ILLEGAL_ADDRESS;
   last_started_early = config->attribute_count > 0;
   return queue(config->stream);

@@ -142,6 +142,8 @@ fn settings(rng: &mut Rng) -> Vec<String> {
         format!("cached_bytes=0,direct_run={}", pick(rng, &[0, 0, 100])),
         format!("tile_group={}", pick(rng, &[1, 8])),
         "tile_pack_bytes=0".into(),
+        format!("aligned_least_tile_bytes={}", pick(rng, &[0, usize::MAX])),
+        "convert_once_bytes=0".into(),
         format!("halo_percent={}", pick(rng, &[0, 100])),
         format!("tile_thread_bytes={0},flat_threads={0}", pick(rng, &[32, 64, 512])),
     ];

@@ -5,7 +5,7 @@ use std::f64::consts::{FRAC_1_PI, LN_2, SQRT_2};
 use itertools::{Itertools, iproduct};
 use rayon::prelude::*;
 use restride::Dtype::{self, Bf16, Bool, C64, C128, F8E4M3, F8E5M2, F16, F32, F64, I16, I64};
-use restride::{ConvertOptions, Error, Host, Layout, Tuned, View, ViewMut};
+use restride::{ConvertOptions, Error, Host, Layout, Place, Stream, Target, Tuned, View, ViewMut};
 use restride_tests::emulator::Emulator;
 use restride_tests::machine::{Machine, gpu};
 use restride_tests::numbers::{Rule, midpoints, part_of};
@@ -188,3 +188,25 @@ fn only_a_conversion_changes_the_order_of_bytes() {
     restride::assign(swapped, dst, &host).unwrap();
     assert_eq!(output, [2, 1, 4, 3]);
 }
+
+/// The destination's first rows are converted, and then are the source of the others.
+fn a_large_broadcast_is_converted_once(machine: &dyn Machine, _: ()) {
+    let (shape, numbers) = ([3, 131, 333], (0..999).map(f64::from).collect_vec());
+    let (input, mut output) = (
+        machine.upload(bytemuck::cast_slice(&numbers), 0),
+        machine.upload(&[0; 2 * 3 * 131 * 333], 2),
+    );
+    let mut call = |stream: &dyn Stream| {
+        let src = View::<f64>::new(input.buffer(), Layout::strided(shape, [1, 0, 3])?)?;
+        let dst = ViewMut::<i16>::new(output.buffer_mut(), Layout::row_major(shape)?.flip(1)?)?;
+        restride::convert(src, dst, None, stream)
+    };
+    let stream = Tuned::new(machine, "convert_once_bytes=0".parse().unwrap());
+    let target = Target::of(&stream).unwrap();
+    let steps = restride::explain(&target, &mut call).unwrap().steps().len();
+    assert_eq!(steps, if target.place() == Place::Host { 1 } else { 2 });
+    call(&stream).unwrap();
+    let wanted = iproduct!(0..3, 0..131, 0..333).map(|(plane, _, column)| plane + 3 * column);
+    assert_eq!(output.download::<i16>(), wanted.collect_vec());
+}
+on_every_machine!(a_large_broadcast_is_converted_once, host: (), emulator: (), gpu: ());

@@ -26,7 +26,13 @@ pub fn every_kernel() -> impl Iterator<Item = Kernel> {
             max_rank,
         });
     let transpose = iproduct!([1, 2, 4, 8, 16].map(Word::kept), [false, true], [4, 9, 64]);
+    let dense = [1, 2, 4, 8, 16].map(|word| Mover::Dense {
+        word: Word::kept(word),
+        times: 16 / word,
+        packs_per_thread: 1,
+    });
     memcpy
+        .chain(dense)
         .chain(strided)
         .chain(transpose.map(|(word, staged, max_rank)| Mover::Transpose {
             group: 1,
@@ -123,6 +129,51 @@ fn random_layouts_on_the_gpu() {
     let stream = gpu();
     check(5000, |recipe: &Recipe| recipe.check(&stream));
 }
+
+/// Random copies seldom have both sides aligned, and longer than a tile.
+fn aligned_tiles(machine: &dyn Machine, cases: usize) {
+    let (mut rng, mut kinds) = (fastrand::Rng::with_seed(7), BTreeSet::new());
+    for _ in 0..cases {
+        let elem = 1 << rng.u32(..4);
+        // An extent is whole vectors, half ones, or anything. Some rows have gaps after them.
+        let [(rows, dst_pitch), (columns, src_pitch)] = [(); 2].map(|()| {
+            let unit = [16 / elem, 16 / elem, 8 / elem, 1][rng.usize(..4)];
+            let extent = rng.usize(2..300).next_multiple_of(unit);
+            (extent, (extent + unit * rng.usize(..4).saturating_sub(2)) as isize)
+        });
+        let layer = (rows.max(columns) + 16).next_multiple_of(16).pow(2);
+        let is_flipped = rng.u8(..4) == 0;
+        let case = Case {
+            name: String::new(),
+            elem,
+            shape: vec![rng.usize(1..3), rng.usize(1..3), rows, columns],
+            src_strides: vec![
+                layer as isize,
+                2 * layer as isize,
+                if is_flipped { -src_pitch } else { src_pitch },
+                1,
+            ],
+            dst_strides: vec![2 * layer as isize, layer as isize, 1, dst_pitch],
+            src_offset: if is_flipped { (rows - 1) * src_pitch as usize } else { 0 },
+            dst_offset: 16 * rng.usize(..2),
+            src_skew: 0,
+            dst_skew: 0,
+        };
+        let settings = format!(
+            "copy_kernel=transpose,aligned_least_tile_bytes=0,aligned_tile_bytes={}",
+            1 << rng.u32(8..=15)
+        );
+        let ([src, dst], policy) = (case.layouts(), settings.parse::<Policy>().unwrap());
+        assert_eq!(case.check(machine, &policy), Ok(()), "{case:?} under {settings}");
+        let plan = CopyPlan::new(&src, &dst, elem, &Target::h100().with_policy(policy)).unwrap();
+        let instance = plan.explain().steps()[0].geometry().unwrap().instance;
+        if instance.starts_with("AlignedTranspose") {
+            kinds.insert((elem, instance.contains("true")));
+        }
+    }
+    assert_eq!(kinds, iproduct!([1, 2, 4, 8], [false, true]).collect());
+}
+on_every_machine!(aligned_tiles, host: 200, emulator: 200, gpu: 1000);
 
 fn pitfalls(machine: &dyn Machine, kernels: usize) {
     for case in Case::parse_all(include_str!("../cases/pitfalls.jsonl")) {

@@ -54,12 +54,12 @@ fn a_misalignment_is_found() {
 fn a_field_that_differs_from_its_twin_is_found() {
     let line = r#"{"name":"","elem":1,"shape":[9],"src_strides":[1],"dst_strides":[1],"src_offset":0,"dst_offset":0}"#;
     let case = Case::parse_all(line).next().unwrap();
+    let memcpy = "copy_kernel=memcpy".parse().unwrap();
     for (header, right, wrong, symptom) in [
         ("core/types.cuh", "Address src, dst;", "Address dst, src;", "src differs from its twin"),
         ("core/index.cuh", "u64 shift;", "u32 shift;", "to_row.shift differs from its twin"),
     ] {
-        let report =
-            case.check(&Emulator::new().with_bug(header, right, wrong), &Default::default());
+        let report = case.check(&Emulator::new().with_bug(header, right, wrong), &memcpy);
         assert!(report.as_ref().is_err_and(|report| report.contains(symptom)), "{report:?}");
     }
 }

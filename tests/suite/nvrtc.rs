@@ -9,7 +9,7 @@ use restride_kernels::blocks::{Pass, Stored};
 use restride_kernels::gpu::{Accumulator, Emitter, Function, Marker, Segments, Start};
 use restride_kernels::{
     BlockLines, Cast, Copying, Dtype, Duplicates, FactorKind, Format, Kernel, Lanes, Mover, Nibble,
-    Precision, Scaler, Sets, Shares, Table, TileResult, Varies, WinnersPass, Word,
+    Precision, Scaler, Sets, Shares, Table, Teams, TileResult, Varies, WinnersPass, Word,
 };
 use restride_tests::custom::Then;
 
@@ -83,9 +83,20 @@ fn other_kernels() -> Vec<Kernel> {
     let paged = |copy| Copying { paged: Some(Duplicates::LookedAhead), ..copy };
     let tiles =
         Mover::Transpose { pack: 2, word: Word::kept(2), group: 2, staged: true, max_rank: 4 };
+    let dense = Mover::Dense { word: narrowing, times: 4, packs_per_thread: 2 };
+    let aligned = |scatters| Mover::AlignedTranspose {
+        word: narrowing,
+        scatters,
+        lanes: 4,
+        per_thread: 4,
+        max_rank: 4,
+    };
     let looking_ahead = gather(narrowing, Shares::Nothing, Duplicates::LookedAhead);
     let copies = [
         paged(tiles.into()),
+        scaled(dense, Precision::Single, Varies::Never),
+        scaled(aligned(true), Precision::Single, Varies::Never),
+        aligned(false).into(),
         Copying {
             sets: Sets::InParams,
             ..paged(conversion(Dtype::F32, Dtype::F8E4M3, Some(Precision::Single)))
@@ -114,12 +125,12 @@ fn other_kernels() -> Vec<Kernel> {
     ];
     let number = |dtype| Stored::Number(Format::new(dtype, false));
     let recode = |src, dst, pass, lanes| Kernel::Recode { src, dst, pass, lanes, index: 4 };
-    let fused = |dst, lanes, scatters| Kernel::FusedQuantize {
+    let fused = |dst, lanes, teams, scatters| Kernel::FusedQuantize {
         src: number(Dtype::Bf16),
         dst,
         lanes,
         held: 2,
-        index: 4,
+        teams,
         scatters,
     };
     let transposed = |dst, lines| TileResult { dst, lines, is_transposed: true };
@@ -130,6 +141,7 @@ fn other_kernels() -> Vec<Kernel> {
         weight: number(Dtype::F32),
         real,
         lanes,
+        batch: 8,
         index: 4,
     };
     let others = [
@@ -169,7 +181,7 @@ fn other_kernels() -> Vec<Kernel> {
         Kernel::Winners { pass: WinnersPass::ByTile, entry: 4, max_rank: 4 },
         Kernel::Winners { pass: WinnersPass::Mark, entry: 8, max_rank: 9 },
         Kernel::Winners { pass: WinnersPass::Strike, entry: 4, max_rank: 4 },
-        Kernel::Maxima { src: number(Dtype::Bf16), lanes: Lanes::InRunOf128, index: 4 },
+        Kernel::Maxima { src: number(Dtype::Bf16), lanes: Lanes::UnalignedInRun, index: 4 },
         Kernel::Maxima { src: Stored::Number(unaligned), lanes: Lanes::Apart, index: 8 },
         Kernel::MakeScales { index: 4 },
         recode(Stored::Nibble(Nibble::U4), Stored::Nibble(Nibble::U4), Pass::Cast, Lanes::Apart),
@@ -178,11 +190,13 @@ fn other_kernels() -> Vec<Kernel> {
             Stored::Nibble(Nibble::E2M1),
             number(Dtype::Bf16),
             Pass::Dequantize,
-            Lanes::InRunOf32,
+            Lanes::BlocksInRun,
         ),
-        fused(fp8, 16, true),
-        fused(Stored::Nibble(Nibble::E2M1), 8, false),
-        fused(Stored::Nibble(Nibble::I4), 2, false),
+        fused(fp8, 16, Teams::Boxes { index: 4 }, true),
+        fused(fp8, 8, Teams::UnalignedRows, false),
+        recode(nibbles, number(Dtype::F16), Pass::Dequantize, Lanes::UnalignedInRun),
+        fused(Stored::Nibble(Nibble::E2M1), 8, Teams::Rows, false),
+        fused(Stored::Nibble(Nibble::I4), 2, Teams::Boxes { index: 4 }, false),
         Kernel::BlockTiles {
             src: nibbles,
             first: transposed(nibbles, BlockLines::None),
@@ -199,7 +213,7 @@ fn other_kernels() -> Vec<Kernel> {
         Kernel::GroupBy { places: true },
         Kernel::RaggedIndex { to_padded: true, entry: 4 },
         Kernel::RaggedCopy { to_padded: false, word: 16 },
-        Kernel::Unravel,
+        compact(Marker::SetBits, Emitter::Coordinates, 0, 1),
         compact(Marker::SetBits, Emitter::Positions, 0, 1),
         batch(true, 4),
         batch(false, 1),

@@ -192,6 +192,21 @@ fn random_blocks(machine: &dyn Machine, cases: u64) {
 }
 on_every_machine!(random_blocks, host: 1500, emulator: 250, gpu: 3000);
 
+/// Blocks that start and end anywhere within a word of the destination.
+fn odd_rows(machine: &dyn Machine, cases: u64) {
+    check(cases, |&seed: &Seed| {
+        let mut scene = Scene::new(machine, seed);
+        let kinds @ [_, to] = scene.pick(&[QUANTISED[0], QUANTISED[2]]);
+        let shape = [scene.rng.usize(1..10), scene.rng.usize(60..700)];
+        check_results(scene, (kinds, &shape), 1, |scene| {
+            let block =
+                [scene.pick(&[1, 1, 1, WHOLE_AXIS]), scene.pick(&[64, 77, 128, WHOLE_AXIS])];
+            (block.to_vec(), Coded::new(scene, to, (&shape, 1), None))
+        })
+    });
+}
+on_every_machine!(odd_rows, host: 100, emulator: 150, gpu: 1500);
+
 /// One or two matrices of whole patches. Some have several tiles along one axis.
 fn matrices(scene: &mut Scene<'_>) -> Vec<usize> {
     let most = scene.pick(&[[4, 4], [36, 3], [3, 36], [17, 17]]);

@@ -36,6 +36,7 @@ pub fn convert_groups() -> Vec<Group> {
         conversion::<u8, f32>("contiguous", line, false),
         conversion::<f64, f16>("contiguous_odd", "(67108863)", false),
         conversion::<f16, f32>("contiguous_odd", "(67108863)", false),
+        conversion::<f64, f16>("broadcast", "(96,1049,333):(1,0,96)", false),
     ];
     vec![Group { name: "convert".into(), workloads }]
 }
@@ -53,7 +54,7 @@ where
             source::<S, D>(&src, |n| D::from_small(if is_scaled { 3 - n } else { n }));
         let input = Array::from_slice(device, &items)?;
         let dst = Layout::row_major(src.shape())?;
-        let bench = Bench::new(device, "convert", dst.len() * (size_of::<S>() + size_of::<D>()))?;
+        let bench = Bench::new(device, "convert", input.bytes() + size_of_val(&wanted[..]))?;
         bench.each(policies, |stream| {
             let mut output = Array::<D>::zeroed(device, dst.len())?;
             let call = || {

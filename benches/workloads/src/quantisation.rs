@@ -82,7 +82,9 @@ pub fn groups() -> Vec<Group> {
         });
         let measure = move |on: &Device, policies: &[Policy]| transpose_nibbles(side, on, policies);
         let transpose = Box::new((format!("transpose_int4_{side}"), measure)) as Box<dyn Workload>;
-        let all = quantize.chain(dequantize).chain([transpose]).collect();
+        let measure = move |on: &Device, policies: &[Policy]| decode_int4(side, on, policies);
+        let decode = Box::new((format!("dequantize_int4_{side}"), measure)) as Box<dyn Workload>;
+        let all = quantize.chain(dequantize).chain([decode, transpose]).collect();
         Group::of(&format!("quantisation of {tokens} tokens"), [all])
     };
     [(PERIOD, PERIOD), (16384, 8192)].map(group).into()
@@ -272,6 +274,31 @@ fn shuffled_slots(tokens: usize, choices: usize) -> Vec<i32> {
         ((own + noise(place) as usize) * 37 % periods * PERIOD + place) as i32
     };
     iproduct!(0..tokens, 0..choices).map(slot).collect()
+}
+
+/// A matrix of weights, with a `bf16` scale and a zero point for each 128.
+fn decode_int4(side: usize, device: &Device, policies: &[Policy]) -> Result<Vec<Measurement>> {
+    const BLOCK: [usize; 2] = [1, 128];
+    const ZERO_POINT: u8 = 5;
+    let codes = (0..PERIOD * side).map(|k| noise(k) as u8 % 16).collect_vec();
+    let value = |&code: &u8| bf16::from_f32((f32::from(code) - f32::from(ZERO_POINT)) * SCALE);
+    let (wanted, of_blocks) = (codes.iter().map(value).collect_vec(), [side, side / BLOCK[1]]);
+    let src = Array::cycled(device, &paired(codes.into_iter()), side * side / 2)?;
+    let scales = Array::cycled(device, &[bf16::from_f32(SCALE)], side * of_blocks[1])?;
+    let zero_points = Array::cycled(device, &[ZERO_POINT], scales.len)?;
+
+    let traffic = src.len + scales.bytes() + zero_points.len + side * side * size_of::<bf16>();
+    let bench = Bench::new(device, "dequantize", traffic)?;
+    bench.each(policies, |stream| {
+        let mut dst = Array::<bf16>::zeroed(device, side * side)?;
+        let timing = bench.time(|| {
+            let src = src.view(&[side, side / 2])?.packed(Nibble::U4, 1)?;
+            let options = DequantizeOptions::new().zero_points(zero_points.view(&of_blocks)?);
+            let (scales, dst) = (scales.view(&of_blocks)?, dst.view_mut(&[side, side])?);
+            Ok(restride::dequantize(src, scales, &BLOCK, dst, &options, stream)?)
+        })?;
+        Ok((timing, dst.repeats(&wanted)?))
+    })
 }
 
 fn transpose_nibbles(

@@ -67,6 +67,14 @@ families! {
             /// the bytes that each thread of the generic kernel moves, in at most 8 words. It moves
             /// twice as many if it converts or repeats them.
             generic_bytes = 16, "generic_bytes", Powers(1, 64);
+            /// threads of a block of the generic kernel, in a copy that stays in L2.
+            cached_threads = 128, "cached_threads", Powers(32, 512);
+            /// from this many bytes on, each thread of the generic kernel takes twice as many words of shared
+            /// rows, as long as L2 holds much of the copy.
+            doubled_bytes = 2 << 20, "generic_doubled_bytes", Any;
+            /// the bytes that each thread of the dense kernel loads, in at most 4 packs. It loads twice as many
+            /// where L2 holds only a part of the copy.
+            dense_bytes = 16, "dense_bytes", Powers(1, 64);
             /// the fewest words or vectors for each thread of an indexed copy. More loads in flight
             /// hide the wait for the index.
             page_items = 4, "row_items", Powers(1, 8);
@@ -78,6 +86,8 @@ families! {
         constants {
             /// The most words that a thread of the generic kernel has in flight.
             most_words: usize = 8;
+            /// The same for the packs of the dense kernel.
+            most_packs: usize = 4;
         }
     }
 
@@ -91,8 +101,13 @@ families! {
             least_bytes = 1 << 20, "fanout_bytes", Any;
             /// the fewest bytes between two stores of one loaded word.
             least_run = 512, "fanout_run", Any;
+            /// a broadcast of at least this many bytes into unaligned rows converts only the first rows,
+            /// and a second launch repeats those.
+            convert_once_bytes = 16 << 20, "convert_once_bytes", Any;
         }
         constants {
+            /// It must repeat them at least this many times.
+            least_periods: usize = 8;
             /// The last part of a broadcast may overlap the one before, by at most the extent divided
             /// by this.
             overlap_divisor: usize = 16;
@@ -174,6 +189,25 @@ families! {
             /// A thread map that permutes this fast is hidden behind global memory, and ends the
             /// search.
             good_bytes_per_cycle: usize = 14;
+        }
+    }
+
+    /// The transpose kernel for aligned rows.
+    aligned: AlignedPolicy {
+        settings {
+            /// the most that a copy may write, if the aligned transpose kernel is to make it.
+            most_bytes = 64 << 20, "aligned_bytes", Any;
+            /// the bytes of that kernel's tile in a copy that stays in L2. In any other it has twice as many.
+            tile_bytes = 8 << 10, "aligned_tile_bytes", UpTo(32 << 10);
+            /// short dimensions that leave a smaller tile than this go to the general transpose kernel.
+            least_tile_bytes = 2 << 10, "aligned_least_tile_bytes", Any;
+        }
+        constants {
+            /// The usual and the least bytes of a tile's rows, on the side whose words are accessed one by
+            /// one. They double with the tile.
+            row_bytes: (usize, usize) = (128, 64);
+            /// The vectors of that side that each thread moves.
+            per_thread: usize = 4;
         }
     }
 
@@ -354,7 +388,7 @@ families! {
     blocks: BlocksPolicy {
         settings {
             /// threads of a block that quantises or dequantises, unless a block of numbers needs more.
-            threads = 256, "quantize_threads", Powers(32, 512);
+            threads = 128, "quantize_threads", Powers(32, 512);
             /// the most numbers of a block that is quantised in one read. A larger one is read twice.
             fused_numbers = 32 << 10, "quantize_fused_numbers", UpTo(32 << 10);
             /// the numbers that each thread holds while it quantises, unless a block is too large for that.
@@ -370,6 +404,8 @@ families! {
             /// Numbers that are loaded one by one need at least this many threads for each block, so that a
             /// warp's loads share cache lines.
             least_scalar_team: usize = 4;
+            /// Rows are cut into runs if the last one's gap is at most their length divided by this.
+            run_divisor: usize = 2;
             /// A team stores its block for up to this many entries of an index, if they share its row.
             most_repeats: usize = 16;
             /// The host's segments of numbers take this fraction of `host_tile_bytes` as `f32`, so that L1
@@ -386,15 +422,19 @@ families! {
     routing: RoutingPolicy {
         settings {
             /// threads of a block that makes an index or sums rows, unless it groups keys.
-            threads = 256, "routing_threads", Powers(32, 512);
+            threads = 128, "routing_threads", Powers(32, 512);
             /// the keys that each warp groups, unless there are too many for that.
             warp_keys = 128, "group_warp_keys", Powers(32, 1 << 20);
-            /// the most warps of a block that groups keys.
-            warps = 32, "group_warps", Powers(1, 32);
+            /// the warps of a block that groups keys, unless there are too many keys or groups for that.
+            warps = 8, "group_warps", Powers(1, 32);
+            /// a thread that packs padded rows takes one more round for each so many bytes that are written.
+            round_bytes = 8 << 20, "ragged_round_bytes", Any;
         }
         constants {
             /// The most blocks that group keys. Each reads the counts of all others.
             most_tiles: usize = 128;
+            /// The most rounds of a thread that packs padded rows.
+            most_rounds: usize = 4;
         }
     }
 

@@ -184,9 +184,9 @@ unsafe impl Device for CudaStream {
         };
         let mut is_followed = u32::from(is_followed);
         let mut arguments: [*mut c_void; 3] = [
+            (&raw mut is_followed).cast(),
             operands.as_ptr().cast_mut().cast(),
             params.as_ptr().cast_mut().cast(),
-            (&raw mut is_followed).cast(),
         ];
         let config = sys::CUlaunchConfig {
             gridDimX: launch.blocks as u32,

@@ -205,8 +205,13 @@ impl Step {
 /// The widths of a GPU's loads and stores.
 fn access_bytes(pair: &Pair, kernel: Kernel) -> [usize; 2] {
     let Kernel::Copy(copy) = kernel else { unreachable!("a copy has a kernel of copies") };
+    let in_words =
+        |words: u8| [pair.src_element(), pair.element()].map(|it| it * usize::from(words));
     match copy.mover {
-        Mover::Strided { .. } | Mover::Gather { .. } => [pair.src_element(), pair.element()],
+        Mover::Strided { .. } | Mover::Gather { .. } => in_words(1),
+        Mover::Dense { times, .. } => in_words(times),
+        Mover::AlignedTranspose { scatters: true, lanes, .. } => [in_words(lanes)[0], VECTOR],
+        Mover::AlignedTranspose { lanes, .. } => [VECTOR, in_words(lanes)[1]],
         Mover::Transpose { staged: false, pack, .. } => {
             [VECTOR, usize::from(pack) * pair.element()]
         }

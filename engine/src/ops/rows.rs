@@ -8,6 +8,7 @@ use crate::base::error::Error;
 use crate::memory::bound::BoundView;
 use crate::plan::copy::bound::BoundCopy;
 use crate::plan::copy::rows::{RowCopy, RowIndices};
+use crate::plan::routing::BoundIndex;
 
 /// A leased index.
 #[derive(Clone, Copy)]
@@ -168,7 +169,6 @@ fn lookup(
     let rows = shape.iter().fold(1_usize, |rows, &extent| rows.saturating_mul(extent));
     let (rows, axes) = (rows.min(isize::MAX as usize), leading_dims(shape, operands));
     Error::check_limit("indexed axes that do not merge", axes.len(), Lookup::MAX_AXES)?;
-    let Index { entries: BoundView { origin, element, misalignment, .. }, is_signed, .. } = index;
-    let (is_unaligned, axes) = (!misalignment.is_multiple_of(element), axes[..].into());
-    Ok(Lookup { entries: origin, entry_bytes: element, is_signed, is_unaligned, rows, axes })
+    let entries = BoundIndex { view: index.entries, is_signed: index.is_signed };
+    Ok(Lookup { axes: axes[..].into(), ..entries.lookup(rows) })
 }

@@ -96,20 +96,30 @@ impl Request for Compact {
             on_host(CopyKernel::Compact, HostKernel::Compact(*self), policy, plan);
             return Ok(());
         }
-        let mut limits = Limits::of_select(policy);
-        let input_bytes = self.positions().saturating_mul(self.keys.item + self.values.item);
-        if self.listed_item().is_some() {
-            limits.list_percent = policy.select.sparse_percent;
-        } else if input_bytes >= policy.select.one_round_bytes {
-            limits.list_percent = policy.select.list_percent;
-        }
-        if self.keys.item > 0 {
-            limits.thread_items = policy.select.encode_thread_items;
-        }
-        let tiles = limits.tiles(self.positions(), self.footprint(), &policy.sequence);
-        let launch = self.launch(&tiles, &mut plan.params, &mut plan.scratch);
-        plan.launch(single_pass(CopyKernel::Compact, &tiles), launch)
+        add_compact(self, &[], policy, plan)
     }
+}
+
+/// Plans a compaction for a GPU. See [`Compact::launch`] for the shape.
+pub(super) fn add_compact(
+    work: &Compact,
+    shape: &[usize],
+    policy: &Policy,
+    plan: &mut Plan,
+) -> Result<(), Error> {
+    let mut limits = Limits::of_select(policy);
+    let input_bytes = work.positions().saturating_mul(work.keys.item + work.values.item);
+    if work.listed_item().is_some() {
+        limits.list_percent = policy.select.sparse_percent;
+    } else if input_bytes >= policy.select.one_round_bytes {
+        limits.list_percent = policy.select.list_percent;
+    }
+    if work.keys.item > 0 {
+        limits.thread_items = policy.select.encode_thread_items;
+    }
+    let tiles = limits.tiles(work.positions(), work.footprint(), &policy.sequence);
+    let launch = work.launch((&tiles, shape), &mut plan.params, &mut plan.scratch);
+    plan.launch(single_pass(CopyKernel::Compact, &tiles), launch)
 }
 
 /// Plans a scan that is one column, for a GPU.

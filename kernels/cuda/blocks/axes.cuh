@@ -50,10 +50,12 @@ struct BlockOperands {
 };
 
 struct BlockParams {
-  Axes axes;
-  Packing src, dst;
   Scales scales;
   Rule rule;
+  Packing src, dst;
+  // The first axis may count on from this, to the end of a run. See passes.cuh.
+  u64 row_length;
+  Axes axes;
 
   DEVICE f32 global_scale(const BlockOperands& at) const {
     return at.global_scale ? load<f32>(at.global_scale) : rule.global_scale;

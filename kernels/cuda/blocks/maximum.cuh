@@ -14,21 +14,20 @@ DEVICE u32 largest_magnitude(Array<f32, LANES> numbers) {
   return largest;
 }
 
-// The greatest `word` of each `lanes` neighbouring lanes, which is a power of two.
-DEVICE u32 greatest_of_lanes(u32 word, u32 lanes) {
-  for (u32 distance = 1; distance < lanes; distance *= 2)
-    word = greater(word, shuffle_word(word, thread_index() ^ distance));
-  return word;
-}
-
-// The same for a team of up to all threads of the block, which all call this. A team of several
-// warps meets in shared memory, where `meeting` has a word for each warp.
+// The greatest `word` of each `team` neighbouring threads, which is a power of two. All threads of
+// the block call this. A team of several warps meets in shared memory, where `meeting` has a word
+// for each warp.
 DEVICE u32 greatest_of_team(u32 word, u32 team, Shared meeting) {
-  word = greatest_of_lanes(word, lesser(team, WARP));
-  if (team <= WARP) return word;
+  if (team < WARP) {
+    NO_UNROLL for (u32 distance = 1; distance < team; distance *= 2) word =
+        greater(word, shuffle_word(word, thread_index() ^ distance));
+    return word;
+  }
+  word = greatest_of_warp(word);
+  if (team == WARP) return word;
   const u32 warp = thread_index() / WARP, warps = team / WARP;
   if (thread_index() % WARP == 0) store_shared(meeting + warp * sizeof(u32), word);
   sync_block();
-  const u32 other = round_down(warp, warps) + thread_index() % warps;
-  return greatest_of_lanes(load_shared<u32>(meeting + other * sizeof(u32)), warps);
+  const u32 other = round_down(warp, warps) + (thread_index() & (warps - 1));
+  return greatest_of_warp(load_shared<u32>(meeting + other * sizeof(u32)));
 }

@@ -2,6 +2,7 @@
 // indices, and finds each word's places by itself.
 #pragma once
 #include "blocks/axes.cuh"
+#include "blocks/edges.cuh"
 
 enum class Lanes {
   // Each number is loaded by itself. A word is as few as fill whole bytes of the destination.
@@ -10,51 +11,107 @@ enum class Lanes {
   Dense,
   // They also lie in one block.
   InOneBlock,
-  // So does each run of this many numbers. Two or four threads take its words in turn, and each
-  // finds the run's places and its scale once.
-  InRunOf32,
-  InRunOf128,
+  // The others cut each row into runs of RUN numbers, of which the last may be short. Some threads
+  // take a run's words in turn, and each finds its places once. Here a run lies in one block.
+  InRun,
+  // It is whole blocks, which are whole words.
+  BlocksInRun,
+  // It lies in one block, and starts anywhere. The source may have any stride. See edges.cuh.
+  UnalignedInRun,
 };
 
-// The words of one thread, with their numbers loaded.
-template <class Source, Lanes LANES_LIE, u32 LEAST_LANES, class Index>
+// The words of one thread, with their numbers loaded. `Target` is void if nothing is written.
+template <class Source, class Target, Lanes LANES_LIE, class Index>
 struct LoadedWords {
-  static constexpr u32 LANES = LANES_LIE == Lanes::Apart ? LEAST_LANES : DENSE_LANES;
-  // The lanes that share a scale, and the number of such parts in a word.
-  static constexpr u32 SHARING = LANES_LIE >= Lanes::InOneBlock ? LANES : 1,
-                       PARTS = LANES / SHARING;
-  // The threads that share a run. Each has as many of its words, which lie STEP numbers apart.
-  static constexpr u32 TEAM = LANES_LIE == Lanes::InRunOf128  ? 4
-                              : LANES_LIE == Lanes::InRunOf32 ? 2
-                                                              : 1;
-  static constexpr u32 STEP = TEAM * LANES, RUNS = TEAM == 4 ? 1 : 2;
+  static constexpr bool HAS_RUNS = LANES_LIE >= Lanes::InRun;
+  static constexpr bool HAS_EDGES = LANES_LIE == Lanes::UnalignedInRun;
+  static constexpr u32 LANES = LANES_LIE != Lanes::Apart ? DENSE_LANES : IS_NIBBLE<Target> ? 2 : 1;
+  static constexpr u32 RUN = HAS_RUNS ? 128 : LANES;
+  // The threads that share a run. Each has WORDS of its words, which lie STEP numbers apart.
+  static constexpr u32 TEAM = !HAS_RUNS ? 1 : HAS_EDGES ? Edges<Source>::LEAST_TEAM : 4;
+  static constexpr u32 STEP = TEAM * LANES, WORDS = RUN / STEP, RUNS = HAS_RUNS ? 1 : 2;
+  // A thread's numbers of a run fall into parts that share a scale: its lanes, its words, or all.
+  static constexpr bool BY_LANES = LANES_LIE < Lanes::InOneBlock;
+  static constexpr bool BY_WORDS = LANES_LIE == Lanes::BlocksInRun;
+  static constexpr u32 PARTS = BY_LANES ? LANES : BY_WORDS ? WORDS : 1;
+
+  static DEVICE u32 part_of(u32 word, u32 lane) { return BY_LANES ? lane : BY_WORDS ? word : 0; }
 
   struct Run {
-    // A thread past the end has the last one's words again.
-    bool exists;
-    // Those of the first word.
+    // The numbers from its first word to the end of its row, and at most RUN.
+    i32 room;
+    // Those of each part's first number.
     Places parts[PARTS];
-    Held<Source, LANES> words[TEAM];
+    Held<Source, LANES> words[WORDS];
+    Edges<Source> edges;
+
+    DEVICE bool has(u32 word) const { return i32(word * STEP) < room; }
 
     DEVICE u32 largest_magnitude(u32 part) const {
-      return PARTS == 1 ? ::largest_magnitude(words) : magnitude_bits(words[0].singles().at[part]);
+      if constexpr (BY_LANES) return magnitude_bits(words[0].singles().at[part]);
+      if constexpr (HAS_EDGES)
+        return greater(::largest_magnitude(words), edges.largest_magnitude());
+      return BY_WORDS ? words[part].largest_magnitude() : ::largest_magnitude(words);
     }
   } runs[RUNS];
 
   DEVICE LoadedWords(const BlockOperands& at, const BlockParams& p) {
-    const Index count = p.axes.count / STEP;
+    const Index count = p.axes.count / (WORDS * LANES);
     UNROLL for (u32 n = 0; n < RUNS; n++) {
+      // A thread past the end locates the last one's words, and has none.
       const Index given = (Index(block_index()) * RUNS + n) * thread_count() + thread_index();
-      const Index own = lesser(given, count - 1),
-                  first = round_down(own, TEAM) * STEP + own % TEAM * LANES;
-      runs[n].exists = given < count;
-      UNROLL for (u32 k = 0; k < PARTS; k++) runs[n].parts[k] = p.axes.locate<Index>(first + k);
+      const Index own = lesser(given, count - 1);
+      locate(runs[n], p, own / TEAM * RUN + (HAS_EDGES ? 0 : own % TEAM * LANES));
+      if (given >= count) runs[n].room = 0;
+      if constexpr (HAS_EDGES) cut_edges(runs[n], at, p, own % TEAM);
     }
     await_previous_grid();
+    const Storage<Source> src = {at.src, p.src};
+    const u64 stride = HAS_EDGES ? p.axes.axes[0].strides.src : 1;
     UNROLL for (Run& run : runs) {
-      UNROLL for (u32 n = 0; n < TEAM; n++) run.words[n].read(
-          {at.src, p.src}, [&](u32 k) { return run.parts[k].src + n * STEP; });
+      UNROLL for (u32 n = 0; n < WORDS; n++) {
+        const auto place_of = [&](u32 k) {
+          return run.parts[BY_LANES ? k : 0].src + n * STEP * stride;
+        };
+        if (!run.has(n)) continue;
+        if constexpr (HAS_EDGES)
+          run.words[n].gather(src, place_of(0), stride);
+        else
+          run.words[n].read(src, place_of);
+      }
+      if constexpr (HAS_EDGES) run.edges.read(src, run.parts[0].src, stride);
     }
+  }
+
+ private:
+  static DEVICE void locate(Run& run, const BlockParams& p, Index first) {
+    const Axes::Axis& row = p.axes.axes[0];
+    run.room = RUN;
+    run.parts[0] = p.axes.locate(first, [&](u32 k, Index place) {
+      const Index length = p.row_length;
+      if (HAS_RUNS && k == 0) run.room = lesser<Index>(length - lesser(place, length), RUN);
+    });
+    UNROLL for (u32 k = 1; k < PARTS; k++) {
+      if constexpr (BY_LANES) {
+        run.parts[k] = p.axes.locate<Index>(first + k);
+      } else {
+        // A word past the row's end must still name a scale that exists.
+        const u32 blocks = run.has(k) ? row.by_block.divide<Index>(k * STEP) : 0;
+        run.parts[k].scale = run.parts[0].scale + blocks * row.strides.scale;
+        run.parts[k].beside = run.parts[0].beside + blocks * row.strides.beside;
+      }
+    }
+  }
+
+  // Moves on from the run's start to the thread's first word.
+  static DEVICE void cut_edges(Run& run, const BlockOperands& at, const BlockParams& p,
+                               u32 member) {
+    Places& first = run.parts[0];
+    u32 position = Storage<Source>{at.src, p.src}.position(first.src);
+    if constexpr (!IS_SAME<Target, void>)
+      position = Storage<Target>{at.dst, p.dst}.position(first.dst);
+    const auto [start, room] = run.edges.cut(position, run.room, member);
+    first.src += start * p.axes.axes[0].strides.src, first.dst += start, run.room = room;
   }
 };
 
@@ -68,7 +125,7 @@ struct BlockKernel {
 template <class Source, Lanes LANES_LIE, class Index>
 struct Maxima : BlockKernel {
   static DEVICE void run(const Operands& at, const Params& p) {
-    using Loaded = LoadedWords<Source, LANES_LIE, 1, Index>;
+    using Loaded = LoadedWords<Source, void, LANES_LIE, Index>;
     const Loaded loaded(at, p);
     UNROLL for (const auto& run : loaded.runs) {
       UNROLL for (u32 k = 0; k < Loaded::PARTS; k++)
@@ -82,12 +139,12 @@ struct Maxima : BlockKernel {
     const u32 low = block, high = u64(block) >> 32;
     const bool differs = (low != shuffle_word(low, 0)) | (high != shuffle_word(high, 0));
     if (vote(differs) == 0) {
-      bits = greatest_of_lanes(bits, WARP);
+      bits = greatest_of_warp(bits);
       if (thread_index() % WARP != 0) return;
     }
     bits = bits > INFINITE_BITS ? QUIET_NAN<f32> : bits;
     const Address maximum = maxima + u64(block) * sizeof(u32);
-    if (load<u32>(maximum) < bits) max_relaxed(maximum, bits);
+    if (bits > 0 && load<u32>(maximum) < bits) max_relaxed(maximum, bits);
   }
 };
 
@@ -109,17 +166,15 @@ enum class Pass { Cast, Quantize, Dequantize };
 // Converts each number, by a scale that is in memory unless the pass only casts.
 template <class Source, class Target, Pass PASS, Lanes LANES_LIE, class Index>
 struct Recode : BlockKernel {
-  using Loaded = LoadedWords<Source, LANES_LIE, IS_NIBBLE<Target> ? 2 : 1, Index>;
+  using Loaded = LoadedWords<Source, Target, LANES_LIE, Index>;
 
   static DEVICE void run(const Operands& at, const Params& p) {
     const Loaded loaded(at, p);
+    if (!Loaded::HAS_EDGES && !loaded.runs[0].has(0)) return;
     Factors factors[Loaded::RUNS];
-    if constexpr (PASS != Pass::Cast) {
-      UNROLL for (u32 n = 0; n < Loaded::RUNS; n++) factors[n] = factors_of(at, p, loaded.runs[n]);
-    }
-    UNROLL for (u32 n = 0; n < Loaded::RUNS; n++) {
-      if (loaded.runs[n].exists) store_run({at.dst, p.dst}, p.rule, loaded.runs[n], factors[n]);
-    }
+    if constexpr (PASS != Pass::Cast) load_factors(at, p, loaded, factors);
+    UNROLL for (u32 n = 0; n < Loaded::RUNS; n++)
+        store_run({at.dst, p.dst}, p.rule, loaded.runs[n], factors[n]);
   }
 
  private:
@@ -127,18 +182,27 @@ struct Recode : BlockKernel {
 
   // Those of each part of a run.
   struct Factors {
-    f32 scales[Loaded::PARTS], zero_points[Loaded::PARTS];
+    f32 scales[Loaded::PARTS], zero_points[Loaded::PARTS] = {};
   };
 
-  static DEVICE Factors factors_of(const Operands& at, const Params& p, const Run& run) {
-    Factors factors = {};
-    UNROLL for (u32 part = 0; part < Loaded::PARTS; part++) {
-      const Places& places = run.parts[part];
-      factors.scales[part] = p.scales.read(at.scales, places.scale) * p.global_scale(at);
+  static DEVICE void load_factors(const Operands& at, const Params& p, const Loaded& loaded,
+                                  Factors (&factors)[Loaded::RUNS]) {
+    const auto for_each_part = [](auto visit) {
+      UNROLL for (u32 n = 0; n < Loaded::RUNS; n++) {
+        UNROLL for (u32 part = 0; part < Loaded::PARTS; part++) visit(n, part);
+      }
+    };
+    u32 bits[Loaded::RUNS][Loaded::PARTS];
+    for_each_part([&](u32 n, u32 part) {
+      const Places& places = loaded.runs[n].parts[part];
+      bits[n][part] = p.scales.read(at.scales, places.scale);
       if (PASS == Pass::Dequantize && at.beside)
-        factors.zero_points[part] = load<f32>(at.beside + places.beside * sizeof(f32));
-    }
-    return factors;
+        factors[n].zero_points[part] = load<f32>(at.beside + places.beside * sizeof(f32));
+    });
+    const f32 global_scale = p.global_scale(at);
+    for_each_part([&](u32 n, u32 part) {
+      factors[n].scales[part] = p.scales.value(bits[n][part]) * global_scale;
+    });
   }
 
   static DEVICE void store_run(Storage<Target> dst, const Rule& rule, const Run& run,
@@ -148,21 +212,26 @@ struct Recode : BlockKernel {
       UNROLL for (u32 part = 0; part < Loaded::PARTS; part++) dividers[part] =
           BlockDivider::of(factors.scales[part], run.largest_magnitude(part));
     }
-    UNROLL for (u32 n = 0; n < Loaded::TEAM; n++) {
-      const u64 place = run.parts[0].dst + n * Loaded::STEP;
+    // The destination's word for the thread's word n, or for a number of an edge.
+    const auto convert = [&](const auto& word, u32 n = 0) {
       if constexpr (PASS == Pass::Cast) {
-        dst.write(place, dst.pack(run.words[n].numbers()));
+        return dst.pack(word.numbers());
       } else if constexpr (PASS == Pass::Quantize) {
-        const auto divider_of = [&](u32 k) { return dividers[k / Loaded::SHARING]; };
-        dst.write(place, rule.quantize<Target>(run.words[n].singles(), divider_of));
+        const auto divider_of = [&](u32 k) { return dividers[Loaded::part_of(n, k)]; };
+        return rule.quantize<Target>(word.singles(), divider_of);
       } else {
-        auto numbers = run.words[n].singles();
-        UNROLL for (u32 k = 0; k < Loaded::LANES; k++) {
-          const u32 part = k / Loaded::SHARING;
+        auto numbers = word.singles();
+        UNROLL for (u32 k = 0; k < sizeof(numbers) / sizeof(f32); k++) {
+          const u32 part = Loaded::part_of(n, k);
           numbers.at[k] = (numbers.at[k] - factors.zero_points[part]) * factors.scales[part];
         }
-        dst.write(place, dst.pack(numbers));
+        return dst.pack(numbers);
       }
+    };
+    if constexpr (Loaded::HAS_EDGES) run.edges.write(dst, run.parts[0].dst, convert);
+    UNROLL for (u32 n = 0; n < Loaded::WORDS; n++) {
+      if (!run.has(n)) return;
+      dst.write(run.parts[0].dst + n * Loaded::STEP, convert(run.words[n], n));
     }
   }
 };

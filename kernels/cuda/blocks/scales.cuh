@@ -12,11 +12,17 @@ struct Scales {
   u32 tiles_across;
   u64 tile_stride;
 
-  DEVICE f32 read(Address origin, u64 place) const {
+  // Its bits. A thread loads all its scales before it waits for the first one's `value`.
+  DEVICE u32 read(Address origin, u64 place) const {
     const u64 own = offset(place);
+    if (dtype == ScaleType::F32) return load<u32>(origin + own * sizeof(u32));
+    if (dtype <= ScaleType::F16) return load<u16>(origin + own * sizeof(u16));
+    return load<u8>(origin + own);
+  }
+
+  DEVICE f32 value(u32 bits) const {
     f32 scale;
-    with_type(
-        [&](auto stored) { scale = f32(load<decltype(stored)>(origin + own * sizeof(stored))); });
+    with_type([&](auto stored) { scale = f32(reinterpret<decltype(stored)>(bits)); });
     return scale;
   }
 
@@ -47,23 +53,17 @@ struct Scales {
     if (tiles_across == 0) return place;
     const u32 row = place >> 32, column = place;
     const u64 tile = u64(row / 128) * tiles_across + column / 4;
-    return (512 * tile + 16 * (row % 32) + 4 * (row / 32 % 4) + column % 4) * tile_stride;
+    const u32 within = 16 * (row % 32) + 4 * (row / 32 % 4) + column % 4;
+    return (512 * tile + within) * tile_stride;
   }
 
   template <class Visit>
   DEVICE void with_type(Visit visit) const {
-    switch (dtype) {
-      case ScaleType::F32:
-        return visit(f32());
-      case ScaleType::Bf16:
-        return visit(bf16());
-      case ScaleType::F16:
-        return visit(f16());
-      case ScaleType::E8M0:
-        return visit(f8e8m0());
-      default:
-        return visit(f8e4m3());
-    }
+    // A switch would jump through a table, whose load misses its cache.
+    if (dtype == ScaleType::F32) return visit(f32());
+    if (dtype > ScaleType::E8M0) return visit(f8e4m3());
+    if (dtype > ScaleType::F16) return visit(f8e8m0());
+    dtype < ScaleType::F16 ? visit(bf16()) : visit(f16());
   }
 };
 
@@ -126,9 +126,16 @@ struct Rule {
         numbers.at[k] = IS_FP8<Target> || quotient == quotient ? quotient : 0;
       }
     }
-    Array<decltype(code<Target>(0)), LANES> codes;
-    UNROLL for (u32 k = 0; k < LANES; k++) codes.at[k] = code<Target>(numbers.at[k]);
-    return Storage<Either<IS_NIBBLE<Target>, u4, Target>>::pack(codes);
+    if constexpr (IS_SAME<Target, e2m1>) {
+      Array<u32, (LANES + 7) / 8> codes = {};
+      UNROLL for (u32 k = LANES; k-- > 0;) codes.at[k / 8] =
+          e2m1::push_nearest(codes.at[k / 8], numbers.at[k]);
+      return reinterpret<typename Storage<e2m1>::template Word<LANES>>(codes);
+    } else {
+      Array<decltype(code<Target>(0)), LANES> codes;
+      UNROLL for (u32 k = 0; k < LANES; k++) codes.at[k] = code<Target>(numbers.at[k]);
+      return Storage<Either<IS_NIBBLE<Target>, u4, Target>>::pack(codes);
+    }
   }
 
  private:
@@ -139,11 +146,9 @@ struct Rule {
     // Adding this rounds a small number to an integer, in two's complement.
     constexpr f32 ROUNDER = 3 << 22;
     const f32 clamped = clamp(quotient, largest);
-    // These two saturate by themselves.
+    // This one saturates by itself.
     if constexpr (IS_SAME<Target, f8e4m3>)
       return quotient;
-    else if constexpr (IS_SAME<Target, e2m1>)
-      return e2m1::nearest(quotient);
     else if constexpr (IS_FP8<Target>)
       return quotient == quotient ? clamped : quotient;
     else

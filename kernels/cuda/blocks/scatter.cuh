@@ -30,7 +30,7 @@ struct Scattered {
     const IndexedEnds ends = {{}, 0, at.index, at.skipped};
     NO_UNROLL for (u32 k = 0; k < u32(p.repeats); k++) {
       const u64 place = part.corner.beside + k * p.repeat_stride;
-      const u64 to = lookups.dst.entries<1>([&](u32) { return at.index + place; }).at[0];
+      const u64 to = lookups.dst.entry(at.index + place);
       const bool has_lost = lookups.pairs > 0 && lookups.is_overwritten(ends, place, to);
       if (!lookups.dst.names_row(to)) {
         if (part.stores_scale && part.corner.dst == 0) lookups.report(ends, 0, to);

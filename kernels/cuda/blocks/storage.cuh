@@ -10,6 +10,7 @@ struct Packing {
   u64 word_stride;
 
   DEVICE i64 offset(u64 place) const {
+    if (index_bits == 0) return place;
     const u64 index = place & ((1ull << index_bits) - 1), lane = index & ((1u << word_bits) - 1);
     return (i64(place) >> index_bits) + (index >> word_bits) * word_stride + lane;
   }
@@ -38,6 +39,19 @@ struct Storage {
   DEVICE Word<LANES> read(u64 place) const {
     return load_word<Word<LANES>>(origin + place * sizeof(Number));
   }
+
+  // The same for numbers at any alignment, which lie `stride` apart.
+  template <u32 LANES>
+  DEVICE Word<LANES> gather(u64 place, u64 stride) const {
+    const u32 address = origin + place * sizeof(Number);
+    if (stride == 1 && address % alignof(Word<LANES>) == 0) return read<LANES>(place);
+    Array<Word<1>, LANES> numbers;
+    UNROLL for (u32 k = 0; k < LANES; k++) numbers.at[k] = read<1>(place + k * stride);
+    return reinterpret<Word<LANES>>(numbers);
+  }
+
+  // The low bits of a number's address, in numbers.
+  DEVICE u32 position(u64 place) const { return u32(origin) / sizeof(Number) + place; }
 
   template <class Packed>
   DEVICE void write(u64 place, Packed word) const {
@@ -96,6 +110,15 @@ struct Storage<Nibble, true> {
     return load<Word<LANES>>(origin + (nibble >> 1)) >> (LANES == 1 ? nibble & 1 : 0) * 4;
   }
 
+  template <u32 LANES>
+  DEVICE Word<LANES> gather(u64 place, u64 stride) const {
+    Word<LANES> word = 0;
+    UNROLL for (u32 k = 0; k < LANES; k++) word |= (read<1>(place + k * stride) & 15) << 4 * k;
+    return word;
+  }
+
+  DEVICE u32 position(u64 place) const { return place; }
+
   template <class Packed>
   DEVICE void write(u64 place, Packed word) const {
     store(origin + (packing.offset(place) >> 1), word);
@@ -146,6 +169,11 @@ struct Held {
   template <class PlaceOf>
   DEVICE void read(From src, PlaceOf place_of) {
     UNROLL for (u32 k = 0; k < WORDS; k++) words[k] = src.template read<WIDTH>(place_of(k));
+  }
+
+  DEVICE void gather(From src, u64 first, u64 stride) {
+    static_assert(IS_DENSE);
+    words[0] = src.template gather<LANES>(first, stride);
   }
 
   DEVICE auto numbers() const {

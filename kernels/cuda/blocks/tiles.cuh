@@ -94,6 +94,25 @@ struct BlockTiles {
     DEVICE auto singles(u32 k) const {
       return line<IS_COLUMN>(k, [](const auto& row) { return row.singles(); });
     }
+
+    // The largest magnitude of each row or column. Halves are compared two at a time.
+    template <bool OF_COLUMNS>
+    DEVICE Array<u32, PATCH> maxima() const {
+      Array<u32, PATCH> all;
+      if constexpr (OF_COLUMNS && IS_HALF<Source>) {
+        Array<u32, PATCH / 2> twos = {};
+        UNROLL for (const auto& row : rows) {
+          UNROLL for (u32 k = 0; k < PATCH / 2; k++) twos.at[k] =
+              greater_halves(twos.at[k], row.words[0].at[0].word[k] & 0x7fff7fff);
+        }
+        const auto largest = reinterpret<Held<Source, PATCH>>(twos).singles();
+        UNROLL for (u32 k = 0; k < PATCH; k++) all.at[k] = magnitude_bits(largest.at[k]);
+      } else {
+        UNROLL for (u32 k = 0; k < PATCH; k++) all.at[k] =
+            OF_COLUMNS ? largest_magnitude(singles<true>(k)) : rows[k].largest_magnitude();
+      }
+      return all;
+    }
   };
 
   static DEVICE u32 x() { return thread_index() % PATCHES; }
@@ -112,21 +131,7 @@ struct BlockTiles {
   template <class Target, BlockLines LINES, bool TRANSPOSED>
   static DEVICE void make(TileResult<Target, LINES, TRANSPOSED>, const Tile& tile,
                           const BlockOperands& at, const Result& p, Places corner) {
-    Array<BlockDivider, PATCH> dividers = {};
-    if constexpr (LINES != BlockLines::None)
-      dividers = scale_blocks<LINES == BlockLines::Columns>(tile, at, p, corner.scale);
-
-    Array<typename Storage<Target>::template Word<PATCH>, PATCH> words;
-    UNROLL for (u32 k = 0; k < PATCH; k++) {
-      if constexpr (LINES == BlockLines::None) {
-        words.at[k] = Storage<Target>::pack(tile.template numbers<TRANSPOSED>(k));
-      } else {
-        constexpr bool IS_ONE_LINE = TRANSPOSED == (LINES == BlockLines::Columns);
-        words.at[k] = p.grid.rule.template quantize<Target>(
-            tile.template singles<TRANSPOSED>(k),
-            [&](u32 lane) { return dividers.at[IS_ONE_LINE ? k : lane]; });
-      }
-    }
+    auto words = codes<Target, LINES, TRANSPOSED>(tile, at, p, corner.scale);
     if constexpr (TRANSPOSED) words = swap_across_diagonal(words);
 
     const u32 dense = x() * PATCH, line = y() * PATCH;
@@ -138,17 +143,33 @@ struct BlockTiles {
     }
   }
 
+  // A word for each row of the thread's patch, or for each column if TRANSPOSED.
+  template <class Target, BlockLines LINES, bool TRANSPOSED>
+  static DEVICE auto codes(const Tile& tile, const BlockOperands& at, const Result& p,
+                           u64 first_scale) {
+    Array<typename Storage<Target>::template Word<PATCH>, PATCH> words;
+    if constexpr (LINES != BlockLines::None) {
+      constexpr bool BY_COLUMNS = LINES == BlockLines::Columns;
+      const auto dividers = scale_blocks<BY_COLUMNS>(tile, at, p, first_scale);
+      UNROLL for (u32 k = 0; k < PATCH; k++) words.at[k] = p.grid.rule.template quantize<Target>(
+          tile.template singles<TRANSPOSED>(k),
+          [&](u32 lane) { return dividers.at[TRANSPOSED == BY_COLUMNS ? k : lane]; });
+    } else if constexpr (TRANSPOSED && IS_NIBBLE<Source> && IS_SAME<Source, Target>) {
+      words = transpose_nibbles(reinterpret<decltype(words)>(tile.rows));
+    } else {
+      UNROLL for (u32 k = 0; k < PATCH; k++) words.at[k] =
+          Storage<Target>::pack(tile.template numbers<TRANSPOSED>(k));
+    }
+    return words;
+  }
+
   // Stores the scales of the tile's blocks, and gives the divider for each line of the thread's
   // patch.
   template <bool BY_COLUMNS>
   static DEVICE Array<BlockDivider, PATCH> scale_blocks(const Tile& tile, const BlockOperands& at,
                                                         const Result& p, u64 first_scale) {
     const u32 patch = BY_COLUMNS ? y() : x(), first_line = (BY_COLUMNS ? x() : y()) * PATCH;
-    Array<u32, PATCH> maxima;
-    UNROLL for (u32 k = 0; k < PATCH; k++) maxima.at[k] =
-        BY_COLUMNS ? largest_magnitude(tile.template singles<true>(k))
-                   : tile.rows[k].largest_magnitude();
-    store_entries(entry(patch, first_line), maxima);
+    store_entries(entry(patch, first_line), tile.template maxima<BY_COLUMNS>());
     const f32 global_scale = p.grid.global_scale(at);
     sync_block();
 

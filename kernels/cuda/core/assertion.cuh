@@ -25,16 +25,26 @@ struct Text {
   }
 };
 
-[[noreturn]] COLD void fail_on_entry(const char* side, u64 entry, bool is_negative, u64 rows) {
+// Calls one of the functions below. None returns, but the compiler must take them for calls that
+// do. Or else the warp's other lanes go on meanwhile with uniform registers that the call has
+// overwritten, and fail in some other way before the message is out.
+template <class Assertion, class... Arguments>
+[[noreturn]] DEVICE void fail(Assertion assertion, Arguments... arguments) {
+  assertion(arguments...);
+  end_thread();
+}
+
+COLD void bad_entry(bool is_src, u64 entry, bool is_negative, u64 rows) {
   Text cause;
-  cause << "the " << side << "'s index has the entry " << (is_negative ? "-" : "")
-        << (is_negative ? -entry : entry) << ", but there are " << rows << " rows";
+  cause << "the " << (is_src ? "source" : "destination") << "'s index has the entry "
+        << (is_negative ? "-" : "") << (is_negative ? -entry : entry) << ", but there are " << rows
+        << " rows";
   fail_assertion(cause.letters,
                  "each entry names a row. Set skip_negative if negative entries are padding, or "
                  "pass a count as skipped to skip bad entries and keep running");
 }
 
-[[noreturn]] COLD void fail_on_buffer(u64 buffer) {
+COLD void bad_buffer(u64 buffer) {
   Text cause;
   cause << "buffer " << buffer << " reaches outside the source or the destination";
   fail_assertion(cause.letters,
@@ -42,7 +52,7 @@ struct Text {
                  "keep running");
 }
 
-[[noreturn]] COLD void fail_on_offset(u64 position) {
+COLD void bad_offset(u64 position) {
   Text cause;
   cause << "offset " << position
         << " is negative, falls, passes the end, or makes a sequence too long";
@@ -51,6 +61,6 @@ struct Text {
       "the offsets rise from 0 to at most the packed rows, by at most the padded length");
 }
 
-[[noreturn]] DEVICE void fail_on_length() {
+DEVICE void bad_length() {
   fail_assertion("a run has a negative length", "each length is 0 or more");
 }

@@ -12,6 +12,20 @@ DEVICE T greater(T a, T b) {
   return a < b ? b : a;
 }
 
+#ifndef HAS_WARP_REDUCTIONS
+DEVICE u32 sum_of_warp(u32 word) {
+  for (u32 distance = 1; distance < WARP; distance *= 2)
+    word += shuffle_word(word, thread_index() ^ distance);
+  return word;
+}
+
+DEVICE u32 greatest_of_warp(u32 word) {
+  for (u32 distance = 1; distance < WARP; distance *= 2)
+    word = greater(word, shuffle_word(word, thread_index() ^ distance));
+  return word;
+}
+#endif
+
 // `unit` is a power of two.
 template <class T>
 DEVICE T round_down(T value, u32 unit) {

@@ -37,8 +37,12 @@ DEVICE void release_next_grid() {
 #define COLD __device__ __noinline__
 
 // Prints both texts to the host's standard error, and ends the CUDA context.
-[[noreturn]] DEVICE void fail_assertion(const char* cause, const char* remedy) {
+DEVICE void fail_assertion(const char* cause, const char* remedy) {
   __assertfail(remedy, "restride", 0, cause, 1);
+}
+
+[[noreturn]] DEVICE void end_thread() {
+  asm volatile("exit;");
   __builtin_unreachable();
 }
 
@@ -233,6 +237,13 @@ DEVICE void pause(u32 nanoseconds) { __nanosleep(nanoseconds); }
 // Every thread of a warp takes part in these. A lane counts modulo 32.
 DEVICE u32 shuffle_word(u32 word, u32 lane) { return __shfl_sync(~0u, word, lane); }
 DEVICE u32 vote(bool yes) { return __ballot_sync(~0u, yes); }
+
+#if __CUDA_ARCH__ >= 800
+#define HAS_WARP_REDUCTIONS
+
+DEVICE u32 sum_of_warp(u32 word) { return __reduce_add_sync(~0u, word); }
+DEVICE u32 greatest_of_warp(u32 word) { return __reduce_max_sync(~0u, word); }
+#endif
 
 // The greater of each half of two words, as unsigned integers.
 DEVICE u32 greater_halves(u32 a, u32 b) { return __vmaxu2(a, b); }

@@ -35,12 +35,12 @@ struct Unscaled {
   }
 
   // A number that keeps its type keeps its bits, except that a truth becomes 0 or 1.
-  template <class Target, u32 LANES, class Source, u32 COUNT>
-  DEVICE Array<Target, COUNT> apply(Array<Source, COUNT> numbers, u32) const {
+  template <class Target, u32 LANES, class Result, class Source, u32 COUNT>
+  DEVICE Result apply(Array<Source, COUNT> numbers, u32) const {
     if constexpr (IS_SAME<Source, Target> && !IS_SAME<Target, Flag>) {
-      return numbers;
+      return reinterpret<Result>(numbers);
     } else {
-      return cast_all<Target>(numbers);
+      return cast_all<Target, Source, COUNT, Result>(numbers);
     }
   }
 };
@@ -71,9 +71,16 @@ struct Convert {
   static DEVICE Array<To, WORDS> convert(Array<From, WORDS> words, const Steps& steps, u32 first) {
     auto numbers = reinterpret<Array<typename Format<Source>::Number, WORDS * LANES>>(words);
     UNROLL for (auto& number : numbers.at) number = Format<Source>::reorder(number);
-    auto results = steps.template apply<typename Format<Target>::Number, LANES>(numbers, first);
-    UNROLL for (auto& result : results.at) result = Format<Target>::reorder(result);
-    return reinterpret<Array<To, WORDS>>(results);
+    using Number = typename Format<Target>::Number;
+    if constexpr (IS_SAME<Target, Number>) {
+      // Results that were rounded in twos then stay packed.
+      return steps.template apply<Number, LANES, Array<To, WORDS>>(numbers, first);
+    } else {
+      auto results =
+          steps.template apply<Number, LANES, Array<Number, WORDS * LANES>>(numbers, first);
+      UNROLL for (auto& result : results.at) result = Format<Target>::reorder(result);
+      return reinterpret<Array<To, WORDS>>(results);
+    }
   }
 };
 

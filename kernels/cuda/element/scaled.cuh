@@ -37,8 +37,8 @@ struct Steps {
   }
 
   // The offset is a real number, and so leaves an imaginary part alone.
-  template <class Target, u32 LANES, class Source, u32 COUNT>
-  DEVICE Array<Target, COUNT> apply(Array<Source, COUNT> numbers, u32) const {
+  template <class Target, u32 LANES, class Result, class Source, u32 COUNT>
+  DEVICE Result apply(Array<Source, COUNT> numbers, u32) const {
     constexpr u32 PARTS = IS_COMPLEX<Source> ? 2 : 1;
     Array<Real, PARTS * COUNT> parts;
     UNROLL for (u32 k = 0; k < PARTS * COUNT; k++) {
@@ -49,27 +49,27 @@ struct Steps {
       if (HAS_OFFSET && is_real) parts.at[k] += offset;
     }
     if (HAS_DIVISOR) divider.template divide<HAS_WIDE_RANGE<Target>>(parts);
-    return results<Target, PARTS>(parts);
+    return results<Target, PARTS, Result>(parts);
   }
 
  private:
-  template <class Target, u32 PARTS, class Part, u32 LENGTH>
-  static DEVICE Array<Target, LENGTH / PARTS> results(Array<Part, LENGTH> parts) {
+  template <class Target, u32 PARTS, class Result, class Part, u32 LENGTH>
+  static DEVICE Result results(Array<Part, LENGTH> parts) {
     constexpr u32 COUNT = LENGTH / PARTS;
     if constexpr (IS_SAME<Part, Wide> && (IS_SAME<Target, i64> || IS_SAME<Target, u64>)) {
       Array<Target, COUNT> wholes;
       UNROLL for (u32 k = 0; k < COUNT; k++) wholes.at[k] = parts.at[k].template nearest<Target>();
-      return wholes;
+      return reinterpret<Result>(wholes);
     } else if constexpr (IS_SAME<Part, Wide>) {
       Array<f64, LENGTH> highs;
       UNROLL for (u32 k = 0; k < LENGTH; k++) highs.at[k] = parts.at[k].high;
-      return results<Target, PARTS>(highs);
+      return results<Target, PARTS, Result>(highs);
     } else {
       if constexpr (IS_INTEGER<Target> && !IS_SAME<Target, Flag>) {
         UNROLL for (Part& part : parts.at) part = round_to_even(part);
       }
       using Number = Either<PARTS == 2, Pair<Part>, Part>;
-      return cast_all<Target>(reinterpret<Array<Number, COUNT>>(parts));
+      return cast_all<Target, Number, COUNT, Result>(reinterpret<Array<Number, COUNT>>(parts));
     }
   }
 };
@@ -140,14 +140,14 @@ struct Scaled {
       return moved(locate(p.map)).template loaded_if<VARIES == Varies::ByPlace>();
     }
 
-    template <class Target, u32 LANES, class Source, u32 COUNT>
-    DEVICE Array<Target, COUNT> apply(Array<Source, COUNT> numbers, u32 first) const {
+    template <class Target, u32 LANES, class Result, class Source, u32 COUNT>
+    DEVICE Result apply(Array<Source, COUNT> numbers, u32 first) const {
       Array<Target, COUNT> results;
       UNROLL for (u32 k = 0; k < COUNT; k++) {
         const auto steps = moved(p.step * (first + k / LANES) + p.lane * (k % LANES)).load();
-        results.at[k] = steps.template apply<Target, 1>(Array<Source, 1>{numbers.at[k]}, 0).at[0];
+        results.at[k] = steps.template apply<Target, 1, Target>(Array<Source, 1>{numbers.at[k]}, 0);
       }
-      return results;
+      return reinterpret<Result>(results);
     }
   };
 

@@ -110,7 +110,7 @@ struct Batch {
       };
       const bool is_valid = !CHECKED || (fits(src, p.src_length) && fits(dst, p.dst_length));
       tile.skipped += !is_valid && length > 0;
-      if (tile.skipped > 0 && !at.skipped) fail_on_buffer(first + place);
+      if (tile.skipped > 0 && !at.skipped) fail(bad_buffer, first + place);
       tile.mine[k] = {at.src + src * p.element, at.dst + dst * p.element,
                       is_valid ? length * p.element : 0};
     }

@@ -126,8 +126,7 @@ struct Gather {
       p.copy.indexer.for_each_quotient(Array<Index, 1>{word}, [&](u32 k, u32, Index quotient) {
         entry += quotient * Index(p.carries[k].entries.src);
       });
-      const u64 from =
-          lookup.entries<1>([&](u32) { return at.src_index + Place::widened(entry); }).at[0];
+      const u64 from = lookup.entry(at.src_index + Place::widened(entry));
       if (!lookup.names_row(from)) continue;
       const Address address =
           at.src + p.copy.origin.src + p.copy.indexer(word).src + lookup.row(from).offset;

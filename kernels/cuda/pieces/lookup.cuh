@@ -22,7 +22,8 @@ struct Lookup {
     FactorOffsets factors;
   };
 
-  u32 entry_bytes, is_signed, is_unaligned, axes;
+  // The entries are aligned.
+  u32 entry_bytes, is_signed, axes, unused;
   // An entry under this names a row.
   u64 rows;
   Term terms[MAX_AXES];
@@ -34,9 +35,7 @@ struct Lookup {
     const auto read = [&](auto entry) {
       UNROLL for (u32 n = 0; n < COUNT; n++) all.at[n] = entry(address_of(n));
     };
-    if (is_unaligned) {
-      read([&](Address at) { return load_bytes(at); });
-    } else if (entry_bytes == sizeof(u64)) {
+    if (entry_bytes == sizeof(u64)) {
       read([](Address at) { return load<u64>(at); });
     } else if (entry_bytes == sizeof(u32)) {
       read([](Address at) { return load<u32>(at); });
@@ -45,6 +44,10 @@ struct Lookup {
       UNROLL for (u64& entry : all.at) entry = i64(i32(entry));
     }
     return all;
+  }
+
+  DEVICE u64 entry(Address at) const {
+    return entries<1>([=](u32) { return at; }).at[0];
   }
 
   DEVICE bool names_row(u64 entry) const { return entry < rows; }
@@ -70,13 +73,6 @@ struct Lookup {
   }
 
   DEVICE Row row(u64 entry) const { return rows_of<1>({entry}).at[0]; }
-
- private:
-  DEVICE u64 load_bytes(Address at) const {
-    u64 entry = 0;
-    NO_UNROLL for (u32 k = 0; k < entry_bytes; k++) entry |= u64(load<u8>(at + k)) << 8 * k;
-    return entry;
-  }
 };
 
 // How a copy deals with a row of the destination that several pairs name. The last of those wins.
@@ -104,8 +100,9 @@ struct Lookups {
     if (skips_negative && (src.is_negative(from) || dst.is_negative(to))) return;
     if (at.skipped) add_relaxed(at.skipped, 1);
     if (!asserts) return;
-    if (src.names_row(from)) fail_on_entry("destination", to, dst.is_negative(to), dst.rows);
-    fail_on_entry("source", from, src.is_negative(from), src.rows);
+    const bool is_src = !src.names_row(from);
+    fail(bad_entry, is_src, is_src ? from : to,
+         is_src ? src.is_negative(from) : dst.is_negative(to), is_src ? src.rows : dst.rows);
   }
 
   // Whether a later pair writes row `to`, which is named `place` bytes into the destination's

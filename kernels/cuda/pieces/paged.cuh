@@ -39,8 +39,8 @@ struct Paged {
 
     const Lookups& lookups = p.lookups;
     const Offsets entry = p.entries(pair), row = p.rows(pair);
-    const u64 from = lookups.src.entries<1>([&](u32) { return at.src_index + entry.src; }).at[0];
-    const u64 to = lookups.dst.entries<1>([&](u32) { return at.dst_index + entry.dst; }).at[0];
+    const u64 from = lookups.src.entry(at.src_index + entry.src);
+    const u64 to = lookups.dst.entry(at.dst_index + entry.dst);
     const bool has_lost =
         DUPLICATES == Duplicates::LookedAhead && lookups.is_overwritten(at, entry.dst, to);
     if (own >= p.pairs) return;

@@ -3,15 +3,15 @@
 #include "pieces/lookup.cuh"
 
 struct Entries {
-  Lookup lookup;
   u64 count, stride;
   u32 skips_negative, asserts;
+  Lookup lookup;
 
-  // Those from `first` on. Past the end it reads the last one again.
+  // Those from `first` on, `step` apart. Past the end it reads the last one again.
   template <u32 COUNT = 1>
-  DEVICE Array<u64, COUNT> read(Address origin, u64 first) const {
+  DEVICE Array<u64, COUNT> read(Address origin, u64 first, u32 step = 1) const {
     return lookup.entries<COUNT>(
-        [&](u32 n) { return origin + lesser(first + n, count - 1) * stride; });
+        [&](u32 n) { return origin + lesser(first + n * step, count - 1) * stride; });
   }
 
   // Whether an entry names a row. A bad one may fail an assertion instead.
@@ -19,7 +19,7 @@ struct Entries {
     if (lookup.names_row(entry)) return true;
     const bool is_negative = lookup.is_negative(entry);
     if (asserts && !(skips_negative && is_negative))
-      fail_on_entry("source", entry, is_negative, lookup.rows);
+      fail(bad_entry, true, entry, is_negative, lookup.rows);
     return false;
   }
 };

@@ -3,11 +3,10 @@
 #include "blocks/axes.cuh"
 #include "routing/entries.cuh"
 
-template <class Source, class Target, class Weight, class Real, u32 LANES, class Index>
+// The loads of BATCH terms are under way together.
+template <class Source, class Target, class Weight, class Real, u32 LANES, u32 BATCH, class Index>
 struct GatherSum {
   static constexpr u32 MAX_THREADS = 512;
-  // The terms whose loads are under way together.
-  static constexpr u32 BATCH = 4;
 
   struct Operands {
     // The weights may be null.
@@ -15,10 +14,10 @@ struct GatherSum {
   };
 
   struct Params {
+    u64 row_stride, weight_stride;
+    Entries terms;
     // The places of a block are those of a row's first weight and its first entry.
     Axes axes;
-    Entries terms;
-    u64 row_stride, weight_stride;
   };
 
   static DEVICE void run(const Operands& at, const Params& p) {
@@ -32,25 +31,28 @@ struct GatherSum {
     const Address index = at.index + places.beside * p.terms.lookup.entry_bytes;
 
     Array<Real, LANES> sums = {};
-    for (u64 term = 0; term < p.terms.count; term += BATCH) {
+    NO_UNROLL for (u64 term = 0; term < p.terms.count; term += BATCH) {
+      const u32 count = lesser<u64>(BATCH, p.terms.count - term);
       const auto entries = p.terms.template read<BATCH>(index, term);
-      struct {
-        bool exists;
-        Held<Weight, 1> weight;
-        Held<Source, LANES> row;
-      } terms[BATCH] = {};
-      UNROLL for (u32 n = 0; n < BATCH; n++) {
-        terms[n].exists = term + n < p.terms.count && p.terms.admits(entries.at[n]);
-        if (!terms[n].exists) continue;
-        terms[n].row.read(src, [&](u32) { return places.src + entries.at[n] * p.row_stride; });
-        if (at.weights)
-          terms[n].weight.read(weights,
-                               [&](u32) { return places.scale + (term + n) * p.weight_stride; });
+      Held<Weight, 1> factors[BATCH];
+      if (at.weights) {
+        const u64 place = places.scale + term * p.weight_stride;
+        UNROLL for (u32 n = 0; n < BATCH; n++) {
+          if (n < count) factors[n].read(weights, [&](u32) { return place + n * p.weight_stride; });
+        }
       }
-      UNROLL for (const auto& [exists, weight, row] : terms) {
-        if (!exists) continue;
-        const Real factor = at.weights ? reals(weight).at[0] : 1;
-        const auto numbers = reals(row);
+      const auto exists = [&](u32 n) {
+        return n < count && p.terms.lookup.names_row(entries.at[n]);
+      };
+      Held<Source, LANES> rows[BATCH];
+      UNROLL for (u32 n = 0; n < BATCH; n++) {
+        if (exists(n))
+          rows[n].read(src, [&](u32) { return places.src + entries.at[n] * p.row_stride; });
+      }
+      UNROLL for (u32 n = 0; n < BATCH; n++) {
+        if (n >= count || !p.terms.admits(entries.at[n])) continue;
+        const Real factor = at.weights ? reals(factors[n]).at[0] : 1;
+        const auto numbers = reals(rows[n]);
         UNROLL for (u32 k = 0; k < LANES; k++) sums.at[k] += factor * numbers.at[k];
       }
     }

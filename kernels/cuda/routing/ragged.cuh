@@ -45,8 +45,8 @@ struct Sequences {
   DEVICE Array<u64, 2> packed_rows(Address at, u64 sequence) const {
     const auto both = offsets.read<2>(at, sequence);
     const auto [begin, end] = both.at;
-    if (begin > offsets.lookup.rows) fail_on_offset(sequence);
-    if (end > offsets.lookup.rows || end - begin > length) fail_on_offset(sequence + 1);
+    if (begin > offsets.lookup.rows) fail(bad_offset, sequence);
+    if (end > offsets.lookup.rows || end - begin > length) fail(bad_offset, sequence + 1);
     return both;
   }
 
@@ -85,8 +85,8 @@ struct RaggedIndex {
   }
 };
 
-// Each warp takes some neighbouring words of the destination. Most lie in one stretch, which a
-// thread then looks up once.
+// Each warp takes some neighbouring words of the destination, WORDS for each thread in each round.
+// Most lie in one stretch, which a thread then looks up once.
 template <bool TO_PADDED, class Word>
 struct RaggedCopy {
   static constexpr u32 MAX_THREADS = 512, WORDS = 4;
@@ -97,7 +97,7 @@ struct RaggedCopy {
 
   struct Params {
     Sequences sequences;
-    u64 row_words;
+    u64 row_words, rounds;
     Divisor to_row;
     // It starts with a word of padding.
     u64 padding[2];
@@ -105,26 +105,28 @@ struct RaggedCopy {
 
   static DEVICE void run(const Operands& at, const Params& p) {
     const u64 thread = u64(block_index()) * thread_count() + thread_index();
-    const u64 first = round_down(thread, WARP) * WORDS + thread % WARP;
-    const u64 count = p.sequences.count * p.row_words;
+    const u64 begin = round_down(thread, WARP) * WORDS * p.rounds + thread % WARP;
+    const u64 end = lesser(begin + p.rounds * WORDS * WARP, p.sequences.count * p.row_words);
     await_previous_grid();
     p.sequences.check(at.offsets);
 
-    Word words[WORDS];
     // This counts words.
     Sequences::Stretch stretch = {};
-    UNROLL for (u32 n = 0; n < WORDS; n++) {
-      const u64 own = first + n * WARP;
-      if (own >= count) break;
-      if (own >= stretch.end) {
-        stretch = p.sequences.template stretch_at<TO_PADDED>(at.offsets, p.to_row.divide(own));
-        stretch.end *= p.row_words, stretch.shift *= p.row_words;
+    NO_UNROLL for (u64 first = begin; first < end; first += WORDS * WARP) {
+      Word words[WORDS];
+      UNROLL for (u32 n = 0; n < WORDS; n++) {
+        const u64 own = first + n * WARP;
+        if (own >= end) break;
+        if (own >= stretch.end) {
+          stretch = p.sequences.template stretch_at<TO_PADDED>(at.offsets, p.to_row.divide(own));
+          stretch.end *= p.row_words, stretch.shift *= p.row_words;
+        }
+        words[n] = stretch.is_padding ? reinterpret<Word>(p.padding)
+                                      : load<Word>(at.src + (own + stretch.shift) * sizeof(Word));
       }
-      words[n] = stretch.is_padding ? reinterpret<Word>(p.padding)
-                                    : load<Word>(at.src + (own + stretch.shift) * sizeof(Word));
-    }
-    UNROLL for (u32 n = 0; n < WORDS; n++) {
-      if (first + n * WARP < count) store(at.dst + (first + n * WARP) * sizeof(Word), words[n]);
+      UNROLL for (u32 n = 0; n < WORDS; n++) {
+        if (first + n * WARP < end) store(at.dst + (first + n * WARP) * sizeof(Word), words[n]);
+      }
     }
   }
 };

@@ -26,6 +26,7 @@ struct Compact {
     u64 list_room;
     Pace pace;
     Captures function;
+    CountedAxis axes[IS_SAME<Emitter, Coordinates> ? 64 : 1];
   };
 
   // The number of marks in the low half and, if the emitter wants it, the last one's place above.
@@ -81,7 +82,8 @@ struct Compact {
     sync_block();
 
     const State earlier = load_shared_words<State>(carry);
-    const Outputs outputs = {{at.first_output, at.second_output}, {p.outputs[0], p.outputs[1]}};
+    const Outputs outputs = {
+        {at.first_output, at.second_output}, {p.outputs[0], p.outputs[1]}, p.axes};
     if (tile.is_last() && thread_index() == 0) {
       store(at.count, Emitter::finish(earlier.then(mine), p.length, outputs));
     }

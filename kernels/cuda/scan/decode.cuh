@@ -116,7 +116,7 @@ struct Survey {
     if (mine.value > p.longest) {
       NO_UNROLL for (u32 k = runs.first_of(thread_index()); k < runs.first_of(thread_index() + 1);
                      k++) {
-        if (runs.length_of(k) > p.longest) fail_on_length();
+        if (runs.length_of(k) > p.longest) fail(bad_length);
       }
     }
     const u64 earlier = lookback.before_thread(BlockScan<u64>::of(mine, add, slots), add, carry);

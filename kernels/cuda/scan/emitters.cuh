@@ -76,9 +76,17 @@ struct ListsPlaces {
   }
 };
 
+// An axis of the shape through which positions count, with the number of those inside it.
+struct CountedAxis {
+  Divisor inner_count;
+  u64 extent;
+};
+
 struct Outputs {
   Address at[2];
   Extent extent[2];
+  // Only `Coordinates` has these.
+  const CountedAxis* axes;
 
   template <u32 BYTES>
   DEVICE Column<BYTES> column(u32 k) const {
@@ -158,6 +166,29 @@ struct Positions : ListsPlaces {
   }
 
   static DEVICE u64 finish(State all, u64, const Outputs&) { return all.marks; }
+};
+
+// The coordinates of each marked position, as a row of the first output. The second extent is that
+// of a row. A thread keeps to one axis, and so a warp writes whole rows.
+struct Coordinates : Positions {
+  template <u32 N>
+  static DEVICE void emit(const Input<N>&, const Marks<State>& marks, const Outputs& out) {
+    const auto rows = out.column<sizeof(u64)>(0);
+    const u32 rank = out.extent[1].length, step = greater(thread_count() / rank, 1u);
+    const u32 kept = rows.room(marks.earlier.marks, marks.count);
+    for_each(step * rank, [&](u32 slot) {
+      const u32 axis = slot % rank;
+      const CountedAxis own = out.axes[axis];
+      const Divisor outer = out.axes[axis > 0 ? axis - 1 : 0].inner_count;
+      const u64 period = axis > 0 ? own.extent : 0;
+      const Address first = rows.address(marks.earlier.marks) + axis * out.extent[1].stride;
+      NO_UNROLL for (u32 k = slot / rank; k < kept; k += step) {
+        const u64 position = marks.position(k);
+        store(first + k * out.extent[0].stride,
+              own.inner_count.divide(position) - outer.divide(position) * period);
+      }
+    });
+  }
 };
 
 // Takes `Heads`. Each head ends the run before it.

@@ -1,19 +1,15 @@
 //! The twins of the headers in `cuda/routing/`.
 
-use restride_layout::MAX_RANK;
-
 use crate::blocks::Side;
 use crate::gpu::blocks::axes::Axes;
 use crate::gpu::core::index::Divisor;
 use crate::gpu::pieces::lookup::LookupParams;
-use crate::hardware::{MAX_SHARED, WARP};
+use crate::hardware::{MAX_SHARED, VECTOR, WARP};
 use crate::kernel::Kernel;
 use crate::launch::{Launch, Params};
 use crate::operand::{ReadSlot, WriteSlot};
-use crate::routing::{
-    BadEntries, DenseRows, Entries, GatherSum, Grouping, Ragged, RaggedOutput, Unravel,
-};
-use crate::twin::{Operands, operands, padded, twins, words};
+use crate::routing::{BadEntries, DenseRows, Entries, GatherSum, Grouping, Ragged, RaggedOutput};
+use crate::twin::{Operands, operands, twins, words};
 
 /// The words of each thread that copies a ragged batch.
 const RAGGED_WORDS: usize = 4;
@@ -45,14 +41,6 @@ operands! {
 }
 
 operands! {
-    pub(crate) struct UnravelOperands {
-        positions: ReadSlot,
-        count: ReadSlot,
-        dst: WriteSlot,
-    }
-}
-
-operands! {
     pub(crate) struct GatherSumOperands {
         src: ReadSlot,
         dst: WriteSlot,
@@ -63,22 +51,24 @@ operands! {
 
 twins! {
     pub(crate) struct EntryParams {
-        lookup: LookupParams,
         count: u64,
         stride: i64,
         skips_negative: u32,
         asserts: u32,
+        lookup: LookupParams,
     }
 
     pub(crate) struct GroupParams {
-        keys: EntryParams,
-        order_stride: i64,
-        place_stride: i64,
-        offset_stride: i64,
         rows: u32,
         align: u32,
         span: u32,
         key_bits: u32,
+        by_align: Divisor,
+        by_groups: Divisor,
+        order_stride: i64,
+        place_stride: i64,
+        offset_stride: i64,
+        keys: EntryParams,
     }
 
     pub(crate) struct Sequences {
@@ -92,23 +82,16 @@ twins! {
     pub(crate) struct RaggedCopyParams {
         sequences: Sequences,
         row_words: u64,
+        rounds: u64,
         to_row: Divisor,
         padding: [u64; 2],
     }
 
-    pub(crate) struct UnravelParams {
-        room: u64,
-        rank: u64,
-        strides: [i64; 2],
-        extents: [u64; MAX_RANK],
-        by_extent: [Divisor; MAX_RANK],
-    }
-
     pub(crate) struct GatherSumParams {
-        axes: Axes,
-        terms: EntryParams,
         row_stride: i64,
         weight_stride: i64,
+        terms: EntryParams,
+        axes: Axes,
     }
 }
 
@@ -134,9 +117,10 @@ pub struct KeyTiles {
 }
 
 impl Grouping {
-    /// A block has a word for each group and warp, two more for each group, and one for the end.
+    /// A block has a word for each group and warp, two more for each group, one for the end, and two for
+    /// each warp that it may have.
     fn shared_bytes(&self, warps: usize) -> usize {
-        ((warps + 2) * self.keys.lookup.rows + 1) * size_of::<u32>()
+        ((warps + 2) * self.keys.lookup.rows + 1 + 2 * WARP) * size_of::<u32>()
     }
 
     /// The most warps for which a block has shared memory.
@@ -164,6 +148,8 @@ impl Grouping {
             rows: order.len as u32,
             align: self.align as u32,
             span: keys.count.div_ceil(tiles.count * tiles.warps).next_multiple_of(WARP) as u32,
+            by_align: Divisor::new(self.align, 4),
+            by_groups: Divisor::new(keys.lookup.rows.max(1), 4),
             key_bits: keys.lookup.rows.next_power_of_two().ilog2(),
         };
         let (keys, order, offsets) = (keys.lookup.entries, order.origin, offsets.origin);
@@ -179,8 +165,8 @@ impl Grouping {
 }
 
 impl Ragged {
-    /// It also checks the offsets.
-    pub fn launch(&self, threads: usize, params: &mut Params) -> Launch {
+    /// It also checks the offsets. A thread that copies rows takes its words in this many `rounds`.
+    pub fn launch(&self, threads: usize, rounds: usize, params: &mut Params) -> Launch {
         let sequences = Sequences {
             offsets: EntryParams::new(
                 &self.offsets,
@@ -204,11 +190,12 @@ impl Ragged {
                 let to_row = Divisor::new(row_words, 8);
                 (
                     Kernel::RaggedCopy { to_padded, word: word as u8 },
-                    (self.count() * row_words).div_ceil(threads * RAGGED_WORDS),
+                    (self.count() * row_words).div_ceil(threads * rounds * RAGGED_WORDS),
                     RaggedCopyOperands { offsets, src, dst }.list(),
                     params.push(&RaggedCopyParams {
                         sequences,
                         row_words: row_words as u64,
+                        rounds: rounds as u64,
                         to_row,
                         padding,
                     }),
@@ -217,28 +204,6 @@ impl Ragged {
         };
         let blocks = blocks.max(self.offsets.count.div_ceil(threads));
         Launch { kernel, blocks, threads, shared_bytes: 0, operands, params }
-    }
-}
-
-impl Unravel {
-    /// There must be room for a position.
-    pub fn launch(&self, threads: usize, params: &mut Params) -> Launch {
-        let own = UnravelParams {
-            room: self.room as u64,
-            rank: self.shape.len() as u64,
-            strides: self.strides.map(|stride| stride as i64),
-            extents: padded(self.shape.iter().map(|&extent| extent as u64)),
-            by_extent: padded(self.shape.iter().map(|&extent| Divisor::new(extent, 8))),
-        };
-        let Self { positions, count, dst, .. } = *self;
-        Launch {
-            kernel: Kernel::Unravel,
-            blocks: self.room.div_ceil(threads),
-            threads,
-            shared_bytes: 0,
-            operands: UnravelOperands { positions, count, dst }.list(),
-            params: params.push(&own),
-        }
     }
 }
 
@@ -261,8 +226,11 @@ impl GatherSum {
             index: self.terms.lookup.entries,
             weights: weights.origin,
         };
+        // More would leave few terms too few threads, and wide words too few registers.
+        let takes_eight = self.terms.count > 4 && lanes * src.bits() <= 8 * VECTOR;
+        let batch = if takes_eight { 8 } else { 4 };
         Launch {
-            kernel: Kernel::GatherSum { src, dst, weight, real, lanes: lanes as u8, index },
+            kernel: Kernel::GatherSum { src, dst, weight, real, lanes: lanes as u8, batch, index },
             blocks: (self.count() / lanes).div_ceil(threads),
             threads,
             shared_bytes: 0,

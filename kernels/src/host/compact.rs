@@ -69,6 +69,9 @@ pub unsafe fn compact(
                     .emit(move |before, position| positions.put(before.count, position as u64))
                     .count
             }
+            Emitter::Coordinates => {
+                unreachable!("the host unravels positions in a step of its own")
+            }
             Emitter::KeysAndLengths(size) => with_width!(item, w => with_unsigned!(size, L => {
                 input.encode::<_, L>(Moved::new(keys, first, w), Items::typed(second))
             })),

@@ -36,10 +36,12 @@ DEVICE void release_next_grid() {}
 
 #define COLD inline
 
-[[noreturn]] DEVICE void fail_assertion(const char* cause, const char* remedy) {
+DEVICE void fail_assertion(const char* cause, const char* remedy) {
   hardware->fail_assertion(cause, remedy);
-  __builtin_unreachable();
 }
+
+// It only ever follows an assertion, from which no thread is resumed.
+[[noreturn]] DEVICE void end_thread() { __builtin_trap(); }
 
 DEVICE u32 multiply_high(u32 a, u32 b) { return u64(a) * b >> 32; }
 DEVICE u64 multiply_high(u64 a, u64 b) { return __uint128_t(a) * b >> 64; }

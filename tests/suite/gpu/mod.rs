@@ -1,5 +1,6 @@
 //! What only a GPU shows: graphs, streams, threads and memory. Run these one at a time.
 
+mod assertions;
 mod lists;
 mod neighbours;
 mod sequences;

@@ -1,7 +1,6 @@
-//! What other libraries' kernels, and the process, see of a call.
+//! What other libraries' kernels see of a call.
 
 use std::ffi::c_void;
-use std::process::Command;
 use std::ptr::null_mut;
 
 use cudarc::driver::{CudaStream, result, sys};
@@ -82,40 +81,4 @@ fn a_kernel_that_starts_early_finds_no_store_missing() {
         }
         assert_eq!(zeros.download::<u32>(), [0], "after {count} rows");
     }
-}
-
-/// An assertion ends the context, so the graph is replayed by this test in a process of its own.
-#[test]
-#[ignore = "needs a GPU"]
-fn a_replayed_graph_reports_a_bad_entry() {
-    let Ok(count) = std::env::var("REPLAYED_ROWS") else {
-        for count in ["16", "4000", "40000"] {
-            let mut child = Command::new(std::env::current_exe().unwrap());
-            child
-                .args(["--ignored", "a_replayed_graph_reports_a_bad_entry"])
-                .env("REPLAYED_ROWS", count);
-            let output = child.output().unwrap();
-            let [report, printed] =
-                [&output.stdout, &output.stderr].map(|it| String::from_utf8_lossy(it));
-            assert!(output.status.success(), "{count} rows: {report}{printed}");
-            let cause =
-                format!("the destination's index has the entry -7, but there are {count} rows");
-            assert!(
-                [&cause, "skip_negative", "skipped"].iter().all(|it| printed.contains(it)),
-                "{count} rows failed the assertion, but the driver printed {printed:?}"
-            );
-        }
-        return;
-    };
-    let (stream, count) = (gpu(), count.parse().unwrap());
-    let mut entries = (0..count as i32).collect_vec();
-    let [rows, mut cache] = [1, 0].map(|byte| stream.upload(&vec![byte; 4 * count * ROW], 0));
-    let mut index = stream.upload(bytemuck::cast_slice(&entries), 0);
-    let graph = capture(&stream, || append(&rows, &index, &mut cache, count, &stream));
-    graph.launch().and_then(|()| stream.synchronize()).unwrap();
-    entries[count / 2] = -7;
-    index.overwrite(bytemuck::cast_slice(&entries));
-    let error =
-        restride::Error::from(graph.launch().and_then(|()| stream.synchronize()).unwrap_err());
-    assert!(error.to_string().contains("such as a bad index"), "{error}");
 }

@@ -18,7 +18,10 @@ pub fn add_fused(
 ) -> Result<bool, Error> {
     let policy = context.policy;
     if !context.is_host() {
-        let Some(fused) = Fused::of(work, sides, &policy.blocks) else { return Ok(false) };
+        let allows_edges = index_bytes(work.count(), policy) == 4;
+        let Some(fused) = Fused::of(work, sides, allows_edges, &policy.blocks) else {
+            return Ok(false);
+        };
         return fused.add(None, policy, plan).map(|()| true);
     }
     let length = work.axes[0].block;
@@ -39,8 +42,14 @@ pub struct Fused {
 }
 
 impl Fused {
-    /// `None` unless a block is one row or a matrix, which a team can hold.
-    pub fn of(mut work: Blocks, sides: Sides<'_>, policy: &BlocksPolicy) -> Option<Self> {
+    /// `None` unless a block is one row or a matrix, which a team can hold. Edges need 32-bit indices, and
+    /// rows that no index moves.
+    pub fn of(
+        mut work: Blocks,
+        sides: Sides<'_>,
+        allows_edges: bool,
+        policy: &BlocksPolicy,
+    ) -> Option<Self> {
         if let Some(rows) = work.axes[1..].iter().position(|axis| axis.block > 1) {
             work.axes[1..=rows + 1].rotate_right(1);
         }
@@ -50,7 +59,13 @@ impl Fused {
             return None;
         }
         let lanes = lanes_of_a_word(&work, sides)?;
-        let row_words = length / lanes;
+        let has_edges = allows_edges
+            && lanes < DENSE_LANES
+            && length >= DENSE_LANES * DENSE_LANES
+            && work.has_plain_rows()
+            && sides.may_have_edges(&work.axes);
+        let lanes = if has_edges { DENSE_LANES } else { lanes };
+        let row_words = length.div_ceil(lanes);
         let all_words = if rows > 1 { row_words.next_power_of_two() * rows } else { row_words };
 
         let is_small = work.count() < policy.spread_numbers;
@@ -60,12 +75,16 @@ impl Fused {
             _ => (policy.thread_numbers / 2 / lanes).min(all_words / policy.least_scalar_team),
         };
         // A thread's words follow each other down the rows, if there are several.
-        let most = if rows > 1 { rows } else { row_words };
+        let most = match rows {
+            1 if has_edges => row_words.next_power_of_two() / DENSE_LANES,
+            1 => row_words,
+            _ => rows,
+        };
         let words = wanted.max(all_words.div_ceil(Team::MAX_THREADS)).min(most).next_power_of_two();
         let threads = all_words.div_ceil(words).next_power_of_two();
         let row_threads = if rows > 1 { row_words.next_power_of_two() } else { threads };
         let fits = threads <= Team::MAX_THREADS && words * lanes <= Team::MAX_HELD;
-        fits.then_some(Self { work, team: Team { threads, row_threads, words, lanes } })
+        fits.then_some(Self { work, team: Team { threads, row_threads, words, lanes, has_edges } })
     }
 
     pub fn add(

@@ -1,13 +1,13 @@
 //! The step of one pass, on the host or a GPU.
 
-use restride_kernels::blocks::{Axis, BESIDE, Blocks, DST, Pass, SCALES, SRC};
+use restride_kernels::blocks::{Axis, BESIDE, Blocks, DST, Pass, SCALES, SRC, Stored};
 use restride_kernels::gpu::DENSE_LANES;
 use restride_kernels::{Lanes, ReadSlot, WriteSlot};
 
 use super::operands::Placed;
 use crate::base::error::Error;
 use crate::base::names::CopyKernel;
-use crate::base::policy::Policy;
+use crate::base::policy::{BlocksPolicy, Policy};
 use crate::base::target::PlanContext;
 use crate::plan::steps::{Choice, HostKernel, Plan};
 
@@ -25,17 +25,44 @@ impl Sides<'_> {
             && self.dst.is_none_or(|dst| dst.has_words(lanes, axes, 0, DST))
     }
 
-    pub fn lanes(self, axes: &[Axis]) -> Lanes {
-        if !self.have_words(DENSE_LANES, axes) {
-            return Lanes::Apart;
-        }
-        let Axis { extent, block, strides } = axes[0];
-        let shares_scales = [strides[SCALES], strides[BESIDE]] == [0; 2];
-        let suits = |&(_, run): &(Lanes, usize)| {
-            extent.is_multiple_of(run) && (shares_scales || block.is_multiple_of(run))
-        };
-        Lanes::RUNS.into_iter().find(suits).map_or(Lanes::Dense, |(lanes, _)| lanes)
+    /// Whether such words also lie in one block each.
+    pub fn have_words_in_blocks(self, axes: &[Axis]) -> bool {
+        self.have_words(DENSE_LANES, axes) && keeps_in_one_block(axes[0], DENSE_LANES)
     }
+
+    /// Whether any destination is dense along the first axis, in aligned numbers of whole bytes.
+    pub fn may_have_edges(self, axes: &[Axis]) -> bool {
+        let is_dense = |dst: &Placed<WriteSlot>| {
+            matches!(dst.side.stored, Stored::Number(_)) && dst.has_words(1, axes, 0, DST)
+        };
+        self.src.is_some() && self.dst.is_none_or(is_dense)
+    }
+
+    fn lanes(self, axes: &[Axis], policy: &BlocksPolicy) -> Lanes {
+        let row @ Axis { extent, block, .. } = axes[0];
+        let fills_runs =
+            extent.next_multiple_of(Lanes::RUN) - extent <= extent / policy.run_divisor;
+        let is_in_one_block = fills_runs && keeps_in_one_block(row, Lanes::RUN);
+        if self.have_words_in_blocks(axes) {
+            return match is_in_one_block {
+                true => Lanes::InRun,
+                false if fills_runs && Lanes::RUN.is_multiple_of(block) => Lanes::BlocksInRun,
+                false => Lanes::InOneBlock,
+            };
+        }
+        if self.have_words(DENSE_LANES, axes) {
+            Lanes::Dense
+        } else if is_in_one_block && self.may_have_edges(axes) {
+            Lanes::UnalignedInRun
+        } else {
+            Lanes::Apart
+        }
+    }
+}
+
+/// Whether each aligned group of this many indices shares its scale.
+fn keeps_in_one_block(Axis { block, strides, .. }: Axis, length: usize) -> bool {
+    [strides[SCALES], strides[BESIDE]] == [0; 2] || block.is_multiple_of(length)
 }
 
 pub fn choice(pass: Pass) -> Choice {
@@ -80,7 +107,7 @@ pub fn add_pass(
         add_on_host(work, segment_length(policy).min(most), policy, plan);
         return Ok(());
     }
-    let (lanes, index) = (sides.lanes(&work.axes), index_bytes(work.count(), policy));
+    let (lanes, index) = (sides.lanes(&work.axes, own), index_bytes(work.count(), policy));
     let launch = work.launch(lanes, own.threads, index, &mut plan.params);
     plan.launch(choice(work.pass), launch)
 }

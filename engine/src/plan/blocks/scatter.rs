@@ -37,6 +37,7 @@ impl Request for Scatter<'_> {
         let (src, policy) = (&self.quantize.src.places, &context.policy.blocks);
         let may_fuse = !context.is_host()
             && self.indexed.max_multiprocessors.is_none()
+            && self.indexed.has_aligned_entries()
             && !(src.is_empty() || self.entries.is_empty())
             && src.rank() <= MAX_AXES;
         // Neither the types of the rule nor the index's strides decide whether a team holds a block.
@@ -131,7 +132,7 @@ impl Scatter<'_> {
             let strides = [&src_strides, dst_strides, scale_strides, entry_strides];
             let work = Blocks { axes: output.grid.axes(strides, DST)?, ..output.work.clone() };
             let sides = Sides { src: Some(src), dst: Some(&output.dst) };
-            let Some(pass) = Fused::of(work, sides, policy) else { return Ok(None) };
+            let Some(pass) = Fused::of(work, sides, false, policy) else { return Ok(None) };
             passes.push(pass);
         }
         Ok(Some(passes))

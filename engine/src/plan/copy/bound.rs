@@ -90,6 +90,11 @@ impl Repeats {
         Self { count: indices.pairs(), steps: indices.steps() }
     }
 
+    /// Those of a copy that reads the destination too.
+    pub fn within_dst(self) -> Self {
+        Self { steps: [self.steps[1]; 2], ..self }
+    }
+
     #[inline]
     pub fn as_dim(self) -> Dim {
         let Self { count: extent, steps: [src, dst] } = self;

@@ -1,7 +1,8 @@
 //! Which kernel suits a pair.
 
+use restride_kernels::gpu::Pieces;
 use restride_kernels::host::{CACHE_LINE, Simd};
-use restride_kernels::{LINE, SECTOR, VECTOR, WARP};
+use restride_kernels::{LINE, SECTOR, VECTOR, WARP, alignment};
 use restride_layout::Pair;
 
 use super::bound::BoundCopy;
@@ -93,6 +94,20 @@ pub(super) fn goes_by_words(pair: &Pair, copy: &BoundCopy<'_>, policy: &ChoicePo
         }
 }
 
+/// Whether the generic kernel takes the shared runs in the source's order. A warp's loads then share lines,
+/// and its stores lose nothing as long as they are whole sectors and L2 gathers them.
+#[inline]
+pub(super) fn follows_the_source(pieces: &Pieces<'_>, policy: &ChoicePolicy) -> bool {
+    let (pair, (run, rows)) = (pieces.pair, pieces.pair.shared_run());
+    let starts = rows.iter().fold(pair.dst_offset(), |bits, dim| bits | dim.dst);
+    rows.len() > 1
+        && is_partly_cached(pair, policy)
+        && alignment(starts | run as isize, SECTOR) == SECTOR
+        && rows.iter().all(|dim| dim.src != 0)
+        && pieces.indices.is_none()
+        && pieces.factors.is_none()
+}
+
 fn by_words_or_tiles(pair: &Pair, policy: &ChoicePolicy) -> (CopyKernel, &'static str) {
     use CopyKernel::{Generic, Transpose};
     let Some(inner) = pair.dims().first().filter(|_| !is_tiny(pair, policy)) else {
@@ -152,11 +167,19 @@ fn is_tiny(pair: &Pair, policy: &ChoicePolicy) -> bool {
 
 /// Whether L2 holds the copy, and perhaps did before it.
 pub(super) fn is_cached(pair: &Pair, policy: &ChoicePolicy) -> bool {
-    // A conversion that narrows reads more than it writes.
+    mean_bytes(pair) < policy.cached_bytes
+}
+
+/// Whether it holds at least a large part.
+pub(super) fn is_partly_cached(pair: &Pair, policy: &ChoicePolicy) -> bool {
+    mean_bytes(pair) / 2 < policy.cached_bytes
+}
+
+/// What a copy writes, or half of all that it moves if it narrows.
+fn mean_bytes(pair: &Pair) -> usize {
     let (written, narrows) = (total_bytes(pair), pair.src_element() > pair.element());
     let read = || written.saturating_mul(pair.src_element() / pair.element());
-    let mean = if narrows { read().midpoint(written) } else { written };
-    mean < policy.cached_bytes
+    if narrows { read().midpoint(written) } else { written }
 }
 
 fn wide_word(pair: &Pair, policy: &ChoicePolicy) -> usize {

@@ -1,19 +1,22 @@
 //! One kernel's copy.
 
 use restride_kernels::gpu::{
-    BadPairs, Flat, Gathering, Groups, Indices, Pieces, gather, memcpy, nothing, strided, transpose,
+    BadPairs, Flat, Gathering, Groups, Indices, Pieces, dense, dense_pack, gather, memcpy, nothing,
+    strided, transpose,
 };
 use restride_kernels::{Params, SECTOR};
 use restride_layout::{Pair, PerDim};
 
 use super::bound::BoundCopy;
-use super::choice::{choose, goes_by_words, prefetches};
+use super::choice::{
+    choose, follows_the_source, goes_by_words, is_cached, is_partly_cached, prefetches,
+};
 use super::fanout::fan_out;
 use super::normal::Normal;
 use super::pack::{Packed, pack_size};
 use super::rows::{self, RowIndices};
 use super::thread_map::find_groups;
-use super::{host, tile};
+use super::{aligned, host, tile};
 use crate::base::error::Error;
 use crate::base::names::CopyKernel;
 use crate::base::policy::{FlatPolicy, Policy};
@@ -105,6 +108,19 @@ fn on_gpu(
         }
         return Ok(());
     }
+    let may_be_dense = kernel != CopyKernel::Dma && policy.choice.forced_kernel().is_none();
+    if let Some(times) = dense_pack(pieces).filter(|_| may_be_dense) {
+        let flat = flat(pair, packs_of_a_thread(pair, times, policy), false, &policy.flat);
+        *method = Method::Launch(dense(pieces, times, flat, params), None);
+        return Ok(());
+    }
+    if kernel == CopyKernel::Transpose
+        && let Some(tile) = aligned::tile(pieces, policy)
+    {
+        let extents = (0..pair.dims().len()).map(|k| tile.extent(k)).collect();
+        *method = Method::Launch(tile.launch(pieces, params), Some(extents));
+        return Ok(());
+    }
     let kernel = match kernel {
         CopyKernel::Memcpy if goes_by_words(pair, copy, &policy.choice) => CopyKernel::Generic,
         chosen => chosen,
@@ -115,6 +131,8 @@ fn on_gpu(
         CopyKernel::Generic if !prefetch => fan_out(pieces, pair.element(), &policy.fanout),
         _ => None,
     };
+    let is_reordered = kernel == CopyKernel::Generic && follows_the_source(pieces, &policy.choice);
+    let fanned = fanned.or_else(|| is_reordered.then(|| (pair.in_src_order(), pieces.fanout)));
     let pieces = &match &fanned {
         Some((pair, fanout)) => Pieces { pair, fanout: *fanout, ..*pieces },
         None => *pieces,
@@ -130,8 +148,11 @@ fn on_gpu(
             return by_tiles(pieces, prefetch, (multiprocessors, policy), (method, params));
         }
         _ => {
-            let words = words_of_a_thread(pieces, &policy.flat);
-            Method::Launch(strided(pieces, flat(words), params), None)
+            let mut flat = flat(words_of_a_thread(pieces, policy));
+            if is_cached(pair, &policy.choice) {
+                flat.threads = flat.threads.min(policy.flat.cached_threads);
+            }
+            Method::Launch(strided(pieces, flat, params), None)
         }
     };
     Ok(())
@@ -183,10 +204,24 @@ fn by_gathering(
 
 /// In the generic kernel.
 #[inline]
-fn words_of_a_thread(pieces: &Pieces<'_>, policy: &FlatPolicy) -> usize {
-    let keeps_bytes = pieces.conversion.is_none() && pieces.copies == 1;
-    let bytes = if keeps_bytes { policy.generic_bytes } else { 2 * policy.generic_bytes };
-    (bytes / pieces.pair.element().max(pieces.pair.src_element())).clamp(1, policy.most_words)
+fn words_of_a_thread(pieces: &Pieces<'_>, Policy { choice, flat, .. }: &Policy) -> usize {
+    let pair = pieces.pair;
+    let has_cached_rows = || {
+        pair.shared_run().0 > pair.element()
+            && pair.bytes() >= flat.doubled_bytes
+            && is_partly_cached(pair, choice)
+    };
+    let is_doubled = pieces.conversion.is_some() || pieces.copies > 1 || has_cached_rows();
+    let bytes = flat.generic_bytes << usize::from(is_doubled);
+    (bytes / pair.element().max(pair.src_element())).clamp(1, flat.most_words)
+}
+
+/// In the dense kernel, whose packs are `times` words.
+#[inline]
+fn packs_of_a_thread(pair: &Pair, times: usize, policy: &Policy) -> usize {
+    let is_doubled = !is_cached(pair, &policy.choice) && is_partly_cached(pair, &policy.choice);
+    let bytes = policy.flat.dense_bytes << usize::from(is_doubled);
+    (bytes / (times * pair.src_element())).clamp(1, policy.flat.most_packs)
 }
 
 #[inline]

@@ -1,5 +1,6 @@
 //! The strided copy: first the route of its data, then a kernel for each leg, then its tiles.
 
+mod aligned;
 pub(super) mod alike;
 pub mod bound;
 pub mod choice;

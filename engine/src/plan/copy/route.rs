@@ -1,6 +1,7 @@
 //! The requests for a copy, and the way that the data of each takes.
 
-use restride_layout::Layout;
+use restride_kernels::{SECTOR, VECTOR, alignment};
+use restride_layout::{Layout, MAX_RANK};
 
 use super::bound::{BoundCopy, compact_like};
 use super::choice::choose;
@@ -34,6 +35,8 @@ impl Request for BoundCopy<'_> {
             staged(self, context, plan)
         } else if gains_from_relay(self, context)? {
             relayed(self, context, plan)
+        } else if let Some(repeats) = unaligned_repeats(self, context)? {
+            convert_then_repeat(self, repeats, context, plan)
         } else {
             direct(self, context, plan)
         }
@@ -109,6 +112,64 @@ fn through_scratch(
     legs.iter().try_for_each(|leg| leg.plan(context, plan))?;
     plan.free(scratch);
     Ok(())
+}
+
+/// An axis along which the source repeats, and the indices that move the destination by whole sectors.
+#[derive(Clone, Copy)]
+struct Period {
+    axis: usize,
+    length: usize,
+}
+
+/// Where a large conversion on a GPU makes the same rows many times over. A fanout would share that work,
+/// but only among rows that are aligned alike.
+#[inline]
+fn unaligned_repeats(
+    copy: &BoundCopy<'_>,
+    context: PlanContext<'_>,
+) -> Result<Option<Period>, Error> {
+    let (dst, policy) = (copy.dst.layout, &context.policy.fanout);
+    let may_gain = copy.conversion.is_some()
+        && !context.is_host()
+        && dst.len().saturating_mul(copy.dst.element) >= policy.convert_once_bytes.max(1)
+        && copy.factors.is_none()
+        && dst.rank() < MAX_RANK
+        && copy.dst.residence == Residence::Own;
+    if !may_gain {
+        return Ok(None);
+    }
+    let src = copy.src.layout.broadcast(dst.shape())?;
+    let period_of = |axis: usize| {
+        let stride = dst.strides()[axis].wrapping_mul(copy.dst.element as isize);
+        let length = SECTOR / alignment(stride, SECTOR);
+        let suits = src.strides()[axis] == 0
+            && alignment(stride, VECTOR) < VECTOR
+            && stride.unsigned_abs() >= policy.least_run
+            && dst.shape()[axis] / length >= policy.least_periods;
+        suits.then_some(Period { axis, length })
+    };
+    Ok((0..dst.rank()).filter_map(period_of).max_by_key(|period| dst.shape()[period.axis]))
+}
+
+/// Converts into the head of the axis, which is a period and what whole ones leave over. The rest of the
+/// destination is then copies of the head's last period.
+#[inline(never)]
+fn convert_then_repeat(
+    copy: &BoundCopy<'_>,
+    Period { axis, length }: Period,
+    context: PlanContext<'_>,
+    plan: &mut Plan,
+) -> Result<(), Error> {
+    let (dst, extent) = (copy.dst.layout, copy.dst.layout.shape()[axis]);
+    let (left_over, periods) = (extent % length, extent / length);
+    let head = ..left_over + length;
+    let src = copy.src.layout.broadcast(dst.shape())?.slice(axis, head)?;
+    copy.through(&src, &dst.slice(axis, head)?).plan(context, plan)?;
+
+    let in_periods = dst.slice(axis, left_over..)?.split(axis, [periods, length])?;
+    let (first, rest) = (in_periods.slice(axis, ..1)?, in_periods.slice(axis, 1..)?);
+    let repeating = BoundCopy::new(copy.dst.through(&first).into(), copy.dst.through(&rest));
+    BoundCopy { repeats: copy.repeats.within_dst(), ..repeating }.plan(context, plan)
 }
 
 /// A tile's short rows cross the bus at half its speed.

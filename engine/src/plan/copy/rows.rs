@@ -5,7 +5,7 @@ use restride_kernels::{Duplicates, Factors, Shares};
 use restride_layout::Pair;
 
 use super::bound::BoundCopy;
-use super::choice::total_bytes;
+use super::choice::{is_cached, total_bytes};
 use super::normal::Normal;
 use crate::base::error::Error;
 use crate::base::names::CopyKernel;
@@ -119,12 +119,15 @@ pub(super) fn words_of_a_thread(pair: &Pair, shares: Shares, policy: &Policy) ->
     if is_spread { 1 } else { policy.flat.page_items }
 }
 
-/// Whether a row's inner dimensions part into a stretch of whole lines for each of a thread's words.
+/// Whether a row's inner dimensions part into a stretch of whole lines for each of a thread's words. In
+/// L2 the lines need not be whole.
 fn has_stretches(pair: &Pair, inner_dims: usize, policy: &Policy) -> bool {
     let words: usize = pair.dims()[..inner_dims].iter().map(|dim| dim.extent).product();
     let parts = words_of_a_thread(pair, Shares::Pair, policy);
     let bytes = words / parts * pair.element().min(pair.src_element());
-    parts > 1 && words.is_multiple_of(parts) && bytes.is_multiple_of(policy.indexed.stretch_bytes)
+    let line = policy.indexed.stretch_bytes;
+    let suits = bytes.is_multiple_of(line) || (bytes > line && is_cached(pair, &policy.choice));
+    parts > 1 && words.is_multiple_of(parts) && suits
 }
 
 /// Whether the source's rows are the words of a line that fits, of which the pairs take many.

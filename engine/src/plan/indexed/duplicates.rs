@@ -4,7 +4,7 @@ use restride_kernels::gpu::{BadPairs, ENTRIES, Indices, Winners};
 use restride_kernels::{Duplicates, WARP};
 
 use super::launches::{Launcher, normalized_row};
-use super::pairs::lay_densely;
+use super::pairs::{all_indices, lay_densely};
 use crate::base::error::Error;
 use crate::base::names::CopyKernel;
 use crate::base::policy::IndexedPolicy;
@@ -54,10 +54,6 @@ pub fn let_the_last_win(
         (indices.dst, indices.duplicates) = (Some(lookup), Duplicates::JustResolved);
     }
     Ok(())
-}
-
-fn all_indices<'a>(copies: &'a mut [RowCopy<'_>]) -> impl Iterator<Item = &'a mut Indices> {
-    copies.iter_mut().filter_map(|(_, rows)| Some(&mut rows.as_mut()?.indices))
 }
 
 /// Whether the indices allow it, and it costs less than another launch would.

@@ -5,6 +5,7 @@ mod duplicates;
 mod launches;
 mod pairs;
 mod staged;
+mod unaligned;
 
 use restride_kernels::VECTOR;
 use restride_kernels::gpu::{BadPairs, Indices};
@@ -46,6 +47,9 @@ impl Request for Indexed<'_> {
         };
 
         let mut copies: Vec<RowCopy<'_>> = self.copies.to_vec();
+        if !context.is_host() {
+            unaligned::align_entries(&mut copies, context, plan)?;
+        }
         if !self.is_disjoint && !context.is_host() {
             duplicates::let_the_last_win(&mut copies, &mut launcher, plan)?;
         }
@@ -81,8 +85,15 @@ impl Indexed<'_> {
         }
     }
 
-    /// For kernels of a GPU that look the rows up by themselves, and read none that they write. It adds the
-    /// steps that must come first, and gives each copy's indices. One kernel must still report their bad pairs.
+    pub fn has_aligned_entries(&self) -> bool {
+        let first = self.copies.first().and_then(|(_, rows)| rows.as_ref());
+        let lookups = first.into_iter().flat_map(|rows| [&rows.indices.src, &rows.indices.dst]);
+        lookups.flatten().all(|lookup| lookup.misalignment.is_none())
+    }
+
+    /// For kernels of a GPU that look aligned entries up by themselves, and read no row that they write. It
+    /// adds the steps that must come first, and gives each copy's indices. One kernel must still report
+    /// their bad pairs.
     pub fn resolve(
         &self,
         context: PlanContext<'_>,

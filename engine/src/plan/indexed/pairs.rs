@@ -1,6 +1,9 @@
 //! The dimensions that count the pairs of an indexed copy.
 
+use restride_kernels::gpu::Indices;
 use restride_layout::{Dimension, PerDim, ZipDim, merged};
+
+use crate::plan::copy::rows::RowCopy;
 
 /// Puts them in the order in which the side without an index lies in memory, if there is one. Those along
 /// which it repeats come last, unless its rows `are_runs`: each is then reused while a cache holds it.
@@ -18,4 +21,8 @@ pub fn lay_densely(dims: &mut [ZipDim<7>], mut pitch: isize, operand: usize) {
         dim.strides[operand] = pitch;
         pitch = pitch.wrapping_mul(dim.extent as isize);
     }
+}
+
+pub fn all_indices<'a>(copies: &'a mut [RowCopy<'_>]) -> impl Iterator<Item = &'a mut Indices> {
+    copies.iter_mut().filter_map(|(_, rows)| Some(&mut rows.as_mut()?.indices))
 }

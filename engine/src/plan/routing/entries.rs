@@ -67,8 +67,13 @@ impl Skips {
 impl BoundIndex<'_> {
     pub fn lookup(&self, rows: usize) -> Lookup {
         let BoundView { origin: entries, element: entry_bytes, misalignment, .. } = self.view;
-        let (is_signed, is_unaligned) = (self.is_signed, !misalignment.is_multiple_of(entry_bytes));
-        Lookup { entries, entry_bytes, is_signed, is_unaligned, rows, axes: Default::default() }
+        let misalignment = (!self.is_aligned()).then_some(misalignment);
+        let (is_signed, axes) = (self.is_signed, Default::default());
+        Lookup { entries, entry_bytes, is_signed, misalignment, rows, axes }
+    }
+
+    pub fn is_aligned(&self) -> bool {
+        self.view.misalignment.is_multiple_of(self.view.element)
     }
 
     /// Adds the steps that refuse or count its bad entries: a gather of rows that are empty.
@@ -117,14 +122,15 @@ impl Integers<'_> {
         plan: &mut Plan,
     ) -> Result<Entries, Error> {
         let (view, lookup) = (self.index.view, self.index.lookup(rows));
-        if let (None, Some(Column { len: count, stride, .. })) = (self.widening, as_column(view)) {
+        let is_readable = self.widening.is_none() && self.index.is_aligned();
+        if let Some(Column { len: count, stride, .. }) = as_column(view).filter(|_| is_readable) {
             return Ok(Entries { lookup, count, stride });
         }
         let entry_bytes = if self.widening.is_some() { size_of::<u64>() } else { view.element };
         let Column { origin, len, stride, .. } =
             dense_copy(view, (self.widening, entry_bytes), context, plan)?;
         Ok(Entries {
-            lookup: Lookup { entries: origin, entry_bytes, is_unaligned: false, ..lookup },
+            lookup: Lookup { entries: origin, entry_bytes, misalignment: None, ..lookup },
             count: len,
             stride,
         })
@@ -138,13 +144,9 @@ pub fn report(
     context: PlanContext<'_>,
     plan: &mut Plan,
 ) -> Result<(), Error> {
-    let Lookup { entries: origin, entry_bytes, is_signed, is_unaligned, rows, .. } = entries.lookup;
+    let Lookup { entries: origin, entry_bytes, is_signed, rows, .. } = entries.lookup;
     let layout = Layout::strided([entries.count], [entries.stride / entry_bytes as isize])?;
-    let view = BoundView {
-        origin,
-        misalignment: is_unaligned.into(),
-        ..BoundView::at(origin, &layout, entry_bytes)
-    };
+    let view = BoundView { origin, ..BoundView::at(origin, &layout, entry_bytes) };
     BoundIndex { view, is_signed }.report(rows, skips, context, plan)
 }
 

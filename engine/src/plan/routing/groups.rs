@@ -2,7 +2,7 @@
 
 use restride_kernels::gpu::KeyTiles;
 use restride_kernels::routing::Grouping;
-use restride_kernels::{Column, WriteSlot};
+use restride_kernels::{Column, WARP, WriteSlot};
 use restride_layout::Layout;
 
 use super::entries::{Integers, Skips, as_column, report};
@@ -58,7 +58,9 @@ fn sort(work: Grouping, context: PlanContext<'_>, plan: &mut Plan) -> Result<(),
     }
     let all_warps =
         work.keys.count.max(work.order.len / work.align).div_ceil(policy.warp_keys).max(1);
-    let warps = all_warps.min(policy.warps).min(work.most_warps());
+    // A block has a thread for each group if it can, and grows before its warps' spans do.
+    let needed = work.keys.lookup.rows.div_ceil(WARP).max(all_warps.div_ceil(policy.most_tiles));
+    let warps = all_warps.min(policy.warps).max(needed).min(work.most_warps());
     let tiles = KeyTiles { count: all_warps.div_ceil(warps).min(policy.most_tiles), warps };
     let mut counts = WriteSlot::default();
     if tiles.count > 1 {

@@ -1,6 +1,6 @@
 //! The positions at which a mask of any rank is set, and what is made of those.
 
-use restride_kernels::gpu::Compact;
+use restride_kernels::gpu::{Compact, Emitter};
 use restride_kernels::routing::Unravel;
 use restride_kernels::{Column, ReadSlot, WriteSlot};
 use restride_layout::Layout;
@@ -12,6 +12,7 @@ use crate::base::target::PlanContext;
 use crate::memory::bound::BoundView;
 use crate::plan::copy::rows::RowCopy;
 use crate::plan::list::{List, Piece};
+use crate::plan::sequence::add_compact;
 use crate::plan::steps::{Choice, HostKernel, Plan, Request};
 
 const POSITION_BYTES: usize = size_of::<u64>();
@@ -24,17 +25,27 @@ pub struct Mask<'a> {
 }
 
 impl Mask<'_> {
+    /// The search that writes these outputs. Flags that are no column are first copied to one.
+    fn search(
+        &self,
+        outputs: [Column<WriteSlot>; 2],
+        context: PlanContext<'_>,
+        plan: &mut Plan,
+    ) -> Result<Compact, Error> {
+        let keys = match as_column(self.flags) {
+            Some(column) => column,
+            None => dense_copy(self.flags, (None, self.flags.element), context, plan)?,
+        };
+        Ok(Compact { keys, outputs, ..self.search })
+    }
+
     fn find(
         &self,
         positions: Column<WriteSlot>,
         context: PlanContext<'_>,
         plan: &mut Plan,
     ) -> Result<(), Error> {
-        let keys = match as_column(self.flags) {
-            Some(column) => column,
-            None => dense_copy(self.flags, (None, self.flags.element), context, plan)?,
-        };
-        Compact { keys, outputs: [positions, Column::default()], ..self.search }.plan(context, plan)
+        self.search([positions, Column::default()], context, plan)?.plan(context, plan)
     }
 }
 
@@ -59,27 +70,33 @@ impl Request for NonZero<'_> {
             return self.mask.find(as_column(self.dst).expect("it has one column"), context, plan);
         }
         let room = if dst.is_empty() { 0 } else { dst.shape()[0].min(flags.len()) };
+        if room == 0 {
+            return self.mask.find(in_scratch(0, plan), context, plan);
+        }
+        let (origin, item) = (self.dst.origin, POSITION_BYTES);
+        let strides = [0, 1].map(|axis| dst.strides()[axis].wrapping_mul(item as isize));
+        if !context.is_host() {
+            let extents = [(room, strides[0]), (flags.rank(), strides[1])];
+            let outputs = extents.map(|(len, stride)| Column { origin, len, stride, item });
+            let search = self.mask.search(outputs, context, plan)?;
+            let work = Compact { emitter: Emitter::Coordinates, ..search };
+            return add_compact(&work, flags.shape(), context.policy, plan);
+        }
+
         let positions = in_scratch(room, plan);
         self.mask.find(positions, context, plan)?;
-        if room == 0 {
-            return Ok(());
-        }
         let work = Unravel {
             positions: positions.origin.into(),
             count: self.mask.search.count.into(),
             room,
             shape: flags.shape().into(),
-            dst: self.dst.origin,
-            strides: [0, 1].map(|axis| dst.strides()[axis].wrapping_mul(POSITION_BYTES as isize)),
+            dst: origin,
+            strides,
         };
         let choice =
             Choice { kernel: CopyKernel::Index, reason: "each position becomes its coordinates" };
-        if context.is_host() {
-            plan.on_host(choice, HostKernel::Unravel(work.into()), context.policy);
-            return Ok(());
-        }
-        let launch = work.launch(context.policy.routing.threads, &mut plan.params);
-        plan.launch(choice, launch)
+        plan.on_host(choice, HostKernel::Unravel(work.into()), context.policy);
+        Ok(())
     }
 }
 

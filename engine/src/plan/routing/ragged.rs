@@ -101,7 +101,12 @@ impl Padding<'_> {
             plan.on_host(choice, HostKernel::Ragged(work.into()), context.policy);
             return Ok(());
         }
-        let launch = work.launch(context.policy.routing.threads, &mut plan.params);
+        // Only a packed row takes a search for its sequence, which more rounds then share.
+        let (policy, dst) = (&context.policy.routing, self.whole.dst);
+        let wanted =
+            if to_padded { 1 } else { dst.layout.len() * dst.element / policy.round_bytes.max(1) };
+        let rounds = wanted.clamp(1, policy.most_rounds);
+        let launch = work.launch(policy.threads, rounds, &mut plan.params);
         plan.launch(choice, launch)
     }
 }

@@ -3,18 +3,19 @@
 use restride_kernels::blocks::{Axis, DST};
 use restride_kernels::gpu::DENSE_LANES;
 use restride_kernels::routing::{Entries, GatherSum};
-use restride_kernels::{Lanes, ReadSlot, WriteSlot};
-use restride_layout::PerDim;
+use restride_kernels::{Column, ReadSlot, WriteSlot};
+use restride_layout::{Layout, PerDim};
 
-use super::entries::{BoundIndex, Skips};
+use super::entries::{BoundIndex, Skips, dense_copy};
 use crate::base::error::Error;
 use crate::base::names::CopyKernel;
 use crate::base::target::PlanContext;
+use crate::memory::bound::BoundView;
 use crate::plan::blocks::{Grid, Placed, Sides, WHOLE_AXIS, index_bytes, segment_length};
 use crate::plan::steps::{Choice, HostKernel, Plan, Request};
 
 /// The index's last axis counts the terms. The destination has its other axes, and then those of a row.
-#[derive(Hash)]
+#[derive(Clone, Hash)]
 pub struct SumRows<'a> {
     pub src: Placed<ReadSlot>,
     pub index: BoundIndex<'a>,
@@ -29,6 +30,13 @@ impl Request for SumRows<'_> {
 
     fn plan(&self, context: PlanContext<'_>, plan: &mut Plan) -> Result<(), Error> {
         let (Self { src, index, skips, dst, .. }, policy) = (self, context.policy);
+        if !index.is_aligned() {
+            let Column { origin, item, .. } =
+                dense_copy(index.view, (None, index.view.element), context, plan)?;
+            let dense = Layout::row_major(index.view.layout.shape())?;
+            let index = BoundIndex { view: BoundView::at(origin, &dense, item), ..*index };
+            return SumRows { index, ..self.clone() }.plan(context, plan);
+        }
         if dst.places.is_empty() || !skips.is_left_to_the_kernel(context) {
             index.report(src.places.shape()[0], *skips, context, plan)?;
         }
@@ -51,8 +59,7 @@ impl Request for SumRows<'_> {
         }
         let mut axes = work.axes.clone();
         axes.push(Axis { strides: [work.row_stride, 0, 0, 0], ..Axis::ONCE });
-        let lanes = Sides { src: Some(src), dst: Some(dst) }.lanes(&axes);
-        let has_words = !matches!(lanes, Lanes::Apart | Lanes::Dense);
+        let has_words = Sides { src: Some(src), dst: Some(dst) }.have_words_in_blocks(&axes);
         let (lanes, index) =
             (if has_words { DENSE_LANES } else { 1 }, index_bytes(work.count(), policy));
         let launch = work.launch(lanes, policy.routing.threads, index, &mut plan.params);

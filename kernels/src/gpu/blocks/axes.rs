@@ -63,11 +63,12 @@ twins! {
     }
 
     pub(crate) struct BlockParams {
-        axes: Axes,
-        src: Packing,
-        dst: Packing,
         scales: Scales,
         rule: Rule,
+        src: Packing,
+        dst: Packing,
+        row_length: u64,
+        axes: Axes,
     }
 }
 
@@ -111,6 +112,7 @@ impl Blocks {
         let dtype = blocks::Scales::DTYPES.iter().position(|&it| it == self.scales.dtype);
         let (tiles, [least_scale, largest_scale]) = (self.scales.tiles, self.scales.range());
         BlockParams {
+            row_length: self.axes.first().map_or(1, |axis| axis.extent as u64),
             axes: Axes::new(axes, index),
             src: of_packing(self.src.packing),
             dst: of_packing(self.dst.packing),

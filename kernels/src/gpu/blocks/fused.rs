@@ -3,14 +3,14 @@
 use smallvec::SmallVec;
 
 use super::axes::BlockParams;
-use crate::blocks::{Axis, BESIDE, Blocks, DST, MAX_AXES, SRC};
-use crate::gpu::core::index::Offsets;
+use crate::blocks::{Axis, BESIDE, Blocks, DST, MAX_AXES, Packing, SCALES, SRC};
+use crate::gpu::core::index::{Divisor, Offsets};
 use crate::gpu::pieces::lookup::{Indices, Lookup, LookupParams, Lookups};
 use crate::hardware::WARP;
-use crate::kernel::Kernel;
+use crate::kernel::{Kernel, Teams};
 use crate::launch::{Launch, Params};
 use crate::operand::{ReadSlot, WriteSlot};
-use crate::twin::{Operands, operands, twins};
+use crate::twin::{Operands, Twin, operands, twins};
 
 operands! {
     /// What follows the operands of all kernels of blocks.
@@ -22,14 +22,31 @@ operands! {
 
 twins! {
     pub(crate) struct FusedParams {
+        team_bits: u32,
+        unused: u32,
+        rows: RowTeams,
         grid: BlockParams,
+        boxes: BoxTeams,
+    }
+
+    pub(crate) struct RowTeams {
+        count: u32,
+        blocks_per_row: u32,
+        multiplier: u32,
+        shift: u32,
+        block: u32,
+        extent: u32,
+        src_pitch: u32,
+        dst_pitch: u32,
+        scale_strides: [i64; 2],
+    }
+
+    pub(crate) struct BoxTeams {
         extents: [u64; 2],
         strides: [Offsets; 2],
         block: [u32; 2],
-        team_bits: u32,
         row_bits: u32,
         step: u32,
-        padding: u32,
         word_stride: Offsets,
     }
 
@@ -53,8 +70,11 @@ pub struct Team {
     /// The words that each holds.
     pub words: usize,
     /// The numbers of a word. From [`DENSE_LANES`](super::axes::DENSE_LANES) on, words must be dense and
-    /// aligned.
+    /// aligned, unless the block has edges.
     pub lanes: usize,
+    /// Whether the blocks start anywhere in [plain rows](Blocks::has_plain_rows), as `edges.cuh` explains.
+    /// The team then has at least as many threads as a word has numbers.
+    pub has_edges: bool,
 }
 
 impl Team {
@@ -86,7 +106,23 @@ impl Blocks {
         (threads, index): (usize, u8),
         params: &mut Params,
     ) -> Launch {
-        let (fused, mut operands) = (self.fused_params(team, index), self.operands());
+        let rows = self.row_teams().filter(|_| index == 4 && scattering.is_none());
+        assert!(!team.has_edges || (rows.is_some() && team.threads >= team.lanes));
+        let teams = match rows {
+            Some(_) if team.has_edges => Teams::UnalignedRows,
+            Some(_) => Teams::Rows,
+            None => Teams::Boxes { index },
+        };
+        let grid: SmallVec<[_; MAX_AXES]> =
+            self.axes.iter().map(|axis| axis.in_parts_of(axis.block)).collect();
+        let fused = FusedParams {
+            team_bits: team.threads.ilog2(),
+            unused: 0,
+            rows: rows.unwrap_or(RowTeams::ZERO),
+            grid: self.params(&grid, index),
+            boxes: self.box_teams(team),
+        };
+        let mut operands = self.operands();
         let params = match scattering {
             None => params.push(&fused),
             Some(Scattering { indices, scale_rows, repeats }) => {
@@ -104,7 +140,7 @@ impl Blocks {
         let (src, dst, threads) = (self.src.stored, self.dst.stored, threads.max(team.threads));
         let (lanes, held, scatters) = (team.lanes as u8, team.words as u8, scattering.is_some());
         Launch {
-            kernel: Kernel::FusedQuantize { src, dst, lanes, held, index, scatters },
+            kernel: Kernel::FusedQuantize { src, dst, lanes, held, teams, scatters },
             blocks: self.block_count().div_ceil(threads / team.threads),
             threads,
             shared_bytes: threads / WARP * size_of::<u32>(),
@@ -113,9 +149,43 @@ impl Blocks {
         }
     }
 
-    fn fused_params(&self, team: Team, index: u8) -> FusedParams {
-        let box_axes @ [columns, rows] =
-            [0, 1].map(|k| self.axes.get(k).copied().unwrap_or(Axis::ONCE));
+    /// The axis along a row, and the one from row to row.
+    fn matrix(&self) -> [Axis; 2] {
+        [0, 1].map(|k| self.axes.get(k).copied().unwrap_or(Axis::ONCE))
+    }
+
+    /// Whether the blocks lie along the dense rows of a matrix, whose places have 31 bits.
+    pub fn has_plain_rows(&self) -> bool {
+        self.row_teams().is_some()
+    }
+
+    fn row_teams(&self) -> Option<RowTeams> {
+        let [columns, rows] = self.matrix();
+        let pitch = |side: usize| {
+            let pitch = usize::try_from(rows.strides[side]).ok()?;
+            (pitch.checked_mul(rows.extent)? < 1 << 30).then_some(pitch as u32)
+        };
+        let suits = self.axes.len() <= 2
+            && rows.block == 1
+            && [columns.strides[SRC], columns.strides[DST]] == [1; 2]
+            && [self.src.packing, self.dst.packing] == [Packing::default(); 2];
+        let (src_pitch, dst_pitch) = (pitch(SRC)?, pitch(DST)?);
+        let Divisor { multiplier, shift } = Divisor::new(columns.blocks(), 4);
+        suits.then(|| RowTeams {
+            count: self.block_count() as u32,
+            blocks_per_row: columns.blocks() as u32,
+            multiplier: multiplier as u32,
+            shift: shift as u32,
+            block: columns.block as u32,
+            extent: columns.extent as u32,
+            src_pitch,
+            dst_pitch,
+            scale_strides: [columns, rows].map(|axis| axis.strides[SCALES] as i64),
+        })
+    }
+
+    fn box_teams(&self, team: Team) -> BoxTeams {
+        let box_axes @ [columns, rows] = self.matrix();
         let (row_length, team_rows) =
             (team.row_threads * team.lanes, team.threads / team.row_threads);
         let (stepped, step) =
@@ -126,17 +196,12 @@ impl Blocks {
         let sides = |axis: Axis, times: usize| {
             Offsets::new([SRC, DST].map(|side| axis.strides[side].wrapping_mul(times as isize)))
         };
-        let grid: SmallVec<[_; MAX_AXES]> =
-            self.axes.iter().map(|axis| axis.in_parts_of(axis.block)).collect();
-        FusedParams {
-            grid: self.params(&grid, index),
+        BoxTeams {
             extents: box_axes.map(|axis| axis.extent as u64),
             strides: box_axes.map(|axis| sides(axis, 1)),
             block: box_axes.map(|axis| axis.block as u32),
-            team_bits: team.threads.ilog2(),
             row_bits: team.row_threads.ilog2(),
             step: step as u32,
-            padding: 0,
             word_stride: sides(stepped, step),
         }
     }

@@ -6,14 +6,16 @@ use crate::kernel::{Kernel, Lanes};
 use crate::launch::{Launch, Params};
 
 impl Lanes {
-    /// The neighbouring numbers that must lie in one block, for the kinds that share a scale. The longest
-    /// comes first.
-    pub const RUNS: [(Self, usize); 3] =
-        [(Self::InRunOf128, 128), (Self::InRunOf32, 32), (Self::InOneBlock, DENSE_LANES)];
+    /// The numbers of a run, for the kinds that have those.
+    pub const RUN: usize = 128;
 
-    /// Those of each thread.
-    fn words(self) -> usize {
-        if matches!(self, Self::InRunOf32 | Self::InRunOf128) { 4 } else { 2 }
+    /// The words of each thread, and the numbers to which a row is rounded up.
+    fn words_and_run(self) -> (usize, usize) {
+        match self {
+            Self::Apart | Self::Dense | Self::InOneBlock => (2, 1),
+            Self::InRun | Self::BlocksInRun => (4, Self::RUN),
+            Self::UnalignedInRun => (2, Self::RUN),
+        }
     }
 }
 
@@ -27,20 +29,23 @@ impl Blocks {
             (Lanes::Apart, _) => 1,
             _ => DENSE_LANES,
         };
+        let ((words, run), mut axes) = (lanes.words_and_run(), self.axes.clone());
+        axes[0].extent = axes[0].extent.next_multiple_of(run);
+        let count: usize = axes.iter().map(|axis| axis.extent).product();
         let (kernel, per_thread) = match pass {
             Pass::Fused => unreachable!("it takes a team"),
             Pass::Scales => (Kernel::MakeScales { index }, 1),
-            Pass::Maxima => (Kernel::Maxima { src, lanes, index }, lanes.words() * word),
-            _ => (Kernel::Recode { src, dst, pass, lanes, index }, lanes.words() * word),
+            Pass::Maxima => (Kernel::Maxima { src, lanes, index }, words * word),
+            _ => (Kernel::Recode { src, dst, pass, lanes, index }, words * word),
         };
-        assert!(pass == Pass::Scales || self.count().is_multiple_of(word));
+        assert!(pass == Pass::Scales || count.is_multiple_of(word));
         Launch {
             kernel,
-            blocks: self.count().div_ceil(threads * per_thread),
+            blocks: count.div_ceil(threads * per_thread),
             threads,
             shared_bytes: 0,
             operands: self.operands(),
-            params: params.push(&self.params(&self.axes, index)),
+            params: params.push(&self.params(&axes, index)),
         }
     }
 }

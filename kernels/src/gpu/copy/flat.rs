@@ -1,4 +1,4 @@
-//! The twins of `memcpy.cuh` and `strided.cuh`, whose threads take items by a flat index.
+//! The twins of `dense.cuh`, `memcpy.cuh` and `strided.cuh`, whose threads take items by a flat index.
 
 use restride_layout::Dimension;
 
@@ -7,7 +7,7 @@ use crate::conversion::Factors;
 use crate::gpu::core::index::{Divisor, Indexer, Offsets, Span};
 use crate::gpu::element::factors::FactorOffsets;
 use crate::gpu::element::scaled::Mapping;
-use crate::hardware::{SECTOR, VECTOR, WARP, worst_misalignment};
+use crate::hardware::{SECTOR, VECTOR, WARP, alignment, worst_misalignment};
 use crate::kernel::{Mover, Word};
 use crate::launch::{Launch, Params};
 use crate::twin::{Twin, twins};
@@ -26,6 +26,11 @@ pub struct Flat {
 }
 
 twins! {
+    pub(crate) struct DenseParams {
+        origin: Offsets,
+        words: u64,
+    }
+
     pub(crate) struct MemcpyParams<const MAX_RANK: usize> {
         origin: Offsets,
         src_span: Span,
@@ -78,6 +83,30 @@ impl Flat {
             shared_bytes: 0,
         }
     }
+}
+
+/// The words of a pack of the dense kernel, if that can make the copy.
+#[inline]
+pub fn dense_pack(pieces: &Pieces<'_>) -> Option<usize> {
+    let (pair, batch) = (pieces.pair, pieces.pair.batch());
+    let times = VECTOR / pair.element().max(pair.src_element());
+    let is_aligned = |starts: isize, word: usize| alignment(starts, VECTOR) >= times * word;
+    let suits = pair.shared_run().1.is_empty()
+        && pieces.is_plain_for_each_word()
+        && is_aligned(pair.src_offset() | batch.src, pair.src_element())
+        && is_aligned(pair.dst_offset() | batch.dst, pair.element());
+    suits.then_some(times)
+}
+
+/// Copies a pair that has a [`dense_pack`] of `times` words.
+pub fn dense(pieces: &Pieces<'_>, times: usize, flat: Flat, params: &mut Params) -> Launch {
+    let pair = pieces.pair;
+    let words = pair.bytes() / pair.element();
+    let (word, packs_per_thread) = (pieces.word(), flat.per_thread as u8);
+    let mover = Mover::Dense { word, times: times as u8, packs_per_thread };
+    let origin = Offsets::new([pair.src_offset(), pair.dst_offset()]);
+    let thread_groups = flat.thread_groups(mover, (words / times).max(1), pieces);
+    pieces.launch_uniform(thread_groups, &DenseParams { origin, words: words as u64 }, params)
 }
 
 /// Copies the pair's shared runs, a vector at a time.

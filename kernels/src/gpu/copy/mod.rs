@@ -1,5 +1,6 @@
 //! How a piece moves: by memcpy, by the generic kernel, through tiles, or interleaved with others.
 
+pub mod aligned_transpose;
 pub mod flat;
 pub mod interleave;
 pub mod pieces;

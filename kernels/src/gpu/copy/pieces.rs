@@ -86,6 +86,15 @@ impl<'a> Pieces<'a> {
         self.factors.is_none_or(|factors| factors.is_steady(k))
     }
 
+    /// Whether each word is aligned, is stored once, and has the same factors as all others.
+    #[inline]
+    pub fn is_plain_for_each_word(&self) -> bool {
+        let is_aligned = |it: &Conversion| !it.cast.from.is_unaligned && !it.cast.to.is_unaligned;
+        self.copies == 1
+            && self.conversion.is_none_or(is_aligned)
+            && self.factors.is_none_or(Factors::is_uniform)
+    }
+
     /// The launch in which `thread_groups` copy each piece, by these parameters of their kernel.
     #[inline]
     pub(crate) fn launch<C: Twin>(

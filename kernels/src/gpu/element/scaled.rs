@@ -44,6 +44,18 @@ impl Pieces<'_> {
         }
     }
 
+    /// The same for a kernel whose factors cannot vary.
+    #[inline]
+    pub(crate) fn launch_uniform<C: Twin>(
+        &self,
+        thread_groups: ThreadGroups,
+        copy: &C,
+        params: &mut Params,
+    ) -> Launch {
+        let mapping = |_: &Factors| -> Mapping<u64> { unreachable!("its factors do not vary") };
+        self.launch_converting(thread_groups, copy, mapping, params)
+    }
+
     #[inline(never)]
     fn launch_scaled<C: Twin, Map: Twin>(
         &self,

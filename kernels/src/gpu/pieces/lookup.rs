@@ -62,8 +62,9 @@ pub struct Lookup {
     pub entry_bytes: usize,
     /// Whether an entry with its top bit set is negative.
     pub is_signed: bool,
-    /// Whether its entries' addresses may be no multiples of their size.
-    pub is_unaligned: bool,
+    /// How far the first entry is past the start of a sector, if that is no multiple of its size. Only the
+    /// host can read such entries.
+    pub misalignment: Option<usize>,
     /// An entry under this names a row.
     pub rows: usize,
     /// The axes that an entry counts through, innermost first, with their strides in the
@@ -139,8 +140,8 @@ twins! {
     pub(crate) struct LookupParams {
         entry_bytes: u32,
         is_signed: u32,
-        is_unaligned: u32,
         axes: u32,
+        unused: u32,
         rows: u64,
         terms: [LookupTerm; Lookup::MAX_AXES],
     }
@@ -185,6 +186,7 @@ impl Lookups {
 
 impl LookupParams {
     pub fn new(lookup: &Lookup) -> Self {
+        assert!(lookup.misalignment.is_none(), "the planner has copied an unaligned index");
         let term = |(inner_count, [factors @ .., carry]): (usize, [isize; 4])| LookupTerm {
             inner_count: Divisor::new(inner_count.max(1), 8),
             carry: carry as i64,
@@ -193,8 +195,8 @@ impl LookupParams {
         Self {
             entry_bytes: lookup.entry_bytes as u32,
             is_signed: lookup.is_signed.into(),
-            is_unaligned: lookup.is_unaligned.into(),
             axes: lookup.axes.len() as u32,
+            unused: 0,
             rows: lookup.rows as u64,
             terms: padded(carries(lookup.axes.iter().copied()).map(term)),
         }

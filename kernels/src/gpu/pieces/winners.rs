@@ -79,7 +79,7 @@ impl<'a> Winners<'a> {
     /// The new index, in place of `given`.
     pub fn lookup(&self, given: &Lookup) -> Lookup {
         let (entries, entry_bytes) = (self.entries.into(), self.entry_bytes);
-        Lookup { entries, entry_bytes, is_signed: true, is_unaligned: false, ..given.clone() }
+        Lookup { entries, entry_bytes, is_signed: true, misalignment: None, ..given.clone() }
     }
 
     /// One launch, whose time grows with the square of the pairs. `tile` is a power of two.

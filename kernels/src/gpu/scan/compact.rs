@@ -1,13 +1,15 @@
 //! The twins of `compact.cuh`.
 
+use restride_layout::MAX_RANK;
+
 use super::tiles::{Captures, Footprint, Pace, Tiles, arena, block_scan_bytes};
-use crate::gpu::core::index::Extent;
+use crate::gpu::core::index::{Divisor, Extent};
 use crate::instance::{Emitter, Marker};
 use crate::kernel::Kernel;
 use crate::launch::{Launch, Params};
 use crate::operand::{Column, ReadSlot, Slot, WriteSlot};
 use crate::scratch::Scratch;
-use crate::twin::{operands, twins};
+use crate::twin::{operands, padded, twins};
 
 /// The size of the largest `State` that tiles tell each other.
 const STATE_BYTES: usize = 16;
@@ -49,7 +51,12 @@ operands! {
 }
 
 twins! {
-    pub(crate) struct CompactParams {
+    pub(crate) struct CountedAxis {
+        inner_count: Divisor,
+        extent: u64,
+    }
+
+    pub(crate) struct CompactParams<const AXES: usize> {
         keys: Extent,
         values: Extent,
         outputs: [Extent; 2],
@@ -58,6 +65,7 @@ twins! {
         list_room: u64,
         pace: Pace,
         function: Captures,
+        axes: [CountedAxis; AXES],
     }
 }
 
@@ -87,8 +95,25 @@ impl Compact {
         }
     }
 
-    /// The launch, which allocates what it needs of `scratch`.
-    pub fn launch(&self, tiles: &Tiles, params: &mut Params, scratch: &mut Scratch) -> Launch {
+    /// The launch, which allocates what it needs of `scratch`. Only [`Emitter::Coordinates`] has a `shape`.
+    pub fn launch(
+        &self,
+        (tiles, shape): (&Tiles, &[usize]),
+        params: &mut Params,
+        scratch: &mut Scratch,
+    ) -> Launch {
+        match self.emitter {
+            Emitter::Coordinates => self.launch_with::<MAX_RANK>((tiles, shape), params, scratch),
+            _ => self.launch_with::<1>((tiles, &[]), params, scratch),
+        }
+    }
+
+    fn launch_with<const AXES: usize>(
+        &self,
+        (tiles, shape): (&Tiles, &[usize]),
+        params: &mut Params,
+        scratch: &mut Scratch,
+    ) -> Launch {
         let Self { marker, emitter, keys, values, outputs, .. } = *self;
         let (key, value, per_thread) =
             (keys.item as u16, values.item as u16, tiles.per_thread as u8);
@@ -103,7 +128,11 @@ impl Compact {
             scratch: scratch.alloc_tagged(tiles.lookback(STATE_BYTES)),
             epoch: Slot::Epoch.into(),
         };
-        let own = CompactParams {
+        let counted = |(k, &extent): (usize, &usize)| CountedAxis {
+            inner_count: Divisor::new(shape[k + 1..].iter().product(), 8),
+            extent: extent as u64,
+        };
+        let own = CompactParams::<AXES> {
             keys: keys.into(),
             values: values.into(),
             outputs: outputs.map(Extent::from),
@@ -112,6 +141,7 @@ impl Compact {
             list_room: tiles.list_room as u64,
             pace: tiles.pace(),
             function: self.captures,
+            axes: padded(shape.iter().enumerate().map(counted)),
         };
         tiles.launch((kernel, self.footprint()), operands, &own, params)
     }
