@@ -33,6 +33,8 @@ sanitized=(
   "100 "{lists::{random_pairs,joins_and_splits},remaps::{fills,pads}}::gpu
   "40 indexed::"{random_indices,random_indices_within,any_layout_of_a_row,columns_and_caps}::gpu
   "60 "{factors::layouts,routes::{reshapes,within_one_buffer}}::gpu
+  "40 quantize::"{random_blocks,odd_rows,blocks_in_tiles,nibbles_are_transposed,rows_to_slots,random_codes}::gpu
+  "40 routing::"{random_keys,random_sums,ragged_batches,masks_of_any_rank}::gpu
 )
 
 # sanitize TOOL CASES TEST

@@ -28,13 +28,13 @@ ROWS = (
         "Conversions and fp8": ["convert", "factors"],
         "Lists and shards": ["lists", "reshard"],
         "Indexed copy": ["indexed"],
-        "Batched copy": ["batched"],
+        "Quantisation": ["quantize"],
     },
     {
+        "Routing and masks": ["routing"],
+        "Batched copy": ["batched"],
         "Select": ["unique", "select"],
-        "Scan": ["scan"],
-        "Scan along an axis": ["axes"],
-        "Reduce by key": ["reduce"],
+        "Scan and reduce": ["scan", "axes", "reduce"],
         "Run lengths": ["rle", "decode"],
     },
 )

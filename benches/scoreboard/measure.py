@@ -27,7 +27,8 @@ def restride(group: str, folder: Path) -> dict[str, Result]:
 
 def result_of(group: str, row: dict[str, Any]) -> Result:
     seconds = row["seconds"]
-    result = Result(group, row["name"], seconds * row["share_of_memcpy"], {"restride": seconds})
+    result = Result(group, row["name"], row["bytes"], seconds * row["share_of_memcpy"])
+    result.seconds["restride"] = seconds
     if in_graph := row.get("graph_seconds"):
         result.graph_memcpy_seconds = in_graph * row["graph_share_of_memcpy"]
         result.graph_seconds["restride"] = in_graph

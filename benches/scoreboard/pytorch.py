@@ -1,4 +1,4 @@
-"""PyTorch on the workloads of lists, indices, conversions, rearrangements and transfers."""
+"""PyTorch on every workload that is not in a case file, and that it has calls for."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -7,6 +7,8 @@ import axes
 import factors
 import indexed
 import lists
+import quantize
+import routing
 import torch
 from timing import Calls, graph_seconds, median_seconds, repeated
 
@@ -150,6 +152,9 @@ def repacking(packs: bool, ranks: int) -> Calls:
 
 def compiled_calls(name: str) -> Calls | None:
     """Only where PyTorch has no single call."""
+    if formula := quantize.formula(name) or routing.formula(name):
+        torch.compiler.reset()
+        return repeated(torch.compile(formula, dynamic=False, fullgraph=True))
     return by_factors(job, True) if (job := factors.job(name)) else None
 
 
@@ -157,6 +162,8 @@ def calls(name: str) -> Calls | None:
     """None for a workload of another operation."""
     if job := factors.job(name):
         return by_factors(job, False)
+    if formula := quantize.formula(name) or routing.formula(name) or routing.selection(name):
+        return repeated(formula)
     if along := axes.job(name):
         src, dst = (ones(along.shape, along.dtype) for _ in range(2))
         return repeated(lambda: torch.cumsum(src, along.axis, out=dst))

@@ -13,6 +13,7 @@ class Result:
 
     group: str
     name: str
+    bytes: int
     memcpy_seconds: float
     seconds: dict[str, float] = field(default_factory=dict)
     graph_memcpy_seconds: float | None = None
@@ -25,10 +26,12 @@ class Result:
     def share(self, contender: str = "restride") -> float:
         return (self.graph_memcpy_seconds or self.memcpy_seconds) / self.times()[contender]
 
-    def lead(self) -> float | None:
-        """restride's speed over that of its fastest peer."""
-        peers = [seconds for name, seconds in self.times().items() if name != "restride"]
-        return min(peers) / self.times()["restride"] if peers else None
+    def best_peer(self) -> str | None:
+        return min(self.times().keys() - {"restride"}, key=self.times().__getitem__, default=None)
+
+    def lead(self, peer: str) -> float:
+        """restride's speed over the peer's."""
+        return self.times()[peer] / self.times()["restride"]
 
 
 def load(folder: Path) -> list[Result]:

@@ -1,33 +1,21 @@
-"""restride's routing, ragged batches and masks from Python, beside PyTorch's and NumPy's.
+"""The workloads of routing, ragged batches and masks, as a user of PyTorch would write them."""
 
-It needs the package `restride` and PyTorch. Each result is checked.
-"""
-
-from collections.abc import Iterator
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-import numpy as np
 import torch
-from contests import Contest, contest_parser, print_contests
-
-import restride
 
 EXPERTS, CHOSEN, WIDTH = 256, 8, 7168
+# The numbers of a padded batch or under a mask, and the padded length.
+NUMBERS, LENGTH = 1 << 27, 512
 
 
 def grouped(keys: Any) -> tuple[Any, Any, Any]:
+    counting = partial(torch.arange, device=keys.device)
     in_order, order = keys.flatten().sort(stable=True)
-    places = torch.empty_like(order).scatter(0, order, torch.arange(len(order)))
-    return order, places.view_as(keys), torch.searchsorted(in_order, torch.arange(EXPERTS + 1))
-
-
-def grouped_by_numpy(keys: Any) -> tuple[Any, Any, Any]:
-    # Keys of 16 bits get NumPy's radix sort.
-    order = keys.ravel().astype(np.int16).argsort(kind="stable")
-    places = np.empty_like(order)
-    places[order] = np.arange(len(order))
-    return order, places, np.bincount(keys.ravel(), minlength=EXPERTS).cumsum()
+    places = torch.empty_like(order).scatter(0, order, counting(len(order)))
+    return order, places.view_as(keys), torch.searchsorted(in_order, counting(EXPERTS + 1))
 
 
 def summed(rows: Any, index: Any, weights: Any) -> Any:
@@ -42,71 +30,48 @@ def packed(batch: Any, offsets: Any, rows: int) -> Any:
     return torch.ops.aten._padded_dense_to_jagged_forward(batch, [offsets], rows)
 
 
-def routes(tokens: int) -> Iterator[Contest]:
-    spread = torch.rand(tokens, EXPERTS).topk(CHOSEN).indices
-    for name, keys in [("", spread), ("_one_expert", spread * 0)]:
-        ours, by_numpy = partial(restride.group_by, keys, EXPERTS), keys.cpu().numpy()
-        theirs = partial(grouped, keys), partial(grouped_by_numpy, by_numpy)
-        yield Contest(f"group_by_{tokens}{name}", ours, *theirs)
-    rows, weights = torch.randn(tokens * CHOSEN, WIDTH).bfloat16(), torch.rand(tokens, CHOSEN)
-    operands = rows, grouped(spread)[1], weights
-    calls = partial(restride.gather_sum, *operands), partial(summed, *operands)
-    yield Contest(f"gather_sum_{tokens}", *calls)
+def numbers(*shape: int) -> Any:
+    return torch.ones(shape, dtype=torch.bfloat16, device="cuda")
 
 
-def batches(numbers: int, width: int) -> Iterator[Contest]:
-    length = 512
-    even = torch.rand(numbers // width // length)
-    for name, shares in [("", even), ("_heavy_tail", even**8)]:
-        offsets = torch.nn.functional.pad((shares * length).long().cumsum(0), [1, 0])
-        rows = torch.randn(total := int(offsets[-1]), width).bfloat16()
-        pad = partial(restride.to_padded, rows, offsets, length=length)
-        yield Contest(f"to_padded_{width}{name}", pad, partial(padded, rows, offsets, length))
-        unpad = partial(restride.from_padded, batch := pad(), offsets, rows=total)
-        yield Contest(f"from_padded_{width}{name}", unpad, partial(packed, batch, offsets, total))
+def shuffled_places(tokens: int) -> Any:
+    return torch.randperm(tokens * CHOSEN, device="cuda").view(tokens, CHOSEN)
 
 
-def masks(numbers: int) -> Iterator[Contest]:
-    for width in (4, 1024):
-        rows, mask = (
-            torch.randn(numbers // 2 // width, width),
-            torch.rand(numbers // 2 // width) < 0.5,
-        )
-        ours, theirs = partial(restride.select_flagged, rows, mask), lambda x=rows, m=mask: x[m]
-        by_numpy = partial(np.compress, mask.cpu().numpy(), rows.cpu().numpy(), 0)
-        yield Contest(f"rows_by_mask_{width}", ours, theirs, by_numpy, waits=True)
-    for share in (0.01, 0.5):
-        mask = torch.rand(numbers // 8192, 1024) < share
-        calls = partial(restride.nonzero, mask), partial(torch.nonzero, mask)
-        yield Contest(
-            f"nonzero_{share}", *calls, partial(np.nonzero, mask.cpu().numpy()), waits=True
-        )
+def ragged(pads: bool, width: int, tail: int) -> Callable[[], object]:
+    shares = torch.rand(NUMBERS // LENGTH // width, device="cuda") ** tail
+    offsets = torch.nn.functional.pad((shares * LENGTH).long().cumsum(0), [1, 0])
+    total = int(offsets[-1])
+    if pads:
+        return partial(padded, numbers(total, width), offsets, LENGTH)
+    return partial(packed, numbers(len(shares), LENGTH, width), offsets, total)
 
 
-def contests(tokens: int) -> Iterator[Contest]:
-    numbers = tokens * 16384
-    for jobs in (
-        routes(32),
-        routes(tokens),
-        batches(numbers, 2048),
-        batches(numbers, 64),
-        masks(numbers),
-    ):
-        for job in jobs:
-            torch.testing.assert_close(job.restride(), job.pytorch(), check_dtype=False)
-            yield job
+def formula(name: str) -> Callable[[], object] | None:
+    """None for a workload of another operation, and for one whose result's size must be read."""
+    match name.split("_"):
+        case ["group", "by", tokens, "into", used]:
+            shape = int(tokens), CHOSEN
+            return partial(grouped, torch.randint(int(used), shape, device="cuda").int())
+        case ["dispatch", tokens]:
+            x, owners = numbers(int(tokens), WIDTH), shuffled_places(int(tokens)) // CHOSEN
+            return lambda: x[owners]
+        case ["gather", "sum", tokens]:
+            places = shuffled_places(int(tokens))
+            weights = torch.rand(places.shape, device="cuda")
+            return partial(summed, numbers(places.numel(), WIDTH), places, weights)
+        case [way, "padded", width, tail]:
+            return ragged(way == "to", int(width), int(tail.removeprefix("tail")))
+    return None
 
 
-def main() -> None:
-    parser = contest_parser(__doc__)
-    parser.add_argument("--tokens", type=int, default=8192, help="the other sizes grow with it")
-    arguments = parser.parse_args()
-    torch.manual_seed(0)
-    if arguments.device != "cpu":
-        # This slows every call on a tensor, which the time of a graph leaves out.
-        torch.set_default_device(arguments.device)
-    print_contests(contests(arguments.tokens), arguments)
-
-
-if __name__ == "__main__":
-    main()
+def selection(name: str) -> Callable[[], object] | None:
+    """The calls that wait for a count. The compiler leaves them as they are."""
+    match name.split("_"):
+        case ["rows", "by", "mask", width]:
+            rows = numbers(NUMBERS // int(width), int(width))
+            mask = torch.rand(len(rows), device="cuda") < 0.5
+            return lambda: rows[mask]
+        case ["nonzero"]:
+            return partial(torch.nonzero, torch.rand(64, 1024, 1024, device="cuda") < 0.1)
+    return None

@@ -1,4 +1,4 @@
-"""Runs restride and its peers on one GPU, and writes tables.md and chart.svg.
+"""Runs restride and its peers on one GPU, and fills in the tables and the chart of the docs.
 
 Each peer runs if it is installed: `pip install -U torch 'jax[cuda13]' cuda-cccl`, and nvcc for the
 last. The tables name their versions. The chart needs matplotlib.
@@ -13,7 +13,7 @@ import results
 import versions
 from build import build
 from measure import measure
-from tables import tables
+from tables import fill_in, tables
 
 STEPS = ("build", "measure", "report")
 COPIES = (
@@ -22,6 +22,8 @@ COPIES = (
     "factors",
     "lists",
     "indexed",
+    "quantize",
+    "routing",
     "reshard",
     "reshape",
     "within",
@@ -35,6 +37,7 @@ def main() -> None:
     parser.add_argument("--steps", nargs="+", choices=STEPS, default=STEPS)
     parser.add_argument("--groups", nargs="+", choices=GROUPS, default=GROUPS)
     parser.add_argument("--folder", type=Path, default=Path("target/scoreboard"))
+    parser.add_argument("--page", type=Path, default=Path("docs/performance.md"))
     parser.add_argument("--architecture", default="native", help="for nvcc, such as sm_90")
     parser.add_argument(
         "--compile-step",
@@ -55,10 +58,10 @@ def main() -> None:
     if "report" in arguments.steps:
         from chart import draw
 
-        measured = results.load(folder)
-        (folder / "tables.md").write_text(f"{versions.sentence(folder)}\n{tables(measured)}")
-        draw(measured, folder / "chart.svg")
-        print(f"wrote tables.md and chart.svg in {folder}")
+        measured, page = results.load(folder), arguments.page
+        parts = {"peers": versions.sentence(folder), **tables(measured)}
+        page.write_text(fill_in(page.read_text(), parts))
+        draw(measured, page.with_name("chart.svg"))
 
 
 if __name__ == "__main__":

@@ -3,8 +3,10 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from functools import cache
 from statistics import geometric_mean
 
+import cases
 from cases import SETS
 from results import Result
 
@@ -13,14 +15,27 @@ TIE = 0.97
 """A lead from here to 1 is within the noise between runs."""
 
 
-def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
-    rule = ["---", *["--:"] * (len(header) - 1)]
-    return "".join(f"| {' | '.join(row)} |\n" for row in (header, rule, *rows))
+# These groups have a row for each workload.
+ITEMISED = ("indexed", "quantize", "routing")
+
+
+def table(labels: Sequence[str], figures: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    rule = ["---"] * len(labels) + ["--:"] * len(figures)
+    return "".join(f"| {' | '.join(row)} |\n" for row in ([*labels, *figures], rule, *rows))
+
+
+@cache
+def with_equal_strides(group: str) -> set[str]:
+    return {case.name for case in cases.load(group) if case.src_strides == case.dst_strides}
 
 
 def family(result: Result) -> str:
     """The row that a workload counts in."""
     size = re.search(r"2\^\d+|(?<=_)\d{6}(?![\dx])", result.name)
+    if result.group == "traced" and result.name in with_equal_strides("traced"):
+        return "traced, both sides alike"
+    if result.group in ("traced", "views"):
+        return f"{result.group}, {'up to' if result.bytes <= 8 << 20 else 'over'} 8 MiB"
     if result.group in SETS:
         return result.group
     if result.group == "scan":
@@ -28,56 +43,68 @@ def family(result: Result) -> str:
         return f"{kind}, {size[0]}" if size else kind
     if result.name.endswith(("one_huge", "alone")):
         return "batched, one huge"
-    if result.group == "indexed":
-        return "indexed, disjoint" if result.name.endswith("_disjoint") else result.group
     if result.group == "transfer":
         return result.name.partition("_")[0]
     return f"{result.group}, {size[0]}" if size else result.group
 
 
 def summary(results: list[Result]) -> str:
+    """A row for each family and peer. Its figures are of the cases that the peer ran."""
     families = defaultdict(list)
     for result in results:
         families[family(result)].append(result)
-    peers = [peer for peer in PEERS if any(peer in result.times() for result in results)]
 
     def mean_share(members: list[Result], contender: str) -> str:
-        shares = [result.share(contender) for result in members if contender in result.times()]
-        count = f" ({len(shares)})" if len(shares) < len(members) else ""
-        return f"{geometric_mean(shares):.2f}{count}" if shares else ""
+        return f"{geometric_mean(result.share(contender) for result in members):.2f}"
 
-    def row(name: str, members: list[Result]) -> list[str]:
-        leads = [lead for result in members if (lead := result.lead())]
-        return [
-            name,
-            str(len(members)),
-            f"**{mean_share(members, 'restride')}**",
-            *(mean_share(members, peer) for peer in peers),
-            *(f"{of(leads):.2f}" if leads else "" for of in (geometric_mean, min)),
-        ]
+    def rows(name: str, members: list[Result]) -> Iterable[list[str]]:
+        ran = {peer: [it for it in members if peer in it.times()] for peer in PEERS}
+        if members not in ran.values():
+            yield [name, "", str(len(members)), mean_share(members, "restride"), "", "", ""]
+        for peer, own in ran.items():
+            if leads := [result.lead(peer) for result in own]:
+                shares = mean_share(own, "restride"), mean_share(own, peer)
+                mean, least = geometric_mean(leads), min(leads)
+                yield [name, peer, str(len(own)), *shares, f"{mean:.2f}", f"{least:.2f}"]
 
-    header = ["Workloads", "Cases", "restride", *peers, "Mean lead", "Least lead"]
-    return table(header, (row(name, members) for name, members in families.items()))
+    figures = ["Cases", "restride's share", "Peer's share", "Mean lead", "Least lead"]
+    every = (row for name, members in families.items() for row in rows(name, members))
+    return table(["Workloads", "Peer"], figures, every)
+
+
+def itemised(results: list[Result]) -> str:
+    contenders = [it for it in ("restride", *PEERS) if any(it in r.times() for r in results)]
+
+    def microseconds(seconds: float | None) -> str:
+        return f"{seconds * 1e6:,.{int(seconds < 1e-4)}f}" if seconds else ""
+
+    def row(result: Result) -> list[str]:
+        times = (microseconds(result.times().get(contender)) for contender in contenders)
+        lead = f"{result.lead(peer):.2f}" if (peer := result.best_peer()) else ""
+        return [f"`{result.name}`", f"{result.share():.2f}", *times, lead]
+
+    figures = ["Share", *(f"{contender}, µs" for contender in contenders), "Lead"]
+    return table(["Workload"], figures, map(row, results))
 
 
 def losses(results: list[Result]) -> str:
-    rows = [
-        [
-            f"`{result.name}`",
-            f"{result.share():.2f}",
-            (peer := min(result.times(), key=result.times().__getitem__)),
-            f"{result.share(peer):.2f}",
-            f"{lead:.2f}",
-        ]
-        for result in results
-        if (lead := result.lead()) and lead < TIE
-    ]
-    if not rows:
-        return f"No case has a lead under {TIE}.\n"
-    return table(["Case", "restride", "Best peer", "Its share", "Lead"], rows)
+    leads = sorted((it.lead(peer), it.name, peer) for it in results if (peer := it.best_peer()))
+    rows = [[f"`{name}`", peer, f"{lead:.2f}"] for lead, name, peer in leads if lead < TIE]
+    count = f"Of the {len(leads):,} cases that have a peer, {len(rows)} have a lead under {TIE}.\n"
+    return f"{count}\n{table(['Case', 'Best peer'], ['Lead'], rows)}" if rows else count
 
 
-def tables(results: list[Result]) -> str:
-    copies = [result for result in results if result.group in SETS]
-    others = [result for result in results if result.group not in SETS]
-    return "\n".join([*(summary(part) for part in (copies, others) if part), losses(results)])
+def tables(results: list[Result]) -> dict[str, str]:
+    others = [result for result in results if result.group not in (*SETS, *ITEMISED)]
+    return {
+        "copies": summary([result for result in results if result.group in SETS]),
+        "others": summary(others),
+        **{group: itemised([it for it in results if it.group == group]) for group in ITEMISED},
+        "losses": losses(results),
+    }
+
+
+def fill_in(page: str, parts: dict[str, str]) -> str:
+    """Puts each part between the comments `scoreboard: NAME` and `end`."""
+    marked = re.compile(r"(<!-- scoreboard: (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
+    return marked.sub(lambda match: f"{match[1]}\n{parts[match[2]]}\n{match[3]}", page)

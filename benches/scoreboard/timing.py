@@ -1,6 +1,7 @@
 """Times a peer as `layout-planner bench` times restride."""
 
 import ctypes
+import functools
 import math
 import statistics
 from collections.abc import Callable
@@ -24,7 +25,7 @@ def repeated(call: Callable[[], object]) -> Calls:
     return calls
 
 
-def median_seconds(calls: Calls, batch_seconds: float = 0.008) -> float:
+def median_seconds(calls: Calls, batch_seconds: float = 0.002) -> float:
     """One call: warm, back to back, and the median of three batches."""
 
     def batch(count: int) -> float:
@@ -41,17 +42,27 @@ def median_seconds(calls: Calls, batch_seconds: float = 0.008) -> float:
     return statistics.median(batch(count) for _ in range(3))
 
 
+def between_tiny_kernels(calls: Calls) -> Calls:
+    """Replays of a graph of `ROUNDS` calls."""
+    graph, word = torch.cuda.CUDAGraph(), torch.zeros(1, device="cuda")
+    with torch.cuda.graph(graph):
+        word.add_(1)
+        for _ in range(ROUNDS):
+            calls(1)
+            word.add_(1)
+
+    # The graph only points to `word`, so the replay holds it.
+    def replay(_word: torch.Tensor = word) -> None:
+        graph.replay()
+
+    return repeated(replay)
+
+
+@functools.cache
+def idle() -> Calls:
+    return between_tiny_kernels(lambda _: None)
+
+
 def graph_seconds(calls: Calls) -> float:
     """What one warm call adds to a graph, in which it runs between two tiny kernels."""
-    word = torch.zeros(1, device="cuda")
-
-    def replay_seconds(work: Calls) -> float:
-        graph = torch.cuda.CUDAGraph()
-        with torch.cuda.graph(graph):
-            word.add_(1)
-            for _ in range(ROUNDS):
-                work(1)
-                word.add_(1)
-        return median_seconds(repeated(graph.replay))
-
-    return (replay_seconds(calls) - replay_seconds(lambda _: None)) / ROUNDS
+    return (median_seconds(between_tiny_kernels(calls)) - median_seconds(idle())) / ROUNDS

@@ -12,7 +12,7 @@ use crate::workload::{Measurement, Timing};
 const GRAPHED_BYTES: usize = 64 << 20;
 /// A graph's memcpy loses a fifth of its speed unless it moves whole pages.
 const PAGE_BYTES: usize = 4096;
-const BATCH_SECONDS: f64 = 0.008;
+const BATCH_SECONDS: f64 = 0.002;
 
 /// The seconds of one call of `work`: warm, back to back, and the median of three batches.
 pub fn median_seconds(device: &Device, mut work: impl FnMut() -> Result<()>) -> Result<f64> {

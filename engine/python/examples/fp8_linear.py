@@ -1,6 +1,7 @@
-"""An fp8 linear layer: its input is quantised by token, and goes straight into `torch._scaled_mm`.
+"""An fp8 linear layer, whose quantised input goes straight into `torch._scaled_mm`.
 
-The two versions differ only in who quantises.
+It has a scale for each token, or DeepSeek's blocks: 1 x 128 of the input, and 128 x 128 of the
+weight. The two versions of each differ only in who quantises.
 """
 
 from collections.abc import Callable
@@ -15,29 +16,42 @@ import restride
 TOKENS, WIDTH, OUTPUTS = (16384, 7168, 2048) if DEVICE == "cuda" else (64, 256, 32)
 FP8 = torch.float8_e4m3fn
 
-Quantiser = Callable[[Tensor], tuple[Tensor, Tensor]]
+Quantised = tuple[Tensor, Tensor]
+# Takes the input, and the numbers of a token that share a scale.
+Quantiser = Callable[[Tensor, int], Quantised]
 
 
-def by_torch(x: Tensor) -> tuple[Tensor, Tensor]:
-    scales = x.abs().amax(1, keepdim=True).float() / torch.finfo(FP8).max
-    return (x / scales).to(FP8), scales
+def by_torch(x: Tensor, group: int) -> Quantised:
+    groups = x.unflatten(1, (-1, group))
+    scales = groups.abs().amax(2).float() / torch.finfo(FP8).max
+    return (groups / scales[..., None]).to(FP8).flatten(1), scales.T.contiguous().T
 
 
-def by_restride(x: Tensor) -> tuple[Tensor, Tensor]:
-    return restride.quantize(x, FP8, (1, -1))
+def by_restride(x: Tensor, group: int) -> Quantised:
+    by_columns = x.new_empty(WIDTH // group, len(x), dtype=torch.float32).T
+    return restride.quantize(x, FP8, (1, group), scales=by_columns)
 
 
 torch.manual_seed(0)
 X = torch.randn(TOKENS, WIDTH, device=DEVICE, dtype=torch.bfloat16)
 WEIGHT = torch.randn(OUTPUTS, WIDTH, device=DEVICE, dtype=torch.bfloat16) / WIDTH**0.5
-WEIGHT_CODES, WEIGHT_SCALES = by_restride(WEIGHT)
 
 
-def layer(quantize: Quantiser) -> Tensor:
-    codes, scales = quantize(X)
-    return torch._scaled_mm(codes, WEIGHT_CODES.T, scales, WEIGHT_SCALES.T, out_dtype=X.dtype)
+def layer(quantize: Quantiser, group: int, weight: Quantised) -> Tensor:
+    codes, scales = quantize(X, group)
+    return torch._scaled_mm(codes, weight[0].T, scales, weight[1].T, out_dtype=X.dtype)
+
+
+def compare(title: str, group: int, weight_block: tuple[int, int]) -> None:
+    print(title)
+    weight = restride.quantize(WEIGHT, FP8, weight_block)
+    theirs, ours = (partial(layer, it, group, weight) for it in (by_torch, by_restride))
+    torch.testing.assert_close(ours(), X @ WEIGHT.T, atol=0.3, rtol=0)
+    contest(theirs, ours, exact=False)
 
 
 if __name__ == "__main__":
-    torch.testing.assert_close(layer(by_restride), X @ WEIGHT.T, atol=0.3, rtol=0)
-    contest(partial(layer, by_torch), partial(layer, by_restride), exact=False)
+    compare("By rows", WIDTH, (1, -1))
+    # PyTorch's product takes blocks only on a GPU.
+    if DEVICE == "cuda":
+        compare("By blocks", 128, (128, 128))
