@@ -4,7 +4,8 @@
 
 // The same as `load_within`, where few spans clip a vector. With that function's words the compiler
 // waits for each vector of `copy_vectors` before it loads the next, which costs a fifth of the
-// speed.
+// speed. Starting over, as Memcpy does, takes 8 more registers and so a block of each
+// multiprocessor.
 DEVICE Vector load_within_long(Address at, Span span) {
   if (span.holds(at, VECTOR)) return load<Vector>(at);
   u64 low = 0, high = 0;
@@ -16,7 +17,8 @@ DEVICE Vector load_within_long(Address at, Span span) {
   return {{u32(low), u32(low >> 32), u32(high), u32(high >> 32)}};
 }
 
-// The same where most spans clip a vector. It is faster then, and more code.
+// The same where most spans clip a vector. It is faster then, but in Memcpy and List its registers
+// would cost a block too.
 DEVICE Vector load_within_short(Address at, Span span) {
   if (span.holds(at, VECTOR)) return load<Vector>(at);
   const u32 begin = clamp_to_vector<i64>(span.begin - at),
