@@ -28,6 +28,8 @@ def by_torch(x: Tensor, group: int) -> Quantised:
 
 
 def by_restride(x: Tensor, group: int) -> Quantised:
+    if group == WIDTH:
+        return restride.quantize(x, FP8, (1, -1))
     by_columns = x.new_empty(WIDTH // group, len(x), dtype=torch.float32).T
     return restride.quantize(x, FP8, (1, group), scales=by_columns)
 
