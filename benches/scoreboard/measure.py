@@ -35,7 +35,9 @@ def result_of(group: str, row: dict[str, Any]) -> Result:
     return result
 
 
-def add_peers(group: str, results: dict[str, Result], folder: Path, step: int) -> None:
+def add_peers(
+    group: str, results: dict[str, Result], folder: Path, step: int, with_xla: bool
+) -> None:
     import copies
     import cub
     import pytorch
@@ -74,14 +76,14 @@ def add_peers(group: str, results: dict[str, Result], folder: Path, step: int) -
     add(
         "torch.compile", lambda name: copies.pytorch(sample[name], True) if name in sample else None
     )
-    if find_spec("jax"):
+    if with_xla and sample and find_spec("jax"):
         for case, seconds in xla.measure(list(sample.values())):
             results[case.name].seconds["XLA"] = seconds
 
 
-def measure(group: str, folder: Path, step: int) -> list[Result]:
+def measure(group: str, folder: Path, step: int, with_xla: bool) -> list[Result]:
     """PyTorch holds every peer's buffers, so there are none without it."""
     results = restride(group, folder)
     if find_spec("torch"):
-        add_peers(group, results, folder, step)
+        add_peers(group, results, folder, step, with_xla)
     return list(results.values())

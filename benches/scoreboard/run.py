@@ -45,6 +45,7 @@ def main() -> None:
         default=1,
         help="XLA and torch.compile take one in so many of the large permutations",
     )
+    parser.add_argument("--no-xla", action="store_true", help="it is slow to start")
     arguments = parser.parse_args()
     folder: Path = arguments.folder.resolve()
 
@@ -54,7 +55,8 @@ def main() -> None:
         versions.record(folder)
         for group in arguments.groups:
             print(f"measuring {group}", file=sys.stderr)
-            results.append(measure(group, folder, arguments.compile_step), folder)
+            measured = measure(group, folder, arguments.compile_step, not arguments.no_xla)
+            results.append(measured, folder)
     if "report" in arguments.steps:
         from chart import draw
 

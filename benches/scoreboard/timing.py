@@ -30,6 +30,8 @@ def median_seconds(calls: Calls, batch_seconds: float = 0.002) -> float:
 
     def batch(count: int) -> float:
         start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
+        # The first timed call is queued behind this one, and so does not wait for the host.
+        calls(1)
         start.record()
         calls(count)
         end.record()

@@ -18,6 +18,10 @@ const BATCH_SECONDS: f64 = 0.002;
 pub fn median_seconds(device: &Device, mut work: impl FnMut() -> Result<()>) -> Result<f64> {
     work()?;
     let mut batch = |calls: u32| -> Result<f64> {
+        // The first timed call is queued behind this one, and so does not wait for the host.
+        if matches!(device, Device::Cuda(_)) {
+            work()?;
+        }
         Ok(device.time(|| (0..calls).try_for_each(|_| work()))? / f64::from(calls))
     };
     let calls = (BATCH_SECONDS / batch(1)?).clamp(1.0, 500.0).ceil() as u32;

@@ -6,6 +6,7 @@ results. It times the layer forwards, its moves alone, and a training step.
 
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import torch
 from contest import DEVICE, contest, report
@@ -30,9 +31,24 @@ def by_torch(x: Tensor, keys: Tensor, weights: Tensor, experts: Experts) -> Tens
     return (results[places.view_as(keys)] * weights[..., None]).sum(1).to(x.dtype)
 
 
+class Dispatch(torch.autograd.Function):  # type: ignore[misc]
+    """Sends each token to its places. A gather by `order` would read it once for each of them."""
+
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, places: Tensor) -> Tensor:
+        ctx.save_for_backward(places)
+        rows = x.new_empty(places.numel(), WIDTH)
+        restride.copy_indexed(x[:, None], rows, dst_index=places, disjoint=True)
+        return rows
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None]:
+        return restride.gather_sum(gradient, *ctx.saved_tensors), None
+
+
 def by_restride(x: Tensor, keys: Tensor, weights: Tensor, experts: Experts) -> Tensor:
-    order, places, offsets = restride.group_by(keys, EXPERTS)
-    results = experts(restride.copy_indexed(x, src_index=order // CHOSEN), offsets[1:])
+    _, places, offsets = restride.group_by(keys, EXPERTS)
+    results = experts(Dispatch.apply(x, places), offsets[1:])
     return restride.gather_sum(results, places, weights)
 
 

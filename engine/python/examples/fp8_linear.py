@@ -15,6 +15,8 @@ import restride
 
 TOKENS, WIDTH, OUTPUTS = (16384, 7168, 2048) if DEVICE == "cuda" else (64, 256, 32)
 FP8 = torch.float8_e4m3fn
+# On a GPU PyTorch multiplies by the reciprocal of a plain number, which would move some codes.
+LARGEST = torch.tensor(torch.finfo(FP8).max, device=DEVICE)
 
 Quantised = tuple[Tensor, Tensor]
 # Takes the input, and the numbers of a token that share a scale.
@@ -23,7 +25,7 @@ Quantiser = Callable[[Tensor, int], Quantised]
 
 def by_torch(x: Tensor, group: int) -> Quantised:
     groups = x.unflatten(1, (-1, group))
-    scales = groups.abs().amax(2).float() / torch.finfo(FP8).max
+    scales = groups.abs().amax(2).float() / LARGEST
     return (groups / scales[..., None]).to(FP8).flatten(1), scales.T.contiguous().T
 
 

@@ -67,7 +67,8 @@ families! {
             /// the bytes that each thread of the generic kernel moves, in at most 8 words. It moves
             /// twice as many if it converts or repeats them.
             generic_bytes = 16, "generic_bytes", Powers(1, 64);
-            /// threads of a block of the generic kernel, in a copy that stays in L2.
+            /// threads of a block of the generic kernel in a copy that stays in L2, and of the gather kernel
+            /// where L2 holds much of its long rows.
             cached_threads = 128, "cached_threads", Powers(32, 512);
             /// from this many bytes on, each thread of the generic kernel takes twice as many words of shared
             /// rows, as long as L2 holds much of the copy.
@@ -88,6 +89,8 @@ families! {
             most_words: usize = 8;
             /// The same for the packs of the dense kernel.
             most_packs: usize = 4;
+            /// A cast that narrows by this ratio is mostly loads, so twice as many must be in flight to fill DRAM.
+            loading_ratio: usize = 4;
         }
     }
 

@@ -63,8 +63,9 @@ struct WorkQueue {
 template <class Offset, class Length, bool CHECKED, u32 PER_THREAD, u32 VECTORS_PER_THREAD>
 struct Batch {
   static constexpr u32 MAX_THREADS = 256;
-  // Several descriptors in a thread tempt the compiler to take half as many registers again.
-  static constexpr u32 RESIDENT = PER_THREAD > 1 ? 4 : 0;
+  // Several descriptors or four vectors in a thread tempt some compilers to take more registers,
+  // and one block fewer costs a tenth of the speed.
+  static constexpr u32 RESIDENT = PER_THREAD > 1 ? 4 : VECTORS_PER_THREAD == 4 ? 3 : 0;
 
   struct Operands {
     Address src, dst, src_offsets, dst_offsets, lengths;

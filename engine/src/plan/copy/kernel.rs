@@ -4,7 +4,7 @@ use restride_kernels::gpu::{
     BadPairs, Flat, Gathering, Groups, Indices, Pieces, dense, dense_pack, gather, memcpy, nothing,
     strided, transpose,
 };
-use restride_kernels::{Params, SECTOR};
+use restride_kernels::{Params, SECTOR, Shares};
 use restride_layout::{Pair, PerDim};
 
 use super::bound::BoundCopy;
@@ -198,7 +198,10 @@ fn by_gathering(
     params: &mut Params,
 ) -> Method {
     let per_thread = rows::words_of_a_thread(pieces.pair, how.shares, policy);
-    let flat = Flat { per_thread, ..flat(pieces.pair, per_thread, false, &policy.flat) };
+    let mut flat = Flat { per_thread, ..flat(pieces.pair, per_thread, false, &policy.flat) };
+    if how.shares == Shares::Pair && is_partly_cached(pieces.pair, &policy.choice) {
+        flat.threads = flat.threads.min(policy.flat.cached_threads);
+    }
     Method::Launch(gather(pieces, indices, how, flat, params), None)
 }
 
@@ -219,7 +222,9 @@ fn words_of_a_thread(pieces: &Pieces<'_>, Policy { choice, flat, .. }: &Policy) 
 /// In the dense kernel, whose packs are `times` words.
 #[inline]
 fn packs_of_a_thread(pair: &Pair, times: usize, policy: &Policy) -> usize {
-    let is_doubled = !is_cached(pair, &policy.choice) && is_partly_cached(pair, &policy.choice);
+    let mostly_loads = pair.src_element() >= policy.flat.loading_ratio * pair.element();
+    let is_doubled = !is_cached(pair, &policy.choice)
+        && (mostly_loads || is_partly_cached(pair, &policy.choice));
     let bytes = policy.flat.dense_bytes << usize::from(is_doubled);
     (bytes / (times * pair.src_element())).clamp(1, policy.flat.most_packs)
 }
