@@ -73,9 +73,11 @@ run() {
   step "16 threads from a cold cache"
   RESTRIDE_CACHE=$RESTRIDE_CACHE/cold suite sixteen_threads
   step "graphs, streams and memory, each in a process of its own"
+  local failed=()
   for test in $(suite --list gpu:: --skip sixteen_threads | grep -oP '.*(?=: test)'); do
-    suite --exact "$test" --nocapture
+    suite --exact "$test" --nocapture || failed+=("$test")
   done
+  [ ${#failed[@]} = 0 ] || { echo "failed: ${failed[*]}" >&2 && exit 1; }
   step passed
 }
 

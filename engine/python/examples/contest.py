@@ -45,13 +45,17 @@ def report(mode: str, with_torch: Step, with_restride: Step) -> None:
     print(f"{mode} on {DEVICE}: {times}")
 
 
-def contest(with_torch: Step, with_restride: Step, exact: bool = True) -> None:
-    """Times both in CUDA graphs, as they are and compiled. Sums in two orders are not `exact`."""
+def eager_contest(with_torch: Step, with_restride: Step, exact: bool = True) -> None:
+    """Times both in CUDA graphs. Sums in two orders are not `exact`."""
     eager = replayed(with_torch), replayed(with_restride)
     tolerance = {"atol": 0, "rtol": 0} if exact else {}
     torch.testing.assert_close(eager[0](), eager[1](), **tolerance)
     report("eager", *eager)
 
+
+def contest(with_torch: Step, with_restride: Step, exact: bool = True) -> None:
+    """Times both as they are, and then compiled."""
+    eager_contest(with_torch, with_restride, exact)
     compiled = [replayed(torch.compile(it, fullgraph=True)) for it in (with_torch, with_restride)]
     # The compiler rounds once in each kernel, so the bits depend on what it has fused.
     torch.testing.assert_close(compiled[0](), compiled[1](), atol=0.1, rtol=0.05)

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from functools import partial
 
 import torch
-from contest import DEVICE, contest
+from contest import DEVICE, Step, contest, eager_contest
 from torch import Tensor
 
 import restride
@@ -46,16 +46,17 @@ def layer(quantize: Quantiser, group: int, weight: Quantised) -> Tensor:
     return torch._scaled_mm(codes, weight[0].T, scales, weight[1].T, out_dtype=X.dtype)
 
 
-def compare(title: str, group: int, weight_block: tuple[int, int]) -> None:
-    print(title)
+def versions(group: int, weight_block: tuple[int, int]) -> tuple[Step, Step]:
     weight = restride.quantize(WEIGHT, FP8, weight_block)
     theirs, ours = (partial(layer, it, group, weight) for it in (by_torch, by_restride))
     torch.testing.assert_close(ours(), X @ WEIGHT.T, atol=0.3, rtol=0)
-    contest(theirs, ours, exact=False)
+    return theirs, ours
 
 
 if __name__ == "__main__":
-    compare("By rows", WIDTH, (1, -1))
+    print("By rows")
+    contest(*versions(WIDTH, (1, -1)), exact=False)
     # PyTorch's product takes blocks only on a GPU.
     if DEVICE == "cuda":
-        compare("By blocks", 128, (128, 128))
+        print("By blocks")
+        eager_contest(*versions(128, (128, 128)), exact=False)

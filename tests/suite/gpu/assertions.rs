@@ -2,10 +2,10 @@
 
 use std::process::Command;
 
-use cudarc::driver::CudaStream;
 use itertools::{Itertools, iproduct};
 use rayon::prelude::*;
-use restride::{Count, Error, Groups, Indexing, PadSide, Skipping, View, ViewMut, untyped};
+use restride::{Error, Groups, Indexing, PadSide, Skipping, Stream, View, ViewMut, untyped};
+use restride_tests::emulator::Emulator;
 use restride_tests::machine::{Block, Machine, gpu};
 
 use super::capture;
@@ -25,25 +25,59 @@ const CALLS: [(&str, &str); 8] = [
     ("run_length_decode", "a run has a negative length"),
 ];
 
-/// The entries are under `count`, and rise by at most one. Each of `outputs` has room for `count` rows.
-fn call(
-    name: &str,
-    (entries, count): (&Block, usize),
-    (rows, outputs): (&Block, &mut [Block; 3]),
-    total: &mut Count,
-    stream: &CudaStream,
-) -> Result<(), Error> {
-    let ([first, second, third], index) = (outputs, View::from(entries.buffer::<i32>()));
+/// The operands of every call, for an index of `count` entries.
+struct Operands {
+    count: usize,
+    /// Under `count`, and rising by at most one, until one is made bad.
+    entries: Vec<i32>,
+    index: Block,
+    /// A one for each entry.
+    ones: Block,
+    /// The source and the destination, with a row for each entry.
+    rows: [Block; 2],
+    /// The order, the places and the offsets of `group_by`.
+    groups: [Block; 3],
+    total: Block,
+}
+
+impl Operands {
+    fn new(count: usize, machine: &dyn Machine) -> Self {
+        let ones = |len: usize| machine.upload(bytemuck::cast_slice(&vec![1_i32; len]), 0);
+        let entries = (0..count as i32).map(|k| k.min(4000)).collect_vec();
+        Self {
+            count,
+            index: machine.upload(bytemuck::cast_slice(&entries), 0),
+            entries,
+            ones: ones(count),
+            rows: [count * ROW; 2].map(ones),
+            groups: [count, count, 4097].map(ones),
+            total: ones(2),
+        }
+    }
+
+    /// The bytes of the index with one bad entry.
+    fn spoiled(&mut self) -> Vec<u8> {
+        self.entries[self.count / 2 + 1] = -7;
+        bytemuck::pod_collect_to_vec(&self.entries)
+    }
+}
+
+/// Each call with its words and its count. The scatter's counts take each way of finding duplicates.
+fn jobs() -> Vec<((&'static str, &'static str), usize)> {
+    let scatters = [16, 40_000].map(|count| (CALLS[0], count));
+    iproduct!(CALLS, [4000]).chain(scatters).collect()
+}
+
+fn call(name: &str, operands: &mut Operands, stream: &dyn Stream) -> Result<(), Error> {
+    let Operands { count, index, ones, rows: [rows, output], groups, total, .. } = operands;
+    let (count, index) = (*count, View::from(index.buffer::<i32>()));
     let src = View::<f32>::from_shape(rows.buffer(), [count, ROW])?;
     if name == "group_by" {
-        let outputs = Groups::new(
-            ViewMut::<i32>::from_shape(first.buffer_mut(), [count])?,
-            ViewMut::<i32>::from_shape(second.buffer_mut(), [count])?,
-            ViewMut::<i32>::from_shape(third.buffer_mut(), [4097])?,
-        );
+        let [order, places, offsets] = groups.each_mut().map(Block::buffer_mut::<i32>);
+        let outputs = Groups::new(order, places, offsets);
         return restride::group_by(index, 4096, 1, outputs, Skipping::new(), stream);
     }
-    let dst = ViewMut::<f32>::from_shape(first.buffer_mut(), [count, ROW])?;
+    let dst = ViewMut::<f32>::from_shape(output.buffer_mut(), [count, ROW])?;
     match name {
         "scatter" => {
             restride::copy_indexed(&[src], &mut [dst], Indexing::new().dst(index, 1), stream)
@@ -63,7 +97,7 @@ fn call(
             restride::from_padded(batch, index, dst, PadSide::Right, stream)
         }
         "copy_buffers" => {
-            let ones = View::<i32>::from_shape(second.buffer(), [count])?.into_untyped();
+            let ones = View::from(ones.buffer::<i32>()).into_untyped();
             let lists = [index.reborrow().into_untyped(), index.reborrow().into_untyped(), ones];
             let (src, dst) = (src.reshape([count * ROW])?, dst.reshape([count * ROW])?);
             untyped::copy_buffers(src.into_untyped(), dst.into_untyped(), lists, None, stream)
@@ -71,26 +105,33 @@ fn call(
         _ => {
             let (keys, items) = (src.select(1, 0)?, dst.reshape([count * ROW])?);
             let [keys, lengths] = [keys.into_untyped(), index.into_untyped()];
-            untyped::run_length_decode(keys, lengths, items.into_untyped(), total.into(), stream)
+            let total = total.buffer_mut::<u64>().into();
+            untyped::run_length_decode(keys, lengths, items.into_untyped(), total, stream)
         }
     }
 }
 
 fn replay_with_a_bad_entry(name: &str, count: usize) {
     let stream = gpu();
-    let mut entries = (0..count as i32).map(|k| k.min(4000)).collect_vec();
-    let ones = || stream.upload(bytemuck::cast_slice(&vec![1; (count * ROW).max(4097)]), 0);
-    let (rows, mut outputs) = (ones(), [(); 3].map(|()| ones()));
-    let mut index = stream.upload(bytemuck::cast_slice(&entries), 0);
-    let mut total = Count::new(&stream).unwrap();
-    let graph = capture(&stream, || {
-        call(name, (&index, count), (&rows, &mut outputs), &mut total, &stream).unwrap()
-    });
+    let mut operands = Operands::new(count, &stream);
+    let graph = capture(&stream, || call(name, &mut operands, &stream).unwrap());
     graph.launch().and_then(|()| stream.synchronize()).unwrap();
-    entries[count / 2 + 1] = -7;
-    index.overwrite(bytemuck::cast_slice(&entries));
+    let spoiled = operands.spoiled();
+    operands.index.overwrite(&spoiled);
     let error = Error::from(graph.launch().and_then(|()| stream.synchronize()).unwrap_err());
     assert!(error.to_string().contains("such as a bad index"), "{error}");
+}
+
+#[test]
+fn each_kernel_reports_its_bad_entry_on_the_emulator() {
+    for ((name, words), count) in jobs() {
+        let emulator = Emulator::new();
+        let mut operands = Operands::new(count, &emulator);
+        call(name, &mut operands, &emulator).unwrap();
+        operands.index = emulator.upload(&operands.spoiled(), 0);
+        let message = call(name, &mut operands, &emulator).unwrap_err().to_string();
+        assert!(message.contains(words), "{name} of {count}: {message}");
+    }
 }
 
 /// An assertion ends the context, so this test replays each graph in a process of its own.
@@ -101,10 +142,7 @@ fn a_replayed_graph_reports_a_bad_entry() {
         let (name, count) = job.split_once(' ').unwrap();
         return replay_with_a_bad_entry(name, count.parse().unwrap());
     }
-    // These sizes take each way of finding a scatter's duplicates.
-    let scatters = [16, 40_000].map(|count| (CALLS[0], count));
-    let jobs = iproduct!(CALLS, [4000]).chain(scatters).collect_vec();
-    jobs.into_par_iter().for_each(|((name, words), count)| {
+    jobs().into_par_iter().for_each(|((name, words), count)| {
         let mut child = Command::new(std::env::current_exe().unwrap());
         child.args(["--ignored", TEST]).env("REPLAYED_CALL", format!("{name} {count}"));
         let output = child.output().unwrap();

@@ -153,7 +153,8 @@ impl<'a> Worker<'a> {
     /// [`run_blocks`].
     ///
     /// Memory would idle while a segment is worked on in the cache. So reading its source prefetches its
-    /// destination, and writing that prefetches the source of the `next` segment.
+    /// destination, and writing that prefetches the source of the `next` segment. A pass for maxima writes
+    /// nothing, and so prefetches that source at once.
     unsafe fn run(&mut self, segment: &Segment, next: Option<&Segment>) {
         let (Segment { places, count, blocks, .. }, pass) = (*segment, self.work.pass);
         // SAFETY: the caller's promise carries over, and the buffer holds a segment of any type.
@@ -164,8 +165,10 @@ impl<'a> Worker<'a> {
             }
             let buffer = dense(&mut self.numbers, self.working);
             for part in parts(count) {
-                if pass != Pass::Maxima {
-                    self.dst.prefetch(places[DST], &part);
+                match (pass, next) {
+                    (Pass::Maxima, Some(next)) => self.src.prefetch(next.places[SRC], &part),
+                    (Pass::Maxima, None) => {}
+                    _ => self.dst.prefetch(places[DST], &part),
                 }
                 let place = self.src.moved(places[SRC], part.start);
                 self.src.read(place, part.len(), buffer.skip(part.start), &mut self.staging);
