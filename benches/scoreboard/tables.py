@@ -13,6 +13,7 @@ from results import Result
 PEERS = ("cuda::copy", "CUB", "PyTorch", "torch.compile", "XLA")
 TIE = 0.97
 """A lead from here to 1 is within the noise between runs."""
+LISTED_LOSS = 0.9
 
 
 # These groups have a row for each workload.
@@ -34,8 +35,8 @@ def family(result: Result) -> str:
     size = re.search(r"2\^\d+|(?<=_)\d{6}(?![\dx])", result.name)
     if result.group == "traced" and result.name in with_equal_strides("traced"):
         return "traced, both sides alike"
-    if result.group in ("traced", "views"):
-        return f"{result.group}, {'up to' if result.bytes <= 8 << 20 else 'over'} 8 MiB"
+    if kind := {"traced": "traced, others", "views": "views,"}.get(result.group):
+        return f"{kind} {'up to' if result.bytes <= 8 << 20 else 'over'} 8 MiB"
     if result.group in SETS:
         return result.group
     if result.group == "scan":
@@ -44,7 +45,8 @@ def family(result: Result) -> str:
     if result.name.endswith(("one_huge", "alone")):
         return "batched, one huge"
     if result.group == "transfer":
-        return result.name.partition("_")[0]
+        memory = result.name.partition("_")[0]
+        return f"transfer, {'pinned, by an index' if memory == 'indexed' else memory}"
     return f"{result.group}, {size[0]}" if size else result.group
 
 
@@ -60,7 +62,7 @@ def summary(results: list[Result]) -> str:
     def rows(name: str, members: list[Result]) -> Iterable[list[str]]:
         ran = {peer: [it for it in members if peer in it.times()] for peer in PEERS}
         if members not in ran.values():
-            yield [name, "", str(len(members)), mean_share(members, "restride"), "", "", ""]
+            yield [name, "None", str(len(members)), mean_share(members, "restride"), "", "", ""]
         for peer, own in ran.items():
             if leads := [result.lead(peer) for result in own]:
                 shares = mean_share(own, "restride"), mean_share(own, peer)
@@ -88,10 +90,18 @@ def itemised(results: list[Result]) -> str:
 
 
 def losses(results: list[Result]) -> str:
-    leads = sorted((it.lead(peer), it.name, peer) for it in results if (peer := it.best_peer()))
-    rows = [[f"`{name}`", peer, f"{lead:.2f}"] for lead, name, peer in leads if lead < TIE]
-    count = f"Of the {len(leads):,} cases that have a peer, {len(rows)} have a lead under {TIE}.\n"
-    return f"{count}\n{table(['Case', 'Best peer'], ['Lead'], rows)}" if rows else count
+    compared = [(it.lead(peer), peer, it) for it in results if (peer := it.best_peer())]
+    behind = sum(lead < TIE for lead, _, _ in compared)
+    rows = [
+        [f"`{result.name}`", peer, f"{lead:.2f}"]
+        for lead, peer, result in sorted(compared, key=lambda each: each[0])
+        if lead < LISTED_LOSS and result.group not in ITEMISED
+    ]
+    return (
+        f"Of the {len(compared):,} cases that have a peer, {behind} have a lead under {TIE}. "
+        f"These are under {LISTED_LOSS}, and have no row above:\n\n"
+        + table(["Case", "Best peer"], ["Lead"], rows)
+    )
 
 
 def tables(results: list[Result]) -> dict[str, str]:
