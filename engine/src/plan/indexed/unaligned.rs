@@ -17,7 +17,7 @@ pub fn align_entries(
     context: PlanContext<'_>,
     plan: &mut Plan,
 ) -> Result<(), Error> {
-    for side in 0..2 {
+    for (side, operand) in ENTRIES.into_iter().enumerate() {
         let Some(first) = all_indices(copies).next() else { return Ok(()) };
         let Some(&mut Lookup { entries, entry_bytes, misalignment: Some(misalignment), .. }) =
             lookup_of(first, side)
@@ -27,7 +27,7 @@ pub fn align_entries(
         let dims = first.dims.iter().rev();
         let shape: PerDim<_> = dims.clone().map(|dim| dim.extent).collect();
         let strides: PerDim<_> =
-            dims.map(|dim| dim.strides[ENTRIES[side]] / entry_bytes as isize).collect();
+            dims.map(|dim| dim.strides[operand] / entry_bytes as isize).collect();
         let (given, dense) = (Layout::strided(&shape, strides)?, Layout::row_major(&shape)?);
         let src = BoundView {
             origin: entries,
@@ -38,7 +38,7 @@ pub fn align_entries(
         BoundCopy::new(src, BoundView::at(scratch, &dense, entry_bytes)).plan(context, plan)?;
 
         for indices in all_indices(copies) {
-            lay_densely(&mut indices.dims, entry_bytes as isize, ENTRIES[side]);
+            lay_densely(&mut indices.dims, entry_bytes as isize, operand);
             let lookup = lookup_of(indices, side).expect("all have the first one's index");
             (lookup.entries, lookup.misalignment) = (scratch.into(), None);
         }
