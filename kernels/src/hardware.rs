@@ -6,6 +6,8 @@ pub const VECTOR: usize = 16;
 pub const SECTOR: usize = 32;
 /// A line of a GPU's caches, and a row of its shared memory's banks, in bytes.
 pub const LINE: usize = 128;
+/// Shared memory serves one word of this many bytes from each of its banks in a cycle.
+pub const BANK: usize = 4;
 /// The threads that run in lockstep.
 pub const WARP: usize = 32;
 /// The shared memory that a block may have on every GPU, in bytes.

@@ -12,6 +12,7 @@ pub mod host;
 mod instance;
 mod kernel;
 mod launch;
+mod names;
 mod operand;
 pub mod routing;
 mod scratch;
@@ -23,7 +24,7 @@ pub use conversion::{
     Cast, Conversion, FACTORS, FactorKind, Factors, Format, PerFactor, Precision,
 };
 pub use dtype::{Dtype, F8E8M0, Nibble};
-pub use hardware::{LINE, MAX_SHARED, SECTOR, VECTOR, WARP, alignment};
+pub use hardware::{BANK, LINE, MAX_SHARED, SECTOR, VECTOR, WARP, alignment};
 pub use kernel::{
     BlockLines, Copying, Duplicates, HEADERS, Kernel, Lanes, Mover, Scaler, Sets, Shares, Table,
     Teams, TileResult, Varies, WinnersPass, Word,

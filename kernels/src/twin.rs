@@ -91,13 +91,13 @@ macro_rules! twins {
         $(#[$about])*
         #[derive(Clone, Copy)]
         #[repr(C)]
-        $vis struct $name<$($(const $length: usize),+)? $($($inner),+)?> {
+        $vis struct $name<$($(const $length: usize,)+)? $($($inner),+)?> {
             $($(#[$field_about])* pub $field: $type,)*
         }
 
         // SAFETY: the bytes are those of the fields.
-        unsafe impl<$($(const $length: usize),+)? $($($inner: $crate::twin::Twin),+)?> $crate::twin::Twin
-            for $name<$($($length),+)? $($($inner),+)?>
+        unsafe impl<$($(const $length: usize,)+)? $($($inner: $crate::twin::Twin),+)?> $crate::twin::Twin
+            for $name<$($($length,)+)? $($($inner),+)?>
         {
             const BYTES: usize = 0 $(+ <$type as $crate::twin::Twin>::BYTES)*;
             const ZERO: Self = Self { $($field: $crate::twin::Twin::ZERO),* };

@@ -5,11 +5,12 @@ use restride_layout::MAX_RANK;
 use crate::gpu::blocks::axes::{BlockOperands, BlockParams};
 use crate::gpu::blocks::fused::{FusedParams, ScatterOperands, ScatterParams};
 use crate::gpu::blocks::tiles::{TileOperands, TileParams};
-use crate::gpu::copy::aligned_transpose::AlignedParams;
 use crate::gpu::copy::flat::{DenseParams, MemcpyParams, StridedMap, StridedParams};
 use crate::gpu::copy::interleave::{InterleaveOperands, InterleaveParams};
 use crate::gpu::copy::pieces::{Ends, with_max_rank};
+use crate::gpu::copy::simple_transpose::SimpleParams;
 use crate::gpu::copy::transpose::{TransposeMap, TransposeParams, grid_rank, map_rank, tile_rank};
+use crate::gpu::core::index::with_term;
 use crate::gpu::element::factors::FactorOperands;
 use crate::gpu::element::scaled::ScaledParams;
 use crate::gpu::pieces::batch::{BatchOperands, BatchParams};
@@ -110,18 +111,16 @@ impl Copying {
         }
         match self.mover {
             Mover::Dense { .. } => self.of_mover::<DenseParams, u64>(),
-            Mover::AlignedTranspose { max_rank, .. } => {
-                with_max_rank!(max_rank, N => self.of_mover::<AlignedParams<N>, u64>())
-            }
+            Mover::SimpleTranspose { .. } => self.of_mover::<SimpleParams, u64>(),
             Mover::Memcpy { max_rank, .. } => {
                 with_max_rank!(max_rank, N => self.of_mover::<MemcpyParams<N>, u64>())
             }
-            Mover::Strided { max_rank, .. } => {
-                with_max_rank!(max_rank, N => self.of_mover::<StridedParams<N>, StridedMap<N>>())
-            }
-            Mover::Gather { max_rank, .. } => {
-                with_max_rank!(max_rank, N => self.of_mover::<GatherParams<N>, StridedMap<N>>())
-            }
+            Mover::Strided { index, max_rank, .. } => with_max_rank!(max_rank, N => {
+                with_term!(index, T => self.of_mover::<StridedParams<N, T>, StridedMap<N>>())
+            }),
+            Mover::Gather { index, max_rank, .. } => with_max_rank!(max_rank, N => {
+                with_term!(index, T => self.of_mover::<GatherParams<N, T>, StridedMap<N>>())
+            }),
             Mover::Transpose { max_rank, .. } => with_max_rank!(max_rank, N => {
                 type Params = TransposeParams<{ tile_rank(N) }, { grid_rank(N) }>;
                 self.of_mover::<Params, TransposeMap<{ map_rank(N) }>>()

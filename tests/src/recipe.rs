@@ -142,7 +142,9 @@ fn settings(rng: &mut Rng) -> Vec<String> {
         format!("cached_bytes=0,direct_run={}", pick(rng, &[0, 0, 100])),
         format!("tile_group={}", pick(rng, &[1, 8])),
         "tile_pack_bytes=0".into(),
-        format!("aligned_least_tile_bytes={}", pick(rng, &[0, usize::MAX])),
+        pick(rng, &["simple_bytes=0", "simple_tile_bytes=256", "simple_thread_vectors=2"])
+            .to_string(),
+        format!("crowded_bytes=0,kept_bytes={tile}"),
         "convert_once_bytes=0".into(),
         format!("halo_percent={}", pick(rng, &[0, 100])),
         format!("tile_thread_bytes={0},flat_threads={0}", pick(rng, &[32, 64, 512])),

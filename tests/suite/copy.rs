@@ -27,6 +27,7 @@ pub fn every_kernel() -> impl Iterator<Item = Kernel> {
         });
     let transpose = iproduct!([1, 2, 4, 8, 16].map(Word::kept), [false, true], [4, 9, 64]);
     let dense = [1, 2, 4, 8, 16].map(|word| Mover::Dense {
+        evicts_source: false,
         word: Word::kept(word),
         times: 16 / word,
         packs_per_thread: 1,
@@ -160,20 +161,60 @@ fn aligned_tiles(machine: &dyn Machine, cases: usize) {
             dst_skew: 0,
         };
         let settings = format!(
-            "copy_kernel=transpose,aligned_least_tile_bytes=0,aligned_tile_bytes={}",
-            1 << rng.u32(8..=15)
+            "copy_kernel=transpose,simple_tile_bytes={0},simple_least_tile_bytes={0}",
+            1 << rng.u32(8..=14)
         );
         let ([src, dst], policy) = (case.layouts(), settings.parse::<Policy>().unwrap());
         assert_eq!(case.check(machine, &policy), Ok(()), "{case:?} under {settings}");
         let plan = CopyPlan::new(&src, &dst, elem, &Target::h100().with_policy(policy)).unwrap();
         let instance = plan.explain().steps()[0].geometry().unwrap().instance;
-        if instance.starts_with("AlignedTranspose") {
+        if instance.starts_with("SimpleTranspose") {
             kinds.insert((elem, instance.contains("true")));
         }
     }
     assert_eq!(kinds, iproduct!([1, 2, 4, 8], [false, true]).collect());
 }
 on_every_machine!(aligned_tiles, host: 200, emulator: 200, gpu: 1000);
+
+/// Layouts for each way in which the simple transpose kernel lays a tile out, with its side and lanes.
+fn simple_tiles(machine: &dyn Machine, _: usize) {
+    type Row = (usize, &'static [usize], &'static [isize], &'static [isize], &'static str);
+    let cases: [Row; 7] = [
+        // Rows that start inside sectors, round which the threads move.
+        (2, &[63, 1025], &[1, 63], &[1025, 1], "true, 1, 1"),
+        // Joined rows of the destination, and of the source.
+        (2, &[3, 64, 49], &[3136, 1, 64], &[3136, 49, 1], "true, 8, 8"),
+        (1, &[3, 4096], &[1, 3], &[4096, 1], "false, 16, 16"),
+        // Rows and columns of two dimensions each, from a source with gaps.
+        (4, &[9, 4, 64, 2], &[10, 2, 200, 100], &[512, 128, 2, 1], "true, 1, 2"),
+        // A broadcast, which the image holds once.
+        (2, &[32, 7, 48], &[1, 0, 32], &[336, 48, 1], "false, 8, 8"),
+        // A short run that both sides share.
+        (2, &[24, 96, 5], &[5, 120, 1], &[480, 5, 1], "true, 1, 2"),
+        // Matrices of which a warp has several.
+        (4, &[500, 4, 4], &[16, 1, 4], &[16, 4, 1], "true, 4, 4"),
+    ];
+    let policy: Policy = "copy_kernel=transpose,simple_least_tile_bytes=8192".parse().unwrap();
+    for (elem, shape, src_strides, dst_strides, wanted) in cases {
+        let case = Case {
+            name: String::new(),
+            elem,
+            shape: shape.to_vec(),
+            src_strides: src_strides.to_vec(),
+            dst_strides: dst_strides.to_vec(),
+            src_offset: 0,
+            dst_offset: 0,
+            src_skew: 0,
+            dst_skew: 0,
+        };
+        assert_eq!(case.check(machine, &policy), Ok(()), "{case:?}");
+        let ([src, dst], target) = (case.layouts(), Target::h100().with_policy(policy.clone()));
+        let plan = CopyPlan::new(&src, &dst, elem, &target).unwrap();
+        let instance = plan.explain().steps()[0].geometry().unwrap().instance;
+        assert!(instance.starts_with("SimpleTranspose") && instance.contains(wanted), "{instance}");
+    }
+}
+on_every_machine!(simple_tiles, host: 1, emulator: 1, gpu: 1);
 
 fn pitfalls(machine: &dyn Machine, kernels: usize) {
     for case in Case::parse_all(include_str!("../cases/pitfalls.jsonl")) {

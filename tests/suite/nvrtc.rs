@@ -83,20 +83,20 @@ fn other_kernels() -> Vec<Kernel> {
     let paged = |copy| Copying { paged: Some(Duplicates::LookedAhead), ..copy };
     let tiles =
         Mover::Transpose { pack: 2, word: Word::kept(2), group: 2, staged: true, max_rank: 4 };
-    let dense = Mover::Dense { word: narrowing, times: 4, packs_per_thread: 2 };
-    let aligned = |scatters| Mover::AlignedTranspose {
+    let dense =
+        Mover::Dense { word: narrowing, times: 4, packs_per_thread: 2, evicts_source: true };
+    let simple = |scatters| Mover::SimpleTranspose {
         word: narrowing,
         scatters,
-        lanes: 4,
-        per_thread: 4,
-        max_rank: 4,
+        lanes: [4, 2],
+        words_per_thread: 16,
     };
     let looking_ahead = gather(narrowing, Shares::Nothing, Duplicates::LookedAhead);
     let copies = [
         paged(tiles.into()),
         scaled(dense, Precision::Single, Varies::Never),
-        scaled(aligned(true), Precision::Single, Varies::Never),
-        aligned(false).into(),
+        scaled(simple(true), Precision::Single, Varies::Never),
+        simple(false).into(),
         Copying {
             sets: Sets::InParams,
             ..paged(conversion(Dtype::F32, Dtype::F8E4M3, Some(Precision::Single)))

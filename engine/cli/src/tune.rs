@@ -69,6 +69,8 @@ fn settings(operation: Operation, device: &Device) -> &'static [&'static str] {
             "flat_threads",
             "memcpy_vectors",
             "generic_bytes",
+            "crowded_bytes",
+            "simple_tile_bytes",
             "tile_bytes",
             "tile_thread_bytes",
             "whole_percent",

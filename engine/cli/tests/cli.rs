@@ -293,7 +293,7 @@ fn compile_lists_the_kernels_of_a_case_file() {
     fs::write(folder.path().join("t.jsonl"), [case, case].join("\n")).unwrap();
     let compile = |arguments: &str| run(folder.path(), &format!("compile {arguments}"));
     let names = compile("--list --only-cases --cases t.jsonl").unwrap();
-    assert!(names.starts_with("AlignedTranspose<") && names.lines().count() == 1, "{names}");
+    assert!(names.starts_with("SimpleTranspose<") && names.lines().count() == 1, "{names}");
     assert_refused(compile("out --arch hopper"), "as in sm_90");
     assert_refused(compile("out --cases missing.jsonl"), "cannot read missing.jsonl");
     assert!(!folder.path().join("out").exists());

@@ -1,5 +1,6 @@
 """The shapes of results. The sizes may be symbols, so that a compiler can trace all this."""
 
+import operator
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -25,13 +26,16 @@ def counted_axis(axis: int, rank: int) -> int:
 
 
 def joined_shape(srcs: Sequence[Any], axis: int) -> list[int]:
-    shapes = [getattr(src, "shape", None) or shape_of(src) for src in srcs]
+    try:
+        shapes = [src.shape for src in srcs]
+    except AttributeError:
+        shapes = [*map(shape_of, srcs)]
     shape, ranks = [*shapes[0]], [*map(len, shapes)]
     axis = counted_axis(axis, len(shape))
     if ranks.count(len(shape)) < len(ranks):
         position = next(k for k, rank in enumerate(ranks) if rank != len(shape))
         raise ValueError(f"piece {position} has {ranks[position]} axes, but the first {len(shape)}")
-    shape[axis] = sum([own[axis] for own in shapes])
+    shape[axis] = sum(map(operator.itemgetter(axis), shapes))
     return shape
 
 

@@ -18,6 +18,9 @@ families! {
             /// a copy smaller than this stays in L2, where instructions and latency bound it and DRAM
             /// does not.
             cached_bytes = 16 << 20, "cached_bytes", Any;
+            /// from this many bytes on, a copy's stores may push its source out of L2. Kernels then load as
+            /// much of it at once as they can.
+            crowded_bytes = 23 << 19, "crowded_bytes", Any;
             /// the memcpy kernel takes a copy whose two sides share contiguous runs of at least this
             /// many bytes.
             long_run = 512, "long_run", Any;
@@ -32,8 +35,8 @@ families! {
             /// Words of this size need no tile to coalesce loads from DRAM. From L2, half the size is
             /// enough.
             wide_word: usize = 8;
-            /// In L2, narrower words need no tile either if their source stride is at most this many
-            /// words.
+            /// In L2, words need no tile either if their source stride is at most this many words, or a
+            /// sector if they are wide.
             near_words: usize = 3;
             /// The cache lines that a warp may touch in L2 without a tile, for each byte of a word:
             /// first for near words, and then for any whose block uses half of each sector that it
@@ -67,15 +70,18 @@ families! {
             /// the bytes that each thread of the generic kernel moves, in at most 8 words. It moves
             /// twice as many if it converts or repeats them.
             generic_bytes = 16, "generic_bytes", Powers(1, 64);
-            /// threads of a block of the generic kernel in a copy that stays in L2, and of the gather kernel
-            /// where L2 holds much of its long rows.
+            /// threads of a block of the generic and dense kernels in a copy that stays in L2, and of the gather
+            /// kernel where L2 holds much of its long rows.
             cached_threads = 128, "cached_threads", Powers(32, 512);
             /// from this many bytes on, each thread of the generic kernel takes twice as many words of shared
             /// rows, as long as L2 holds much of the copy.
             doubled_bytes = 2 << 20, "generic_doubled_bytes", Any;
-            /// the bytes that each thread of the dense kernel loads, in at most 4 packs. It loads twice as many
+            /// the bytes that each thread of the dense kernel loads, in at most 8 packs. It loads twice as many
             /// where L2 holds only a part of the copy.
             dense_bytes = 16, "dense_bytes", Powers(1, 64);
+            /// a dense cast that narrows has L2 keep its result rather than its source, if the source has more
+            /// bytes than this and the result has fewer.
+            kept_bytes = 25 << 20, "kept_bytes", Any;
             /// the fewest words or vectors for each thread of an indexed copy. More loads in flight
             /// hide the wait for the index.
             page_items = 4, "row_items", Powers(1, 8);
@@ -88,7 +94,12 @@ families! {
             /// The most words that a thread of the generic kernel has in flight.
             most_words: usize = 8;
             /// The same for the packs of the dense kernel.
-            most_packs: usize = 4;
+            most_packs: usize = 8;
+            /// From `generic_doubled_bytes` on, a dense copy of fewer packs than this gives each thread two.
+            few_packs: usize = 1 << 19;
+            /// The bytes that a thread can hold while a multiprocessor has all its threads, and how many
+            /// those are.
+            wave: (usize, usize) = (64, 2048);
             /// A cast that narrows by this ratio is mostly loads, so twice as many must be in flight to fill DRAM.
             loading_ratio: usize = 4;
         }
@@ -195,22 +206,38 @@ families! {
         }
     }
 
-    /// The transpose kernel for aligned rows.
-    aligned: AlignedPolicy {
+    /// The simple transpose kernel.
+    simple: SimplePolicy {
         settings {
-            /// the most that a copy may write, if the aligned transpose kernel is to make it.
-            most_bytes = 64 << 20, "aligned_bytes", Any;
-            /// the bytes of that kernel's tile in a copy that stays in L2. In any other it has twice as many.
-            tile_bytes = 8 << 10, "aligned_tile_bytes", UpTo(32 << 10);
-            /// short dimensions that leave a smaller tile than this go to the general transpose kernel.
-            least_tile_bytes = 2 << 10, "aligned_least_tile_bytes", Any;
+            /// copies of at least this many bytes go to the general transpose kernel, and not the simple one.
+            most_bytes = 64 << 20, "simple_bytes", Any;
+            /// the bytes of the simple kernel's tile. From `crowded_bytes` on it has twice as many.
+            tile_bytes = 8 << 10, "simple_tile_bytes", Powers(256, 16 << 10);
+            /// its smallest tile. Tiles shrink towards that so that a small copy fills the GPU.
+            least_tile_bytes = 4 << 10, "simple_least_tile_bytes", Powers(256, 16 << 10);
+            /// the most vectors that each of its threads moves on either side.
+            thread_vectors = 16, "simple_thread_vectors", Powers(1, 16);
         }
         constants {
-            /// The usual and the least bytes of a tile's rows, on the side whose words are accessed one by
-            /// one. They double with the tile.
-            row_bytes: (usize, usize) = (128, 64);
-            /// The vectors of that side that each thread moves.
-            per_thread: usize = 4;
+            /// A small copy is cut finely enough to give each multiprocessor this many tiles.
+            tiles_per_multiprocessor: usize = 8;
+            /// The usual threads of a block.
+            threads: usize = 128;
+            /// A tile shrinks if it takes more threads than the first number, and more than one for each
+            /// so many bytes as the second.
+            most_threads: (usize, usize) = (160, 32);
+            /// The most bytes that a thread moves on either side, or half as many in single words.
+            thread_bytes: usize = 64;
+            /// In a small tile it moves fewer, but no fewer words than this.
+            least_words: usize = 16;
+            /// Whole dimensions may make a tile twice its usual size, or four times while it stays under this.
+            room: usize = 16 << 10;
+            /// The fewest bytes of a tile's rows.
+            least_row: usize = 64;
+            /// The rows of the source in a tile, and of the destination before they fill it up.
+            rows: (usize, usize) = (64, 32);
+            /// The destination's rows in a tile, if they start inside sectors.
+            ragged_rows: usize = 16;
         }
     }
 

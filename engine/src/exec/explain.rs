@@ -210,8 +210,9 @@ fn access_bytes(pair: &Pair, kernel: Kernel) -> [usize; 2] {
     match copy.mover {
         Mover::Strided { .. } | Mover::Gather { .. } => in_words(1),
         Mover::Dense { times, .. } => in_words(times),
-        Mover::AlignedTranspose { scatters: true, lanes, .. } => [in_words(lanes)[0], VECTOR],
-        Mover::AlignedTranspose { lanes, .. } => [VECTOR, in_words(lanes)[1]],
+        Mover::SimpleTranspose { lanes: [load, store], .. } => {
+            [in_words(load)[0], in_words(store)[1]]
+        }
         Mover::Transpose { staged: false, pack, .. } => {
             [VECTOR, usize::from(pack) * pair.element()]
         }

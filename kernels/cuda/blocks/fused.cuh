@@ -54,15 +54,14 @@ struct BoxTeams {
 // the commonest, and `BoxTeams` would take as many instructions to locate them as their numbers do.
 struct RowTeams {
   u32 count, blocks_per_row;
-  // A Divisor by `blocks_per_row`.
-  u32 multiplier, shift;
+  NarrowDivisor to_row;
   u32 block, extent, src_pitch, dst_pitch;
   // From a block's scale to the next in its row, and in its column.
   u64 scale_strides[2];
 
   template <u32 LANES>
   DEVICE Share locate(u32 number, u32 member, u32 team) const {
-    const u32 row = multiply_high(2 * number, multiplier) >> shift;
+    const u32 row = to_row.divide(number);
     const u32 column = number - row * blocks_per_row, begin = column * block;
     const u32 first = begin + member * LANES, step = team * LANES;
     const bool exists = number < count;

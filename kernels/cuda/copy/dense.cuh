@@ -2,12 +2,12 @@
 // that each instruction before the first load shows.
 //
 // A thread moves packs of TIMES words. The first threads also take a word each of the tail that
-// does not fill a pack.
+// does not fill a pack. If EVICTS_SOURCE, L2 keeps the result rather than the source.
 #pragma once
 #include "core/index.cuh"
 #include "element/convert.cuh"
 
-template <class ElementOp, u32 TIMES, u32 PACKS_PER_THREAD>
+template <class ElementOp, u32 TIMES, u32 PACKS_PER_THREAD, bool EVICTS_SOURCE>
 struct Dense {
   using Operands = Ends;
   using PackOp = typename Widened<ElementOp, TIMES>::Type;
@@ -35,6 +35,14 @@ struct Dense {
   }
 
  private:
+  template <class From>
+  static DEVICE From load_item(Address at) {
+    if constexpr (EVICTS_SOURCE && sizeof(From) == VECTOR)
+      return load_once(at);
+    else
+      return load_word<From>(at);
+  }
+
   // The items from `first` on, `step` apart, that lie before `end`.
   template <class Op, u32 COUNT, class Scaler>
   static DEVICE void move(Ends at, u64 first, u32 step, u64 end, Scaler scaler) {
@@ -42,7 +50,7 @@ struct Dense {
     Array<From, 1> items[COUNT];
     UNROLL for (u32 n = 0; n < COUNT; n++) {
       const u64 item = first + n * step;
-      if (item < end) items[n] = {load_word<From>(at.src + item * sizeof(From))};
+      if (item < end) items[n] = {load_item<From>(at.src + item * sizeof(From))};
     }
     const auto steps = scaler.prepare();
     UNROLL for (u32 n = 0; n < COUNT; n++) {

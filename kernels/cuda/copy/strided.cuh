@@ -10,12 +10,12 @@ struct Strided {
 
   struct Params {
     Offsets origin;
-    Fanout fanout;
     u64 words;
+    Indexer<MAX_RANK, Either<sizeof(Index) == 4, NarrowTerm, WideTerm>> indexer;
+    Fanout fanout;
     // Set if the destination's sectors are all written in part. Fetching them while the source
     // loads hides the read that L2 would make later.
     u64 prefetch;
-    Indexer<MAX_RANK> indexer;
   };
 
   // The factors' part of each of the indexer's terms.

@@ -49,14 +49,11 @@ struct Transpose {
 
   // A dimension along which there is more than one tile. The last tile moves back to end with it.
   struct GridDim {
-    // A Divisor by `tiles`.
-    u32 multiplier, shift;
+    NarrowDivisor by_tiles;
     u32 tiles;
     // Whether neighbours on it have parts of the same rows of the destination.
     u32 cuts_rows;
     Offsets step, last_moves_back;
-
-    DEVICE u32 divide(u32 index) const { return multiply_high(2 * index, multiplier) >> shift; }
   };
 
   struct Load {
@@ -116,7 +113,7 @@ struct Transpose {
   // Even and odd blocks take neighbouring lines of the grid, and go along them side by side. With 4
   // tiles to a line, blocks 0 to 7 take tiles 0, 4, 1, 5, 2, 6, 3, 7.
   static DEVICE u32 swizzle(const GridDim& line, u32 block) {
-    const u32 couple = block / 2, second_lines_before = line.divide(couple) + block % 2;
+    const u32 couple = block / 2, second_lines_before = line.by_tiles.divide(couple) + block % 2;
     return couple + second_lines_before * line.tiles;
   }
 
@@ -126,7 +123,7 @@ struct Transpose {
     u32 rest = index < p.swizzled ? swizzle(p.grid[0], index) : index;
     UNROLL for (u32 k = 0; k < GRID_RANK; k++) {
       if (k >= p.grid_rank) break;
-      const u32 outer = p.grid[k].divide(rest);
+      const u32 outer = p.grid[k].by_tiles.divide(rest);
       const u32 place = rest - outer * p.grid[k].tiles;
       visit(k, place, place + 1 == p.grid[k].tiles);
       rest = outer;

@@ -48,19 +48,37 @@ struct Divisor {
   }
 };
 
+// The same in half the space, for dividends of 32 bits.
+struct NarrowDivisor {
+  u32 multiplier, shift;
+
+  DEVICE u32 divide(u32 dividend) const { return multiply_high(2 * dividend, multiplier) >> shift; }
+  DEVICE operator Divisor() const { return {multiplier, shift}; }
+};
+
 struct Offsets {
   u64 src, dst;
+};
+
+// One dimension of an Indexer.
+struct WideTerm {
+  Divisor inner_count;
+  Offsets carry;
+};
+
+// The same for indices and offsets of 32 bits. A kernel starts sooner for its size: see entry.cuh.
+struct NarrowTerm {
+  NarrowDivisor inner_count;
+  struct {
+    i32 src, dst;
+  } carry;
 };
 
 // Index x of a box lies at the sum of (x / inner count) * carry over the box's dimensions, where a
 // carry is the dimension's stride less the reach of the one inside it. Unlike a sum over digits,
 // this needs no remainders, and no term waits for another.
-template <u32 MAX_RANK>
+template <u32 MAX_RANK, class Term = WideTerm>
 struct Indexer {
-  struct Term {
-    Divisor inner_count;
-    Offsets carry;
-  };
   u64 rank;
   Term terms[MAX_RANK];
 
@@ -78,12 +96,14 @@ struct Indexer {
 
   template <class Index>
   DEVICE Offsets operator()(Index index) const {
-    Offsets sum = {};
+    // The terms may wrap, but the sum fits.
+    using Carry = decltype(Term::carry.src);
+    decltype(index * Carry()) src = 0, dst = 0;
     for_each_quotient(Array<Index, 1>{index}, [&](u32 k, u32, Index quotient) {
-      sum.src += quotient * terms[k].carry.src;
-      sum.dst += quotient * terms[k].carry.dst;
+      src += quotient * terms[k].carry.src;
+      dst += quotient * terms[k].carry.dst;
     });
-    return sum;
+    return {u64(Carry(src)), u64(Carry(dst))};
   }
 };
 

@@ -83,6 +83,15 @@ DEVICE T load(Address at) {
   return reinterpret<T>(w);
 }
 
+// For a vector that nothing will read again soon. The caches let go of it first.
+DEVICE Vector load_once(Address at) {
+  Vector v;
+  asm volatile("ld.global.L1::no_allocate.v4.u32 {%0, %1, %2, %3}, [%4];"
+               : "=r"(v.word[0]), "=r"(v.word[1]), "=r"(v.word[2]), "=r"(v.word[3])
+               : "l"(at));
+  return v;
+}
+
 template <class T>
 DEVICE void store(Address at, T value) {
   const auto [a, b, c, d] = reinterpret<Vector>(value).word;

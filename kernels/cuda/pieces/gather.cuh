@@ -159,7 +159,7 @@ struct Gather {
     auto to = LOADS_EARLY ? Array<u64, PAIRS>{} : load_dst_entries();
 
     // These loads do not wait for the destination's entries.
-    Array<From, 1> words[WORDS] = {};
+    Array<From, 1> words[WORDS];
     const auto src_rows = lookups.src.rows_of(from);
     UNROLL for (u32 n = 0; n < WORDS; n++) {
       if (mine.has(n) && lookups.src.names_row(from.at[n % PAIRS]))

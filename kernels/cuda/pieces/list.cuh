@@ -40,17 +40,22 @@ struct List {
     constexpr u32 FITTING = THREAD_BYTES / (FROM < TO ? FROM : TO);
     using Copy = Strided<typename ElementOp::template Wider<1 << WAY>, u32,
                          (FITTING < MOST_WORDS ? FITTING : MOST_WORDS), Shape::MAX_RANK>;
-    Copy::run(at, {{}, {}, words, shape.prefetch, shape.indexer()}, thread_group);
+    Copy::run(at, {{}, words, shape.indexer<NarrowTerm>(), {}, shape.prefetch}, thread_group);
   }
 
   static DEVICE void by_rows(const Ends& at, const Shape& shape, u32 row_bytes,
                              ThreadGroup thread_group) {
     using Copy = Memcpy<true, u32, THREAD_BYTES / VECTOR, Shape::MAX_RANK>;
     const Span span = {shape.span.begin, shape.span.end + row_bytes};
-    const Divisor to_row = {shape.terms[0].multiplier, shape.terms[0].shift};
-    const typename Copy::Params p = {
-        {},     span,           row_bytes,      shape.vectors, shape.vectors_per_row,
-        to_row, shape.prefetch, shape.indexer()};
+    const Divisor to_row = shape.terms[0].inner_count;
+    const typename Copy::Params p = {{},
+                                     span,
+                                     row_bytes,
+                                     shape.vectors,
+                                     shape.vectors_per_row,
+                                     to_row,
+                                     shape.prefetch,
+                                     shape.indexer<WideTerm>()};
     if (shape.way == ROWS) return Copy::run(at, p, thread_group);
 
     const Vector pattern = reinterpret<Vector>(Array<u64, 2>{at.src, at.src});

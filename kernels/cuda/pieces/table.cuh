@@ -16,27 +16,22 @@ struct Entry {
 struct Shape {
   static constexpr u32 MAX_RANK = 4;
 
-  // One of an indexer, in 32 bits.
-  struct Term {
-    u32 multiplier, shift;
-    i32 src_carry, dst_carry;
-  };
-
   u32 way, rank, prefetch;
   u32 vectors, vectors_per_row, unused;
   // That of the starts of the source's rows.
   Span span;
   // The first has nothing to divide by, and so holds the divisor from vectors to rows.
-  Term terms[MAX_RANK];
+  NarrowTerm terms[MAX_RANK];
 
-  DEVICE Indexer<MAX_RANK> indexer() const {
-    Indexer<MAX_RANK> wide = {rank};
+  template <class Term>
+  DEVICE Indexer<MAX_RANK, Term> indexer() const {
+    using Carry = decltype(Term::carry.src);
+    Indexer<MAX_RANK, Term> all = {rank};
     UNROLL for (u32 k = 0; k < MAX_RANK; k++) {
-      const Term term = terms[k];
-      wide.terms[k] = {{term.multiplier, term.shift},
-                       {u64(i64(term.src_carry)), u64(i64(term.dst_carry))}};
+      const NarrowTerm term = terms[k];
+      all.terms[k] = {term.inner_count, {Carry(term.carry.src), Carry(term.carry.dst)}};
     }
-    return wide;
+    return all;
   }
 };
 

@@ -54,6 +54,8 @@ DEVICE T load(Address at) {
   return *static_cast<T*>(hardware->global(at, sizeof(T), false));
 }
 
+DEVICE Vector load_once(Address at) { return load<Vector>(at); }
+
 template <class T>
 DEVICE void store(Address at, T value) {
   *static_cast<T*>(hardware->global(at, sizeof(T), true)) = value;

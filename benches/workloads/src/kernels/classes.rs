@@ -34,6 +34,7 @@ pub fn all() -> Vec<Class> {
         ("copies", copy, &HALVES_AND_SINGLES, 0.999),
         ("copies", copy, &BYTES_AND_LONGS, 0.97),
         ("copies", copy, &AUTOCASTS, 0.97),
+        ("dense casts", dense_cast, &AUTOCASTS, 1.0),
         ("dense casts", dense_cast, &images_and_masks, 0.99),
         (
             "dense casts",

@@ -83,11 +83,16 @@ fn has_rows(pair: &Pair, policy: &ChoicePolicy) -> Option<&'static str> {
 /// Whether the rows of a memcpy go a word at a time. Aligned words need no realigning, whose
 /// arithmetic shows where DRAM does not hide it: in L2, and in a broadcast.
 #[inline]
-pub(super) fn goes_by_words(pair: &Pair, copy: &BoundCopy<'_>, policy: &ChoicePolicy) -> bool {
+pub(super) fn goes_by_words(
+    pair: &Pair,
+    copy: &BoundCopy<'_>,
+    loads_at_once: bool,
+    policy: &ChoicePolicy,
+) -> bool {
     let is_broadcast = || pair.dims().iter().any(|dim| dim.src == 0);
     policy.forced_kernel().is_none()
         && copy.residences() == [Residence::Own; 2]
-        && if is_cached(pair, policy) {
+        && if loads_at_once && pair.element() == VECTOR || is_cached(pair, policy) {
             pair.element() > 1
         } else {
             pair.element() >= policy.wide_word && is_broadcast()
@@ -123,7 +128,9 @@ fn by_words_or_tiles(pair: &Pair, policy: &ChoicePolicy) -> (CopyKernel, &'stati
     let has_short_rows = is_cached && word > 1 && pair.dst_run().0 < SECTOR;
     let is_sparse = || pair.dims().iter().all(|dim| dim.src.unsigned_abs() >= src_word + SECTOR);
 
-    if is_near {
+    if is_cached && shares_sectors(pair) {
+        (Transpose, "the shared runs are parts of sectors, which a tile reads whole")
+    } else if is_near {
         (Generic, "a warp finds its words in a few lines of the source")
     } else if repeats_few_lines(pair, policy) {
         (Generic, "the source is broadcast so often that the caches serve its words")
@@ -136,12 +143,21 @@ fn by_words_or_tiles(pair: &Pair, policy: &ChoicePolicy) -> (CopyKernel, &'stati
     }
 }
 
+/// Whether the destination's order leaves each sector of the source after one short run, for a later block.
+fn shares_sectors(pair: &Pair) -> bool {
+    let (run, rows) = pair.shared_run();
+    let src_run = run / pair.element() * pair.src_element();
+    (pair.src_element() + 1..SECTOR).contains(&src_run)
+        && rows.first().is_some_and(|next| next.src.unsigned_abs() >= LINE)
+        && rows.iter().any(|dim| dim.src.unsigned_abs() == src_run)
+}
+
 /// Whether L1 gathers a warp's words as fast as a tile would. It serves one line in a cycle.
 fn is_near_in_l2(pair: &Pair, policy: &ChoicePolicy) -> bool {
     let (src_word, stride) = (pair.src_element(), pair.dims()[0].src.unsigned_abs());
     let widest = src_word.max(pair.element());
     let is_wide = widest >= policy.wide_word;
-    let reach = if is_wide { policy.line_bytes } else { policy.near_words * widest };
+    let reach = if is_wide { SECTOR.max(widest) } else { policy.near_words * widest };
     let (unaligned, tight) = policy.lines_per_byte;
     let lines = touched_bytes(pair, WARP, LINE) / LINE;
     let uses_its_sectors =
@@ -176,7 +192,7 @@ pub(super) fn is_partly_cached(pair: &Pair, policy: &ChoicePolicy) -> bool {
 }
 
 /// What a copy writes, or half of all that it moves if it narrows.
-fn mean_bytes(pair: &Pair) -> usize {
+pub(super) fn mean_bytes(pair: &Pair) -> usize {
     let (written, narrows) = (total_bytes(pair), pair.src_element() > pair.element());
     let read = || written.saturating_mul(pair.src_element() / pair.element());
     if narrows { read().midpoint(written) } else { written }

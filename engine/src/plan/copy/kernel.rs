@@ -1,25 +1,25 @@
 //! One kernel's copy.
 
 use restride_kernels::gpu::{
-    BadPairs, Flat, Gathering, Groups, Indices, Pieces, dense, dense_pack, gather, memcpy, nothing,
-    strided, transpose,
+    BadPairs, Groups, Indices, Pieces, dense, dense_pack, gather, memcpy, nothing, strided,
+    transpose,
 };
-use restride_kernels::{Params, SECTOR, Shares};
+use restride_kernels::{Params, SECTOR};
 use restride_layout::{Pair, PerDim};
 
 use super::bound::BoundCopy;
-use super::choice::{
-    choose, follows_the_source, goes_by_words, is_cached, is_partly_cached, prefetches,
-};
+use super::choice::{choose, follows_the_source, goes_by_words, prefetches};
 use super::fanout::fan_out;
+use super::flat::Sharer;
 use super::normal::Normal;
 use super::pack::{Packed, pack_size};
 use super::rows::{self, RowIndices};
+use super::simple::Tiling;
 use super::thread_map::find_groups;
-use super::{aligned, host, tile};
+use super::{host, simple, tile};
 use crate::base::error::Error;
 use crate::base::names::CopyKernel;
-use crate::base::policy::{FlatPolicy, Policy};
+use crate::base::policy::Policy;
 use crate::base::target::PlanContext;
 use crate::plan::steps::{Choice, KernelPlan, Method, Plan, Step, check_grid};
 
@@ -78,8 +78,9 @@ pub fn plan_kernel(
             let rows = rows.map(|rows| rows::on_host(normal, rows, kernel, policy).into());
             *method = Method::Host(tiling, rows);
         }
-        (_, Some(((_, how), indices))) => {
-            *method = by_gathering(&pieces, indices, how, policy, &mut plan.params);
+        (Some(multiprocessors), Some(((_, how), indices))) => {
+            let flat = Sharer { pair, multiprocessors, policy }.gathered_words(how.shares);
+            *method = Method::Launch(gather(&pieces, indices, how, flat, &mut plan.params), None);
         }
         (Some(count), None) => {
             on_gpu(&pieces, kernel, copy, (count, policy), (method, &mut plan.params))?;
@@ -108,24 +109,27 @@ fn on_gpu(
         }
         return Ok(());
     }
+    let sharer = Sharer { pair, multiprocessors, policy };
     let may_be_dense = kernel != CopyKernel::Dma && policy.choice.forced_kernel().is_none();
     if let Some(times) = dense_pack(pieces).filter(|_| may_be_dense) {
-        let flat = flat(pair, packs_of_a_thread(pair, times, policy), false, &policy.flat);
-        *method = Method::Launch(dense(pieces, times, flat, params), None);
-        return Ok(());
-    }
-    if kernel == CopyKernel::Transpose
-        && let Some(tile) = aligned::tile(pieces, policy)
-    {
-        let extents = (0..pair.dims().len()).map(|k| tile.extent(k)).collect();
-        *method = Method::Launch(tile.launch(pieces, params), Some(extents));
+        let (packs, flat) = sharer.packs(times);
+        *method = Method::Launch(dense(pieces, packs, flat, params), None);
         return Ok(());
     }
     let kernel = match kernel {
-        CopyKernel::Memcpy if goes_by_words(pair, copy, &policy.choice) => CopyKernel::Generic,
+        CopyKernel::Memcpy if goes_by_words(pair, copy, sharer.loads_at_once(), &policy.choice) => {
+            CopyKernel::Generic
+        }
         chosen => chosen,
     };
     let prefetch = prefetches(pair, kernel, copy.dst.residence, policy);
+    if kernel == CopyKernel::Transpose
+        && let Some(Tiling { tile, lengths }) =
+            simple::tile(pieces, prefetch, multiprocessors, policy)
+    {
+        *method = Method::Launch(tile.launch(pieces, &lengths, params), Some(lengths));
+        return Ok(());
+    }
     let fanned = match kernel {
         CopyKernel::Transpose => fan_out(pieces, SECTOR, &policy.fanout),
         CopyKernel::Generic if !prefetch => fan_out(pieces, pair.element(), &policy.fanout),
@@ -138,22 +142,15 @@ fn on_gpu(
         None => *pieces,
     };
 
-    let flat = |per_thread| flat(pieces.pair, per_thread, prefetch, &policy.flat);
     *method = match kernel {
         CopyKernel::Dma => Method::Dma,
         CopyKernel::Memcpy => {
-            Method::Launch(memcpy(pieces, flat(policy.flat.memcpy_vectors), params), None)
+            Method::Launch(memcpy(pieces, sharer.vectors(prefetch), params), None)
         }
         CopyKernel::Transpose => {
             return by_tiles(pieces, prefetch, (multiprocessors, policy), (method, params));
         }
-        _ => {
-            let mut flat = flat(words_of_a_thread(pieces, policy));
-            if is_cached(pair, &policy.choice) {
-                flat.threads = flat.threads.min(policy.flat.cached_threads);
-            }
-            Method::Launch(strided(pieces, flat, params), None)
-        }
+        _ => Method::Launch(strided(pieces, sharer.words(pieces, prefetch), params), None),
     };
     Ok(())
 }
@@ -187,55 +184,4 @@ fn by_tiles(
     }
     *method = Method::Launch(transpose(&pieces, &how, params), Some(extents));
     Ok(())
-}
-
-#[inline(never)]
-fn by_gathering(
-    pieces: &Pieces<'_>,
-    indices: &Indices,
-    how: Gathering,
-    policy: &Policy,
-    params: &mut Params,
-) -> Method {
-    let per_thread = rows::words_of_a_thread(pieces.pair, how.shares, policy);
-    let mut flat = Flat { per_thread, ..flat(pieces.pair, per_thread, false, &policy.flat) };
-    if how.shares == Shares::Pair && is_partly_cached(pieces.pair, &policy.choice) {
-        flat.threads = flat.threads.min(policy.flat.cached_threads);
-    }
-    Method::Launch(gather(pieces, indices, how, flat, params), None)
-}
-
-/// In the generic kernel.
-#[inline]
-fn words_of_a_thread(pieces: &Pieces<'_>, Policy { choice, flat, .. }: &Policy) -> usize {
-    let pair = pieces.pair;
-    let has_cached_rows = || {
-        pair.shared_run().0 > pair.element()
-            && pair.bytes() >= flat.doubled_bytes
-            && is_partly_cached(pair, choice)
-    };
-    let is_doubled = pieces.conversion.is_some() || pieces.copies > 1 || has_cached_rows();
-    let bytes = flat.generic_bytes << usize::from(is_doubled);
-    (bytes / pair.element().max(pair.src_element())).clamp(1, flat.most_words)
-}
-
-/// In the dense kernel, whose packs are `times` words.
-#[inline]
-fn packs_of_a_thread(pair: &Pair, times: usize, policy: &Policy) -> usize {
-    let mostly_loads = pair.src_element() >= policy.flat.loading_ratio * pair.element();
-    let is_doubled = !is_cached(pair, &policy.choice)
-        && (mostly_loads || is_partly_cached(pair, &policy.choice));
-    let bytes = policy.flat.dense_bytes << usize::from(is_doubled);
-    (bytes / (times * pair.src_element())).clamp(1, policy.flat.most_packs)
-}
-
-#[inline]
-fn flat(pair: &Pair, per_thread: usize, prefetch: bool, policy: &FlatPolicy) -> Flat {
-    let is_paged = pair.batch().extent > 1;
-    Flat {
-        threads: policy.threads,
-        per_thread: if is_paged { per_thread.max(policy.page_items) } else { per_thread },
-        narrow_items: policy.narrow_items,
-        prefetch,
-    }
 }

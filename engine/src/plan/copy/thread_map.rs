@@ -6,15 +6,13 @@
 
 use itertools::{Itertools, iproduct, izip};
 use restride_kernels::gpu::{BATCH_WORDS, Groups, MAX_LAPS, Pieces, ThreadMap, Tile};
-use restride_kernels::{Factors, VECTOR, WARP};
+use restride_kernels::{BANK, Factors, LINE, VECTOR, WARP};
 use restride_layout::{Dim, PerDim};
 
 use super::choice::total_bytes;
 use crate::base::policy::TransposePolicy;
 
-/// Shared memory serves one word of this many bytes from each of its banks in a cycle.
-const BANK_BYTES: usize = 4;
-const BANKS: usize = 32;
+const BANKS: usize = LINE / BANK;
 /// The threads that go along a walk's own dimension first, where that comes first. With eight
 /// rows beside them they cover all banks.
 const LEADING_PARTS: usize = 4;
@@ -272,8 +270,8 @@ fn count(walk: &ThreadMap) -> usize {
 /// The cycles of one access by the first warp of a box of `(extent, pitch)`.
 fn bank_cycles(dims: impl Iterator<Item = (usize, isize)>, word: usize) -> usize {
     // Wide words take several banks each, and are served a part of the warp at a time.
-    let unit = word.max(BANK_BYTES);
-    let lanes = BANKS * BANK_BYTES / unit;
+    let unit = word.max(BANK);
+    let lanes = LINE / unit;
     debug_assert!(unit.is_power_of_two() && lanes <= WARP);
 
     let (mut offsets, mut filled) = ([0_isize; WARP], 1);

@@ -7,9 +7,9 @@ use super::pairs::{all_indices, lay_densely};
 use crate::base::error::Error;
 use crate::base::target::PlanContext;
 use crate::memory::bound::BoundView;
-use crate::plan::copy::bound::BoundCopy;
+use crate::plan::copy::column::dense_copy;
 use crate::plan::copy::rows::RowCopy;
-use crate::plan::steps::{Plan, Request};
+use crate::plan::steps::Plan;
 
 /// The copies all have the same entries.
 pub fn align_entries(
@@ -28,19 +28,18 @@ pub fn align_entries(
         let shape: PerDim<_> = dims.clone().map(|dim| dim.extent).collect();
         let strides: PerDim<_> =
             dims.map(|dim| dim.strides[operand] / entry_bytes as isize).collect();
-        let (given, dense) = (Layout::strided(&shape, strides)?, Layout::row_major(&shape)?);
+        let given = Layout::strided(&shape, strides)?;
         let src = BoundView {
             origin: entries,
             misalignment,
             ..BoundView::at(entries, &given, entry_bytes)
         };
-        let scratch = plan.alloc(dense.len().saturating_mul(entry_bytes));
-        BoundCopy::new(src, BoundView::at(scratch, &dense, entry_bytes)).plan(context, plan)?;
+        let scratch = dense_copy(src, (None, entry_bytes), context, plan)?.origin;
 
         for indices in all_indices(copies) {
             lay_densely(&mut indices.dims, entry_bytes as isize, operand);
             let lookup = lookup_of(indices, side).expect("all have the first one's index");
-            (lookup.entries, lookup.misalignment) = (scratch.into(), None);
+            (lookup.entries, lookup.misalignment) = (scratch, None);
         }
     }
     Ok(())

@@ -1,7 +1,5 @@
 //! Integers that steer a kernel, and gathers by an index that a plan makes itself.
 
-use std::ops::Add;
-
 use restride_kernels::gpu::{BadPairs, ENTRIES, Indices, Lookup};
 use restride_kernels::routing::{BadEntries, Entries};
 use restride_kernels::{Column, Conversion, Duplicates, ReadSlot, WriteSlot};
@@ -11,29 +9,10 @@ use crate::base::error::Error;
 use crate::base::target::PlanContext;
 use crate::memory::bound::BoundView;
 use crate::plan::copy::bound::BoundCopy;
+use crate::plan::copy::column::{as_column, dense_copy};
 use crate::plan::copy::rows::{RowCopy, RowIndices};
 use crate::plan::indexed::Indexed;
 use crate::plan::steps::{Plan, Request};
-
-/// A view in row-major order, if one stride goes through it so.
-pub fn as_column<S: Copy + Add<isize, Output = S>>(view: BoundView<'_, S>) -> Option<Column<S>> {
-    let (len, item) = (view.layout.len(), view.element);
-    let stride = if len > 1 { view.layout.reshape([len]).ok()?.strides()[0] } else { 1 };
-    Some(Column { origin: view.origin, len, stride: stride * item as isize, item })
-}
-
-/// A row-major copy in scratch, of elements of this size.
-pub fn dense_copy(
-    src: BoundView<'_, ReadSlot>,
-    (conversion, element): (Option<Conversion>, usize),
-    context: PlanContext<'_>,
-    plan: &mut Plan,
-) -> Result<Column<ReadSlot>, Error> {
-    let layout = Layout::row_major(src.layout.shape())?;
-    let dst = BoundView::at(plan.alloc(layout.len().saturating_mul(element)), &layout, element);
-    BoundCopy { conversion, ..BoundCopy::new(src, dst) }.plan(context, plan)?;
-    Ok(as_column(dst).expect("it is dense").into())
-}
 
 /// Integers of 32 or 64 bits, in any shape.
 #[derive(Clone, Copy, Hash)]

@@ -5,12 +5,13 @@ use restride_kernels::routing::Grouping;
 use restride_kernels::{Column, WARP, WriteSlot};
 use restride_layout::Layout;
 
-use super::entries::{Integers, Skips, as_column, report};
+use super::entries::{Integers, Skips, report};
 use crate::base::error::Error;
 use crate::base::names::CopyKernel;
 use crate::base::target::PlanContext;
 use crate::memory::bound::BoundView;
 use crate::plan::copy::bound::BoundCopy;
+use crate::plan::copy::column::as_column;
 use crate::plan::steps::{Choice, HostKernel, Plan, Request};
 
 /// Its outputs are aligned `i32`, of the right shapes.

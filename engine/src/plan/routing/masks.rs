@@ -5,11 +5,12 @@ use restride_kernels::routing::Unravel;
 use restride_kernels::{Column, ReadSlot, WriteSlot};
 use restride_layout::Layout;
 
-use super::entries::{as_column, dense_copy, gather_by};
+use super::entries::gather_by;
 use crate::base::error::Error;
 use crate::base::names::CopyKernel;
 use crate::base::target::PlanContext;
 use crate::memory::bound::BoundView;
+use crate::plan::copy::column::{as_column, dense_copy};
 use crate::plan::copy::rows::RowCopy;
 use crate::plan::list::{List, Piece};
 use crate::plan::sequence::add_compact;

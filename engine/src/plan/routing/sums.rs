@@ -6,12 +6,13 @@ use restride_kernels::routing::{Entries, GatherSum};
 use restride_kernels::{Column, ReadSlot, WriteSlot};
 use restride_layout::{Layout, PerDim};
 
-use super::entries::{BoundIndex, Skips, dense_copy};
+use super::entries::{BoundIndex, Skips};
 use crate::base::error::Error;
 use crate::base::names::CopyKernel;
 use crate::base::target::PlanContext;
 use crate::memory::bound::BoundView;
 use crate::plan::blocks::{Grid, Placed, Sides, WHOLE_AXIS, index_bytes, segment_length};
+use crate::plan::copy::column::dense_copy;
 use crate::plan::steps::{Choice, HostKernel, Plan, Request};
 
 /// The index's last axis counts the terms. The destination has its other axes, and then those of a row.

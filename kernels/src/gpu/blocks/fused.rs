@@ -4,7 +4,7 @@ use smallvec::SmallVec;
 
 use super::axes::BlockParams;
 use crate::blocks::{Axis, BESIDE, Blocks, DST, MAX_AXES, Packing, SCALES, SRC};
-use crate::gpu::core::index::{Divisor, Offsets};
+use crate::gpu::core::index::{NarrowDivisor, Offsets};
 use crate::gpu::pieces::lookup::{Indices, Lookup, LookupParams, Lookups};
 use crate::hardware::WARP;
 use crate::kernel::{Kernel, Teams};
@@ -32,8 +32,7 @@ twins! {
     pub(crate) struct RowTeams {
         count: u32,
         blocks_per_row: u32,
-        multiplier: u32,
-        shift: u32,
+        to_row: NarrowDivisor,
         block: u32,
         extent: u32,
         src_pitch: u32,
@@ -170,12 +169,10 @@ impl Blocks {
             && [columns.strides[SRC], columns.strides[DST]] == [1; 2]
             && [self.src.packing, self.dst.packing] == [Packing::default(); 2];
         let (src_pitch, dst_pitch) = (pitch(SRC)?, pitch(DST)?);
-        let Divisor { multiplier, shift } = Divisor::new(columns.blocks(), 4);
         suits.then(|| RowTeams {
             count: self.block_count() as u32,
             blocks_per_row: columns.blocks() as u32,
-            multiplier: multiplier as u32,
-            shift: shift as u32,
+            to_row: NarrowDivisor::new(columns.blocks()),
             block: columns.block as u32,
             extent: columns.extent as u32,
             src_pitch,

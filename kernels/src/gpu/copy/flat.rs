@@ -4,7 +4,7 @@ use restride_layout::Dimension;
 
 use super::pieces::{Fanout, Pieces, ThreadGroups, with_max_rank};
 use crate::conversion::Factors;
-use crate::gpu::core::index::{Divisor, Indexer, Offsets, Span};
+use crate::gpu::core::index::{Divisor, Indexer, IndexerOf, NarrowTerm, Offsets, Span, with_term};
 use crate::gpu::element::factors::FactorOffsets;
 use crate::gpu::element::scaled::Mapping;
 use crate::hardware::{SECTOR, VECTOR, WARP, alignment, worst_misalignment};
@@ -25,6 +25,15 @@ pub struct Flat {
     pub prefetch: bool,
 }
 
+/// How the dense kernel loads.
+#[derive(Clone, Copy, Debug)]
+pub struct Packs {
+    /// The words of a pack. See [`dense_pack`].
+    pub times: usize,
+    /// Whether the caches are to let go of the source first. A pack of it must then be a vector.
+    pub evicts_source: bool,
+}
+
 twins! {
     pub(crate) struct DenseParams {
         origin: Offsets,
@@ -42,12 +51,12 @@ twins! {
         rows: Indexer<MAX_RANK>,
     }
 
-    pub(crate) struct StridedParams<const MAX_RANK: usize> {
+    pub(crate) struct StridedParams<const MAX_RANK: usize> for Term {
         origin: Offsets,
-        fanout: Fanout,
         words: u64,
+        indexer: IndexerOf<MAX_RANK, Term>,
+        fanout: Fanout,
         prefetch: u64,
-        indexer: Indexer<MAX_RANK>,
     }
 
     pub(crate) struct StridedMap<const MAX_RANK: usize> {
@@ -92,18 +101,20 @@ pub fn dense_pack(pieces: &Pieces<'_>) -> Option<usize> {
     let times = VECTOR / pair.element().max(pair.src_element());
     let is_aligned = |starts: isize, word: usize| alignment(starts, VECTOR) >= times * word;
     let suits = pair.shared_run().1.is_empty()
-        && pieces.is_plain_for_each_word()
+        && pieces.copies == 1
+        && pieces.has_plain_numbers()
         && is_aligned(pair.src_offset() | batch.src, pair.src_element())
         && is_aligned(pair.dst_offset() | batch.dst, pair.element());
     suits.then_some(times)
 }
 
-/// Copies a pair that has a [`dense_pack`] of `times` words.
-pub fn dense(pieces: &Pieces<'_>, times: usize, flat: Flat, params: &mut Params) -> Launch {
-    let pair = pieces.pair;
+/// Copies a pair that has a [`dense_pack`].
+pub fn dense(pieces: &Pieces<'_>, packs: Packs, flat: Flat, params: &mut Params) -> Launch {
+    let (pair, Packs { times, evicts_source }) = (pieces.pair, packs);
+    debug_assert!(!evicts_source || times * pair.src_element() == VECTOR);
     let words = pair.bytes() / pair.element();
     let (word, packs_per_thread) = (pieces.word(), flat.per_thread as u8);
-    let mover = Mover::Dense { word, times: times as u8, packs_per_thread };
+    let mover = Mover::Dense { word, times: times as u8, packs_per_thread, evicts_source };
     let origin = Offsets::new([pair.src_offset(), pair.dst_offset()]);
     let thread_groups = flat.thread_groups(mover, (words / times).max(1), pieces);
     pieces.launch_uniform(thread_groups, &DenseParams { origin, words: words as u64 }, params)
@@ -160,31 +171,31 @@ pub fn strided(pieces: &Pieces<'_>, flat: Flat, params: &mut Params) -> Launch {
     let words = pair.bytes() / pair.element();
     let index = flat.index_bytes_within(words, pieces.dims());
 
-    with_max_rank!(pair.dims().len(), MAX_RANK => {
+    with_max_rank!(pair.dims().len(), MAX_RANK => with_term!(index, Term => {
         let mover = Mover::Strided {
             word: pieces.word(),
             index,
             words_per_thread: flat.per_thread as u8,
             max_rank: MAX_RANK as u8,
         };
-        let copy = StridedParams::<MAX_RANK> {
+        let copy = StridedParams::<MAX_RANK, Term> {
             origin: Offsets::new([pair.src_offset(), pair.dst_offset()]),
             fanout: pieces.fanout,
             words: words as u64,
             prefetch: flat.prefetch.into(),
-            indexer: Indexer::new(pair.dims().iter().copied(), index),
+            indexer: IndexerOf::new(pair.dims().iter().copied(), index),
         };
         let mapping = |_: &Factors| {
             let carries = FactorOffsets::carries(pieces.dims());
             Mapping { map: StridedMap::<MAX_RANK> { carries }, step: None }
         };
         pieces.launch_converting(flat.thread_groups(mover, words, pieces), &copy, mapping, params)
-    })
+    }))
 }
 
 /// Copies no words, whatever the pair is. Bad entries of an index are still reported.
 pub fn nothing(pieces: &Pieces<'_>, params: &mut Params) -> Launch {
     let mover = Mover::Strided { word: Word::kept(1), index: 4, words_per_thread: 1, max_rank: 4 };
     let thread_groups = ThreadGroups { kernel: mover.into(), count: 1, size: 1, shared_bytes: 0 };
-    pieces.launch(thread_groups, &StridedParams::<4>::ZERO, params)
+    pieces.launch(thread_groups, &StridedParams::<4, NarrowTerm>::ZERO, params)
 }

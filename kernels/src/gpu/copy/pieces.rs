@@ -86,13 +86,11 @@ impl<'a> Pieces<'a> {
         self.factors.is_none_or(|factors| factors.is_steady(k))
     }
 
-    /// Whether each word is aligned, is stored once, and has the same factors as all others.
+    /// Whether each number is aligned, and has the same factors as all others.
     #[inline]
-    pub fn is_plain_for_each_word(&self) -> bool {
+    pub fn has_plain_numbers(&self) -> bool {
         let is_aligned = |it: &Conversion| !it.cast.from.is_unaligned && !it.cast.to.is_unaligned;
-        self.copies == 1
-            && self.conversion.is_none_or(is_aligned)
-            && self.factors.is_none_or(Factors::is_uniform)
+        self.conversion.is_none_or(is_aligned) && self.factors.is_none_or(Factors::is_uniform)
     }
 
     /// The launch in which `thread_groups` copy each piece, by these parameters of their kernel.

@@ -7,7 +7,7 @@ use super::rows::{TileDivisor, TileRows};
 use super::thread_map::{Groups, ThreadMap, ThreadMapParams};
 use super::tile::{SharedMap, Tile};
 use crate::conversion::Factors;
-use crate::gpu::core::index::{Divisor, Offsets, Span};
+use crate::gpu::core::index::{NarrowDivisor, Offsets, Span};
 use crate::gpu::element::factors::FactorOffsets;
 use crate::gpu::element::scaled::Mapping;
 use crate::hardware::{MAX_SHARED, SECTOR, VECTOR, alignment};
@@ -82,8 +82,7 @@ twins! {
     }
 
     pub(crate) struct GridDim {
-        multiplier: u32,
-        shift: u32,
+        by_tiles: NarrowDivisor,
         tiles: u32,
         cuts_rows: u32,
         step: Offsets,
@@ -227,10 +226,8 @@ impl GridDim {
     fn new(pair: &Pair, tile: &Tile, k: usize) -> Self {
         let (Dim { src, dst, .. }, cut) = (pair.dims()[k], tile.cuts[k]);
         let offsets = |indices: usize| Offsets::new([src, dst].map(|s| s * indices as isize));
-        let Divisor { multiplier, shift } = Divisor::new(cut.count(), 4);
         Self {
-            multiplier: multiplier as u32,
-            shift: shift as u32,
+            by_tiles: NarrowDivisor::new(cut.count()),
             tiles: cut.count() as u32,
             cuts_rows: (tile.cut_dim == Some(k)).into(),
             step: offsets(cut.step()),

@@ -5,12 +5,18 @@ use std::ops::Range;
 use restride_layout::Dimension;
 
 use crate::operand::Column;
-use crate::twin::{padded, twins};
+use crate::twin::{Twin, padded, twins};
 
 twins! {
     pub(crate) struct Divisor {
         multiplier: u64,
         shift: u64,
+    }
+
+    #[derive(PartialEq)]
+    pub(crate) struct NarrowDivisor {
+        multiplier: u32,
+        shift: u32,
     }
 
     pub(crate) struct Offsets {
@@ -33,16 +39,67 @@ twins! {
         stride: i64,
     }
 
-    pub(crate) struct Indexer<const MAX_RANK: usize> {
+    pub(crate) struct IndexerOf<const MAX_RANK: usize> for T {
         rank: u64,
-        terms: [Term; MAX_RANK],
+        terms: [T; MAX_RANK],
     }
 
-    pub(crate) struct Term {
+    pub(crate) struct WideTerm {
         inner_count: Divisor,
         carry: Offsets,
     }
+
+    #[derive(PartialEq)]
+    pub(crate) struct NarrowTerm {
+        inner_count: NarrowDivisor,
+        carry: NarrowOffsets,
+    }
+
+    #[derive(PartialEq)]
+    pub(crate) struct NarrowOffsets {
+        src: i32,
+        dst: i32,
+    }
 }
+
+pub(crate) type Indexer<const MAX_RANK: usize> = IndexerOf<MAX_RANK, WideTerm>;
+
+/// One dimension of an indexer.
+pub(crate) trait Term: Twin {
+    /// For indices of `index_bytes` bytes.
+    fn new(inner_count: usize, carry: [isize; 2], index_bytes: u8) -> Self;
+}
+
+impl Term for WideTerm {
+    #[inline]
+    fn new(inner_count: usize, carry: [isize; 2], index_bytes: u8) -> Self {
+        Self { inner_count: Divisor::new(inner_count, index_bytes), carry: Offsets::new(carry) }
+    }
+}
+
+/// Its carries wrap, as the sums of 32 bits do.
+impl Term for NarrowTerm {
+    #[inline]
+    fn new(inner_count: usize, [src, dst]: [isize; 2], index_bytes: u8) -> Self {
+        debug_assert_eq!(index_bytes, 4);
+        let carry = NarrowOffsets { src: src as i32, dst: dst as i32 };
+        Self { inner_count: NarrowDivisor::new(inner_count), carry }
+    }
+}
+
+/// Evaluates `$body` with the type `$term`, for a kernel whose indices and offsets have `$bytes` bytes.
+macro_rules! with_term {
+    ($bytes:expr, $term:ident => $body:expr) => {
+        if $bytes == 4 {
+            type $term = $crate::gpu::core::index::NarrowTerm;
+            $body
+        } else {
+            type $term = $crate::gpu::core::index::WideTerm;
+            $body
+        }
+    };
+}
+pub(crate) use with_term;
 
 impl Divisor {
     /// For dividends of `index_bytes` bytes, whose top bit is clear.
@@ -54,6 +111,14 @@ impl Divisor {
             _ => (1_u128 << (63 + shift)).div_ceil(divisor as u128) as u64,
         };
         Self { multiplier, shift: shift.into() }
+    }
+}
+
+impl NarrowDivisor {
+    #[inline]
+    pub fn new(divisor: usize) -> Self {
+        let Divisor { multiplier, shift } = Divisor::new(divisor, 4);
+        Self { multiplier: multiplier as u32, shift: shift as u32 }
     }
 }
 
@@ -76,14 +141,13 @@ impl<Origin> From<Column<Origin>> for Extent {
     }
 }
 
-impl<const MAX_RANK: usize> Indexer<MAX_RANK> {
+impl<const MAX_RANK: usize, T: Term> IndexerOf<MAX_RANK, T> {
     #[inline]
     pub fn new(dims: impl IntoIterator<Item = impl Dimension<2>>, index_bytes: u8) -> Self {
         let mut rank = 0;
-        let terms = padded(carries(dims).inspect(|_| rank += 1).map(|(inner_count, carry)| Term {
-            inner_count: Divisor::new(inner_count, index_bytes),
-            carry: Offsets::new(carry),
-        }));
+        let terms = carries(dims).inspect(|_| rank += 1);
+        let terms =
+            padded(terms.map(|(inner_count, carry)| T::new(inner_count, carry, index_bytes)));
         Self { rank, terms }
     }
 }

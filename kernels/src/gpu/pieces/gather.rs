@@ -5,7 +5,7 @@ use restride_layout::{Dimension, PerDim, ZipDim};
 use crate::conversion::Factors;
 use crate::gpu::copy::flat::{Flat, StridedMap, StridedParams};
 use crate::gpu::copy::pieces::{Fanout, Pieces, ThreadGroups};
-use crate::gpu::core::index::{Divisor, Indexer, Offsets, carries};
+use crate::gpu::core::index::{Divisor, IndexerOf, Offsets, Term, carries, with_term};
 use crate::gpu::element::factors::FactorOffsets;
 use crate::gpu::element::scaled::Mapping;
 use crate::gpu::pieces::lookup::{ENTRIES, Indices, Lookups};
@@ -29,8 +29,8 @@ impl Gathering {
 }
 
 twins! {
-    pub(crate) struct GatherParams<const MAX_RANK: usize> {
-        copy: StridedParams<MAX_RANK>,
+    pub(crate) struct GatherParams<const MAX_RANK: usize> for T {
+        copy: StridedParams<MAX_RANK, T>,
         lookups: Lookups,
         shared_words: u64,
         to_stretch: Divisor,
@@ -59,24 +59,25 @@ pub fn gather(
         });
     let (inner, outer) = (of_row.clone().take(how.inner_dims), of_row.skip(how.inner_dims));
     let dims: PerDim<_> = inner.chain(indices.dims.iter().copied()).chain(outer).collect();
-    match dims.len() {
-        ..=4 => of_rank::<4>(pieces, indices, &dims, how, flat, params),
-        _ => of_rank::<{ Gathering::MAX_RANK }>(pieces, indices, &dims, how, flat, params),
-    }
+    let words = (pieces.pair.bytes() / pieces.pair.element()).saturating_mul(indices.pairs());
+    let index = flat.index_bytes_within(words, dims.iter().copied());
+    let of_rank = with_term!(index, T => match dims.len() {
+        ..=4 => of_rank::<4, T>,
+        _ => of_rank::<{ Gathering::MAX_RANK }, T>,
+    } as fn(_, _, _, _, _, _) -> _);
+    of_rank(pieces, indices, (&dims[..], words, index), how, flat, params)
 }
 
-fn of_rank<const MAX_RANK: usize>(
+/// The box of `dims` has so many `words`, whose indices have `index` bytes.
+fn of_rank<const MAX_RANK: usize, T: Term>(
     pieces: &Pieces<'_>,
     indices: &Indices,
-    dims: &[ZipDim<7>],
+    (dims, words, index): (&[ZipDim<7>], usize, u8),
     Gathering { inner_dims, shares }: Gathering,
     flat: Flat,
     params: &mut Params,
 ) -> Launch {
     let (pair, pairs) = (pieces.pair, indices.pairs());
-    let words = (pair.bytes() / pair.element()).saturating_mul(pairs);
-    let index = flat.index_bytes_within(words, dims.iter().copied());
-
     let of_pairs = inner_dims..inner_dims + indices.dims.len();
     let of_indices = dims.iter().enumerate().map(|(k, dim)| {
         let ZipDim { extent, strides: [src, dst] } = dim.of(ENTRIES);
@@ -93,13 +94,13 @@ fn of_rank<const MAX_RANK: usize>(
         Shares::Line | Shares::Columns => inner_words * pairs,
         Shares::Nothing | Shares::Pair => stretch,
     };
-    let gather = GatherParams::<MAX_RANK> {
+    let gather = GatherParams::<MAX_RANK, T> {
         copy: StridedParams {
             origin: Offsets::new([pair.src_offset(), pair.dst_offset()]),
             fanout: Fanout::default(),
             words: words as u64,
             prefetch: 0,
-            indexer: Indexer::new(dims.iter().map(|dim| dim.sides()), index),
+            indexer: IndexerOf::new(dims.iter().map(|dim| dim.sides()), index),
         },
         lookups: Lookups::new(indices),
         shared_words: shared_words as u64,

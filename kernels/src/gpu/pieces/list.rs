@@ -4,7 +4,7 @@ use restride_layout::Dim;
 
 use crate::conversion::Cast;
 use crate::gpu::copy::flat::has_narrow_offsets;
-use crate::gpu::core::index::{Divisor, Span, carries};
+use crate::gpu::core::index::{NarrowDivisor, NarrowOffsets, NarrowTerm, Span, carries};
 use crate::gpu::pieces::part::Part;
 use crate::hardware::{SECTOR, VECTOR, worst_misalignment};
 use crate::kernel::Word;
@@ -30,15 +30,7 @@ twins! {
         vectors_per_row: u32,
         unused: u32,
         span: Span,
-        terms: [Term; MAX_RANK],
-    }
-
-    #[derive(PartialEq)]
-    pub(crate) struct Term {
-        multiplier: u32,
-        shift: u32,
-        src_carry: i32,
-        dst_carry: i32,
+        terms: [NarrowTerm; MAX_RANK],
     }
 }
 
@@ -50,22 +42,14 @@ pub struct Listed {
     pub(crate) shape: Shape,
 }
 
-impl Term {
-    fn dividing_by(self, divisor: usize) -> Self {
-        let Divisor { multiplier, shift } = Divisor::new(divisor, 4);
-        Self { multiplier: multiplier as u32, shift: shift as u32, ..self }
-    }
-}
-
 impl Shape {
     /// `None` if the dimensions are too many, or their strides too long.
     fn new(way: u32, dims: &[Dim], prefetch: bool) -> Option<Self> {
-        let mut terms = [Term::ZERO; MAX_RANK];
+        let mut terms = [NarrowTerm::ZERO; MAX_RANK];
         let all = carries(dims.iter().copied());
         for (k, (inner_count, [src, dst])) in all.enumerate() {
-            let (src_carry, dst_carry) = (src.try_into().ok()?, dst.try_into().ok()?);
-            *terms.get_mut(k)? =
-                Term { src_carry, dst_carry, ..Term::ZERO }.dividing_by(inner_count);
+            let carry = NarrowOffsets { src: src.try_into().ok()?, dst: dst.try_into().ok()? };
+            *terms.get_mut(k)? = NarrowTerm { inner_count: NarrowDivisor::new(inner_count), carry };
         }
         Some(Self { way, rank: dims.len() as u32, prefetch: prefetch.into(), terms, ..Self::ZERO })
     }
@@ -110,7 +94,7 @@ impl Listed {
             let (span, origin) = (pair.src_span(), pair.src_offset());
             (shape.vectors, shape.vectors_per_row) = (vectors as u32, per_row as u32);
             shape.span = (span.start - origin..span.end - origin - row_bytes as isize).into();
-            shape.terms[0] = shape.terms[0].dividing_by(per_row);
+            shape.terms[0].inner_count = NarrowDivisor::new(per_row);
         }
         let blocks = vectors.div_ceil(THREADS * THREAD_BYTES / VECTOR);
         Some(Self { ends: ends(part), blocks, items: row_bytes, shape })
