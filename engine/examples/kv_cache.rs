@@ -65,7 +65,7 @@ fn serve(buffers: Buffers<'_>, stream: &impl Stream) -> Result<(), Error> {
         Indexing::new().src(table.clone().select(0, 1)?, 1).dst(table.clone().select(0, 2)?, 1);
     copy_indexed_within(&mut caches, fork, stream)?;
 
-    // Offload: four multiprocessors keep the bus busy, and the model has all the others.
+    // Offload: four multiprocessors nearly fill the bus, and the model has all the others.
     let packed =
         Layout::row_major([2, TABLE.len(), HEADS, PLACES, DIM])?.permute([0, 1, 3, 2, 4])?;
     let mut on_host = halves(ViewMut::of_dtype(buffers.offloaded, Dtype::F8E4M3, packed)?)?;

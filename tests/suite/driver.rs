@@ -212,7 +212,7 @@ fn a_graph_takes_the_pinned_memory_that_its_error_asks_for() {
 
 #[test]
 fn a_graph_holds_the_scratch_of_its_scans_until_it_is_gone() {
-    with_fake_driver(&[&[]], |driver| {
+    with_fake_driver(USUAL, |driver| {
         let stream = open(0).unwrap().new_stream().unwrap();
         let mut items = stream.upload(&vec![0; 1 << 20], 0);
         let blocks = driver.live_blocks();
@@ -370,5 +370,20 @@ fn a_failure_of_the_driver_is_returned_and_passes() {
         assert_eq!([calls(), calls()], [Err(Error::OutOfMemory), Ok(())]);
         // The items, and the block that stages them.
         assert_eq!(driver.live_blocks(), 2);
+    });
+}
+
+#[test]
+fn both_codes_of_a_failed_assertion_point_to_its_message() {
+    const ASSERT: i32 = 710;
+    const LAUNCH_FAILED: i32 = 719;
+    with_fake_driver(USUAL, |driver| {
+        let stream = open(0).unwrap().new_stream().unwrap();
+        let [mut items] = slices(&stream);
+        for code in [ASSERT, LAUNCH_FAILED] {
+            driver.fail_once("cuLaunchKernelEx", code);
+            let message = shift(&mut items, &stream).unwrap_err().to_string();
+            assert!(message.contains("standard error, such as a bad index"), "{message}");
+        }
     });
 }

@@ -57,7 +57,7 @@ def copy_indexed(
     Without `dst` it returns `src[src_index]`, in which rows that are skipped are zero.
 
     `src` and `dst` may be lists that share the indices, and each factor may then be a list too.
-    `max_sms` caps the multiprocessors that the call takes; four keep the bus to pinned memory busy.
+    `max_sms` caps the multiprocessors that the call takes; four nearly fill the bus to the host.
 
     >>> cache = np.zeros((2, 2, 2, 1), int)  # blocks, heads, places, dim
     >>> tokens, slots = np.array([[[1], [2]], [[3], [4]]]), np.array([3, 0])

@@ -132,8 +132,10 @@ impl From<DriverError> for Error {
     fn from(error: DriverError) -> Self {
         match error.0 {
             CUresult::CUDA_ERROR_OUT_OF_MEMORY => Self::OutOfMemory,
-            code @ CUresult::CUDA_ERROR_ASSERT => {
-                let hint = "a kernel has printed the cause to standard error, such as a bad index";
+            // The driver may give the second for an assertion too, even after it has printed that.
+            code @ (CUresult::CUDA_ERROR_ASSERT | CUresult::CUDA_ERROR_LAUNCH_FAILED) => {
+                let hint =
+                    "a kernel may have printed the cause to standard error, such as a bad index";
                 Self::Driver { code: code as u32, message: format!("{}; {hint}", describe(error)) }
             }
             code => Self::Driver { code: code as u32, message: describe(error) },
