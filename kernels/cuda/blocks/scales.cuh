@@ -89,9 +89,6 @@ struct BlockDivider {
   }
 };
 
-// A call takes less code than a division does, and few blocks need one.
-COLD f32 true_quotient(f32 number, f32 divisor) { return number / divisor; }
-
 enum class ScaleRounding : u32 { Nearest, Up, Ocp };
 
 struct Rule {

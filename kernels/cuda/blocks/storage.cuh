@@ -65,16 +65,10 @@ struct Storage {
 
   template <u32 LANES>
   static DEVICE Array<f32, LANES> singles(Word<LANES> word) {
-    if constexpr (IS_SAME<Stored, bf16> && LANES % 2 == 0) {
-      // The compiler would first move the upper number of a register down.
-      const auto twos = reinterpret<Array<u32, LANES / 2>>(word);
-      Array<u32, LANES> bits;
-      UNROLL for (u32 k = 0; k < LANES; k++) bits.at[k] =
-          k % 2 == 0 ? twos.at[k / 2] << 16 : twos.at[k / 2] & 0xffff0000;
-      return reinterpret<Array<f32, LANES>>(bits);
-    } else {
+    if constexpr (WIDENS_IN_TWOS<Stored, LANES>)
+      return widen_in_twos<LANES>(word);
+    else
       return as_singles(unpack<LANES>(word));
-    }
   }
 
   // Casts each value.

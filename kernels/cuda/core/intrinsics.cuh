@@ -312,6 +312,13 @@ DEVICE u16 round_to_e4m3(f32 low, f32 high) {
   return two;
 }
 
+// One instruction. The compiler would first clear the upper bits of each half.
+DEVICE u32 join_halves(u16 low, u16 high) {
+  u32 both;
+  asm("mov.b32 %0, {%1, %2};" : "=r"(both) : "h"(low), "h"(high));
+  return both;
+}
+
 DEVICE u8 round_to_e5m2(f32 value) {
   u16 two;
   asm("cvt.rn.satfinite.e5m2x2.f32 %0, %1, %2;" : "=h"(two) : "f"(0.f), "f"(value));

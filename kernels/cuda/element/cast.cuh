@@ -94,6 +94,20 @@ DEVICE To cast(From number) {
   }
 }
 
+template <class From, u32 COUNT>
+constexpr bool WIDENS_IN_TWOS = IS_SAME<From, bf16> && COUNT % 2 == 0;
+
+// The bf16 of some registers, by one instruction each. The compiler would first move the upper
+// number of a register down.
+template <u32 COUNT, class Packed>
+DEVICE Array<f32, COUNT> widen_in_twos(Packed numbers) {
+  const auto twos = reinterpret<Array<u32, COUNT / 2>>(numbers);
+  Array<u32, COUNT> bits;
+  UNROLL for (u32 k = 0; k < COUNT; k++) bits.at[k] =
+      k % 2 == 0 ? twos.at[k / 2] << 16 : twos.at[k / 2] & 0xffff0000;
+  return reinterpret<Array<f32, COUNT>>(bits);
+}
+
 // `round` makes a word of two `To` from two f32.
 template <class To, class From, u32 COUNT, class Round>
 DEVICE auto cast_in_twos(Array<From, COUNT> numbers, Round round) {
@@ -107,10 +121,16 @@ DEVICE auto cast_in_twos(Array<From, COUNT> numbers, Round round) {
 // bytes of the results. If it is made of wider words, the compiler does not take the twos apart.
 template <class To, class From, u32 COUNT, class Result = Array<To, COUNT>>
 DEVICE Result cast_all(Array<From, COUNT> numbers) {
+  if constexpr (WIDENS_IN_TWOS<From, COUNT>)
+    return cast_all<To, f32, COUNT, Result>(widen_in_twos<COUNT>(numbers));
 #ifdef HAS_FP8_INSTRUCTIONS
   if constexpr (IS_SAME<To, f8e4m3> && COUNT % 2 == 0) {
-    return reinterpret<Result>(
-        cast_in_twos<To>(numbers, [](f32 low, f32 high) { return round_to_e4m3(low, high); }));
+    const auto twos =
+        cast_in_twos<To>(numbers, [](f32 low, f32 high) { return round_to_e4m3(low, high); });
+    Array<u32, (COUNT + 3) / 4> fours;
+    UNROLL for (u32 k = 0; k < COUNT / 2; k += 2) fours.at[k / 2] =
+        join_halves(twos.at[k], twos.at[lesser(k + 1, COUNT / 2 - 1)]);
+    return reinterpret<Result>(fours);
   }
 #endif
 #ifdef HAS_PAIRED_HALVES

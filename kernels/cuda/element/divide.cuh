@@ -6,6 +6,12 @@
 #pragma once
 #include "core/intrinsics.cuh"
 
+// A call takes less code than a division does, and few numbers need one.
+template <class Real>
+COLD Real true_quotient(Real number, Real divisor) {
+  return number / divisor;
+}
+
 template <class Real>
 struct Divider {
   static constexpr bool IS_SINGLE = IS_SAME<Real, f32>;
@@ -29,7 +35,7 @@ struct Divider {
     if (is_tame) {
       UNROLL for (Real& number : numbers.at) number = corrected_product(number);
     } else {
-      UNROLL for (Real& number : numbers.at) number /= divisor;
+      UNROLL for (Real& number : numbers.at) number = true_quotient(number, divisor);
     }
   }
 

@@ -39,6 +39,8 @@ struct Steps {
   // The offset is a real number, and so leaves an imaginary part alone.
   template <class Target, u32 LANES, class Result, class Source, u32 COUNT>
   DEVICE Result apply(Array<Source, COUNT> numbers, u32) const {
+    if constexpr (WIDENS_IN_TWOS<Source, COUNT>)
+      return apply<Target, LANES, Result>(widen_in_twos<COUNT>(numbers), 0);
     constexpr u32 PARTS = IS_COMPLEX<Source> ? 2 : 1;
     Array<Real, PARTS * COUNT> parts;
     UNROLL for (u32 k = 0; k < PARTS * COUNT; k++) {

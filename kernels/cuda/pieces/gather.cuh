@@ -89,7 +89,11 @@ struct Gather {
   struct Words {
     Index first, step, end;
 
-    DEVICE bool has(u32 n) const { return first + n * step < end; }
+    // A thread has all of its words of a pair, or none. Saying so saves a plain copy registers, but
+    // slows a conversion by 4%.
+    DEVICE bool has(u32 n) const {
+      return first + (IS_SAME<ElementOp, Keep<From>> ? n % PAIRS : n) * step < end;
+    }
     DEVICE Index nearest(u32 n) const { return lesser(first + n * step, end - 1); }
   };
 
