@@ -115,7 +115,7 @@ pub mod layout {
 #[doc(hidden)]
 pub mod backend {
     pub use crate::base::target::Gpu;
-    pub use crate::device::interface::{Device, fault};
+    pub use crate::device::interface::{Device, Neighbours, fault};
     pub use crate::device::wire::{Message, Wire};
     pub use crate::exec::stream::Backend;
 }

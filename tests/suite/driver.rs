@@ -252,6 +252,31 @@ fn scratch_needs_no_pools() {
 }
 
 #[test]
+fn in_a_graph_a_large_launch_starts_early_only_after_one_of_its_own_call() {
+    with_fake_driver(&[&[("FAKE_CAPABILITY", "90"), ("FAKE_VERSION", "13000")]], |driver| {
+        let stream = open(0).unwrap().new_stream().unwrap();
+        // SAFETY: all work is on this one stream.
+        unsafe { stream.context().disable_event_tracking() };
+        let [from, mut to] = [(); 2].map(|()| stream.alloc_zeros::<u32>(1 << 22).unwrap());
+        let mut starts_early = |len: usize| {
+            let layout = Layout::row_major([len]).unwrap();
+            let src = View::new(&from, layout.clone().flip(0).unwrap()).unwrap();
+            restride::copy(src, ViewMut::new(&mut to, layout).unwrap(), &stream).unwrap();
+            driver.started_early()
+        };
+        assert_eq!([64, 1 << 22].map(&mut starts_early), [true, true]);
+        capturing(&stream, || assert_eq!([64, 1 << 22].map(&mut starts_early), [true, false]));
+
+        let square = Layout::row_major([1 << 11, 1 << 11]).unwrap();
+        let turned = square.clone().permute([1, 0]).unwrap();
+        capturing(&stream, || {
+            restride::copy_within(&mut to, &turned, &square, &stream).unwrap();
+            assert!(driver.started_early(), "the second launch follows the one into scratch");
+        });
+    });
+}
+
+#[test]
 fn a_gpu_may_be_newer_than_nvrtc() {
     let gpus = ["86", "103", "121", "130"]
         .map(|gpu| [("FAKE_CAPABILITY", gpu), ("FAKE_VERSION", "13000")]);

@@ -12,8 +12,8 @@ use restride_layout::Dim;
 use rustc_hash::FxHashMap;
 
 use super::compile::compile_for;
-use super::context::{BesideCapture, enter, version};
-use super::interface::Device;
+use super::context::{BesideCapture, enter, is_capturing, version};
+use super::interface::{Device, Neighbours};
 use super::nvrtc::{self, Architecture};
 use super::precompiled;
 use crate::base::error::Error;
@@ -22,6 +22,10 @@ use crate::base::target::Gpu;
 
 /// Kernels are never unloaded, because a captured graph may hold one. This bounds their memory.
 const MAX_KERNELS: usize = 4096;
+
+/// An early start saves 1 µs in a stream. In a graph it saves nothing unless the kernel before allows it, and
+/// costs a grid of this many threads 0.2 µs.
+const LARGE_GRID: usize = 1 << 17;
 
 /// A `CUkernel`, which belongs to no context and serves every one of its GPU.
 #[derive(Clone, Copy)]
@@ -173,10 +177,12 @@ unsafe impl Device for CudaStream {
         launch: &Launch,
         operands: &[u64],
         params: &[u8],
-        is_followed: bool,
+        Neighbours { follows, is_followed }: Neighbours,
     ) -> Result<(), Error> {
         enter(self)?;
         let Loaded { entry, starts_early } = find_or_load(self.context(), &launch.kernel)?;
+        let is_large = launch.blocks * launch.threads >= LARGE_GRID;
+        let starts_early = starts_early && (follows || !is_large || !is_capturing(self)?);
         let mut early = sys::CUlaunchAttribute {
             id: sys::CUlaunchAttributeID::CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION,
             pad: [0; 4],

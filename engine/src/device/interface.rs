@@ -8,6 +8,16 @@ use crate::base::error::Error;
 use crate::base::place::Place;
 use crate::base::target::Gpu;
 
+/// Where a launch stands among those of its call.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Neighbours {
+    /// Whether it comes right after another.
+    pub follows: bool,
+    /// Whether another comes right after it. Only then does it let the next kernel start early: another
+    /// library's might read its results before they are stored.
+    pub is_followed: bool,
+}
+
 /// A stream on something that runs CUDA kernels.
 ///
 /// # Safety
@@ -26,8 +36,7 @@ pub unsafe trait Device {
     /// Makes a kernel ready, so that launching it neither waits nor fails to compile.
     fn prepare(&self, kernel: &Kernel) -> Result<(), Error>;
 
-    /// Queues a kernel. Only one that `is_followed` by another launch of the same call lets the next
-    /// kernel start early: another library's might read this one's results before they are stored.
+    /// Queues a kernel.
     ///
     /// # Safety
     ///
@@ -37,7 +46,7 @@ pub unsafe trait Device {
         launch: &Launch,
         operands: &[u64],
         params: &[u8],
-        is_followed: bool,
+        neighbours: Neighbours,
     ) -> Result<(), Error>;
 
     /// Queues a clearing.

@@ -9,7 +9,7 @@ use super::compile::compile;
 use super::functions::erased::HostTwins;
 use super::host::{check_entries, copy_pair, copy_rows, decode, run_ragged};
 use crate::base::error::Error;
-use crate::device::interface::Device;
+use crate::device::interface::{Device, Neighbours};
 use crate::device::wire::{Message, Wire};
 use crate::memory::lease::{Executor, Leases};
 use crate::memory::scratch::{ScratchProvider, with_host_memory};
@@ -58,7 +58,7 @@ impl Runner<'_> {
         }
         // SAFETY: the plan keeps to the leased views and its scratch, which both outlast this.
         let steps = |scratch: Addresses<'_>| unsafe {
-            let outcome = self.steps(plan, &Addresses { leases, ..scratch }, false);
+            let outcome = self.steps(plan, &Addresses { leases, ..scratch }, Neighbours::default());
             // After a failure, messages that were started must still not outlast the memory.
             outcome.inspect_err(|_| _ = self.wire.map(Wire::finish))
         };
@@ -122,7 +122,7 @@ impl Runner<'_> {
         self.device.expect("a plan for a GPU runs on one")
     }
 
-    /// `is_followed` says that a launch of the same call comes right after the last step.
+    /// `around` says whether launches of the same call come right before and after these steps.
     ///
     /// # Safety
     ///
@@ -133,13 +133,16 @@ impl Runner<'_> {
         &self,
         plan: &Plan,
         at: &Addresses<'_>,
-        is_followed: bool,
+        around: Neighbours,
     ) -> Result<(), Error> {
         // SAFETY: the caller's promise carries over.
         plan.steps.iter().enumerate().try_for_each(|(k, step)| unsafe {
             if let Some(launch) = step.launch() {
-                let next = plan.steps.get(k + 1);
-                return self.launch(launch, plan, at, next.map_or(is_followed, is_launch));
+                let neighbours = Neighbours {
+                    follows: plan.steps[..k].last().map_or(around.follows, is_launch),
+                    is_followed: plan.steps.get(k + 1).map_or(around.is_followed, is_launch),
+                };
+                return self.launch(launch, plan, at, neighbours);
             }
             match step {
                 Step::Copy(copy) => self.copy(copy, at),
@@ -170,7 +173,7 @@ impl Runner<'_> {
         launch: &Launch,
         plan: &Plan,
         at: &Addresses<'_>,
-        is_followed: bool,
+        neighbours: Neighbours,
     ) -> Result<(), Error> {
         let mut operands = SmallVec::<[u64; 8]>::from_buf([0; 8]);
         operands.resize(launch.operands.len(), 0);
@@ -179,7 +182,7 @@ impl Runner<'_> {
         }
         // SAFETY: see `steps`.
         let run = |operands: &[u64]| unsafe {
-            self.gpu().launch(launch, operands, plan.params.of(launch), is_followed)
+            self.gpu().launch(launch, operands, plan.params.of(launch), neighbours)
         };
         if launch.kernel.has_table() {
             self.gpu().with_table(&operands, &|address| run(&[address]))
@@ -260,7 +263,7 @@ impl Runner<'_> {
     unsafe fn repeat(&self, repeat: &Repeat, at: &Addresses<'_>) -> Result<(), Error> {
         // SAFETY: see `steps`. A chunk is a part of its view, and fits a block that nothing else is
         // using.
-        let run_leg = |number: usize, leg: usize, block: u64, is_followed: bool| unsafe {
+        let run_leg = |number: usize, leg: usize, block: u64, around: Neighbours| unsafe {
             let (chunks, [src, dst]) = repeat.chunk(number);
             let block = Binding { address: block, owns_gaps: true };
             let leases = match leg {
@@ -268,16 +271,19 @@ impl Runner<'_> {
                 _ => [block, at.binding(repeat.dst + dst)],
             };
             let at = Addresses { leases: &leases, scratch: at.of(repeat.scratch), ..*at };
-            self.steps(&chunks.legs[leg], &at, is_followed)
+            self.steps(&chunks.legs[leg], &at, around)
         };
         let count = repeat.count();
         let Block::Pinned { bytes, count: ring, gpu_leg } = repeat.block else {
             let numbers = (0..count).map(|k| repeat.order.as_ref().map_or(k, |order| order[k]));
             let mut legs = itertools::iproduct!(numbers, 0..2).peekable();
+            let mut follows = false;
             while let Some((number, leg)) = legs.next() {
                 let next =
                     legs.peek().and_then(|&(k, leg)| repeat.chunk(k).0.legs[leg].steps.first());
-                run_leg(number, leg, at.of(repeat.scratch), next.is_some_and(is_launch))?;
+                let is_followed = next.is_some_and(is_launch);
+                run_leg(number, leg, at.of(repeat.scratch), Neighbours { follows, is_followed })?;
+                follows = is_followed;
             }
             return Ok(());
         };
@@ -286,7 +292,8 @@ impl Runner<'_> {
             for turn in 0..=count {
                 for leg in [gpu_leg, 1 - gpu_leg] {
                     if let Some(number) = turn.checked_sub(leg).filter(|&number| number < count) {
-                        run_leg(number, leg, blocks + (number % ring * bytes) as u64, false)?;
+                        let block = blocks + (number % ring * bytes) as u64;
+                        run_leg(number, leg, block, Neighbours::default())?;
                     }
                 }
                 self.gpu().synchronize()?;

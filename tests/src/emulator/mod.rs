@@ -13,7 +13,7 @@ use std::collections::HashSet;
 use std::rc::{Rc, Weak};
 
 use cudarc::driver::CudaStream;
-use restride::backend::{Backend, Device, Gpu, fault};
+use restride::backend::{Backend, Device, Gpu, Neighbours, fault};
 use restride::layout::Dim;
 use restride::{Error, Place, Stream};
 use restride_kernels::{Kernel, Launch};
@@ -99,9 +99,9 @@ unsafe impl Device for Emulator {
         launch: &Launch,
         operands: &[u64],
         params: &[u8],
-        is_followed: bool,
+        neighbours: Neighbours,
     ) -> Result<(), Error> {
-        self.early_releases.borrow_mut().push(is_followed);
+        self.early_releases.borrow_mut().push(neighbours.is_followed);
         let module = self.sources.module(&launch.kernel).map_err(fault)?;
         let regions = self.regions.borrow().iter().filter_map(Weak::upgrade).collect();
         self.launched.borrow_mut().insert(launch.kernel);
