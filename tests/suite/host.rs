@@ -5,7 +5,7 @@ use std::sync::Mutex;
 
 use itertools::Itertools;
 use restride::functions::{Equal, Predicate, Sum};
-use restride::{Host, Layout, Policy, Scan, Tuned, View, ViewMut, in_place};
+use restride::{Host, Layout, Policy, Scaling, Scan, Tuned, View, ViewMut, in_place};
 use restride_tests::column::Draw;
 use restride_tests::custom::{Affine, Then};
 use restride_tests::reference;
@@ -87,6 +87,26 @@ fn streamed_tiles_finish_one_anothers_lines() {
         let host = Tuned::new(Host::new(), policy.clone());
         pool(threads).install(|| restride::copy(src, dst, &host)).unwrap();
         assert!(output == wanted, "on {threads} threads");
+    }
+}
+
+/// Whole cache lines are streamed, and the numbers before and after them are not.
+#[test]
+fn a_row_is_widened_whole_wherever_its_cache_lines_start() {
+    let input = restride_tests::noise(2, 2000);
+    let policies = ["", "host_small_bytes=0", "host_small_bytes=0,host_stream_bytes=0"];
+    let scalings = [None, Some(Scaling::new(2.0, 1.0))];
+    for (policy, scaling) in itertools::iproduct!(policies, scalings) {
+        let host = Tuned::new(Host::single_threaded(), policy.parse::<Policy>().unwrap());
+        for (start, len) in itertools::iproduct!(0..17, [1, 15, 16, 17, 256, 271, 1999]) {
+            let (mut output, mut wanted) = (vec![-1.0_f32; 2020], vec![-1.0; 2020]);
+            for (number, &byte) in wanted[start..start + len].iter_mut().zip(&input[1..]) {
+                *number = if scaling.is_some() { f32::from(byte) * 2.0 + 1.0 } else { byte.into() };
+            }
+            let (src, dst) = (&input[1..=len], &mut output[start..start + len]);
+            restride::convert(src.into(), dst.into(), scaling, &host).unwrap();
+            assert!(output == wanted, "{len} numbers from {start}, {policy:?}, {scaling:?}");
+        }
     }
 }
 

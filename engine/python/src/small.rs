@@ -9,6 +9,8 @@ use crate::call::{DETACHED_BYTES, Object};
 use crate::import::Way;
 
 const MOST_AXES: usize = 8;
+/// A larger copy may be worth several threads.
+const MOST_BYTES: usize = 1 << 20;
 
 /// Makes the copy if it is small, moves numbers of one dtype, and is plainly valid. `None` leaves
 /// everything else, and the wording of any error, to the usual path.
@@ -17,27 +19,29 @@ pub fn copy_if_small(src: &Object<'_>, dst: &Object<'_>) -> Option<()> {
     if Way::of(dst).ok()? != Way::NumPy || src.get_type_ptr() != dst.get_type_ptr() {
         return None;
     }
-    // SAFETY: both are NumPy's arrays, and nothing else runs while this holds the GIL. NumPy
-    // answers for their spans.
+    let py = dst.py();
+    // SAFETY: both are NumPy's arrays, which the caller keeps alive. NumPy answers for their spans.
     unsafe {
         let [src, dst] = [src, dst].map(|array| array.cast_unchecked::<PyUntypedArray>());
         let [from, to] = [src, dst].map(|array| &(*array.as_array_ptr()).fields);
         let dtype = dst.dtype();
         let size = dtype.itemsize();
+        let bytes = dst.len() * size;
         let is_plain = from.descr == to.descr
             && b"fiubc".contains(&dtype.kind())
             && size.is_power_of_two()
             && to.flags & NPY_ARRAY_WRITEABLE != 0
-            && dst.len() * size < DETACHED_BYTES;
+            && bytes < MOST_BYTES;
         if !is_plain {
             return None;
         }
-        let (layout, start, bytes) = memory(src, from.data.cast(), size)?;
-        let src = View::untyped(Buffer::from_raw(Place::Host, start, bytes), size, layout).ok()?;
-        let (layout, start, bytes) = memory(dst, to.data.cast(), size)?;
+        let (layout, start, span) = memory(src, from.data.cast(), size)?;
+        let src = View::untyped(Buffer::from_raw(Place::Host, start, span), size, layout).ok()?;
+        let (layout, start, span) = memory(dst, to.data.cast(), size)?;
         let dst =
-            ViewMut::untyped(BufferMut::from_raw(Place::Host, start, bytes), size, layout).ok()?;
-        restride::copy(src, dst, &Host::single_threaded()).ok()
+            ViewMut::untyped(BufferMut::from_raw(Place::Host, start, span), size, layout).ok()?;
+        let copy = || restride::copy(src, dst, &Host::single_threaded()).ok();
+        if bytes < DETACHED_BYTES { copy() } else { py.detach(copy) }
     }
 }
 

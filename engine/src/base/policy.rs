@@ -393,6 +393,8 @@ families! {
             few_runs: usize = 64;
             /// What a thread copies at a time where there is nothing to permute.
             piece_bytes: usize = 128 << 10;
+            /// It takes more, up to `host_thread_bytes`, as long as that leaves this many pieces.
+            pieces: usize = 16;
             /// Along runs of this length the processor fetches ahead better by itself.
             self_fetching_run: usize = 16 << 10;
             /// Rows of the destination that are shorter have few whole lines to stream.
@@ -401,9 +403,12 @@ families! {
             /// destination's order.
             repeated_row: usize = 512;
             /// A conversion uses non-temporal stores from this many times `host_stream_bytes` on.
-            converted_stream_times: usize = 4;
-            /// The bytes of a tile that is converted in order and then streamed. L1 should hold it.
-            converted_tile_bytes: usize = 16 << 10;
+            converted_stream_times: usize = 6;
+            /// Runs of at least the first number of bytes use them from the second number of times on. Plain
+            /// stores of such runs are the faster while L3 holds both sides.
+            run_stream_times: (usize, usize) = (128, 2);
+            /// Long runs and dense conversions need no tiles under this many times `host_small_bytes`.
+            long_small_times: usize = 16;
             /// A piece of a large list is streamed if it has at least this many bytes.
             least_streamed_piece: usize = 4096;
             /// Tiles follow the source only if the cache lines that they leave half written take at
@@ -652,9 +657,17 @@ impl SequencePolicy {
 }
 
 impl HostPolicy {
+    /// Whether so many bytes of long runs are one thread's work, and gain nothing from tiles.
+    #[inline]
+    pub fn is_small_for_long_runs(&self, bytes: usize) -> bool {
+        bytes / self.long_small_times < self.small_bytes && bytes / 2 < self.thread_bytes
+    }
+
     /// For the parts of a copy of `bytes` bytes, which stream if the whole would.
     pub fn for_parts_of(&self, bytes: usize) -> Self {
-        let least = if bytes >= self.stream_bytes { self.least_streamed_piece } else { usize::MAX };
+        let (_, times) = self.run_stream_times;
+        let streams = bytes / times >= self.stream_bytes;
+        let least = if streams { self.least_streamed_piece } else { usize::MAX };
         Self { stream_bytes: self.stream_bytes.min(least), ..*self }
     }
 

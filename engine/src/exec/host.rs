@@ -64,13 +64,7 @@ pub unsafe fn copy_rows(
     // SAFETY: the caller's promise carries over. Two rows of one array are the same or lie apart.
     let copy_batch = |rows: &RowOffsets, threads: Threads| unsafe {
         if how.by_runs {
-            return host::copy_rows(
-                pair,
-                rows,
-                how.rows_first,
-                tiling.simd,
-                ends(copy, at, [0; 2]),
-            );
+            return host::copy_rows(pair, rows, how.order, tiling.simd, ends(copy, at, [0; 2]));
         }
         let [from, to] = rows.sides();
         for (k, (&from, &to)) in from.iter().zip(to).enumerate() {

@@ -3,7 +3,8 @@
 use std::ptr::{with_exposed_provenance, with_exposed_provenance_mut};
 
 use itertools::izip;
-use restride_kernels::host::Shape;
+use restride_kernels::host::{Shape, convert_dense};
+use restride_kernels::{Conversion, FactorKind, Format};
 use restride_layout::Dim;
 
 use super::stream::{Backend, Consumer};
@@ -44,6 +45,34 @@ pub(super) fn shape_of(extents: &[usize], src: &AnyView<'_>, dst: &AnyView<'_>) 
     Shape::new(dst.element, dims)
 }
 
+/// Two views of one shape, in separate buffers of the host.
+struct Ends<'a> {
+    policy: &'a HostPolicy,
+    /// The addresses of index zero.
+    origins: (*const u8, *mut u8),
+    /// Those of the destination's elements, which are not 0.
+    bytes: usize,
+}
+
+impl<'a> Ends<'a> {
+    /// `None` unless a copy between the views is plainly valid, and may be small enough.
+    #[inline(always)]
+    fn of(src: &AnyView<'_>, dst: &AnyView<'_>, backend: Backend<'a>) -> Option<Self> {
+        let (policy, from, to) = (may_skip_planning(backend)?, start_of(src)?, start_of(dst)?);
+        let bytes = dst.layout.len().saturating_mul(dst.element);
+        let is_plain = bytes > 0
+            && (bytes <= policy.small_bytes || policy.is_small_for_long_runs(bytes))
+            && src.layout.shape().iter().eq(dst.layout.shape())
+            && (from.saturating_add(src.memory.bytes) <= to
+                || to.saturating_add(dst.memory.bytes) <= from);
+        is_plain.then(|| {
+            let src = with_exposed_provenance(from + src.layout.offset() * src.element);
+            let dst = with_exposed_provenance_mut(to + dst.layout.offset() * dst.element);
+            Self { policy, origins: (src, dst), bytes }
+        })
+    }
+}
+
 /// Makes the copy in the order of the views' axes, if it is small and plainly valid. Gives whether
 /// it did.
 #[inline]
@@ -53,30 +82,41 @@ pub fn copy_if_small(
     backend: Backend<'_>,
 ) -> bool {
     let (src, dst) = (&src.0, &dst.0);
-    let (Some(policy), Some(from), Some(to)) =
-        (may_skip_planning(backend), start_of(src), start_of(dst))
-    else {
-        return false;
-    };
-    let (element, bytes) = (dst.element, dst.layout.len().saturating_mul(dst.element));
-    let is_plain = (1..=policy.small_bytes).contains(&bytes)
-        && src.element == element
-        && src.layout.shape().iter().eq(dst.layout.shape())
-        && (from.saturating_add(src.memory.bytes) <= to
-            || to.saturating_add(dst.memory.bytes) <= from);
-    if !is_plain {
-        return false;
-    }
+    let ends = Ends::of(src, dst, backend).filter(|_| src.element == dst.element);
+    let Some(Ends { policy, origins: (from, to), bytes }) = ends else { return false };
     let shape = shape_of(dst.layout.shape(), src, dst);
-    let src_end = src.memory.owns_gaps.then(|| with_exposed_provenance(from + src.memory.bytes));
-    let src = with_exposed_provenance(from + src.layout.offset() * element);
-    let dst = with_exposed_provenance_mut(to + dst.layout.offset() * element);
+    let src_end = start_of(src).filter(|_| src.memory.owns_gaps);
+    let src_end = src_end.map(|start| with_exposed_provenance(start + src.memory.bytes));
     // SAFETY: each view lies in its buffer, and the buffers lie apart.
     unsafe {
-        if is_small(bytes, shape.run(), policy) {
-            shape.copy_runs(src, dst, policy.simd());
+        if shape.run() >= policy.long_run || is_small(bytes, shape.run(), policy) {
+            shape.copy_runs(from, to, policy.simd());
             return true;
         }
-        bytes <= policy.tile_bytes && shape.copy_permuted((src, src_end), dst, policy.simd())
+        bytes <= policy.small_bytes.min(policy.tile_bytes)
+            && shape.copy_permuted((from, src_end), to, policy.simd())
     }
+}
+
+/// The same for a conversion between row-major numbers, whose factors are constants.
+#[inline]
+pub fn convert_if_small(
+    src: &View<'_, Untyped>,
+    dst: &mut ViewMut<'_, Untyped>,
+    conversion: &Conversion,
+    backend: Backend<'_>,
+) -> bool {
+    let (src, dst, cast) = (&src.0, &dst.0, conversion.cast);
+    let Some(Ends { policy, origins, .. }) = Ends::of(src, dst, backend) else { return false };
+    let is_dense = |view: &AnyView<'_>, format: Format| {
+        view.element == format.dtype.size() && view.layout.is_row_major()
+    };
+    let is_plain = is_dense(src, cast.from)
+        && is_dense(dst, cast.to)
+        && !conversion.kinds.iter().any(|kind| matches!(kind, FactorKind::View(_)));
+    if is_plain {
+        // SAFETY: each view's numbers are adjacent in its buffer, and the buffers lie apart.
+        unsafe { convert_dense(conversion, origins, dst.layout.len(), policy.simd()) };
+    }
+    is_plain
 }

@@ -7,7 +7,7 @@ use super::options::ConvertOptions;
 use crate::base::error::Error;
 use crate::base::place::Place;
 use crate::exec::call::Call;
-use crate::exec::small::copy_if_small;
+use crate::exec::small::{convert_if_small, copy_if_small};
 use crate::exec::stream::Backend;
 use crate::memory::bound::Residence;
 use crate::memory::footprint::Footprint;
@@ -53,6 +53,9 @@ pub fn convert(
 ) -> Result<(), Error> {
     let formats = [Format::new(from, src.0.is_swapped), Format::new(to, dst.0.is_swapped)];
     let conversion = options.conversion(formats)?;
+    if conversion.as_ref().is_some_and(|it| convert_if_small(src, dst, it, backend)) {
+        return Ok(());
+    }
     let mut call = Call::new(backend);
     let (src, dst) = (call.leases.read(src)?, call.leases.write(dst)?);
     let copy = bind(src, dst, backend)?;
@@ -98,8 +101,14 @@ pub fn assign(
     if src.layout().rank() > dst.layout().rank() {
         src.0.layout = without_spare_axes(src.0.layout, dst.layout().rank())?;
     }
-    let moves_bytes = !options.is_scaled() && src.0.dtype.zip(dst.0.dtype).is_none();
-    if moves_bytes && copy_if_small(&src, dst, backend) {
+    let is_done = match src.0.format().zip(dst.0.format()) {
+        Some((from, to)) => match options.conversion([from, to])? {
+            Some(conversion) => convert_if_small(&src, dst, &conversion, backend),
+            None => copy_if_small(&src, dst, backend),
+        },
+        None => !options.is_scaled() && copy_if_small(&src, dst, backend),
+    };
+    if is_done {
         return Ok(());
     }
     let mut call = Call::new(backend);

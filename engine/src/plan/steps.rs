@@ -7,7 +7,7 @@ use restride_kernels::gpu::Batch;
 use restride_kernels::gpu::Function;
 use restride_kernels::gpu::Indices;
 use restride_kernels::gpu::{Compact, Decode, Reduce, Scan};
-use restride_kernels::host::{Bundle, Shift, Simd, Tiling};
+use restride_kernels::host::{Bundle, RowOrder, Shift, Simd, Tiling};
 use restride_kernels::routing::{GatherSum, Grouping, Ragged, Unravel};
 use restride_kernels::{Launch, Operand, Params, ReadSlot, Scratch, WriteSlot};
 use restride_layout::{Pair, PerDim, Zip};
@@ -101,8 +101,8 @@ pub struct HostRows {
     pub indices: Indices,
     /// Whether its runs are moved one by one, without tiles.
     pub by_runs: bool,
-    /// Whether all rows then take a run before any takes the next.
-    pub rows_first: bool,
+    /// In what order they then are.
+    pub order: RowOrder,
     /// The least pairs that are copied at a time.
     pub batch: usize,
     /// Whether the source is the destination.

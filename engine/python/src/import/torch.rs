@@ -78,8 +78,11 @@ impl<'py> Storage<'py> {
     fn of(tensor: &Bound<'py, PyAny>) -> Option<Self> {
         let py = tensor.py();
         let object = tensor.call_method0(intern!(py, "untyped_storage")).ok()?;
-        let number = |name| object.call_method0(name).ok()?.extract::<usize>().ok();
-        let (start, len) = (number(intern!(py, "data_ptr"))?, number(intern!(py, "nbytes"))?);
+        // Python gives a signed number sooner than an unsigned one.
+        let number =
+            |name| object.call_method0(name).ok()?.extract::<isize>().ok()?.try_into().ok();
+        let (start, len): (usize, usize) =
+            (number(intern!(py, "data_ptr"))?, number(intern!(py, "nbytes"))?);
         Some(Self { object, bytes: start..start + if start == 0 { 0 } else { len } })
     }
 

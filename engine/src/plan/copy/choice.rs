@@ -194,8 +194,12 @@ pub(super) fn is_partly_cached(pair: &Pair, policy: &ChoicePolicy) -> bool {
 /// What a copy writes, or half of all that it moves if it narrows.
 pub(super) fn mean_bytes(pair: &Pair) -> usize {
     let (written, narrows) = (total_bytes(pair), pair.src_element() > pair.element());
-    let read = || written.saturating_mul(pair.src_element() / pair.element());
-    if narrows { read().midpoint(written) } else { written }
+    if narrows { read_bytes(pair).midpoint(written) } else { written }
+}
+
+/// What a GPU loads for all copies of a batch, whose elements are powers of two.
+pub(super) fn read_bytes(pair: &Pair) -> usize {
+    (total_bytes(pair) >> pair.element().ilog2()).saturating_mul(pair.src_element())
 }
 
 fn wide_word(pair: &Pair, policy: &ChoicePolicy) -> usize {
@@ -238,14 +242,19 @@ pub fn is_small(bytes: usize, run: usize, policy: &HostPolicy) -> bool {
 
 /// Whether the destination is too large to stay in the host's caches, and can be written past them.
 pub(super) fn streams(pair: &Pair, converts: bool, policy: &HostPolicy) -> bool {
-    // Converted numbers take a detour through a staging block. That pays where writing dominates.
-    let pays = || {
-        pair.element() > pair.src_element()
-            && total_bytes(pair) / policy.converted_stream_times >= policy.stream_bytes
-            && pair.dst_run().0 >= policy.self_fetching_run.min(policy.stream_bytes)
+    let is_large = |times: usize| total_bytes(pair) / times >= policy.stream_bytes;
+    let (long_run, run_times) = policy.run_stream_times;
+    let pays = || match converts {
+        // Converted numbers take a detour through a staging block. That pays where writing dominates.
+        true => {
+            pair.element() > pair.src_element()
+                && is_large(policy.converted_stream_times)
+                && pair.dst_run().0 >= policy.self_fetching_run.min(policy.stream_bytes)
+        }
+        false => pair.shared_run().0 < long_run || is_large(run_times),
     };
-    total_bytes(pair) >= policy.stream_bytes
-        && (!converts || pays())
+    is_large(1)
+        && pays()
         && pair.dst_run().0 >= policy.least_streamed_row.min(policy.stream_bytes)
         && policy.simd() != Simd::Portable
 }

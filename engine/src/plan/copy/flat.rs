@@ -4,7 +4,7 @@ use restride_kernels::gpu::{Flat, Packs, Pieces};
 use restride_kernels::{Shares, VECTOR};
 use restride_layout::Pair;
 
-use super::choice::{is_cached, is_partly_cached, total_bytes};
+use super::choice::{is_cached, is_partly_cached, read_bytes, total_bytes};
 use super::rows;
 use crate::base::policy::Policy;
 
@@ -37,7 +37,7 @@ impl Sharer<'_> {
         let bytes = match loads_at_once {
             // This kernel's registers leave room for three quarters of a wave's threads. With twice the
             // bytes in each they leave room for half, which hold it all.
-            true => flat.wave.0 << usize::from(4 * self.read_bytes() > 3 * self.wave_bytes()),
+            true => flat.wave.0 << usize::from(4 * read_bytes(self.pair) > 3 * self.wave_bytes()),
             false => flat.generic_bytes << usize::from(is_doubled),
         };
         let words = (bytes / pair.element().max(pair.src_element())).clamp(1, flat.most_words);
@@ -50,7 +50,7 @@ impl Sharer<'_> {
         let (pair, Policy { choice, flat, .. }) = (self.pair, self.policy);
         let packs_of =
             |bytes: usize| (bytes / (times * pair.src_element())).clamp(1, flat.most_packs);
-        let (read, written) = (self.read_bytes(), total_bytes(pair));
+        let (read, written) = (read_bytes(pair), total_bytes(pair));
         let has_few_packs =
             (flat.doubled_bytes..flat.few_packs * VECTOR).contains(&read.max(written));
         let evicts_source = (written..read).contains(&flat.kept_bytes);
@@ -81,18 +81,13 @@ impl Sharer<'_> {
     pub fn loads_at_once(self) -> bool {
         let (written, wave) = (total_bytes(self.pair), self.wave_bytes());
         (self.policy.choice.crowded_bytes..=2 * wave).contains(&written)
-            && (wave / 2..=wave.min(written)).contains(&self.read_bytes())
+            && (wave / 2..=wave.min(written)).contains(&read_bytes(self.pair))
             && self.pair.dims().iter().all(|dim| dim.src != 0)
     }
 
     fn wave_bytes(self) -> usize {
         let (thread_bytes, threads) = self.policy.flat.wave;
         self.multiprocessors * threads * thread_bytes
-    }
-
-    fn read_bytes(self) -> usize {
-        (total_bytes(self.pair) >> self.pair.element().ilog2())
-            .saturating_mul(self.pair.src_element())
     }
 
     #[inline]

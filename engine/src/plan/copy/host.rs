@@ -13,8 +13,11 @@ pub fn tiling(pair: &Pair, kernel: CopyKernel, converts: bool, policy: &HostPoli
     let permutes = kernel == CopyKernel::Transpose;
     let streams = (converts || kernel != CopyKernel::Generic) && streams(pair, converts, policy);
     let extents = match (permutes, streams, converts) {
-        (false, true, true) => in_order(pair, policy.tile_bytes.min(policy.converted_tile_bytes)),
-        (false, ..) => in_order(pair, policy.piece_bytes.min(policy.thread_bytes)),
+        (false, true, true) => in_order(pair, policy.tile_bytes),
+        (false, ..) => {
+            let bytes = policy.piece_bytes.max(pair.bytes() / policy.pieces);
+            in_order(pair, bytes.min(policy.thread_bytes))
+        }
         _ if repeats_in_rows(pair, policy) => in_order(pair, policy.tile_bytes),
         (_, true, _) => {
             // The staging block holds the destination's elements, which may be the wider.

@@ -1,6 +1,7 @@
 //! How a copy that is made for each of many pairs of rows goes through them.
 
 use restride_kernels::gpu::{Gathering, Indices, ROWS};
+use restride_kernels::host::RowOrder;
 use restride_kernels::{Duplicates, Factors, Shares};
 use restride_layout::Pair;
 
@@ -155,5 +156,9 @@ pub(super) fn on_host(
     let is_short = usual != CopyKernel::Transpose && pair.bytes() < policy.host.thread_bytes;
     let by_runs = normal.conversion.is_none() && (rows_first || is_short);
     let batch = policy.indexed.host_batches[usize::from(rows_first)];
-    HostRows { indices: rows.indices.clone(), by_runs, rows_first, batch, are_one: rows.are_one }
+    let lookups = rows.indices.lookups().into_iter().flatten();
+    let most_rows = lookups.map(|lookup| lookup.rows).fold(rows.indices.pairs(), usize::max);
+    let prefetches = most_rows.saturating_mul(pair.bytes()) >= policy.host.prefetch_bytes;
+    let order = RowOrder { rows_first, prefetches };
+    HostRows { indices: rows.indices.clone(), by_runs, order, batch, are_one: rows.are_one }
 }

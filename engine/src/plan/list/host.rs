@@ -74,7 +74,13 @@ fn bundle(parts: Vec<Part>, policy: &HostPolicy) -> Bundle {
         // Pieces that take turns have tiles no larger than a turn, and meet in the cache.
         let piece_bytes = part.pair.bytes().div_ceil(turns);
         let tile_bytes = policy.tile_bytes.min(piece_bytes.next_power_of_two());
-        let in_turns = HostPolicy { piece_bytes, tile_bytes, stream_bytes: usize::MAX, ..*policy };
+        let in_turns = HostPolicy {
+            piece_bytes,
+            pieces: usize::MAX,
+            tile_bytes,
+            stream_bytes: usize::MAX,
+            ..*policy
+        };
         let (policy, converts) =
             (if is_alone { policy } else { &in_turns }, part.conversion.is_some());
         let kernel = if part.is_fill() {

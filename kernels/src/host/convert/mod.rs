@@ -6,6 +6,7 @@ pub(super) mod minifloat;
 mod numbers;
 mod passes;
 mod steps;
+mod streaming;
 
 use restride_layout::{Dimension, ZipDim, merged};
 
@@ -13,14 +14,27 @@ pub(super) use self::numbers::{Exact, round_to_odd};
 pub(super) use self::passes::{Chain, Chunk, Line};
 use self::steps::Steps;
 pub use self::steps::Workspace;
+use self::streaming::stream_line;
 use super::Simd;
 use crate::conversion::Conversion;
+use crate::dtype::Dtype;
 
 /// One of something for the scale, the offset, the divisor, the source and the destination.
 pub type PerOperand<T> = [T; 5];
 
 /// A loop over fewer numbers is mostly its start.
 pub const LONG_LINE: usize = 8;
+
+/// How results reach the destination.
+#[derive(Clone, Copy)]
+pub enum Stores {
+    Cached,
+    /// Numbers of this size go past the caches, by a set that the CPU has. A fence must follow.
+    Streamed {
+        size: usize,
+        simd: Simd,
+    },
+}
 
 #[expect(clippy::large_enum_variant, reason = "a warm call allocates nothing")]
 pub enum Converter {
@@ -40,6 +54,24 @@ impl Converter {
         }
     }
 
+    /// Converts `count` numbers.
+    ///
+    /// # Safety
+    ///
+    /// So many of each line must be valid to read, and the destination's to write. A factor that is
+    /// no view needs no line.
+    #[inline]
+    pub unsafe fn run_line(&self, lines: PerOperand<Line>, count: usize, work: &mut Workspace) {
+        let [scale, offset, divisor, src, dst] = lines;
+        // SAFETY: the caller's promise carries over.
+        unsafe {
+            match self {
+                Self::Unscaled(chain) => chain.run(src, dst, count, &mut work.between),
+                Self::Scaled(steps) => steps.run([scale, offset, divisor], src, dst, count, work),
+            }
+        }
+    }
+
     /// Converts a box whose innermost dimension comes first, a line at a time.
     ///
     /// # Safety
@@ -49,6 +81,7 @@ impl Converter {
         &self,
         origins: PerOperand<*mut u8>,
         dims: impl Iterator<Item = ZipDim<5>>,
+        stores: Stores,
         work: &mut Workspace,
     ) {
         let mut dims = merged(dims);
@@ -65,14 +98,27 @@ impl Converter {
             };
             // SAFETY: the lines are a part of the box.
             unsafe {
-                match self {
-                    Self::Unscaled(chain) => {
+                match (self, stores) {
+                    (Self::Unscaled(chain), Stores::Cached) => {
                         let ([.., src, dst], [.., from, to]) = (lines(0), steps);
                         chain.run_rows([src, dst], count, (rows, [from, to]), &mut work.between)
                     }
-                    Self::Scaled(steps) => {
-                        for [scale, offset, divisor, src, dst] in (0..rows as isize).map(lines) {
-                            steps.run([scale, offset, divisor], src, dst, count, work)
+                    (Self::Scaled(_), Stores::Cached) => {
+                        (0..rows as isize).for_each(|row| self.run_line(lines(row), count, work))
+                    }
+                    (_, Stores::Streamed { size, simd }) => {
+                        let staging = work.staging.line(Dtype::U8).start;
+                        for lines @ [.., src, dst] in (0..rows as isize).map(lines) {
+                            stream_line(
+                                [src, dst],
+                                (count, size),
+                                (staging, simd),
+                                |first, count, to| {
+                                    let [scale, offset, divisor, src, _] =
+                                        lines.map(|line| line.skip(first));
+                                    self.run_line([scale, offset, divisor, src, to], count, work)
+                                },
+                            );
                         }
                     }
                 }

@@ -66,6 +66,8 @@ pub struct Workspace {
     factors: Chunk,
     /// Between the passes of a chain.
     pub between: [Chunk; 2],
+    /// For results that are then streamed out.
+    pub staging: Chunk,
 }
 
 pub struct Steps {

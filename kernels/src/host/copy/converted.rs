@@ -8,8 +8,9 @@ use super::mover::Mover;
 use super::readable::Readable;
 use super::shape::{Shape, Site, dense};
 use super::tiles;
-use crate::conversion::{Conversion, Factors, PerFactor};
-use crate::host::convert::{Converter, LONG_LINE};
+use super::tiling::Tiling;
+use crate::conversion::{Conversion, Factors, Format, PerFactor};
+use crate::host::convert::{Converter, LONG_LINE, Line, Stores};
 use crate::host::{CACHE_LINE, Simd};
 
 /// A row of fewer numbers is converted mostly outside its loop's vectors.
@@ -39,6 +40,29 @@ impl Converting<'_> {
     }
 }
 
+/// Converts `count` adjacent numbers, by factors that are not views.
+///
+/// # Safety
+///
+/// They must be valid to read from `src` and to write from `dst`, with no byte on both sides.
+#[inline(never)]
+pub unsafe fn convert_dense(
+    conversion: &Conversion,
+    (src, dst): (*const u8, *mut u8),
+    count: usize,
+    simd: Simd,
+) {
+    let line = |start, format: Format| Line { start, pitch: format.dtype.size() as isize };
+    let (src, dst) = (line(src.cast_mut(), conversion.cast.from), line(dst, conversion.cast.to));
+    let none = Line { start: std::ptr::null_mut(), pitch: 0 };
+    let converter = Converter::new(conversion, simd.min(Simd::best()));
+    Mover::with(|mover| {
+        let work = mover.workspace.get_or_insert_default();
+        // SAFETY: the caller's promise carries over.
+        unsafe { converter.run_line([none, none, none, src, dst], count, work) }
+    });
+}
+
 /// What converts the tiles of one pair.
 pub(super) struct Tiles<'a> {
     pair: &'a Pair,
@@ -51,23 +75,30 @@ pub(super) struct Tiles<'a> {
     lanes: ZipDim<5>,
     /// Whether the runs are too short to be converted where they lie.
     permutes: bool,
+    stores: Stores,
 }
 
 impl<'a> Tiles<'a> {
-    pub fn new(
-        pair: &'a Pair,
-        (extents, permutes): (&'a [usize], bool),
-        converting: Converting<'a>,
-        simd: Simd,
-    ) -> Self {
+    pub fn new(pair: &'a Pair, tiling: &'a Tiling, converting: Converting<'a>, simd: Simd) -> Self {
         let cast = converting.conversion.cast;
         let [from, to] = [cast.from, cast.to].map(|format| format.dtype.size());
         let [scale, offset, divisor] = converting.factors.map_or([0; 3], |(it, _)| it.lane);
         let strides = [scale, offset, divisor, from as isize, to as isize];
         let lanes = ZipDim { extent: pair.element() / to, strides };
-        let permutes = permutes && pair.shared_run().0 < LONG_LINE * to;
+        let permutes = tiling.permutes && pair.shared_run().0 < LONG_LINE * to;
         let converter = Converter::new(converting.conversion, simd);
-        Self { pair, extents, converting, converter, simd, lanes, permutes }
+        let needs_no_image = !tiling.permutes && pair.dims().iter().all(|dim| dim.src != 0);
+        let stores = match tiling.streams && needs_no_image {
+            true => Stores::Streamed { size: to, simd },
+            false => Stores::Cached,
+        };
+        let extents = &tiling.extents;
+        Self { pair, extents, converting, converter, simd, lanes, permutes, stores }
+    }
+
+    /// Whether they stream their numbers as they convert them, and so need no staging block.
+    pub fn stream(&self) -> bool {
+        matches!(self.stores, Stores::Streamed { .. })
     }
 
     /// A tile may go through the mover's block. One that repeats its numbers has each converted
@@ -138,9 +169,10 @@ impl<'a> Tiles<'a> {
         let factors = self.converting.factors.map(|(factors, _)| factors);
         let outer = dims.iter().enumerate().map(|(k, &dim)| Factors::beside(factors, k, dim));
         let zipped = [self.lanes].into_iter().chain(outer);
+        let origins = [scale, offset, divisor, src.cast_mut(), dst];
         let work = mover.workspace.get_or_insert_default();
         // SAFETY: the caller's promise carries over.
-        unsafe { self.converter.run([scale, offset, divisor, src.cast_mut(), dst], zipped, work) };
+        unsafe { self.converter.run(origins, zipped, self.stores, work) };
     }
 }
 

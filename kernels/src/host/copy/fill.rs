@@ -1,9 +1,11 @@
 //! Writes a pattern to the runs of a box.
 
-use super::runs::LONG_RUN;
 use super::shape::{Offsets, Shape, split_inner};
 use crate::host::CACHE_LINE;
 use crate::host::simd::{LANE, Task, Vector};
+
+/// The shortest run that is left to the C library.
+const MEMSET_RUN: usize = 2048;
 
 /// The byte at address `a` becomes that at place `a % 8` of the pattern.
 pub struct Fill<'a> {
@@ -40,7 +42,7 @@ impl Fill<'_> {
         let piece_for = |at: *mut u8| -> [u8; BYTES] {
             *repeated[at.addr() % 8..].first_chunk().expect("a piece is at most a line")
         };
-        let is_memset = !streams && run >= LONG_RUN && pattern == [pattern[0]; 8];
+        let is_memset = !streams && run >= MEMSET_RUN && pattern == [pattern[0]; 8];
         let (inner, outer) = split_inner(dims);
         for (_, offset) in Offsets::new(outer) {
             for k in 0..inner.extent as isize {

@@ -4,14 +4,20 @@ use std::ptr::null_mut;
 
 use restride_layout::Dim;
 
-use super::fetch::Source;
+use super::fetch::{Fetch, Source};
 use super::shape::{Offsets, Shape, Site};
 use crate::host::CACHE_LINE;
-use crate::host::simd::{LANE, Task, Vector, prefetch};
+use crate::host::simd::{LANE, Task, Vector, prefetch, unrolled};
 
 /// A line that is written in part must be read, and holds up all later stores until it is there. So
 /// it is fetched this many rows early.
 const EDGES_AHEAD: usize = 8;
+/// With no other source to fetch, a row fetches its own this far ahead. The processor's own
+/// prefetching falls behind at the end of each page.
+const BYTES_AHEAD: usize = 2048;
+/// So many bytes are loaded before any is stored. A load waits for a recent store whose address has the
+/// same low bits, and two allocations of one size often differ by only 16 in those.
+const BURST: usize = 4 * CACHE_LINE;
 
 /// Rows of `bytes` at each index of `dims`.
 pub struct Lines<'a> {
@@ -66,13 +72,12 @@ impl Task for Lines<'_> {
                     to.copy_from_nonoverlapping(from, head);
                     (from, to, left) = (from.add(head), to.add(head), left - head);
                 }
+                while left >= BURST {
+                    stream::<V, BURST>(from, to, &mut fetch);
+                    (from, to, left) = (from.add(BURST), to.add(BURST), left - BURST);
+                }
                 while left >= CACHE_LINE {
-                    if let Some(fetch) = &mut fetch {
-                        fetch.line();
-                    }
-                    for at in (0..CACHE_LINE).step_by(V::LANES * LANE) {
-                        V::load(from.add(at)).stream(to.add(at));
-                    }
+                    stream::<V, CACHE_LINE>(from, to, &mut fetch);
                     (from, to, left) =
                         (from.add(CACHE_LINE), to.add(CACHE_LINE), left - CACHE_LINE);
                 }
@@ -87,7 +92,29 @@ impl Task for Lines<'_> {
     }
 }
 
-/// Must follow a thread's last [`Lines`].
+/// Moves whole lines, and fetches as many.
+#[inline(always)]
+unsafe fn stream<V: Vector, const BYTES: usize>(
+    from: *const u8,
+    to: *mut u8,
+    fetch: &mut Option<Fetch<'_>>,
+) {
+    for line in (0..BYTES).step_by(CACHE_LINE) {
+        match fetch {
+            Some(fetch) => fetch.line(),
+            None => prefetch(from.wrapping_add(line + BYTES_AHEAD)),
+        }
+    }
+    // SAFETY: the caller answers for the bytes on both sides.
+    unsafe {
+        let mut vectors = [V::load(from); BURST / LANE];
+        let place = |k: usize| k * V::LANES * LANE;
+        unrolled!(k in 0..BYTES / LANE / V::LANES => vectors[k] = V::load(from.add(place(k))));
+        unrolled!(k in 0..BYTES / LANE / V::LANES => vectors[k].stream(to.add(place(k))));
+    }
+}
+
+/// Must follow a thread's last non-temporal store.
 pub struct Fence;
 
 impl Task for Fence {

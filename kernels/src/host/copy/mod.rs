@@ -18,75 +18,26 @@ mod shuffle;
 mod small;
 mod stepped;
 mod tiles;
+mod tiling;
 
 use std::ops::Range;
 
 use restride_layout::{Dim, Pair, PerDim};
 
-pub use self::converted::Converting;
 use self::converted::Tiles;
+pub use self::converted::{Converting, convert_dense};
 use self::fetch::Source;
 use self::fill::Fill;
 use self::lines::{Fence, Lines};
-use self::mover::{Mover, Way};
+use self::mover::Mover;
 use self::readable::Readable;
-pub use self::rows::copy_rows;
+pub use self::rows::{RowOrder, copy_rows};
 use self::runs::Runs;
 pub use self::shape::Shape;
-use self::shape::{Site, dense};
-use self::tiles::Course;
+use self::shape::Site;
+pub use self::tiling::Tiling;
 use super::threads::part;
 use super::{CACHE_LINE, Simd, Threads};
-
-/// How a pair is copied.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Tiling {
-    /// The lengths of a tile along the pair's dimensions.
-    pub extents: PerDim<usize>,
-    /// The dimension along which one tile follows another. The others come in their order.
-    pub lead: usize,
-    /// Whether a tile's elements change order, or else it is only runs.
-    pub permutes: bool,
-    /// Whether stores bypass the caches.
-    pub streams: bool,
-    /// Whether each tile fetches the next one's source.
-    pub prefetches: bool,
-    /// The widest instruction set to use.
-    pub simd: Simd,
-}
-
-impl Tiling {
-    /// The longest that a tile may be along a dimension of a matrix.
-    pub const MAX_SIDE: usize = matrix::MAX_SIDE;
-
-    /// How many of a pair's first dimensions make one row of the destination, in a tile of `extents`.
-    pub fn row_dims(pair: &Pair, extents: &[usize]) -> usize {
-        let run_dims = pair.dst_run().1;
-        (0..run_dims).find(|&k| extents[k] < pair.dims()[k].extent).map_or(run_dims, |k| k + 1)
-    }
-
-    #[inline]
-    fn course<'a>(&'a self, pair: &'a Pair) -> Course<'a> {
-        Course::new(pair.dims(), &self.extents, self.lead)
-    }
-
-    /// How the first tile is moved if the source's gaps may be read, for people.
-    pub fn describe(&self, pair: &Pair) -> &'static str {
-        let dims =
-            pair.dims().iter().zip(&self.extents).map(|(&dim, &extent)| Dim { extent, ..dim });
-        let shape = Shape::new(pair.src_element(), dense(pair.src_element(), dims));
-        let way = if self.permutes {
-            Mover::with(|mover| mover.set(&shape, self.simd, Readable::up_to(std::ptr::null())))
-        } else {
-            Way::Runs
-        };
-        match way {
-            Way::Runs | Way::Splats => "runs",
-            Way::Matrix | Way::Stepped => "register tiles",
-            Way::Shuffle => "shuffles",
-        }
-    }
-}
 
 /// Copies a pair that is not empty.
 ///
@@ -207,32 +158,43 @@ impl<'a> Copy<'a> {
         // SAFETY: the caller's promise carries over.
         unsafe {
             if conversion.is_none() && !self.tiling.permutes {
-                return self.by_runs(range);
+                self.by_runs(range);
+            } else {
+                Mover::with(|mover| match conversion {
+                    Some(conversion) => self.converted(range.clone(), conversion, mover),
+                    None => self.by_tiles(range.clone(), self.tiling.streams, |site, _, dims| {
+                        let shape = Shape::new(self.pair.element(), dims.iter().copied());
+                        mover.set(&shape, self.simd, site.readable);
+                        mover.run(site);
+                    }),
+                });
             }
-            Mover::with(|mover| match conversion {
-                Some(conversion) => self.converted(range.clone(), conversion, mover),
-                None => self.by_tiles(range.clone(), |site, _, dims| {
-                    let shape = Shape::new(self.pair.element(), dims.iter().copied());
-                    mover.set(&shape, self.simd, site.readable);
-                    mover.run(site);
-                }),
-            });
+            if self.tiling.streams {
+                self.simd.run(Fence);
+            }
         }
     }
 
     #[inline(never)]
     unsafe fn converted(&self, range: Range<usize>, conversion: Converting<'_>, mover: &mut Mover) {
-        let Tiling { extents, permutes, .. } = self.tiling;
-        let tiles = Tiles::new(self.pair, (extents, *permutes), conversion, self.simd);
+        let tiles = Tiles::new(self.pair, self.tiling, conversion, self.simd);
+        let stages = self.tiling.streams && !tiles.stream();
         // SAFETY: each site holds its tile.
-        unsafe { self.by_tiles(range, |site, number, dims| tiles.put(site, number, dims, mover)) }
+        unsafe {
+            self.by_tiles(range, stages, |site, number, dims| tiles.put(site, number, dims, mover))
+        }
     }
 
     /// `put` is given each tile's site, its number and its dimensions, which lead to the destination
-    /// or to a staging block.
+    /// or, if the copy `stages`, to a block that is then streamed out.
     #[inline(always)]
-    unsafe fn by_tiles(&self, range: Range<usize>, mut put: impl FnMut(Site, usize, &[Dim])) {
-        if self.tiling.streams {
+    unsafe fn by_tiles(
+        &self,
+        range: Range<usize>,
+        stages: bool,
+        mut put: impl FnMut(Site, usize, &[Dim]),
+    ) {
+        if stages {
             // SAFETY: the caller's promise carries over.
             return unsafe { self.staged(range, &mut put) };
         }
@@ -272,9 +234,6 @@ impl<'a> Copy<'a> {
                     simd.run(Runs(shape, site));
                 }
             });
-            if tiling.streams {
-                simd.run(Fence);
-            }
         }
     }
 
@@ -322,7 +281,6 @@ impl<'a> Copy<'a> {
                 self.simd.run(Lines { site, bytes, dims: &dims, held, holds, tails, next });
                 all_held[place] = if holds { held + bytes } else { 0 };
             });
-            self.simd.run(Fence);
         }
     }
 }

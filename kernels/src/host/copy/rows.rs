@@ -10,8 +10,17 @@ use crate::host::{RowOffsets, Simd};
 /// This many rows ahead of the one that is copied, memory is asked for another.
 const AHEAD: usize = 16;
 
-/// Copies `pair` at each of `rows`. With `rows_first`, all rows take a run before any takes the next,
-/// which suits rows that lie between one another's runs.
+/// How [`copy_rows`] goes through its rows.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct RowOrder {
+    /// Whether all rows take a run before any takes the next, which suits rows that lie between one
+    /// another's runs.
+    pub rows_first: bool,
+    /// Whether rows are fetched ahead, which only costs time if the caches hold them.
+    pub prefetches: bool,
+}
+
+/// Copies `pair` at each of `rows`.
 ///
 /// # Safety
 ///
@@ -19,20 +28,20 @@ const AHEAD: usize = 16;
 pub unsafe fn copy_rows(
     pair: &Pair,
     rows: &RowOffsets,
-    rows_first: bool,
+    order: RowOrder,
     simd: Simd,
     (src, dst): (*const u8, *mut u8),
 ) {
     let (src, dst) =
         (src.wrapping_offset(pair.src_offset()), dst.wrapping_offset(pair.dst_offset()));
     // SAFETY: the caller's promise carries over.
-    unsafe { simd.min(Simd::best()).run(EachRow { pair, rows, rows_first, src, dst }) }
+    unsafe { simd.min(Simd::best()).run(EachRow { pair, rows, order, src, dst }) }
 }
 
 struct EachRow<'a> {
     pair: &'a Pair,
     rows: &'a RowOffsets,
-    rows_first: bool,
+    order: RowOrder,
     src: *const u8,
     dst: *mut u8,
 }
@@ -49,7 +58,7 @@ impl Task for EachRow<'_> {
 impl ByPieces for EachRow<'_> {
     #[inline(always)]
     unsafe fn in_pieces<const BYTES: usize, const COUNT: usize>(self) {
-        let Self { pair, rows, rows_first, src, dst } = self;
+        let Self { pair, rows, order: RowOrder { rows_first, prefetches }, src, dst } = self;
         let ((run, dims), [from, to]) = (pair.shared_run(), rows.sides());
         let move_one = |from: isize, to: isize| {
             let (from, to) = (src.wrapping_offset(from), dst.wrapping_offset(to));
@@ -60,7 +69,7 @@ impl ByPieces for EachRow<'_> {
         };
         let pairs = || from.iter().zip(to).map(|(&from, &to)| (from, to));
         let fetch_after = |k: usize| {
-            if let Some((&from, &to)) = from.get(k + AHEAD).zip(to.get(k + AHEAD)) {
+            if prefetches && let Some((&from, &to)) = from.get(k + AHEAD).zip(to.get(k + AHEAD)) {
                 prefetch(src.wrapping_offset(from));
                 prefetch(dst.wrapping_offset(to));
             }

@@ -9,7 +9,7 @@ use crate::host::CACHE_LINE;
 use crate::host::simd::{LANE, Task, Vector, prefetch};
 
 /// The shortest run that is left to the C library.
-pub const LONG_RUN: usize = 2048;
+const LONG_RUN: usize = 32 << 10;
 
 const UNROLLED: usize = 4;
 /// What is stored at a time of a row that repeats one word.
