@@ -375,8 +375,8 @@ families! {
             thread_bytes = 512 << 10, "host_thread_bytes", Powers(64, 1 << 40);
             /// the bytes of data in a tile on the host.
             tile_bytes = 64 << 10, "host_tile_bytes", Powers(16, 1 << 18);
-            /// a copy of at least this many bytes uses non-temporal stores, which bypass the host's
-            /// caches.
+            /// a permutation of at least this many bytes uses non-temporal stores, which bypass the
+            /// host's caches. Long runs do from twice as many on, and widening casts from six times.
             stream_bytes = 8 << 20, "host_stream_bytes", Any;
             /// the bytes of data in a tile of a copy with non-temporal stores.
             staged_bytes = 128 << 10, "host_staged_bytes", Powers(16, 1 << 18);
@@ -404,9 +404,11 @@ families! {
             repeated_row: usize = 512;
             /// A conversion uses non-temporal stores from this many times `host_stream_bytes` on.
             converted_stream_times: usize = 6;
-            /// Runs of at least the first number of bytes use them from the second number of times on. Plain
-            /// stores of such runs are the faster while L3 holds both sides.
-            run_stream_times: (usize, usize) = (128, 2);
+            /// The bytes of a tile that is converted in order and then streamed. L1 should hold it.
+            converted_tile_bytes: usize = 16 << 10;
+            /// Runs of a cache line or more take non-temporal stores from this many times
+            /// `host_stream_bytes` on. Plain stores of those are the faster while L3 holds both sides.
+            run_stream_times: usize = 2;
             /// Long runs and dense conversions need no tiles under this many times `host_small_bytes`.
             long_small_times: usize = 16;
             /// A piece of a large list is streamed if it has at least this many bytes.
@@ -663,11 +665,15 @@ impl HostPolicy {
         bytes / self.long_small_times < self.small_bytes && bytes / 2 < self.thread_bytes
     }
 
+    /// Whether so many bytes, in runs of a cache line or more, take non-temporal stores.
+    #[inline]
+    pub fn streams_runs(&self, bytes: usize) -> bool {
+        bytes / self.run_stream_times >= self.stream_bytes
+    }
+
     /// For the parts of a copy of `bytes` bytes, which stream if the whole would.
     pub fn for_parts_of(&self, bytes: usize) -> Self {
-        let (_, times) = self.run_stream_times;
-        let streams = bytes / times >= self.stream_bytes;
-        let least = if streams { self.least_streamed_piece } else { usize::MAX };
+        let least = if self.streams_runs(bytes) { self.least_streamed_piece } else { usize::MAX };
         Self { stream_bytes: self.stream_bytes.min(least), ..*self }
     }
 

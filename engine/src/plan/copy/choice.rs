@@ -243,7 +243,6 @@ pub fn is_small(bytes: usize, run: usize, policy: &HostPolicy) -> bool {
 /// Whether the destination is too large to stay in the host's caches, and can be written past them.
 pub(super) fn streams(pair: &Pair, converts: bool, policy: &HostPolicy) -> bool {
     let is_large = |times: usize| total_bytes(pair) / times >= policy.stream_bytes;
-    let (long_run, run_times) = policy.run_stream_times;
     let pays = || match converts {
         // Converted numbers take a detour through a staging block. That pays where writing dominates.
         true => {
@@ -251,7 +250,7 @@ pub(super) fn streams(pair: &Pair, converts: bool, policy: &HostPolicy) -> bool 
                 && is_large(policy.converted_stream_times)
                 && pair.dst_run().0 >= policy.self_fetching_run.min(policy.stream_bytes)
         }
-        false => pair.shared_run().0 < long_run || is_large(run_times),
+        false => pair.shared_run().0 < CACHE_LINE || policy.streams_runs(total_bytes(pair)),
     };
     is_large(1)
         && pays()

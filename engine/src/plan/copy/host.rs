@@ -2,7 +2,7 @@
 
 use restride_kernels::VECTOR;
 use restride_kernels::host::{CACHE_LINE, Tiling};
-use restride_layout::{Pair, PerDim, even_length};
+use restride_layout::{Dim, Pair, PerDim, even_length};
 
 use super::choice::{streams, total_bytes};
 use crate::base::names::CopyKernel;
@@ -12,14 +12,15 @@ use crate::base::policy::HostPolicy;
 pub fn tiling(pair: &Pair, kernel: CopyKernel, converts: bool, policy: &HostPolicy) -> Tiling {
     let permutes = kernel == CopyKernel::Transpose;
     let streams = (converts || kernel != CopyKernel::Generic) && streams(pair, converts, policy);
-    let extents = match (permutes, streams, converts) {
-        (false, true, true) => in_order(pair, policy.tile_bytes),
-        (false, ..) => {
+    let stages = streams && (permutes || (converts && !has_long_lines(pair, policy)));
+    let extents = match (permutes, stages) {
+        (false, true) => in_order(pair, policy.tile_bytes.min(policy.converted_tile_bytes)),
+        (false, false) => {
             let bytes = policy.piece_bytes.max(pair.bytes() / policy.pieces);
             in_order(pair, bytes.min(policy.thread_bytes))
         }
         _ if repeats_in_rows(pair, policy) => in_order(pair, policy.tile_bytes),
-        (_, true, _) => {
+        (true, true) => {
             // The staging block holds the destination's elements, which may be the wider.
             let widening = (pair.element() / pair.src_element()).max(1);
             tile(pair, policy.staged_bytes / widening, policy.aspect, policy)
@@ -27,10 +28,19 @@ pub fn tiling(pair: &Pair, kernel: CopyKernel, converts: bool, policy: &HostPoli
         _ => tile(pair, policy.tile_bytes, 1, policy),
     };
     let is_scattered =
-        permutes || (streams && (converts || pair.shared_run().0 < policy.self_fetching_run));
+        permutes || stages || (streams && pair.shared_run().0 < policy.self_fetching_run);
     let prefetches = is_scattered && total_bytes(pair) >= policy.prefetch_bytes;
     let lead = if streams && permutes { lead(pair, &extents, policy) } else { 0 };
-    Tiling { extents, lead, permutes, streams, prefetches, simd: policy.simd() }
+    Tiling { extents, lead, permutes, streams, stages, prefetches, simd: policy.simd() }
+}
+
+/// Whether a conversion goes along long, dense lines that do not repeat. It can stream those as it goes.
+fn has_long_lines(pair: &Pair, policy: &HostPolicy) -> bool {
+    let least = policy.self_fetching_run.min(policy.stream_bytes);
+    let is_long = |dim: &Dim| dim.extent * pair.element() >= least;
+    pair.shared_run().0 > pair.element()
+        && pair.dims().first().is_some_and(is_long)
+        && pair.dims().iter().all(|dim| dim.src != 0)
 }
 
 /// Streamed stores take as long in any order, and loads do not. So tiles follow the source's rows,

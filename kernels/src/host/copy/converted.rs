@@ -87,18 +87,12 @@ impl<'a> Tiles<'a> {
         let lanes = ZipDim { extent: pair.element() / to, strides };
         let permutes = tiling.permutes && pair.shared_run().0 < LONG_LINE * to;
         let converter = Converter::new(converting.conversion, simd);
-        let needs_no_image = !tiling.permutes && pair.dims().iter().all(|dim| dim.src != 0);
-        let stores = match tiling.streams && needs_no_image {
+        let stores = match tiling.streams && !tiling.stages {
             true => Stores::Streamed { size: to, simd },
             false => Stores::Cached,
         };
         let extents = &tiling.extents;
         Self { pair, extents, converting, converter, simd, lanes, permutes, stores }
-    }
-
-    /// Whether they stream their numbers as they convert them, and so need no staging block.
-    pub fn stream(&self) -> bool {
-        matches!(self.stores, Stores::Streamed { .. })
     }
 
     /// A tile may go through the mover's block. One that repeats its numbers has each converted

@@ -162,7 +162,7 @@ impl<'a> Copy<'a> {
             } else {
                 Mover::with(|mover| match conversion {
                     Some(conversion) => self.converted(range.clone(), conversion, mover),
-                    None => self.by_tiles(range.clone(), self.tiling.streams, |site, _, dims| {
+                    None => self.by_tiles(range.clone(), |site, _, dims| {
                         let shape = Shape::new(self.pair.element(), dims.iter().copied());
                         mover.set(&shape, self.simd, site.readable);
                         mover.run(site);
@@ -178,23 +178,15 @@ impl<'a> Copy<'a> {
     #[inline(never)]
     unsafe fn converted(&self, range: Range<usize>, conversion: Converting<'_>, mover: &mut Mover) {
         let tiles = Tiles::new(self.pair, self.tiling, conversion, self.simd);
-        let stages = self.tiling.streams && !tiles.stream();
         // SAFETY: each site holds its tile.
-        unsafe {
-            self.by_tiles(range, stages, |site, number, dims| tiles.put(site, number, dims, mover))
-        }
+        unsafe { self.by_tiles(range, |site, number, dims| tiles.put(site, number, dims, mover)) }
     }
 
     /// `put` is given each tile's site, its number and its dimensions, which lead to the destination
-    /// or, if the copy `stages`, to a block that is then streamed out.
+    /// or to a staging block.
     #[inline(always)]
-    unsafe fn by_tiles(
-        &self,
-        range: Range<usize>,
-        stages: bool,
-        mut put: impl FnMut(Site, usize, &[Dim]),
-    ) {
-        if stages {
+    unsafe fn by_tiles(&self, range: Range<usize>, mut put: impl FnMut(Site, usize, &[Dim])) {
+        if self.tiling.stages {
             // SAFETY: the caller's promise carries over.
             return unsafe { self.staged(range, &mut put) };
         }

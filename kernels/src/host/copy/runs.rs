@@ -9,7 +9,7 @@ use crate::host::CACHE_LINE;
 use crate::host::simd::{LANE, Task, Vector, prefetch};
 
 /// The shortest run that is left to the C library.
-const LONG_RUN: usize = 32 << 10;
+const LONG_RUN: usize = 128 << 10;
 
 const UNROLLED: usize = 4;
 /// What is stored at a time of a row that repeats one word.
@@ -36,7 +36,8 @@ pub trait ByPieces: Sized {
                 9..16 => self.in_pieces::<8, 2>(),
                 16 => self.in_pieces::<16, 1>(),
                 17..=32 => self.in_pieces::<16, 2>(),
-                33..=64 => self.in_pieces::<32, 2>(),
+                33..64 => self.in_pieces::<32, 2>(),
+                64 => self.in_pieces::<64, 1>(),
                 65..=128 => self.in_pieces::<64, 2>(),
                 _ => self.in_pieces::<64, 0>(),
             }

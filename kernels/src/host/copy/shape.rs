@@ -124,7 +124,9 @@ impl Iterator for Offsets<'_> {
 
     #[inline(always)]
     fn next(&mut self) -> Option<Self::Item> {
-        let current = self.next.take()?;
+        // `take` would store even past the end, where a `Fetch` asks once for each streamed line.
+        let current = self.next?;
+        self.next = None;
         let (mut src, mut dst) = current;
         for (dim, index) in self.dims.iter().zip(self.index.iter_mut()) {
             if *index + 1 < dim.extent {

@@ -20,6 +20,8 @@ pub struct Tiling {
     pub permutes: bool,
     /// Whether stores bypass the caches.
     pub streams: bool,
+    /// Whether a tile is then first built in a staging block. One that permutes or repeats must be.
+    pub stages: bool,
     /// Whether each tile fetches the next one's source.
     pub prefetches: bool,
     /// The widest instruction set to use.
