@@ -123,6 +123,40 @@ fn a_bad_entry_is_an_error_on_the_host_and_an_assertion_in_every_kernel() {
     }
 }
 
+/// Such a gather takes no plan, unless an entry names no row.
+#[test]
+fn a_small_gather_of_dense_rows_follows_any_pitch_and_any_type_of_entry() {
+    const ROWS: usize = 5;
+    for (len, is_flipped) in itertools::iproduct!([1, 3, 16, 64, 65, 300], [false, true]) {
+        let input = restride_tests::noise(3, ROWS * (len + 2));
+        let rows = Layout::row_major([ROWS, len + 2]).unwrap().slice(1, 1..len + 1).unwrap();
+        let rows = if is_flipped { rows.flip(0).unwrap() } else { rows };
+        let gather = |indexing: Indexing<'_>| {
+            let mut output = vec![0; 3 * (len + 1)];
+            let places = Layout::row_major([3, len + 1]).unwrap().slice(1, ..len).unwrap();
+            let src = View::new(&input, rows.clone()).unwrap();
+            let dst = ViewMut::new(&mut output, places).unwrap();
+            (copy_indexed(&[src], &mut [dst], indexing, &Host::new()).is_ok(), output)
+        };
+        let wanted = |entries: [Option<usize>; 3]| {
+            let row = |entry: usize| if is_flipped { ROWS - 1 - entry } else { entry };
+            let bytes = entries.map(|entry| match entry {
+                Some(entry) => [&input[row(entry) * (len + 2) + 1..][..len], &[0]].concat(),
+                None => vec![0; len + 1],
+            });
+            bytes.concat()
+        };
+        let whole = (true, wanted([Some(4), Some(0), Some(4)]));
+        assert_eq!(gather(Indexing::new().src(&[4_i64, 0, 4], 1)), whole);
+        assert_eq!(gather(Indexing::new().src(&[4_i32, 0, 4], 1)), whole);
+        let padded = Indexing::new().src(&[4_i32, -1, 2], 1).skip_negative(true);
+        assert_eq!(gather(padded), (true, wanted([Some(4), None, Some(2)])));
+        for bad in [-1, ROWS as i64, 1 << 32] {
+            assert_eq!(gather(Indexing::new().src(&[4, 0, bad], 1)), (false, wanted([None; 3])));
+        }
+    }
+}
+
 #[test]
 fn the_host_refuses_a_bad_entry_before_it_writes() {
     let (host, mut output) = (Host::new(), [0; 3]);

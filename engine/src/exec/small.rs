@@ -3,8 +3,8 @@
 use std::ptr::{with_exposed_provenance, with_exposed_provenance_mut};
 
 use itertools::izip;
-use restride_kernels::host::{Shape, convert_dense};
-use restride_kernels::{Conversion, FactorKind, Format};
+use restride_kernels::host::{RunGather, Shape, convert_dense};
+use restride_kernels::{Conversion, Dtype, FactorKind, Format};
 use restride_layout::Dim;
 
 use super::stream::{Backend, Consumer};
@@ -45,7 +45,30 @@ pub(super) fn shape_of(extents: &[usize], src: &AnyView<'_>, dst: &AnyView<'_>) 
     Shape::new(dst.element, dims)
 }
 
-/// Two views of one shape, in separate buffers of the host.
+/// Whether a copy between them only moves bytes. A bool would become 0 or 1.
+#[inline]
+pub(super) fn keeps_bytes(src: &AnyView<'_>, dst: &AnyView<'_>) -> bool {
+    let are_alike =
+        |(from, to)| from == to && to != Dtype::Bool && src.is_swapped == dst.is_swapped;
+    src.element == dst.element && src.dtype.zip(dst.dtype).is_none_or(are_alike)
+}
+
+/// The addresses of index zero, if the views are in separate buffers of the host.
+#[inline(always)]
+fn origins_apart(src: &AnyView<'_>, dst: &AnyView<'_>) -> Option<(*const u8, *mut u8)> {
+    let (from, to) = (start_of(src)?, start_of(dst)?);
+    let lie_apart =
+        from.saturating_add(src.memory.bytes) <= to || to.saturating_add(dst.memory.bytes) <= from;
+    // Only an empty view's offset can overflow.
+    let origin = |start: usize, view: &AnyView<'_>| {
+        start.wrapping_add(view.layout.offset().wrapping_mul(view.element))
+    };
+    lie_apart.then(|| {
+        (with_exposed_provenance(origin(from, src)), with_exposed_provenance_mut(origin(to, dst)))
+    })
+}
+
+/// Two views in separate buffers of the host.
 struct Ends<'a> {
     policy: &'a HostPolicy,
     /// The addresses of index zero.
@@ -55,22 +78,19 @@ struct Ends<'a> {
 }
 
 impl<'a> Ends<'a> {
-    /// `None` unless a copy between the views is plainly valid, and may be small enough.
+    /// `None` if the destination is empty, or too large for any way without a plan.
     #[inline(always)]
     fn of(src: &AnyView<'_>, dst: &AnyView<'_>, backend: Backend<'a>) -> Option<Self> {
-        let (policy, from, to) = (may_skip_planning(backend)?, start_of(src)?, start_of(dst)?);
+        let (policy, origins) = (may_skip_planning(backend)?, origins_apart(src, dst)?);
         let bytes = dst.layout.len().saturating_mul(dst.element);
-        let is_plain = bytes > 0
-            && (bytes <= policy.small_bytes || policy.is_small_for_long_runs(bytes))
-            && src.layout.shape().iter().eq(dst.layout.shape())
-            && (from.saturating_add(src.memory.bytes) <= to
-                || to.saturating_add(dst.memory.bytes) <= from);
-        is_plain.then(|| {
-            let src = with_exposed_provenance(from + src.layout.offset() * src.element);
-            let dst = with_exposed_provenance_mut(to + dst.layout.offset() * dst.element);
-            Self { policy, origins: (src, dst), bytes }
-        })
+        let is_small = bytes <= policy.small_bytes || policy.is_small_for_long_runs(bytes);
+        (bytes > 0 && is_small).then_some(Self { policy, origins, bytes })
     }
+}
+
+#[inline(always)]
+fn have_one_shape(src: &AnyView<'_>, dst: &AnyView<'_>) -> bool {
+    src.layout.shape().iter().eq(dst.layout.shape())
 }
 
 /// Makes the copy in the order of the views' axes, if it is small and plainly valid. Gives whether
@@ -82,7 +102,8 @@ pub fn copy_if_small(
     backend: Backend<'_>,
 ) -> bool {
     let (src, dst) = (&src.0, &dst.0);
-    let ends = Ends::of(src, dst, backend).filter(|_| src.element == dst.element);
+    let ends = Ends::of(src, dst, backend)
+        .filter(|_| src.element == dst.element && have_one_shape(src, dst));
     let Some(Ends { policy, origins: (from, to), bytes }) = ends else { return false };
     let shape = shape_of(dst.layout.shape(), src, dst);
     let src_end = start_of(src).filter(|_| src.memory.owns_gaps);
@@ -111,7 +132,8 @@ pub fn convert_if_small(
     let is_dense = |view: &AnyView<'_>, format: Format| {
         view.element == format.dtype.size() && view.layout.is_row_major()
     };
-    let is_plain = is_dense(src, cast.from)
+    let is_plain = have_one_shape(src, dst)
+        && is_dense(src, cast.from)
         && is_dense(dst, cast.to)
         && !conversion.kinds.iter().any(|kind| matches!(kind, FactorKind::View(_)));
     if is_plain {
@@ -119,4 +141,40 @@ pub fn convert_if_small(
         unsafe { convert_dense(conversion, origins, dst.layout.len(), policy.simd()) };
     }
     is_plain
+}
+
+/// The same for a gather along the first axis, by a plain list of entries, of rows that are one run each.
+/// It leaves an entry that names no row to the plan, which knows what that means.
+#[inline(never)]
+pub fn gather_if_small(
+    (src, index): (&View<'_, Untyped>, &View<'_, Untyped>),
+    dst: &mut ViewMut<'_, Untyped>,
+    backend: Backend<'_>,
+) -> Option<()> {
+    let (src, index, dst) = (&src.0, &index.0, &dst.0);
+    let Ends { policy, origins: ends, bytes } = Ends::of(src, dst, backend)?;
+    let (entries, _) = origins_apart(index, dst)?;
+    let ((&rows, row), (&count, dst_row)) =
+        (src.layout.shape().split_first()?, dst.layout.shape().split_first()?);
+    let (run, has_wide_entries) = (bytes / count, index.element == size_of::<u64>());
+    // A negative entry of 32 bits must look too large.
+    let has_plain_entries = (has_wide_entries || (index.element == 4 && rows <= 1 << 31))
+        && index.dtype.is_none_or(Dtype::is_integer)
+        && !index.is_swapped
+        && index.layout.shape() == [count]
+        && index.layout.is_row_major();
+    let is_one_run = |view: &AnyView<'_>| {
+        let mut axes = izip!(row, &view.layout.strides()[1..]).rev().filter(|axis| *axis.0 > 1);
+        let follows =
+            |inside, (&extent, &stride)| (stride == inside).then(|| inside * extent as isize);
+        axes.try_fold(1, follows).is_some()
+    };
+    let is_plain = row == dst_row && keeps_bytes(src, dst) && is_one_run(src) && is_one_run(dst);
+    (has_plain_entries && is_plain).then_some(())?;
+
+    let pitch = |view: &AnyView<'_>| view.layout.strides()[0].wrapping_mul(view.element as isize);
+    let pairs = Dim { extent: count, src: pitch(src), dst: pitch(dst) };
+    let gather = RunGather { entries, has_wide_entries, pairs, rows, run, ends };
+    // SAFETY: each view lies in its buffer, and the destination's lies apart from the others.
+    unsafe { gather.run_if_in_range(policy.simd()) }.then_some(())
 }

@@ -8,11 +8,10 @@ use std::ops::Range;
 use std::ptr::{with_exposed_provenance, with_exposed_provenance_mut};
 
 use indexmap::IndexSet;
-use restride_kernels::Dtype;
 use restride_kernels::host::{Shape, Threads};
 use rustc_hash::FxBuildHasher;
 
-use super::small::{may_skip_planning, shape_of, start_of};
+use super::small::{keeps_bytes, may_skip_planning, shape_of, start_of};
 use super::stream::Backend;
 use crate::base::policy::HostPolicy;
 use crate::memory::lists::{Windowed, WindowedMut};
@@ -97,14 +96,6 @@ fn origin_of(view: &AnyView<'_>) -> Option<usize> {
 
 fn lie_apart(first: &Range<usize>, second: &Range<usize>) -> bool {
     first.end <= second.start || second.end <= first.start
-}
-
-/// Whether a copy between them only moves bytes. A bool would become 0 or 1.
-#[inline]
-fn keeps_bytes(src: &AnyView<'_>, dst: &AnyView<'_>) -> bool {
-    let are_alike =
-        |(from, to)| from == to && to != Dtype::Bool && src.is_swapped == dst.is_swapped;
-    src.element == dst.element && src.dtype.zip(dst.dtype).is_none_or(are_alike)
 }
 
 /// The destination of a join or the source of a split, while its parts are cut off.

@@ -14,7 +14,9 @@ use super::options::{ConvertOptions, Leased};
 use super::rows::{Index, Row, cut};
 use super::windows::{Use, check_uses, in_windows};
 use crate::base::error::Error;
+use crate::base::place::Place;
 use crate::exec::call::Call;
+use crate::exec::small::gather_if_small;
 use crate::exec::stream::Backend;
 use crate::memory::bound::{BoundView, Residence};
 use crate::memory::counter::Counter;
@@ -77,10 +79,31 @@ pub fn copy_indexed(
     let sources = arrays.srcs.as_ref().map_or(count, |srcs| srcs.len());
     Error::check_lengths(("sources", sources), ("destinations", count))?;
     indexing.check_max_sms()?;
+    if gather_without_a_plan(&mut arrays, indexing, backend).is_some() {
+        return Ok(());
+    }
     let mut first_rows = None;
     in_windows(count, backend, |range, backend| {
         copy_window(&mut arrays, range, indexing, &mut first_rows, backend)
     })
+}
+
+/// Makes a small gather of one array on the host, if the call asks for nothing more.
+#[inline]
+fn gather_without_a_plan(
+    arrays: &mut Arrays<'_, '_, '_, '_>,
+    indexing: &Indexing<'_>,
+    backend: Backend<'_>,
+) -> Option<()> {
+    let Indexing { indices: [Some((index, 1)), None], skipped: None, .. } = indexing else {
+        return None;
+    };
+    let is_plain = backend.place() == Place::Host
+        && arrays.dsts.len() == 1
+        && arrays.options.len() == 0
+        && arrays.dtypes == [None; 2];
+    let src = arrays.srcs.as_mut().filter(|_| is_plain)?.window(0..1).ok()?.first()?;
+    gather_if_small((src, index), arrays.dsts.window_mut(0..1).ok()?.first_mut()?, backend)
 }
 
 /// `first_rows` keeps the rows that each index can name in the list's first pair.

@@ -22,7 +22,7 @@ pub use batch::{copy_buffers, count_bad_buffers};
 pub use blocks::{gather_sum, run_blocks};
 pub use column::put_count;
 pub use compact::compact;
-pub use copy::{Converting, RowOrder, Shape, Tiling, convert_dense, copy, copy_rows};
+pub use copy::{Converting, RowOrder, RunGather, Shape, Tiling, convert_dense, copy, copy_rows};
 pub use decode::{NegativeLength, decode};
 pub use fold::{Folding, Surroundings, accumulators};
 pub use indices::{BadEntry, Pacing, RowOffsets, check_entries, for_each_pair};
