@@ -1,11 +1,11 @@
-//! A small copy on the host, which is over sooner than its pair could be normalised.
+//! A small copy, cast or gather on the host, which is over sooner than it could be planned.
 
 use std::ptr::{with_exposed_provenance, with_exposed_provenance_mut};
 
 use itertools::izip;
 use restride_kernels::host::{RunGather, Shape, convert_dense};
 use restride_kernels::{Conversion, Dtype, FactorKind, Format};
-use restride_layout::Dim;
+use restride_layout::{Dim, PerDim};
 
 use super::stream::{Backend, Consumer};
 use crate::base::place::Place;
@@ -34,6 +34,12 @@ pub(super) fn start_of(view: &AnyView<'_>) -> Option<usize> {
     }
 }
 
+/// The address of index zero.
+#[inline]
+pub(super) fn origin_of(view: &AnyView<'_>) -> Option<usize> {
+    Some(start_of(view)?.wrapping_add(view.layout.offset().wrapping_mul(view.element)))
+}
+
 /// The box of these extents, in the order of the views' axes.
 #[inline(always)]
 pub(super) fn shape_of(extents: &[usize], src: &AnyView<'_>, dst: &AnyView<'_>) -> Shape {
@@ -59,13 +65,8 @@ fn origins_apart(src: &AnyView<'_>, dst: &AnyView<'_>) -> Option<(*const u8, *mu
     let (from, to) = (start_of(src)?, start_of(dst)?);
     let lie_apart =
         from.saturating_add(src.memory.bytes) <= to || to.saturating_add(dst.memory.bytes) <= from;
-    // Only an empty view's offset can overflow.
-    let origin = |start: usize, view: &AnyView<'_>| {
-        start.wrapping_add(view.layout.offset().wrapping_mul(view.element))
-    };
-    lie_apart.then(|| {
-        (with_exposed_provenance(origin(from, src)), with_exposed_provenance_mut(origin(to, dst)))
-    })
+    let (from, to) = (origin_of(src)?, origin_of(dst)?);
+    lie_apart.then_some((with_exposed_provenance(from), with_exposed_provenance_mut(to)))
 }
 
 /// Two views in separate buffers of the host.
@@ -163,14 +164,9 @@ pub fn gather_if_small(
         && !index.is_swapped
         && index.layout.shape() == [count]
         && index.layout.is_row_major();
-    let is_one_run = |view: &AnyView<'_>| {
-        let mut axes = izip!(row, &view.layout.strides()[1..]).rev().filter(|axis| *axis.0 > 1);
-        let follows =
-            |inside, (&extent, &stride)| (stride == inside).then(|| inside * extent as isize);
-        axes.try_fold(1, follows).is_some()
-    };
-    let is_plain = row == dst_row && keeps_bytes(src, dst) && is_one_run(src) && is_one_run(dst);
-    (has_plain_entries && is_plain).then_some(())?;
+    (has_plain_entries && row == dst_row && keeps_bytes(src, dst)).then_some(())?;
+    let one_row: PerDim<_> = [1].iter().chain(row).copied().collect();
+    (shape_of(&one_row, src, dst).run() == run).then_some(())?;
 
     let pitch = |view: &AnyView<'_>| view.layout.strides()[0].wrapping_mul(view.element as isize);
     let pairs = Dim { extent: count, src: pitch(src), dst: pitch(dst) };

@@ -11,7 +11,7 @@ use indexmap::IndexSet;
 use restride_kernels::host::{Shape, Threads};
 use rustc_hash::FxBuildHasher;
 
-use super::small::{keeps_bytes, may_skip_planning, shape_of, start_of};
+use super::small::{keeps_bytes, may_skip_planning, origin_of, shape_of, start_of};
 use super::stream::Backend;
 use crate::base::policy::HostPolicy;
 use crate::memory::lists::{Windowed, WindowedMut};
@@ -86,12 +86,6 @@ pub fn split(
 
 fn windows(count: usize) -> impl Iterator<Item = Range<usize>> {
     (0..count).step_by(WINDOW).map(move |first| first..count.min(first + WINDOW))
-}
-
-/// The address of index zero.
-#[inline]
-fn origin_of(view: &AnyView<'_>) -> Option<usize> {
-    Some(start_of(view)?.wrapping_add(view.layout.offset().wrapping_mul(view.element)))
 }
 
 fn lie_apart(first: &Range<usize>, second: &Range<usize>) -> bool {

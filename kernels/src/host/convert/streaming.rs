@@ -10,8 +10,8 @@ const STAGED_BYTES: usize = 1024;
 /// The source is fetched this many such pieces ahead.
 const PIECES_AHEAD: usize = 8;
 
-/// Has `convert` write `count` numbers of `src` to `dst`, where each has `size` bytes. It is given the index of a first
-/// number, their count, and where to put them. A fence must follow.
+/// Has `convert` write `count` numbers of `src` to `dst`, where each has `size` bytes. It is given
+/// the index of a first number, their count, and where to put them. A fence must follow.
 ///
 /// # Safety
 ///
